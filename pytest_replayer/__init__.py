@@ -1,0 +1,1 @@
+"""Turn an AI agent's past mistakes into regression tests."""

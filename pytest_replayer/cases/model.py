@@ -1,0 +1,78 @@
+"""What a case asks of the agent."""
+
+import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from pytest_replayer.files import digest
+
+Kind = Literal["says", "concludes", "calls", "judge"]
+
+
+class Check(Struct, frozen=True):
+    """One line below a checkbox."""
+
+    kind: Kind
+    value: str  # as written: text, `/pattern/`, or for `calls` the tool with its clauses
+    never: bool = False
+    line: int = 0
+    # The parts of a `calls` value:
+    tool: str = ""
+    arguments: dict[str, Any] | str | None = None
+    before: str = ""
+
+    def __str__(self) -> str:
+        return f"{'never ' * self.never}{self.kind}: {self.value}"
+
+
+class Checkbox(Struct, dict=True):
+    text: str
+    line: int
+    checks: list[Check]  # never empty: a plain checkbox has a `judge` check with its own text
+    hints: list[str] = []  # the first follow-up sends the first; each later one adds the next
+    withhold: list[str] = []
+    issues: list[str] = []
+
+    @cached_property
+    def key(self) -> str:
+        """Its identity in results and baselines. Spacing, hints and issues are not part of it."""
+        return digest(*("".join(part.split()) for part in (self.text, *sorted(map(str, self.checks)))))
+
+    @property
+    def judged(self) -> bool:
+        return any(check.kind == "judge" for check in self.checks)
+
+
+class Case(Struct, dict=True):
+    id: str
+    path: Path  # its expected.md
+    prompt: str = ""
+    checkboxes: list[Checkbox] = []
+    root_cause: str = ""
+    evidence_chain: str = ""
+    tags: list[str] = []
+    draft: bool = False
+    expires: datetime.date | None = None
+    extra: dict[str, Any] = {}  # every other key of the front matter and the registry entry
+    problems: list[str] = []  # each names a file and a line; a case that has any cannot run
+    gaps: list[str] = []  # what a draft still lacks
+
+    @cached_property
+    def rubric_hash(self) -> str:
+        return digest(" ".join(self.prompt.split()), sorted(box.key for box in self.checkboxes))
+
+    @property
+    def expired(self) -> bool:
+        return self.expires is not None and self.expires < today()
+
+
+def as_pattern(value: str) -> str | None:
+    """The regular expression in a value written `/…/`."""
+    return value[1:-1] if len(value) > 2 and value[0] == value[-1] == "/" else None
+
+
+def today() -> datetime.date:
+    return datetime.datetime.now(datetime.UTC).date()

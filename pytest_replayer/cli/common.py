@@ -1,0 +1,47 @@
+"""Options and output that the commands share."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import msgspec
+import typer
+
+from pytest_replayer.text import printable
+
+if TYPE_CHECKING:
+    from pytest_replayer.workflows.project import Project
+
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+AgentOption = Annotated[str | None, typer.Option("--agent", help="A profile's name, or KIND:TARGET.")]
+JudgeOption = Annotated[
+    str | None, typer.Option("--judge", help="openai:MODEL, anthropic:MODEL or claude-code.")
+]
+By = Annotated[str, typer.Option("--by", metavar="NAME", help="The person who takes this decision.")]
+Reason = Annotated[str, typer.Option("--reason", metavar="TEXT", help="Why.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would be written, and write nothing.")]
+
+
+def open_project(**options: object) -> "Project":
+    """The suite around the working folder. `options` override the settings of the same name."""
+    from pytest_replayer.settings import load_settings
+    from pytest_replayer.workflows.project import Project
+
+    return Project(load_settings(None, **options))
+
+
+def say(text: str = "") -> None:
+    typer.echo(printable(text))
+
+
+def say_json(data: object) -> None:
+    typer.echo(msgspec.json.format(msgspec.json.encode(data), indent=2))
+
+
+def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Aligned columns that stay whole in a pipe; put long text last."""
+    from rich.cells import cell_len
+
+    table = [[" ".join(printable(str(cell)).split()) for cell in row] for row in (header, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
+    padded = (zip(row, widths, strict=True) for row in table)
+    say("\n".join("  ".join(c + " " * (w - cell_len(c)) for c, w in row).rstrip() for row in padded))

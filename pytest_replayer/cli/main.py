@@ -1,0 +1,35 @@
+"""The entry point: gathers the commands and turns our errors into exit status 2."""
+
+import importlib
+import pkgutil
+import sys
+
+import typer
+
+from pytest_replayer.cli import commands
+from pytest_replayer.errors import ReplayerError
+from pytest_replayer.redact import mask
+from pytest_replayer.text import printable
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        name="replayer",
+        help="Turn an agent's past mistakes into regression tests. `pytest cases/` runs them.",
+        epilog="Exit status: 0 success, 1 a missed rubric or a finding, 2 an error.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    for module in pkgutil.iter_modules(commands.__path__):
+        app.add_typer(importlib.import_module(f"{commands.__name__}.{module.name}").app)
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        build_app()(arguments, prog_name="replayer")
+    except ReplayerError as error:
+        print(f"error: {printable(mask(str(error)))}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,50 @@
+"""Every error that the product raises on purpose.
+
+ReplayerError       the message is for a user: it names the cause and the remedy
+├── InputError      a file that we read is wrong
+├── SettingsError   a setting or option is wrong or missing
+└── ServiceError    an agent, a model or GitHub did not give a usable reply
+    └── AuthError   it rejected our credentials, so asking again is pointless
+"""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+
+class ReplayerError(Exception):
+    """Something kept us from measuring. Never a verdict on the agent."""
+
+
+class InputError(ReplayerError):
+    def __init__(self, path: Path | str, line: int | None, problem: str) -> None:
+        self.path, self.line, self.problem = path, line, problem
+        super().__init__(f"{place(path, line)}: {problem}")
+
+
+class SettingsError(ReplayerError):
+    pass
+
+
+class ServiceError(ReplayerError):
+    def __init__(self, message: str, *, status: int | None = None, maybe_arrived: bool = False) -> None:
+        super().__init__(message)
+        self.status = status
+        self.maybe_arrived = maybe_arrived
+
+
+class AuthError(ServiceError):
+    pass
+
+
+def place(path: Path | str, line: int | None = None) -> str:
+    """`file:line` as a user would type it: relative to the working folder where it lies inside."""
+    shown = str(path).removeprefix(str(Path.cwd() / "_")[:-1])
+    return f"{shown}:{line}" if line else shown
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A sentence to append to a message, or nothing when no known word is close."""
+    from difflib import get_close_matches
+
+    close = get_close_matches(word, list(known), n=1)
+    return f" Did you mean `{close[0]}`?" if close else ""

@@ -1,0 +1,152 @@
+"""Reading the files that people write, and writing ours so that a kill leaves them whole."""
+
+import hashlib
+import os
+import threading
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from pytest_replayer.errors import InputError, ReplayerError, place
+
+MB = 1_000_000
+MAX_YAML_BYTES = 20 * MB
+MAX_YAML_DEPTH = 50
+MAX_YAML_VALUES = 2_000_000  # counted with aliases expanded
+
+
+def read_text(path: Path, limit: int) -> str:
+    """UTF-8 text without its BOM, with `\\n` line ends. A file above `limit` bytes is refused unread."""
+    try:
+        if (size := path.stat().st_size) > limit:
+            problem = f"the file has {size / MB:.1f} MB and the limit is {limit / MB:g} MB. Shorten it."
+            raise InputError(path, None, problem)
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(path, line, "this is not UTF-8 text. Save the file as UTF-8.") from None
+    except OSError as error:
+        raise InputError(path, None, f"cannot read the file: {error.strerror}.") from None
+
+
+def write_atomic(path: Path, data: str | bytes, *, replace: bool = True) -> None:
+    """Readers see the old file or the new one. With `replace=False` an existing file is an error."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}-{threading.get_ident()}.tmp")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if not replace and path.exists():
+            raise ReplayerError(f"{place(path)} exists already and is never rewritten.")
+        try:
+            draft.write_bytes(data.encode() if isinstance(data, str) else data)
+            draft.replace(path)
+        except BaseException:
+            draft.unlink(missing_ok=True)
+            raise
+    except OSError as error:
+        raise ReplayerError(f"cannot write {place(path)}: {error.strerror}.") from None
+
+
+def digest(*parts: object) -> str:
+    """A short, stable hash of anything that can be written as JSON."""
+    return hashlib.sha256(msgspec.json.encode(parts, order="sorted")).hexdigest()[:16]
+
+
+class YamlMap(dict[str, Any]):
+    """A YAML mapping that knows its own line, and the line of each key."""
+
+    line: int
+    lines: dict[str, int]
+
+
+def parse_yaml(text: str, path: Path, first_line: int = 1) -> Any:
+    """YAML as lists, `YamlMap`s, strings and None.
+
+    Scalars stay as typed, so that `007`, `1:1:1`, `no` and `8.50` are not turned into other things;
+    `msgspec.convert(..., strict=False)` makes numbers of those that should be. A repeated key is an
+    error, since one of its values would be lost.
+    """
+    import yaml
+
+    try:
+        return _YamlBuilder(path, first_line).build(text)
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
+        raise InputError(
+            path,
+            first_line + (mark.line if mark else 0),
+            f"this is not valid YAML ({problem}). Indent with spaces, and quote a value that holds `: `.",
+        ) from None
+
+
+class _YamlBuilder:
+    """Builds values from parser events: depth and alias growth are refused before they cost anything."""
+
+    def __init__(self, path: Path, first_line: int) -> None:
+        self.path, self.first_line = path, first_line
+        self.anchors: dict[str, tuple[Any, int]] = {}
+        self.values = 0
+
+    def build(self, text: str) -> Any:
+        import yaml
+
+        self.events = yaml.parse(text, Loader=getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+        found = None
+        for event in self.events:
+            if isinstance(event, yaml.NodeEvent) and (value := self.value(event, 0)) is not None:
+                if found is not None:
+                    raise self.error(event, "a second YAML document starts here. Remove the `---` line.")
+                found = value
+        return found
+
+    def value(self, event: Any, depth: int) -> Any:
+        kind, before = type(event).__name__, self.values
+        if depth > MAX_YAML_DEPTH:
+            raise self.error(event, f"the YAML is nested over {MAX_YAML_DEPTH} deep. Flatten it.")
+        size = 1
+        value: Any
+        if kind == "ScalarEvent":
+            value = None if not event.style and event.value in ("", "~", "null") else event.value
+        elif kind == "SequenceStartEvent":
+            value = []
+            while type(item := next(self.events)).__name__ != "SequenceEndEvent":
+                value.append(self.value(item, depth + 1))
+        elif kind == "MappingStartEvent":
+            value = self.mapping(event, depth + 1)
+        elif event.anchor in self.anchors:
+            value, size = self.anchors[event.anchor]
+        else:
+            raise self.error(event, f"`*{event.anchor}` names no anchor. Quote a value that starts with `*`.")
+        self.values += size
+        if self.values > MAX_YAML_VALUES:
+            raise self.error(
+                event, f"the YAML expands to over {MAX_YAML_VALUES:,} values. Use fewer aliases."
+            )
+        if event.anchor and kind != "AliasEvent":
+            self.anchors[event.anchor] = value, self.values - before
+        return value
+
+    def mapping(self, start: Any, depth: int) -> YamlMap:
+        found = YamlMap()
+        found.line, found.lines = self.line(start), {}
+        while type(event := next(self.events)).__name__ != "MappingEndEvent":
+            key, value = self.value(event, depth), self.value(next(self.events), depth)
+            if not isinstance(key, str):
+                raise self.error(event, "a key must be plain text. Quote a value that holds `{` or `[`.")
+            if key in found.lines:
+                raise self.error(event, f"`{key}` is also on line {found.lines[key]}. Keep one of them.")
+            if key == "<<":
+                for base in value if isinstance(value, list) else [value]:
+                    if not isinstance(base, dict):
+                        raise self.error(event, "`<<` merges mappings only.")
+                    found.update(base | found)
+            else:
+                found[key], found.lines[key] = value, self.line(event)
+        return found
+
+    def line(self, event: Any) -> int:
+        return self.first_line + int(event.start_mark.line)
+
+    def error(self, event: Any, problem: str) -> InputError:
+        return InputError(self.path, self.line(event), problem)

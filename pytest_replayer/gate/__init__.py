@@ -1,0 +1,1 @@
+"""Deciding from stored results whether the agent got worse."""

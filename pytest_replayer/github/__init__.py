@@ -1,0 +1,1 @@
+"""Reading reports from GitHub and filing issues there."""

@@ -1,0 +1,1 @@
+"""The registry of the agent's known faults."""

@@ -1,0 +1,1 @@
+"""Deciding a checkbox, by code or by a judge."""

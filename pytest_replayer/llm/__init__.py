@@ -1,0 +1,1 @@
+"""One structured question to a model."""

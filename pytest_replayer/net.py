@@ -1,0 +1,228 @@
+"""HTTP with bounded retries. A request that may have been acted on is repeated only if that is harmless."""
+
+import json
+import logging
+import random
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+from functools import cache
+from http.cookiejar import DefaultCookiePolicy
+from typing import Any
+from urllib.parse import urlsplit
+
+import httpx
+import tenacity
+
+from pytest_replayer import redact
+from pytest_replayer.errors import AuthError, ServiceError, SettingsError
+from pytest_replayer.files import MB
+from pytest_replayer.text import printable, shorten
+
+ATTEMPTS = 5
+FIRST_WAIT_SECONDS = 0.25
+MAX_WAIT_SECONDS = 120.0
+MAX_REPLY_BYTES = 100 * MB
+
+
+@dataclass(frozen=True)
+class Response:
+    service: str
+    status: int
+    headers: Mapping[str, str]  # blind to case
+    body: bytes
+
+    @property
+    def text(self) -> str:
+        return self.body.decode("utf-8-sig", errors="replace")
+
+    def json(self) -> Any:
+        try:
+            return json.loads(self.text)
+        except (ValueError, RecursionError):
+            raise ServiceError(f"{self.service} did not answer in JSON: {self.excerpt}") from None
+
+    @property
+    def excerpt(self) -> str:
+        """The start of the body, fit for a message."""
+        return shorten(printable(redact.mask(self.text[:20_000])), 400) or "(an empty body)"
+
+
+class _TransientError(Exception):
+    def __init__(self, error: ServiceError, wait: float | None = None) -> None:
+        self.error, self.wait = error, wait
+
+
+class Endpoint:
+    """One service at one origin. Its headers go nowhere else, and redirects are not followed."""
+
+    def __init__(self, service: str, url: str, headers: Mapping[str, str] | None = None) -> None:
+        """`service` names it in messages: "the agent", "the judge"."""
+        self.service = service
+        self.origin = origin(url)
+        redact.remember_url(url)
+        self._base = urlsplit(url)
+        self._headers = dict(headers or {})
+        for name, value in self._headers.items():
+            if redact.is_secret_name(name):
+                redact.remember(value.rpartition(" ")[2])
+            if not (value.isascii() and value.isprintable()):
+                raise SettingsError(f"the `{name}` header for {service} has a line break or non-ASCII text.")
+
+    def url(self, path: str) -> str:
+        """A path below the base address, which keeps the base's query, or a whole URL of the same origin."""
+        if path.startswith(("http://", "https://")):
+            if origin(path) != self.origin:
+                raise ServiceError(f"{redact.mask(path)} is not at the address of {self.service}.")
+            return path
+        path, _, query = path.partition("?")
+        return self._base._replace(
+            path=f"{self._base.path.rstrip('/')}/{path.lstrip('/')}" if path else self._base.path,
+            query="&".join(filter(None, (self._base.query, query))),
+        ).geturl()
+
+    def request(
+        self, method: str, path: str, body: Any = None, *, repeatable: bool, timeout: float = 60
+    ) -> Response:
+        """A 2xx response to a JSON request, or ServiceError.
+
+        A refused connection, a 429 and a 503 with Retry-After were not acted on, and are always tried again.
+        Resets, cut bodies and other 5xx are tried again only when the request is `repeatable`.
+        """
+        try:
+            return _RETRYING.copy()(self._attempt, method, path, body, repeatable, timeout)
+        except _TransientError as last:
+            last.error.args = (f"{last.error} (tried {ATTEMPTS} times)",)
+            raise last.error from None
+
+    def send(self, method: str, path: str, body: Any = None, *, timeout: float = 60) -> Response:
+        """One attempt, whatever its status. Raises ServiceError when no whole response came in time."""
+        url, deadline = self.url(path), time.monotonic() + timeout
+        content = None if body is None else json.dumps(body, ensure_ascii=False).encode(errors="replace")
+        headers = self._headers if body is None else {"content-type": "application/json", **self._headers}
+        limits = httpx.Timeout(timeout, connect=min(timeout, 15))
+        try:
+            client = _client(url.startswith("https"))
+            with client.stream(method, url, content=content, headers=headers, timeout=limits) as reply:
+                received = bytearray()
+                for chunk in reply.iter_bytes():
+                    received += chunk
+                    if len(received) > MAX_REPLY_BYTES:
+                        raise ServiceError(
+                            f"{self.service} sent over {MAX_REPLY_BYTES // MB} MB in one reply."
+                        )
+                    if time.monotonic() > deadline:
+                        raise httpx.ReadTimeout("")
+                return Response(self.service, reply.status_code, reply.headers, bytes(received))
+        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
+            problem = f"cannot reach {self.service} at {self.origin}: {error}. Is it running?"
+            raise UnreachableError(redact.mask(problem)) from None
+        except httpx.TimeoutException:
+            problem = f"{self.service} did not answer within {timeout:g} s."
+            raise ServiceError(problem, maybe_arrived=True) from None
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            problem = f"the connection to {self.service} broke: {error or type(error).__name__}"
+            raise BrokenConnectionError(redact.mask(problem), maybe_arrived=True) from None
+
+    def refusal(self, method: str, path: str, response: Response) -> ServiceError:
+        """The error that a response other than 2xx stands for."""
+        status = response.status
+        said = response.headers.get("location") or response.excerpt
+        message = redact.mask(
+            f"{self.service} answered {status} to {method} {urlsplit(self.url(path)).path}: {said}"
+        )
+        if status in (401, 403):
+            return AuthError(f"{message} Check its token.", status=status)
+        return ServiceError(message, status=status, maybe_arrived=status >= 500)
+
+    def _attempt(self, method: str, path: str, body: Any, repeatable: bool, timeout: float) -> Response:
+        try:
+            response = self.send(method, path, body, timeout=timeout)
+        except (UnreachableError, BrokenConnectionError) as error:
+            if repeatable or not error.maybe_arrived:
+                raise _TransientError(error) from None
+            raise
+        if 200 <= response.status < 300:
+            return response
+        refusal, wait = self.refusal(method, path, response), retry_after(response)
+        turned_away = response.status == 429 or (response.status == 503 and wait is not None)
+        if turned_away:
+            refusal.maybe_arrived = False
+        passing = turned_away or (repeatable and (response.status >= 500 or response.status == 408))
+        if passing and (wait or 0) <= MAX_WAIT_SECONDS:
+            raise _TransientError(refusal, wait)
+        raise refusal
+
+
+class UnreachableError(ServiceError):
+    """No connection was made, so nothing was sent."""
+
+
+class BrokenConnectionError(ServiceError):
+    """The connection ended before the whole response had come."""
+
+
+def origin(url: str) -> str:
+    """Scheme, host and port."""
+    try:
+        parts = urlsplit(url)
+        port = parts.port or {"http": 80, "https": 443}[parts.scheme]
+        if parts.hostname and parts.scheme in ("http", "https"):
+            return f"{parts.scheme}://{parts.hostname}:{port}"
+    except (ValueError, KeyError):
+        pass
+    raise SettingsError(f"`{redact.mask(url)}` is not an address. Write it as http://host:port/path.")
+
+
+def retry_after(response: Response) -> float | None:
+    """The seconds that a Retry-After header asks for."""
+    value = response.headers.get("retry-after", "")
+    try:
+        return max(
+            0.0,
+            float(value) if value[:1].isdigit() else parsedate_to_datetime(value).timestamp() - time.time(),
+        )
+    except ValueError:
+        return None
+
+
+def _wait(state: tenacity.RetryCallState) -> float:
+    failure = state.outcome.exception() if state.outcome else None
+    if isinstance(failure, _TransientError) and failure.wait is not None:
+        return failure.wait
+    # A rate limit lifts in seconds, not at once.
+    limited = isinstance(failure, _TransientError) and failure.error.status == 429
+    return (
+        FIRST_WAIT_SECONDS
+        * (4 if limited else 1)
+        * 2.0 ** (state.attempt_number - 1)
+        * random.uniform(0.6, 1)
+    )
+
+
+_RETRYING = tenacity.Retrying(
+    retry=tenacity.retry_if_exception_type(_TransientError),
+    stop=tenacity.stop_after_attempt(ATTEMPTS),
+    wait=_wait,
+    reraise=True,
+)
+
+
+@cache
+def _client(secure: bool) -> httpx.Client:
+    """Shared by all threads. Loading the trusted certificates takes 20 ms, which plain HTTP is spared."""
+    limits = httpx.Limits(max_connections=None, max_keepalive_connections=32, keepalive_expiry=2)
+    client = httpx.Client(verify=secure, limits=limits)
+    # A cookie from one trial must not tie the next to the same conversation.
+    client.cookies.jar.set_policy(DefaultCookiePolicy(allowed_domains=[]))
+    return client
+
+
+def _mask_record(record: logging.LogRecord) -> bool:
+    record.msg, record.args = redact.mask(record.getMessage()), None
+    return True
+
+
+# httpx logs whole URLs, queries included, and pytest copies logs into its reports.
+logging.getLogger("httpx").addFilter(_mask_record)

@@ -1,0 +1,1 @@
+"""From a conversation that went wrong to a case and issues."""

@@ -1,0 +1,1 @@
+"""One conversation with its follow-ups."""

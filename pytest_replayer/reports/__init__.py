@@ -1,0 +1,1 @@
+"""What people read, rendered from stored results."""

@@ -1,0 +1,174 @@
+"""What a run stores. Keys are only ever added, with a default, so that stored runs keep opening."""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+from pytest_replayer.judging.verdict import Status
+from pytest_replayer.transcripts.model import Transcript, Usage
+
+FORMAT = 1
+
+Outcome = Literal["passed", "failed", "known", "error", "skipped"]
+OUTCOMES: tuple[Outcome, ...] = ("failed", "error", "known", "skipped", "passed")  # most urgent first
+
+# How a checkbox stands against the baseline and the issue registry.
+Change = Literal[
+    "",
+    "regressed",  # met in the baseline; now missed, and confirmed
+    "needs_more_help",  # still met, but confirmed to need more follow-ups than in the baseline
+    "flaky",  # disagreed with the baseline, and fresh trials cleared it
+    "cannot_gate",  # missed, but too unsteady in the baseline for that to mean anything
+    "fixed",  # missed in the baseline or tied to an open issue; now met
+    "new",  # not in the baseline, or changed since, and so held strictly
+]
+
+
+class AgentInfo(Struct, kw_only=True):
+    name: str = ""  # the profile; without one, the kind. Baselines and patterns tell agents apart by it
+    kind: str = ""
+    target: str = ""
+    revision: str = ""  # the checkout's commit, with `+changes` when tracked files differ from it
+    verified: bool = False  # the agent is known to run that revision
+    skill_hash: str = ""
+
+
+class RunInfo(Struct, kw_only=True):
+    """`run.json`, written before the first conversation, and the head of `summary.json`."""
+
+    format: int = FORMAT
+    run: str
+    started: str = ""  # ISO 8601, UTC
+    kind: Literal["run", "regrade", "merge", "check"] = "run"
+    sources: list[str] = []  # the runs that a regrade or a merge was made from
+    agent: AgentInfo = field(default_factory=AgentInfo)
+    judge: str = ""  # the model
+    judge_hash: str = ""  # the model with our instructions to it
+    max_follow_ups: int = 3
+    planned_trials: int = 1
+    shard: str = ""  # `2/4`
+    reproduce: str = ""  # the command that runs one case again, once ` -k ID` is added
+
+
+class Miss(Struct, frozen=True):
+    """Why a checkbox was first missed, kept even when a follow-up mended it."""
+
+    check: str  # the line that did not hold: `calls: activity_hub`
+    reason: str
+    instead: str = ""
+
+
+class CheckResult(Struct, kw_only=True):
+    """One checkbox in one trial."""
+
+    key: str
+    text: str
+    line: int = 0
+    status: Status
+    round: int | None = None  # when it was met; 0 is unaided
+    evidence: str = ""
+    reason: str = ""
+    judged: bool = False
+    forbidden: bool = False  # a `never` line was broken
+    retracted: bool = False  # met in an earlier round, and taken back
+    first_miss: Miss | None = None
+
+
+class TrialHead(Struct, kw_only=True):
+    """A trial without its conversation: all that deciding needs."""
+
+    format: int = FORMAT
+    run: str = ""
+    case: str
+    number: int = 1
+    started: str = ""
+    seconds: float = 0
+    agent_seconds: float = 0
+    agent: AgentInfo = field(default_factory=AgentInfo)
+    conversation: str = ""  # the agent's own id for it
+    tags: list[str] = []
+    rubric_hash: str = ""
+    judge: str = ""
+    judge_hash: str = ""
+    error: str = ""  # the measurement broke; `checks` then proves nothing
+    checks: list[CheckResult] = []
+    follow_ups: list[str] = []
+    notes: list[str] = []
+    agent_usage: Usage = field(default_factory=Usage)  # `requests` counts turns
+    judge_usage: Usage = field(default_factory=Usage)
+
+    @property
+    def clean(self) -> bool:
+        """Every checkbox was decided."""
+        return not self.error and all(check.status in ("met", "not_met") for check in self.checks)
+
+
+class Trial(TrialHead, kw_only=True):
+    """`<ID>/trial-N.json`."""
+
+    transcript: Transcript = field(default_factory=Transcript)
+
+
+class CheckSummary(CheckResult, kw_only=True):
+    """One checkbox over a case's trials. The inherited fields are those of the case's shown trial."""
+
+    rounds: list[int | None] = []  # per clean trial: the round in which it was met, or None
+    change: Change = ""
+    excuse: str = ""  # why its miss does not fail the case: an issue id, `draft` or `unsteady`
+    issues: list[str] = []
+    remark: str = ""  # one sentence for people: "met unaided in 5 of 5 baseline trials, now in 0 of 4"
+    pattern: str = ""  # the approved failure pattern that its miss belongs to
+
+
+class CaseResult(Struct, kw_only=True):
+    id: str
+    outcome: Outcome
+    trials: int = 0
+    follow_ups: int = 0  # in the shown trial
+    checks: list[CheckSummary] = []
+    reason: str = ""  # for an error or a skip
+    path: str = ""  # its expected.md, relative to the project
+    root_cause: str = ""
+    tags: list[str] = []
+    draft: bool = False
+    shown_trial: int = 0  # the number of the trial that best explains the outcome; 0 if there is none
+    clean_trials: int = 0
+    passed_trials: int = 0  # clean trials in which every checkbox was met
+    rubric_hash: str = ""
+    seconds: float = 0
+    notes: list[str] = []
+    agent_usage: Usage = field(default_factory=Usage)
+    judge_usage: Usage = field(default_factory=Usage)
+
+
+class RubricEdit(Struct):
+    """A checkbox of the baseline that the suite no longer holds as it was approved."""
+
+    case: str
+    text: str
+    edit: Literal["removed", "changed", "excused"]
+    detail: str = ""
+
+
+class GateResult(Struct, kw_only=True):
+    """The run as a whole against the baseline."""
+
+    baseline_version: int = 0
+    edits: list[RubricEdit] = []
+    checkboxes: int = 0  # in the baseline
+    cannot_gate: int = 0  # of those, too unsteady to fail a run alone
+    slipped: str = ""  # the suite-level test failed: why, in a sentence
+    notes: list[str] = []  # for example, what was not comparable
+
+
+class Summary(RunInfo, kw_only=True):
+    """`summary.json`."""
+
+    seconds: float = 0
+    ok: bool = False  # the run is green
+    problems: list[str] = []  # why it is not, beyond its cases: an interrupt, nothing but skips
+    gate: GateResult | None = None
+    cases: list[CaseResult] = []
+
+    def count(self, outcome: Outcome) -> int:
+        return sum(case.outcome == outcome for case in self.cases)

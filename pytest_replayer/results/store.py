@@ -1,0 +1,135 @@
+"""`results/<run-id>/`: trials as they end, and a summary at the end."""
+
+import datetime
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from pytest_replayer.errors import InputError, ReplayerError, did_you_mean, place
+from pytest_replayer.files import write_atomic
+from pytest_replayer.results.records import FORMAT, RunInfo, Summary, Trial, TrialHead
+
+T = TypeVar("T")
+
+_RUN_ID = re.compile(r"\d{8}-\d{6}-\d{3}-[0-9a-f]{4}")
+_TRIAL_FILE = re.compile(r"trial-(\d+)\.json")
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+def now() -> str:
+    return datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
+
+
+def new_run_id() -> str:
+    """Sorts by time; the random end keeps machines that start together apart."""
+    return f"{datetime.datetime.now(datetime.UTC):%Y%m%d-%H%M%S-%f}"[:-3] + f"-{os.urandom(2).hex()}"
+
+
+def read_record(path: Path, kind: type[T]) -> T:
+    """A stored JSON file as `kind`. A Struct with few fields reads only those, and is quick."""
+    try:
+        data = path.read_bytes()
+        if (version := msgspec.json.decode(data, type=_Versioned).format) > FORMAT:
+            raise InputError(path, None, f"it has format {version}. Upgrade pytest-replayer to read it.")
+        return msgspec.json.decode(data, type=kind)
+    except OSError as error:
+        raise InputError(path, None, f"cannot read the file: {error.strerror}.") from None
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InputError(path, None, f"the file is damaged ({error}). Restore or remove it.") from None
+
+
+def write_record(path: Path, record: object, *, replace: bool = True) -> None:
+    write_atomic(path, msgspec.json.format(msgspec.json.encode(record), indent=1) + b"\n", replace=replace)
+
+
+class Run:
+    """One run's folder."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.id = folder.name
+        self.summary_path = folder / "summary.json"
+
+    @property
+    def finished(self) -> bool:
+        return self.summary_path.is_file()
+
+    def info(self) -> RunInfo:
+        return read_record(self.folder / "run.json", RunInfo)
+
+    def summary(self) -> Summary:
+        if not self.finished:
+            raise ReplayerError(f"run {self.id} did not finish. Continue it with `pytest --replayer-resume`.")
+        return read_record(self.summary_path, Summary)
+
+    def save_summary(self, summary: Summary) -> None:
+        write_record(self.summary_path, summary)
+
+    def trial_path(self, case: str, number: int) -> Path:
+        return self.folder / case / f"trial-{number}.json"
+
+    def save_trial(self, trial: Trial) -> None:
+        write_record(self.trial_path(trial.case, trial.number), trial, replace=False)
+
+    def case_ids(self) -> list[str]:
+        return sorted(entry.name for entry in os.scandir(self.folder) if entry.is_dir())
+
+    def trial_paths(self, case: str) -> list[Path]:
+        folder = self.folder / case
+        names = [entry.name for entry in os.scandir(folder)] if folder.is_dir() else []
+        numbers = sorted(int(found[1]) for name in names if (found := _TRIAL_FILE.fullmatch(name)))
+        return [self.trial_path(case, number) for number in numbers]
+
+    def heads(self, case: str) -> list[TrialHead]:
+        return [read_record(path, TrialHead) for path in self.trial_paths(case)]
+
+    def trial(self, case: str, number: int) -> Trial:
+        return read_record(self.trial_path(case, number), Trial)
+
+    def trials(self, case: str) -> Iterator[Trial]:
+        return (read_record(path, Trial) for path in self.trial_paths(case))
+
+
+class Results:
+    """The folder of all runs."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def create(self, info: RunInfo) -> Run:
+        run = Run(self.folder / info.run)
+        write_record(run.folder / "run.json", info, replace=False)
+        return run
+
+    def runs(self) -> list[Run]:
+        """Oldest first, unfinished ones too."""
+        names = [entry.name for entry in os.scandir(self.folder)] if self.folder.is_dir() else []
+        return [Run(self.folder / name) for name in sorted(names) if _RUN_ID.fullmatch(name)]
+
+    def find(self, name: str = "latest") -> Run:
+        """A run by its id, a start of its id or its folder. `latest` and `previous` pass over checks."""
+        if (Path(name) / "run.json").is_file():
+            return Run(Path(name).absolute())
+        runs = self.runs()
+        if name in ("latest", "previous"):
+            newest = (run for run in reversed(runs) if run.info().kind != "check")
+            if name == "previous":
+                next(newest, None)
+            if found := next(newest, None):
+                return found
+            raise ReplayerError(f"{place(self.folder)} has no {name} run. Run `pytest cases/` first.")
+        matches = [run for run in runs if run.id.startswith(name)]
+        if len(matches) == 1:
+            return matches[0]
+        if matches:
+            raise ReplayerError(f"{len(matches)} runs start with `{name}`. Give more of the id.")
+        raise ReplayerError(
+            f"{place(self.folder)} has no run `{name}`.{did_you_mean(name, (r.id for r in runs))}"
+        )

@@ -1,0 +1,142 @@
+"""Finding words in an agent's prose, and showing that prose safely."""
+
+import re
+import unicodedata
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from pytest_replayer.errors import ReplayerError
+
+if TYPE_CHECKING:
+    import regex
+
+PATTERN_SECONDS = 1.0
+MAX_PATTERN_CHARS = 2_000
+MAX_PATTERN_REPEATS = 100_000
+
+_CJK = "\u3001-\u30ff\u3400-\u9fff\uf900-\ufaff"
+_ESCAPED = re.compile(r"\\([_*#`\[\]()|.!-])")
+_STARS = re.compile(r"\*(?:(?<=\S\*)\**|\*+|(?=\S))")  # a lone star, as in `SELECT *`, is not emphasis
+_UNDERSCORES = re.compile(r"_(?:(?<!\w_)_*|_*(?!\w))")
+_CONTROL = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_LOOKALIKES = dict.fromkeys(map(ord, "\u200b\u200c\u200d\u2060\ufeff\u00ad")) | str.maketrans(
+    "‘’“”‐‑–−", "''\"\"----"
+)
+
+
+def is_cjk(character: str) -> bool:
+    return "\u3040" <= character <= "\u9fff" or "\uf900" <= character <= "\ufaff"
+
+
+def is_chinese(text: str) -> bool:
+    """Whether the sentence is Chinese, however many English names it holds."""
+    return 2 * sum(map(is_cjk, text)) > len(re.findall(r"[A-Za-z]+", text))
+
+
+@lru_cache(maxsize=128)
+def plain(text: str) -> str:
+    """The text without differences of width or Markdown emphasis. Lines are kept."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).translate(_LOOKALIKES)
+    if "\\" in text:
+        text = _ESCAPED.sub(r"\1", text)
+    text = text.replace("`", "").replace("~~", "")
+    return _UNDERSCORES.sub("", _STARS.sub("", text))
+
+
+@lru_cache(maxsize=128)
+def _flat(text: str) -> tuple[str, str]:
+    """The plain text on one line, and the same in lower case, with equal offsets."""
+    line = one_line(plain(text))
+    if not line.isascii():
+        line = re.sub(f" (?:(?<=[{_CJK}] )|(?=[{_CJK}]))", "", line)
+    return line, line.replace("İ", "i").lower()
+
+
+def fold(text: str) -> str:
+    """The form in which two texts are equal whatever their case, width, spacing or emphasis."""
+    return _flat(text)[1]
+
+
+def find_words(words: str, text: str) -> str | None:
+    """The passage of `text` that has `words` as whole words, if there is one."""
+    needle, (shown, haystack) = fold(words), _flat(text)
+    start = haystack.find(needle) if needle else -1
+    while start >= 0:
+        end = start + len(needle)
+        before, after = haystack[max(start - 2, 0) : start][::-1], haystack[end : end + 2]
+        if not _joins(needle[0], before) and not _joins(needle[-1], after):
+            return passage(shown, start, end)
+        start = haystack.find(needle, start + 1)
+    return None
+
+
+def _joins(edge: str, beyond: str) -> bool:
+    """Whether a word that ends in `edge` goes on into `beyond`. Chinese marks no word ends."""
+    if edge.isdigit() and beyond[:1] == "." and beyond[1:].isdigit():
+        return True
+    return bool(beyond) and all((c.isalnum() or c == "_") and not is_cjk(c) for c in (edge, beyond[0]))
+
+
+@lru_cache(maxsize=16_384)
+def compile_pattern(pattern: str) -> "regex.Pattern[str]":
+    """A user's regular expression, blind to case. Raises ValueError with the reason."""
+    import regex
+
+    if len(pattern) > MAX_PATTERN_CHARS:
+        raise ValueError(f"it is longer than {MAX_PATTERN_CHARS:,} characters")
+    repeats = 1
+    for count in re.findall(r"(?<!\w)\{(\d+)", pattern) + re.findall(r"(?<=\w)\{(\d{4,})", pattern):
+        repeats *= max(int(count), 1)
+    if repeats > MAX_PATTERN_REPEATS:  # the engine unrolls them, in memory, before any time limit applies
+        raise ValueError(f"its counted repeats multiply to over {MAX_PATTERN_REPEATS:,}")
+    try:
+        return regex.compile(pattern, regex.IGNORECASE | regex.MULTILINE, cache_pattern=False)
+    except (regex.error, RecursionError, KeyError) as error:
+        raise ValueError(str(error)) from None
+
+
+def search(pattern: str, text: str) -> "regex.Match[str] | None":
+    """Search with a user's regular expression, within the time limit."""
+    try:
+        return compile_pattern(pattern).search(text, timeout=PATTERN_SECONDS * max(1, len(text) / 1e6))
+    except TimeoutError:
+        raise ReplayerError(
+            f"the pattern /{pattern}/ ran for over {PATTERN_SECONDS:g} s. Remove its nested repetition."
+        ) from None
+
+
+def passage(text: str, start: int, end: int, margin: int = 70) -> str:
+    """A match with the words around it."""
+    left, right = max(start - margin, 0), end + margin
+    if left and (space := text.find(" ", left, start)) >= 0:
+        left = space
+    if right < len(text) and (space := text.rfind(" ", end, right)) >= 0:
+        right = space
+    return "…" * (left > 0) + shorten(text[left:right], 400) + "…" * (right < len(text))
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def shorten(text: str, limit: int) -> str:
+    """One line of at most `limit` characters."""
+    line = one_line(text[: limit * 20])
+    return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"
+
+
+def printable(text: str) -> str:
+    """The text without anything that would steer a terminal."""
+    return _CONTROL.sub("", text)
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 60:
+        return f"{seconds:.1f} s"
+    minutes, seconds = divmod(round(seconds), 60)
+    return f"{minutes} min {seconds} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"

@@ -1,0 +1,1 @@
+"""One model of a conversation, and one reader for each wire format."""

@@ -1,0 +1,128 @@
+"""A conversation, whether it comes from a live agent, a file or a stored trial."""
+
+import json
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+
+class Usage(Struct, frozen=True, omit_defaults=True):
+    """What was spent. `input_tokens` includes `cached_tokens`."""
+
+    requests: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.requests + other.requests,
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cached_tokens + other.cached_tokens,
+        )
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+
+class ToolCall(Struct, omit_defaults=True):
+    name: str
+    arguments: Any = None  # parsed JSON, or the text when it is not JSON
+    result: str | None = None  # None when no result was recorded
+    failed: bool = False
+    outage: bool = False  # the data source behind the tool was down
+    via: str = ""  # the general tool that really ran, when `name` comes from the settings
+
+    @property
+    def arguments_text(self) -> str:
+        if self.arguments is None or isinstance(self.arguments, str):
+            return self.arguments or ""
+        return json.dumps(self.arguments, ensure_ascii=False, default=str)
+
+
+class Message(Struct, omit_defaults=True):
+    """A tool's result is on its call, so there is no tool role. What a harness injects is `system`."""
+
+    role: Literal["user", "assistant", "system"]
+    text: str = ""
+    thinking: str = ""
+    calls: list[ToolCall] = []  # made after `text` was said
+    subagent: bool = False  # its calls count; its words are not the answer
+    follow_up: int = 0  # on a user message that we sent: its round
+
+    @property
+    def is_user(self) -> bool:
+        return self.role == "user" and not self.subagent
+
+    @property
+    def is_agent(self) -> bool:
+        return self.role == "assistant" and not self.subagent
+
+
+class Transcript(Struct, omit_defaults=True):
+    messages: list[Message] = []
+    shows_calls: bool = True  # False where the protocol hides tool calls
+    usage: Usage = field(default_factory=Usage)
+
+    @property
+    def prompt(self) -> str:
+        return next((message.text for message in self.messages if message.is_user), "")
+
+    @property
+    def calls(self) -> list[ToolCall]:
+        return [call for message in self.messages for call in message.calls]
+
+    @property
+    def answer(self) -> str:
+        """The conclusion of the last turn that has one: what the agent said after its last tool call."""
+        for turn in self.turns_backwards():
+            if answer := answer_of(turn):
+                return answer
+        return ""
+
+    @property
+    def interventions(self) -> list[Message]:
+        """What people said once the agent had begun."""
+        begun = next((i for i, message in enumerate(self.messages) if message.is_agent), len(self.messages))
+        return [message for message in self.messages[begun:] if message.is_user and not message.follow_up]
+
+    def turns_backwards(self) -> Iterator[list[Message]]:
+        """What followed each user message, the last turn first."""
+        end = len(self.messages)
+        for index in range(end - 1, -1, -1):
+            if self.messages[index].is_user:
+                yield self.messages[index + 1 : end]
+                end = index
+        yield self.messages[:end]
+
+    def rounds(self) -> list["Transcript"]:
+        """The conversation as it stood before each further user message or follow-up, and then whole."""
+        cuts, answered = [], False
+        for index, message in enumerate(self.messages):
+            if message.is_user and answered:
+                cuts.append(index)
+                answered = False
+            answered = answered or (message.is_agent and bool(message.text.strip()))
+        if answered or not cuts:
+            cuts.append(len(self.messages))
+        else:
+            cuts[-1] = len(self.messages)  # a last word that got no answer is not a round
+        return [Transcript(self.messages[:cut], self.shows_calls, self.usage) for cut in cuts]
+
+
+def answer_of(turn: list[Message]) -> str:
+    """The closing words of one turn. Narration between tool calls is not its conclusion."""
+    closing: list[str] = []
+    for message in reversed(turn):
+        if not message.is_agent:
+            continue
+        if closing and message.calls:
+            break
+        if message.text.strip():
+            closing.append(message.text)
+            if message.calls:
+                break
+    return "\n\n".join(reversed(closing))

@@ -1,0 +1,64 @@
+"""What happens to every conversation once, as it is read: tools get their real names, secrets are masked."""
+
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+
+from msgspec.structs import replace
+
+from pytest_replayer.redact import mask, mask_data
+from pytest_replayer.settings import NamedTool
+from pytest_replayer.text import search
+from pytest_replayer.transcripts.model import Message, ToolCall
+
+
+def name_tools(messages: list[Message], tools: Mapping[str, NamedTool]) -> list[Message]:
+    """Apply `[tool.replayer.tools]`. A shell command that runs two named tools becomes two calls."""
+    if not tools:
+        return messages
+    return [
+        replace(message, calls=[named for call in message.calls for named in _named(call, tools)])
+        for message in messages
+    ]
+
+
+def _named(call: ToolCall, tools: Mapping[str, NamedTool]) -> list[ToolCall]:
+    if call.via:
+        return [call]
+    found = []
+    for name, tool in tools.items():
+        if not fnmatchcase(call.name.lower(), (tool.tool or name).lower()):
+            continue
+        text = call.arguments_text
+        if tool.argument and isinstance(call.arguments, dict):
+            value = call.arguments.get(tool.argument, "")
+            text = " ".join(map(str, value)) if isinstance(value, list) else str(value)
+        if match := search(tool.pattern, text):
+            outage = bool(tool.outage_when and search(tool.outage_when, call.result or ""))
+            failed = (
+                call.failed
+                or outage
+                or bool(tool.failed_when and search(tool.failed_when, call.result or ""))
+            )
+            via = call.name if name != call.name else ""
+            found.append((match.start(), replace(call, name=name, via=via, failed=failed, outage=outage)))
+    return [named for _, named in sorted(found, key=lambda pair: pair[0])] or [call]
+
+
+def masked(messages: list[Message]) -> list[Message]:
+    return [
+        replace(
+            message,
+            text=mask(message.text),
+            thinking=mask(message.thinking),
+            calls=[
+                replace(
+                    call,
+                    name=mask(call.name),
+                    arguments=mask_data(call.arguments),
+                    result=call.result and mask(call.result),
+                )
+                for call in message.calls
+            ],
+        )
+        for message in messages
+    ]

@@ -1,0 +1,1 @@
+"""Whole jobs, shared by the pytest plugin and the `replayer` command."""

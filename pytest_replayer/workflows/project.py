@@ -1,0 +1,56 @@
+"""A suite with everything around it. Each part is loaded when first used, and once."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from pytest_replayer.cases.suite import Suite
+from pytest_replayer.results.store import Results
+from pytest_replayer.settings import Settings
+
+if TYPE_CHECKING:
+    from pytest_replayer.agents.connect import Connection
+    from pytest_replayer.gate.baseline import Baseline
+    from pytest_replayer.issues.registry import Registry
+    from pytest_replayer.judging.judge import Judge
+    from pytest_replayer.llm.base import Model
+
+
+class Project:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.suite = Suite(settings.cases_dir)
+        self.results = Results(settings.results_dir)
+
+    @cached_property
+    def model(self) -> "Model | None":
+        if not self.settings.judge:
+            return None
+        from pytest_replayer.llm.connect import open_model
+
+        return open_model(self.settings.judge)
+
+    @cached_property
+    def judge(self) -> "Judge | None":
+        if self.model is None:
+            return None
+        from pytest_replayer.judging.judge import Judge
+
+        return Judge(self.model, self.settings)
+
+    @cached_property
+    def connection(self) -> "Connection":
+        from pytest_replayer.agents.connect import connect
+
+        return connect(self.settings)
+
+    @cached_property
+    def issues(self) -> "Registry":
+        from pytest_replayer.issues.registry import Registry
+
+        return Registry(self.settings.issues_dir)
+
+    @cached_property
+    def baseline(self) -> "Baseline | None":
+        from pytest_replayer.gate.baseline import load_baseline
+
+        return load_baseline(self.settings.cases_dir)
