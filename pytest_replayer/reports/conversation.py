@@ -1,0 +1,84 @@
+"""A conversation as the steps that a person reads, whole or shortened."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import Struct, structs
+
+from pytest_replayer.text import count
+from pytest_replayer.transcripts.model import Message, Transcript
+
+Kind = Literal["user", "follow-up", "agent", "aside", "call", "gap"]
+
+MAX_CHARS = 150_000  # of one conversation
+MAX_ANSWER_CHARS = 40_000
+MAX_ASIDE_CHARS = 3_000
+_CHARS_PER_STEP = 150  # what its frame costs, so that thousands of empty calls count too
+
+
+class Step(Struct):
+    kind: Kind
+    label: str  # who speaks, or the tool's name
+    text: str = ""  # for a call, its result
+    arguments: str = ""
+    fault: str = ""  # how a call went wrong
+
+
+def steps_of(transcript: Transcript) -> list[Step]:
+    steps = [step for message in transcript.messages for step in _steps(message)]
+    if prompt := next((step for step in steps if step.kind == "user"), None):
+        prompt.label = "Prompt"
+    return steps
+
+
+def _steps(message: Message) -> Iterator[Step]:
+    if message.thinking.strip():
+        yield Step("aside", "Thinking", message.thinking)
+    if message.text.strip():
+        if message.is_agent:
+            yield Step("agent", "Agent", message.text)
+        elif not message.is_user:
+            yield Step("aside", "Subagent" if message.subagent else "System", message.text)
+        elif message.follow_up:
+            yield Step("follow-up", f"Follow-up {message.follow_up}", message.text)
+        else:
+            yield Step("user", "User", message.text)
+    for call in message.calls:
+        fault = "outage" if call.outage else "failed" if call.failed else "no result" * (call.result is None)
+        name = call.name + f" (via {call.via})" * bool(call.via)
+        yield Step("call", name, call.result or "", call.arguments_text, fault)
+
+
+def shortened(steps: list[Step], aside_chars: int = MAX_ASIDE_CHARS) -> list[Step]:
+    """The steps within `MAX_CHARS`. A mark stands wherever something is left out."""
+    kept: dict[int, Step] = {}
+    room = MAX_CHARS
+    # What was said comes before tool calls and thinking; of each, both ends come before the middle.
+    for index in sorted(range(len(steps)), key=lambda i: (_is_aside(steps[i]), min(i, len(steps) - 1 - i))):
+        step = steps[index]
+        text = clip(step.text, aside_chars if _is_aside(step) else MAX_ANSWER_CHARS)
+        step = structs.replace(step, text=text, arguments=clip(step.arguments, aside_chars))
+        room -= _CHARS_PER_STEP + len(step.label) + len(step.text) + len(step.arguments)
+        if room < 0:
+            break
+        kept[index] = step
+    shown: list[Step] = []
+    last = -1
+    for index in [*sorted(kept), len(steps)]:
+        if skipped := index - last - 1:
+            shown.append(Step("gap", f"{count(skipped, 'step')} left out"))
+        shown += [kept[index]] if index in kept else []
+        last = index
+    return shown
+
+
+def _is_aside(step: Step) -> bool:
+    return step.kind in ("aside", "call")
+
+
+def clip(text: str, limit: int) -> str:
+    """Both ends of a long text."""
+    if len(text) <= limit + 100:
+        return text
+    start, end = limit * 2 // 3, limit // 3
+    return f"{text[:start]}\n[… {len(text) - start - end:,} characters left out …]\n{text[-end:]}"

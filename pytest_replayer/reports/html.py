@@ -1,0 +1,182 @@
+"""`report.html`: a run as one self-contained page."""
+
+from functools import cache
+from pathlib import Path
+
+import jinja2
+from markupsafe import Markup
+from msgspec import Struct
+
+from pytest_replayer.errors import ReplayerError
+from pytest_replayer.reports import wording
+from pytest_replayer.reports.conversation import Step, clip, shortened, steps_of
+from pytest_replayer.reports.overview import count_outcomes, outcome_list, outcome_words, overview
+from pytest_replayer.results.records import CaseResult, CheckSummary, Summary
+from pytest_replayer.results.store import Run
+from pytest_replayer.text import count, printable, shorten
+
+# The page must open at once however large the run is. Each budget goes to the most urgent cases first.
+GRID_BYTES = 1_000_000
+RUBRIC_BYTES = 1_000_000
+CONVERSATION_BYTES = 2_000_000
+ITEMS_PER_TOPIC = 50
+OPEN_CASES = 5
+
+_TEMPLATES = Path(__file__).with_name("templates")
+_MARKS = {"met": "✓", "missed": "✕", "excused": "–", "undecided": "?"}
+_VIEWPORT = '<meta name="viewport" content="width=device-width, initial-scale=1">'
+
+
+class _Shown(Struct):
+    """The parts of the page that belong to cases."""
+
+    rows: list[str] = []
+    sections: list[str] = []
+    anchors: dict[str, str] = {}
+    conversations: int = 0
+    complete: bool = True
+
+
+def render_fragment(summary: Summary, run: Run) -> str:
+    """The report with its style and script, to be placed in another page's body."""
+    return _dressed(_report(summary, run))
+
+
+def render_page(summary: Summary, run: Run) -> str:
+    return page(page_title(summary), _report(summary, run))
+
+
+def page_title(summary: Summary) -> str:
+    return f"{'Green' if summary.ok else 'Red'} · Replayer run {summary.run}"
+
+
+def page(title: str, body: str) -> str:
+    """A page in the report's style. `title` is text; `body` is HTML that the caller has escaped."""
+    return render("page.html", title=title, body=Markup(_dressed(body)))
+
+
+def render(template: str, **values: object) -> str:
+    """One of our templates, filled in. Every value is escaped."""
+    return _environment().get_template(template).render(values)
+
+
+def _dressed(body: str) -> str:
+    style, script = ((_TEMPLATES / name).read_text(encoding="utf-8") for name in ("style.css", "script.js"))
+    return f'{_VIEWPORT}<style>{style}</style>\n<main id="replayer">{body}</main>\n<script>{script}</script>'
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_TEMPLATES),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=_harmless,
+        auto_reload=False,
+        optimized=False,  # folding constants takes longer than it saves
+    )
+    environment.filters.update(count=count, shorten=shorten)
+    return environment
+
+
+def _harmless(value: object) -> object:
+    return printable(value) if type(value) is str and not value.isprintable() else value
+
+
+def _report(summary: Summary, run: Run) -> str:
+    view = overview(summary)
+    shown = _cases(view.cases, summary, run)
+    unlisted = view.cases[len(shown.rows) :]
+    return render(
+        "report.html",
+        summary=summary,
+        view=view,
+        shown=shown,
+        unlisted=unlisted,
+        unlisted_counts=outcome_list(count_outcomes(unlisted)),
+        outcome_words=outcome_words,
+        most=ITEMS_PER_TOPIC,
+    )
+
+
+def _cases(cases: list[CaseResult], summary: Summary, run: Run) -> _Shown:
+    shown = _Shown()
+    rubric_room, conversation_room, grid_room = RUBRIC_BYTES, CONVERSATION_BYTES, GRID_BYTES
+    for number, case in enumerate(cases, 1):
+        if grid_room <= 0:
+            break
+        if rubric_room > 0:
+            shown.anchors[case.id] = anchor = f"case-{number}"
+            conversation = ""
+            if case.shown_trial and conversation_room > 0:
+                conversation = _conversation(case, run)
+                shown.conversations += 1
+            elif case.shown_trial:
+                conversation = _left_out(
+                    "This page has no room for the conversation. Use the “read” command."
+                )
+                shown.complete = False
+            opened = len(cases) == 1 or (number <= OPEN_CASES and case.outcome in ("failed", "error"))
+            shown.sections.append(_section(case, summary, run, anchor, opened, conversation))
+            conversation_room -= (size := len(conversation.encode()))
+            rubric_room -= len(shown.sections[-1].encode()) - size
+        shown.rows.append(_row(case, shown.anchors.get(case.id, "")))
+        grid_room -= len(shown.rows[-1].encode())
+    shown.complete &= len(shown.sections) == len(cases)
+    return shown
+
+
+def _box(case: CaseResult, check: CheckSummary) -> tuple[str, str]:
+    """A checkbox's style and its mark. The mark alone tells the state, for readers who see no colour."""
+    state = wording.state(case, check)
+    return state + " worse" * (check.change in wording.WORSE), _MARKS.get(state) or str(check.round)
+
+
+def _row(case: CaseResult, anchor: str) -> str:
+    return render(
+        "row.html",
+        case=case,
+        anchor=anchor,
+        boxes=[(*_box(case, c), f"{c.text[:200]}: {wording.standing(case, c)}") for c in case.checks],
+        score=wording.score(case),
+        gist=shorten(wording.gist(case), 160),
+    )
+
+
+def _section(case: CaseResult, summary: Summary, run: Run, anchor: str, opened: bool, talk: str) -> str:
+    rubric = [
+        (
+            *_box(case, check),
+            check.text,
+            wording.standing_with_change(case, check) + f" · line {check.line}" * bool(check.line),
+            [(name, clip(text, 1_500)) for name, text in wording.explanations(check)],
+        )
+        for check in case.checks
+    ]
+    return render(
+        "case.html",
+        case=case,
+        anchor=anchor,
+        opened=opened,
+        tally=wording.tally(case),
+        reason=clip(case.reason, 3_000),
+        about=[(name, clip(text, 1_500)) for name, text in wording.about(case)],
+        rubric=rubric,
+        commands=wording.commands(case, summary, run),
+        conversation=Markup(talk),
+    )
+
+
+def _conversation(case: CaseResult, run: Run) -> str:
+    try:
+        transcript = run.trial(case.id, case.shown_trial).transcript
+    except ReplayerError as error:
+        return _left_out(f"The conversation cannot be shown. {error}")
+    steps = steps_of(transcript)
+    if (shown := shortened(steps)) != steps:
+        shown.append(Step("gap", "Shortened where marked. The “read” command with --full prints all of it."))
+    return render("conversation.html", steps=shown)
+
+
+def _left_out(why: str) -> str:
+    return render("conversation.html", steps=[Step("gap", why)])

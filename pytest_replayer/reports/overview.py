@@ -1,0 +1,205 @@
+"""What a reader must learn first about a run. The terminal, Markdown and HTML all show this."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from pytest_replayer.reports.wording import WORSE, at_fault, excuse, gist, standing, state, urgent_first
+from pytest_replayer.results.records import OUTCOMES, CaseResult, CheckSummary, Summary
+from pytest_replayer.text import count, duration
+from pytest_replayer.transcripts.model import Usage
+
+Tone = Literal["failed", "error", "known", "passed", "skipped"]
+
+# In the order of reading.
+_TOPICS: dict[str, tuple[str, Tone]] = {
+    "regressed": ("Regressed", "failed"),
+    "needs_more_help": ("Needs more help", "failed"),
+    "missed": ("Missed", "failed"),
+    "error": ("Errors, not measured", "error"),
+    "edit": ("Edited since the baseline", "known"),
+    "close": ("Ready to close", "passed"),
+    "fixed": ("Fixed", "passed"),
+    "flaky": ("Flaky", "known"),
+    "cannot_gate": ("Cannot gate", "skipped"),
+    "known": ("Known misses", "known"),
+    "skipped": ("Skipped", "skipped"),
+}
+
+
+class Item(Struct, frozen=True):
+    case: str
+    text: str = ""  # the checkbox; empty for the case as a whole
+    remark: str = ""
+    why: str = ""  # may quote the conversation
+
+
+class Topic(Struct, frozen=True):
+    title: str
+    tone: Tone
+    items: list[Item]
+
+
+class Overview(Struct, frozen=True):
+    tone: Tone
+    headline: str
+    problems: list[str]  # what is wrong with the run as a whole
+    topics: list[Topic]
+    counts: dict[str, int]  # outcomes that occurred, most urgent first
+    facts: list[tuple[str, str]]
+    cases: list[CaseResult]  # most urgent first
+
+    @property
+    def totals(self) -> str:
+        return f"{count(len(self.cases), 'case')}{': ' * bool(self.cases)}{outcome_list(self.counts)}"
+
+
+def overview(summary: Summary) -> Overview:
+    cases = urgent_first(summary.cases)
+    found: dict[str, list[Item]] = {key: [] for key in _TOPICS}
+    for case in cases:
+        for key, item in _items(case):
+            found[key].append(item)
+    problems = list(summary.problems)
+    if gate := summary.gate:
+        found["edit"] = [Item(e.case, e.text, f"{e.edit}: {e.detail}".rstrip(": ")) for e in gate.edits]
+        if gate.slipped and not any(gate.slipped in problem for problem in problems):
+            problems.insert(0, gate.slipped)
+    counts = count_outcomes(cases)
+    return Overview(
+        *_verdict(summary, counts),
+        problems=problems,
+        topics=[Topic(*_TOPICS[key], items) for key, items in found.items() if items],
+        counts=counts,
+        facts=[*_rates(summary), *_spent(summary), *_setting(summary)],
+        cases=cases,
+    )
+
+
+def count_outcomes(cases: Iterable[CaseResult]) -> dict[str, int]:
+    counts = Counter(case.outcome for case in cases)
+    return {outcome: counts[outcome] for outcome in OUTCOMES if counts[outcome]}
+
+
+def outcome_words(outcome: str, number: int) -> str:
+    if outcome == "error":
+        return count(number, "error")
+    return f"{number:,} with known misses" if outcome == "known" else f"{number:,} {outcome}"
+
+
+def outcome_list(counts: dict[str, int]) -> str:
+    return ", ".join(outcome_words(outcome, number) for outcome, number in counts.items())
+
+
+def _verdict(summary: Summary, counts: dict[str, int]) -> tuple[Tone, str]:
+    total, failed, errors = count(len(summary.cases), "case"), counts.get("failed"), counts.get("error")
+    if failed:
+        unmeasured = f", and {errors:,} could not be measured" if errors else ""
+        return "failed", f"Red: {failed:,} of {total} failed{unmeasured}"
+    if summary.gate and summary.gate.slipped:
+        return "failed", "Red: the suite as a whole slipped below its baseline"
+    if errors:
+        return "error", f"Not green: {errors:,} of {total} could not be measured"
+    if not summary.ok:
+        return "error", "Not green: the run is incomplete"
+    if counts.keys() == {"passed"}:
+        return "passed", f"Green: {'all ' * (len(summary.cases) > 1)}{total} passed"
+    return "passed", f"Green: {outcome_list(dict(reversed(counts.items())))}"
+
+
+def _items(case: CaseResult) -> Iterator[tuple[str, Item]]:
+    if case.outcome in ("error", "skipped"):
+        yield case.outcome, Item(case.id, why=gist(case))
+        return
+    for check in case.checks:
+        if (check.change or check.status != "met") and (found := _item(case, check)):
+            yield found
+    if case.outcome == "failed" and not any(at_fault(case, check) for check in case.checks):
+        yield "missed", Item(case.id, why=case.reason)
+
+
+def _item(case: CaseResult, check: CheckSummary) -> tuple[str, Item] | None:
+    key, remark, why = str(check.change), check.remark, ""
+    if at_fault(case, check):
+        key = key if key in WORSE else "missed"
+        why = check.first_miss.reason if check.status == "met" and check.first_miss else check.reason
+    elif key == "fixed":
+        if check.issues and check.round == 0:
+            key, remark = "close", _with(", ".join(check.issues), remark or standing(case, check))
+    elif key not in ("flaky", "cannot_gate"):
+        if state(case, check) == "undecided":
+            return "error", Item(case.id, check.text, standing(case, check), check.reason)
+        if state(case, check) != "excused":
+            return None
+        key, remark = "known", _with(excuse(check), remark)
+    return key, Item(case.id, check.text, remark, why)
+
+
+def _with(name: str, remark: str) -> str:
+    return remark if name in remark else f"{name}: {remark}".rstrip(": ")
+
+
+def _rates(summary: Summary) -> Iterator[tuple[str, str]]:
+    """Only planned trials give rates: those that confirm a miss are no fair sample."""
+    if summary.planned_trials < 2:
+        return
+    from pytest_replayer.gate.statistics import pass_hat_k, wilson
+
+    measured = [case for case in summary.cases if case.clean_trials]
+    if not measured:
+        return
+    rate = sum(case.passed_trials / case.clean_trials for case in measured) / len(measured)
+    k = min(summary.planned_trials, max(case.clean_trials for case in measured))
+    trials = sum(min(case.clean_trials, k) for case in measured)
+    low, high = wilson(round(rate * trials), trials)
+    yield "Pass rate", f"{rate:.0%} of trials meet every checkbox (95% interval {low:.0%} to {high:.0%})"
+    chances = [pass_hat_k(c.passed_trials, c.clean_trials, k) for c in measured if c.clean_trials >= k]
+    low, high = wilson(round(sum(chances)), len(chances))
+    share = f"{sum(chances) / len(chances):.0%} of {count(len(chances), 'case')}"
+    yield f"pass^{k}", f"{share} pass {k} trials in a row (95% interval {low:.0%} to {high:.0%})"
+
+
+def _spent(summary: Summary) -> Iterator[tuple[str, str]]:
+    agent = sum((case.agent_usage for case in summary.cases), Usage())
+    judge = sum((case.judge_usage for case in summary.cases), Usage())
+    runs = sum(case.trials for case in summary.cases)
+    if summary.kind in ("regrade", "check"):
+        parts = [f"{count(runs, 'stored conversation')}"]
+    else:
+        parts = [count(runs, "agent run") + _in_brackets(count(agent.requests, "turn"), agent)]
+    parts.append(count(judge.requests, "judge request") + _in_brackets("", judge))
+    yield "Spent", ", ".join([*parts, duration(summary.seconds)])
+
+
+def _in_brackets(first: str, usage: Usage) -> str:
+    parts = [
+        first if usage.requests else "",
+        count(usage.tokens, "token") if usage.tokens else "",
+        f"{usage.cached_tokens:,} of them cached" if usage.cached_tokens else "",
+    ]
+    return f" ({', '.join(filter(None, parts))})" if any(parts) else ""
+
+
+def _setting(summary: Summary) -> Iterator[tuple[str, str]]:
+    agent = summary.agent
+    commit, plus, changes = agent.revision.partition("+")
+    revision = f"{commit[:10]}{plus}{changes}"
+    if agent.verified:
+        where = f"at revision {revision}" if revision else "from this folder"
+    else:
+        where = "revision unverified" + f" (the checkout is at {revision})" * bool(revision)
+    yield "Agent", f"{agent.name or 'unnamed'}, {where}"
+    if summary.judge:
+        yield "Judge", summary.judge
+    if (gate := summary.gate) and gate.baseline_version:
+        unsteady = f", {gate.cannot_gate:,} too unsteady to gate alone" * bool(gate.cannot_gate)
+        boxes = count(gate.checkboxes, "checkbox", "checkboxes")
+        yield "Baseline", f"version {gate.baseline_version}, {boxes}{unsteady}"
+    if summary.shard:
+        yield "Shard", summary.shard
+    if summary.sources:
+        yield f"{summary.kind.capitalize()} of", ", ".join(summary.sources)
+    for note in gate.notes if gate else ():
+        yield "Note", note

@@ -1,0 +1,89 @@
+"""Plain text for pytest and the command line. Every worker imports this, so it stays light."""
+
+from pathlib import Path
+
+from pytest_replayer.errors import place
+from pytest_replayer.reports.overview import Item, overview
+from pytest_replayer.reports.wording import (
+    CHANGES,
+    at_fault,
+    commands,
+    explanations,
+    gist,
+    standing_with_change,
+    state,
+    tally,
+)
+from pytest_replayer.results.records import CaseResult, CheckSummary, RunInfo, Summary
+from pytest_replayer.results.store import Run
+from pytest_replayer.text import printable, shorten
+
+ITEMS_PER_TOPIC = 5
+_BOXES = {"met": "[x]", "helped": "[x]", "missed": "[ ]", "excused": "[ ]", "undecided": "[?]"}
+
+
+def failure_text(case: CaseResult, info: RunInfo, run_folder: Path) -> str:
+    """Why a case failed, is an error or has known misses, and what to type next."""
+    lines = _opening(case)
+    for check in sorted(case.checks, key=lambda check: not at_fault(case, check)):
+        unmet = check.status != "met" and not (case.outcome == "error" and check.status == "not_met")
+        if unmet or at_fault(case, check):
+            lines += ["", *check_details(case, check)]
+    lines += ["", *(f"note: {_line(note)}" for note in case.notes)]
+    lines += [f"{purpose + ':':<12}{command}" for purpose, command in commands(case, info, Run(run_folder))]
+    return printable("\n".join(lines))
+
+
+def _opening(case: CaseResult) -> list[str]:
+    """The first line stands alone in pytest's short summary and in JUnit."""
+    first, *rest = printable(gist(case) if case.outcome == "error" else case.reason).splitlines() or [""]
+    if case.outcome in ("error", "skipped"):
+        verb = "could not be measured" if case.outcome == "error" else "was skipped"
+        return [f"{case.id} {verb}: {first or 'a checkbox is undecided'}", *(f"  {line}" for line in rest)]
+    faults = [check for check in case.checks if at_fault(case, check)]
+    opening = f"{case.id}: {tally(case)}"
+    if faults:
+        change = CHANGES[faults[0].change] if faults[0].change not in ("", "new") else "missed"
+        more = f" (and {len(faults) - 1} more)" * (len(faults) > 1)
+        opening += f"; {change}: {_line(faults[0].text, 100)}{more}"
+    return [opening, *(f"  {line}" for line in (first, *rest) if line)]
+
+
+def check_lines(case: CaseResult) -> list[str]:
+    """One line for each checkbox."""
+    return [_check_line(case, check) for check in case.checks]
+
+
+def check_details(case: CaseResult, check: CheckSummary) -> list[str]:
+    """A checkbox with all that is known about it."""
+    rows = [("at", place(case.path, check.line) if case.path else ""), *explanations(check)]
+    return [_check_line(case, check), *(f"    {name}: {_line(text)}" for name, text in rows if text)]
+
+
+def _check_line(case: CaseResult, check: CheckSummary) -> str:
+    return f"{_BOXES[state(case, check)]} {_line(check.text)} - {_line(standing_with_change(case, check))}"
+
+
+def summary_lines(summary: Summary) -> list[str]:
+    """The end of a run: what changed, then the verdict and what it cost."""
+    view = overview(summary)
+    lines = [_line(problem) for problem in view.problems]
+    for topic in view.topics:
+        lines.append(f"{topic.title} ({len(topic.items):,})")
+        lines += [f"  {item_line(item)}" for item in topic.items[:ITEMS_PER_TOPIC]]
+        if (left := len(topic.items) - ITEMS_PER_TOPIC) > 0:
+            lines.append(f"  and {left:,} more")
+    lines += [""] * bool(lines) + [view.headline]
+    if not summary.ok:  # a green headline has the totals
+        lines.append(view.totals)
+    return lines + [f"{name}: {_line(text)}" for name, text in view.facts]
+
+
+def item_line(item: Item) -> str:
+    detail = _line(item.remark or item.why, 200)
+    text = _line(item.text, 120)
+    return f"{_line(item.case)}  {f'{text} - {detail}' if text and detail else text or detail}"
+
+
+def _line(text: str, limit: int = 1_000) -> str:
+    return shorten(printable(text), limit)

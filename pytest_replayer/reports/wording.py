@@ -1,0 +1,146 @@
+"""The words for one checkbox and one case, so that every report says the same."""
+
+import shlex
+from collections.abc import Iterable
+from typing import Literal
+
+from pytest_replayer.errors import place
+from pytest_replayer.results.records import OUTCOMES, CaseResult, CheckSummary, RunInfo
+from pytest_replayer.results.store import Run
+from pytest_replayer.text import count, duration
+
+State = Literal["met", "helped", "missed", "excused", "undecided"]
+
+CHANGES = {
+    "regressed": "regressed",
+    "needs_more_help": "needs more help",
+    "flaky": "flaky",
+    "cannot_gate": "cannot gate",
+    "fixed": "fixed",
+    "new": "new or changed",
+}
+WORSE = ("regressed", "needs_more_help")
+_EXCUSES = {"draft": "the case is a draft", "unsteady": "unsteady in the baseline"}
+
+
+def state(case: CaseResult, check: CheckSummary) -> State:
+    if check.status == "met":
+        return "helped" if check.round else "met"
+    if check.status != "not_met" or case.outcome == "error":  # a broken measurement shows no miss
+        return "undecided"
+    return "excused" if check.excuse else "missed"
+
+
+def standing(case: CaseResult, check: CheckSummary) -> str:
+    """How the checkbox ended: `met after follow-up 2`."""
+    match state(case, check):
+        case "met":
+            return "met unaided"
+        case "helped":
+            return f"met after follow-up {check.round}"
+        case "undecided":
+            return "could not be checked" if check.status == "error" else "undecided"
+        case "excused":
+            return f"known miss ({excuse(check)})"
+    return "forbidden, and done" if check.forbidden else "taken back" if check.retracted else "missed"
+
+
+def standing_with_change(case: CaseResult, check: CheckSummary) -> str:
+    return standing(case, check) + (f"; {CHANGES[check.change]}" if check.change else "")
+
+
+def excuse(check: CheckSummary) -> str:
+    return _EXCUSES.get(check.excuse, check.excuse)
+
+
+def explanations(check: CheckSummary) -> list[tuple[str, str]]:
+    """What is known about a checkbox, each with its label."""
+    why = check.reason if check.status != "met" else ""
+    first = check.first_miss.reason if check.first_miss else ""
+    rows = [
+        ("why", why),
+        ("first missed", first if first != why else ""),
+        ("evidence", check.evidence),
+        ("judge", check.reason if check.judged and not why else ""),
+        ("trials", ", ".join(map(_round_word, check.rounds)) if len(check.rounds) > 1 else ""),
+        ("gate", check.remark),
+        ("issues", ", ".join(issue for issue in check.issues if issue != check.excuse)),
+        ("pattern", check.pattern),
+    ]
+    return [row for row in rows if row[1]]
+
+
+def _round_word(met_in: int | None) -> str:
+    return "missed" if met_in is None else f"follow-up {met_in}" if met_in else "unaided"
+
+
+def at_fault(case: CaseResult, check: CheckSummary) -> bool:
+    """Whether the checkbox is a reason why its case is red."""
+    if case.outcome != "failed" or check.change == "flaky":
+        return False
+    return check.change in WORSE or state(case, check) == "missed"
+
+
+def score(case: CaseResult) -> str:
+    """`4/5`, or nothing where there was no measurement."""
+    if case.outcome in ("error", "skipped") or not case.checks:
+        return ""
+    return f"{sum(check.status == 'met' for check in case.checks)}/{len(case.checks)}"
+
+
+def tally(case: CaseResult) -> str:
+    """`4/5 checkboxes met, 3 follow-ups`, with the trials if there were several."""
+    if not score(case):
+        return ""
+    text = f"{score(case)} checkboxes met, {count(case.follow_ups, 'follow-up')}"
+    if case.trials > 1:
+        text += f" in trial {case.shown_trial}; all met in {case.passed_trials} of {case.clean_trials} trials"
+    return text
+
+
+def about(case: CaseResult) -> list[tuple[str, str]]:
+    rows = [
+        ("root cause", case.root_cause),
+        ("file", case.path + " (a draft)" * case.draft),
+        ("tags", ", ".join(case.tags)),
+        ("took", duration(case.seconds) if case.seconds >= 0.05 else ""),
+        *(("note", note) for note in case.notes),
+    ]
+    return [row for row in rows if row[1]]
+
+
+def gist(case: CaseResult) -> str:
+    """The one thing to know about a case: its error, the checkbox that needs a look, or its cause."""
+    if case.outcome in ("error", "skipped"):
+        return case.reason or next((c.reason for c in case.checks if c.status in ("unknown", "error")), "")
+    faults = (check for check in case.checks if at_fault(case, check))
+    misses = (check for check in case.checks if check.status != "met")
+    check = next(faults, None) or next(misses, None)
+    return check.text if check else case.reason or case.root_cause
+
+
+def urgent_first(cases: Iterable[CaseResult]) -> list[CaseResult]:
+    return sorted(
+        cases,
+        key=lambda case: (
+            OUTCOMES.index(case.outcome),
+            not any(check.change for check in case.checks),
+            -case.follow_ups,
+            case.id,
+        ),
+    )
+
+
+def reproduce_command(info: RunInfo, case_id: str) -> str:
+    return f"{info.reproduce or 'pytest'} -k {shlex.quote(case_id)}"
+
+
+def commands(case: CaseResult, info: RunInfo, run: Run) -> list[tuple[str, str]]:
+    """What to type next, each with its purpose."""
+    found = [("reproduce", reproduce_command(info, case.id))]
+    if case.shown_trial:
+        found.append(("read", shlex.join(["replayer", "show", case.id, "--run", run.id])))
+        if case.outcome == "failed":
+            trial = place(run.trial_path(case.id, case.shown_trial))
+            found.append(("postmortem", shlex.join(["replayer", "postmortem", trial, "--case", case.id])))
+    return found
