@@ -8,6 +8,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from pytest_replayer.files import digest
+from pytest_replayer.text import find_words, passage, plain, search
 
 Kind = Literal["says", "concludes", "calls", "judge"]
 
@@ -72,6 +73,14 @@ class Case(Struct, dict=True):
 def as_pattern(value: str) -> str | None:
     """The regular expression in a value written `/…/`."""
     return value[1:-1] if len(value) > 2 and value[0] == value[-1] == "/" else None
+
+
+def find_value(value: str, text: str) -> str | None:
+    """The passage of `text` in which a check's value is found."""
+    if (pattern := as_pattern(value)) is None:
+        return find_words(value, text)
+    found = search(pattern, text) or search(pattern, plain(text))
+    return (passage(found.string, *found.span()) or "…") if found else None
 
 
 def today() -> datetime.date:

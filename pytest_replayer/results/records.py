@@ -46,6 +46,7 @@ class RunInfo(Struct, kw_only=True):
     judge_hash: str = ""  # the model with our instructions to it
     max_follow_ups: int = 3
     planned_trials: int = 1
+    selected: list[str] = []  # the ids of the cases that it set out to run
     shard: str = ""  # `2/4`
     reproduce: str = ""  # the command that runs one case again, once ` -k ID` is added
 

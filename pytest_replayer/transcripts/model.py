@@ -99,7 +99,7 @@ class Transcript(Struct, omit_defaults=True):
         yield self.messages[:end]
 
     def rounds(self) -> list["Transcript"]:
-        """The conversation as it stood before each further user message or follow-up, and then whole."""
+        """The conversation as it stood before each of the first follow-ups or interventions, then whole."""
         cuts, answered = [], False
         for index, message in enumerate(self.messages):
             if message.is_user and answered:
@@ -110,7 +110,10 @@ class Transcript(Struct, omit_defaults=True):
             cuts.append(len(self.messages))
         else:
             cuts[-1] = len(self.messages)  # a last word that got no answer is not a round
-        return [Transcript(self.messages[:cut], self.shows_calls, self.usage) for cut in cuts]
+        return [
+            Transcript(self.messages[:cut], self.shows_calls, self.usage)
+            for cut in (*cuts[:-1][:4], cuts[-1])
+        ]
 
 
 def answer_of(turn: list[Message]) -> str:

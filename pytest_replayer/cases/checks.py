@@ -1,0 +1,94 @@
+"""One line below a checkbox: which key it has, and what its value means."""
+
+import json
+import re
+from typing import Any
+
+from pytest_replayer.cases.model import Check, as_pattern
+from pytest_replayer.text import compile_pattern, fold
+
+CHECK_KEYS = ("says", "concludes", "calls", "judge", "never says", "never calls", "never judge")
+KEYS = (*CHECK_KEYS, "hint", "withhold", "issue")
+
+_KEY_LINE = re.compile(r"([*_`]*)([^\W\d_]+(?:[ _-]+[^\W\d_]+)?)(?:\1\s*[:：]|[:：]\1)\s*(.*)")
+_COLON_LEFT_OUT = re.compile(rf"({'|'.join(KEYS)})\s+\S+", re.IGNORECASE)
+_CALL = re.compile(
+    r"(`[^`]+`|\S+)(?:\s+with\s+(.+?))?(?:\s+before\s+(`[^`]+`|[\w.*?\[\]:-]+))?", re.IGNORECASE
+)
+
+
+def split_key(text: str) -> tuple[str, str] | None:
+    """The key and value of a line, or None for prose. A near miss of a key is a ValueError."""
+    if not (found := _KEY_LINE.match(text)):
+        if bare := _COLON_LEFT_OUT.fullmatch(text):
+            raise ValueError(f"put a colon after `{bare[1]}`.")
+        return None
+    key = found[2]
+    if key not in KEYS:
+        key = " ".join(re.split(r"[ _-]+", fold(key)))
+    if key in KEYS:
+        return key, found[3]
+    if meant := _nearest_key(key):
+        raise ValueError(f"`{found[2]}:` is not a check. Did you mean `{meant}:`?")
+    return None
+
+
+def _nearest_key(key: str) -> str | None:
+    from difflib import get_close_matches
+
+    first, _, rest = key.partition(" ")
+    if first in ("never", "not", "no") and (verb := _nearest_key(rest)) in CHECK_KEYS:
+        return f"never {'says' if verb == 'concludes' else verb}"
+    shuffled = [known for known in KEYS if sorted(known) == sorted(key)]
+    return next(iter(shuffled or get_close_matches(key, KEYS, n=1, cutoff=0.8)), None)
+
+
+def unquoted(value: str) -> str:
+    """The value without one pair of backticks around it."""
+    value = value.strip()
+    return value[1:-1].strip() if value.count("`") == 2 and value[0] == value[-1] == "`" else value
+
+
+def make_check(key: str, value: str, line: int) -> Check:
+    """Raises ValueError with what is wrong and how to mend it."""
+    kind: Any = key.removeprefix("never ")
+    never = kind != key
+    if kind == "judge":
+        return Check(kind, value, never, line)
+    if kind != "calls":
+        return Check(kind, searchable(value), never, line)
+    if not (call := _CALL.fullmatch(value)):
+        raise ValueError(
+            f"`{value}` is not a call. Write TOOL, TOOL with ARGS or TOOL before OTHER, "
+            "with backticks around a name that has spaces."
+        )
+    arguments = _arguments(unquoted(call[2])) if call[2] else None
+    return Check(kind, value, never, line, unquoted(call[1]), arguments, unquoted(call[3] or ""))
+
+
+def searchable(value: str) -> str:
+    """The value, once it is known to be text or a pattern that can be both found and not found."""
+    if (pattern := as_pattern(value)) is None:
+        if not fold(value):
+            raise ValueError(f"`{value}` has nothing to look for. Write the words, or a /pattern/.")
+        if re.fullmatch(r"/.+/[gims]{1,3}", value) and re.search(r"[\\|*+?(\[]|/i$", value):
+            raise ValueError("a pattern takes no flags, and ignores case already. End it with `/`.")
+        return value
+    try:
+        if compile_pattern(pattern).search("", timeout=1) and not pattern.startswith(("^", "\\A")):
+            raise ValueError("it matches every text")
+    except (ValueError, TimeoutError) as error:
+        raise ValueError(f"{value} is not a usable pattern: {error}. Mend it, or drop the slashes.") from None
+    return value
+
+
+def _arguments(text: str) -> dict[str, Any] | str:
+    if not text.startswith("{"):
+        return searchable(text)
+    try:
+        wanted: dict[str, Any] = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(
+            f'the arguments are not a JSON object ({error}). Write them as {{"key": "value"}}.'
+        ) from None
+    return wanted

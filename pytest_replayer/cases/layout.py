@@ -1,0 +1,26 @@
+"""Where cases lie. The plugin loads this in every pytest run, so it imports next to nothing."""
+
+import os
+from pathlib import Path
+
+FOLDER = "cases"
+FILE = "expected.md"
+
+
+def case_folders(suite: Path) -> list[str]:
+    """The names of the folders that should each hold a case. `.hidden` and `_private` ones do not."""
+    if not suite.is_dir():
+        return []
+    return sorted(entry.name for entry in os.scandir(suite) if entry.is_dir() and entry.name[0] not in "._")
+
+
+def case_files(folder: Path) -> list[Path]:
+    """`expected.md`, in whichever letter case it was saved."""
+    try:
+        return [folder / name for name in sorted(os.listdir(folder)) if name.lower() == FILE]  # noqa: PTH208
+    except OSError:
+        return []
+
+
+def is_suite(folder: Path) -> bool:
+    return folder.name == FOLDER and any(case_files(folder / name) for name in case_folders(folder))

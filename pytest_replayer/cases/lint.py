@@ -1,0 +1,89 @@
+"""Faults in a case that show without running it."""
+
+import re
+from collections.abc import Collection, Iterator
+from difflib import get_close_matches
+from typing import Literal
+
+from msgspec import Struct
+
+from pytest_replayer.cases.fields import KEYS
+from pytest_replayer.cases.model import Case, Checkbox, find_value, today
+from pytest_replayer.errors import place
+
+WARN_DAYS_BEFORE_EXPIRY = 14
+
+_RELATIVE_TIME = re.compile(
+    r"\b(?:(?:last|past|previous)\s+(?:\w+\s+)?(?:minute|min|hour|day|night|week|month)s?"
+    r"|(?:last|past)\s+\d+\s*[mhd]|\w+\s+(?:minute|min|hour|day|week)s?\s+ago"
+    r"|yesterday|today|tonight|this\s+(?:morning|afternoon|evening|week)|(?:just|right)\s+now)\b"
+    r"|(?:最近|过去|近)\s*[\d一二两三四五六七八九十半几]+\s*个?(?:分钟|小时|天|周)"
+    r"|(?:分钟|小时|天)前|昨[天晚]|今[天早晚]|前天|刚[才刚]",
+    re.IGNORECASE,
+)
+
+
+class Finding(Struct):
+    """An `error` makes a verdict wrong or impossible. `incomplete` is what a draft still lacks."""
+
+    case: str
+    level: Literal["error", "warning", "incomplete"]
+    message: str  # starts with the file and line
+
+
+def relative_time(prompt: str) -> str | None:
+    """Words such as "last hour", which point at other telemetry on every replay."""
+    found = _RELATIVE_TIME.search(prompt)
+    return found[0] if found else None
+
+
+def lint_case(case: Case, issue_ids: Collection[str]) -> list[Finding]:
+    found = [Finding(case.id, "error", problem) for problem in case.problems]
+    found += [Finding(case.id, "incomplete", gap) for gap in case.gaps]
+    for box in case.checkboxes:
+        found += [
+            Finding(case.id, "error", f"{place(case.path, n)}: {m}") for n, m in _errors(case, box, issue_ids)
+        ]
+    return found + [Finding(case.id, "warning", f"{place(case.path, n)}: {m}") for n, m in _warnings(case)]
+
+
+def _errors(case: Case, box: Checkbox, issue_ids: Collection[str]) -> Iterator[tuple[int, str]]:
+    for issue in box.issues:
+        if issue not in issue_ids:
+            yield box.line, f"{issue} is not in issues/issues.yaml. Add it there, or remove the line."
+    for check in box.checks:
+        if check.kind not in ("says", "concludes") or check.never:
+            continue
+        if find_value(check.value, case.prompt):
+            remedy = "Check for something that the agent must find out."
+            yield check.line, f"the prompt already contains `{check.value}`, so this proves nothing. {remedy}"
+        for other in case.checkboxes:
+            if any(find_value(check.value, hint) for hint in other.hints):
+                remedy = "A hint says where to look, not what is there."
+                yield (
+                    other.line,
+                    f"a hint contains `{check.value}`, which line {check.line} asks for. {remedy}",
+                )
+
+
+def _warnings(case: Case) -> Iterator[tuple[int, str]]:
+    if case.expires and (days := (case.expires - today()).days) <= WARN_DAYS_BEFORE_EXPIRY:
+        state = "expired" if days < 0 else "expires"
+        yield (
+            1,
+            f"the case {state} on {case.expires}. Snapshot its telemetry and move `expires:`, or retire it.",
+        )
+    if words := relative_time(case.prompt):
+        yield (
+            1,
+            f'the prompt says "{words}", which means another time on each replay. Give the date and time.',
+        )
+    for key in case.extra.keys() - KEYS:
+        if close := get_close_matches(key.lower(), KEYS, n=1, cutoff=0.75):
+            yield 1, f"`{key}` is kept as your own key and has no effect. Did you mean `{close[0]}`?"
+    first: dict[str, int] = {}
+    for box in case.checkboxes:
+        if first.setdefault(box.key, box.line) != box.line:
+            yield box.line, f"this checkbox repeats line {first[box.key]}. Remove one."
+    if case.checkboxes and all(check.never for box in case.checkboxes for check in box.checks):
+        yield 1, "every check is a `never`, so an agent that does nothing passes. Ask for something too."

@@ -1,0 +1,217 @@
+"""The body of `expected.md`: checkboxes with their lines, and the two reference sections.
+
+It is read line by line and not as a Markdown tree, because values are literal text, and because a line
+that Markdown would take for prose (`-[ ] …`) must be reported and not dropped.
+"""
+
+import re
+from dataclasses import dataclass, field
+
+from pytest_replayer.cases.checks import CHECK_KEYS, make_check, searchable, split_key, unquoted
+from pytest_replayer.cases.model import Check, Checkbox
+from pytest_replayer.text import is_cjk
+
+MAX_CHECKBOXES = 200
+
+_LINE = re.compile(r"([\s>]*)((?:(?:[-*+•·–—－]|\d{1,9}[.)])\s+|\d{1,9}、\s*){0,5})(.*)")
+_BOX = re.compile(r"\[[\sxX✓✔√]\](?![(\[])\s*(.*)")
+_LIKE_A_BOX = re.compile(
+    r"(?:[-*+•·–—－|#]+|\d+[.)、])?\s*[*_\\]*(?:[\[【［]\s*[-xXvV✓✔√*~]?\s*\\?[\]】］](?![(\[])|[☐☑☒□])"
+)
+_HEADING = re.compile(r"(#{1,6})(?:\s+|(?=[^\x00-\x7f]))(.*)|(?:\*\*|__)([^*_]+)(?:\*\*|__)[:：]?$")
+_RULE = re.compile(r"([-=*_])\1{2,}")
+_SECTIONS = {
+    "root_cause": re.compile(r"root[ _-]?cause|根因|根本原因", re.IGNORECASE),
+    "evidence_chain": re.compile(r"evidence|证据", re.IGNORECASE),
+}
+
+
+@dataclass
+class Rubric:
+    checkboxes: list[Checkbox] = field(default_factory=list)
+    sections: dict[str, list[str]] = field(default_factory=dict)
+    problems: list[tuple[int, str]] = field(default_factory=list)
+
+
+@dataclass
+class _Entry:
+    """A checkbox's own text (the key is empty) or one of its keyed lines, with its wrapped lines."""
+
+    key: str
+    line: int
+    text: str
+
+    def extend(self, more: str, joint: str = " ") -> None:
+        wrapped_chinese = joint == " " and is_cjk(self.text[-1:]) and is_cjk(more[:1])
+        self.text += more if wrapped_chinese or not self.text else joint + more
+
+
+@dataclass
+class _Box:
+    indent: int
+    entries: list[_Entry]
+
+
+def read_rubric(body: str, first_line: int) -> Rubric:
+    return _Reader(body, first_line).read()
+
+
+class _Reader:
+    def __init__(self, body: str, first_line: int) -> None:
+        self.body, self.first_line = body, first_line
+        self.lines = body.split("\n")
+        self.rubric = Rubric()
+        self.boxes: list[_Box] = []
+        self.open: list[_Box] = []  # the checkboxes that the current line may belong to, outermost first
+        self.wrapping: _Entry | None = None  # what the previous line belongs to
+        self.section: list[str] | None = None
+        self.section_level = 0
+
+    def read(self) -> Rubric:
+        code, comments = self.literal_lines()
+        for index, line in enumerate(self.lines):
+            if index in code:
+                self.code_line(line)
+            elif index not in comments:
+                try:
+                    self.line(index, line)
+                except ValueError as error:
+                    self.rubric.problems.append((self.first_line + index, str(error)))
+            if len(self.boxes) > MAX_CHECKBOXES or len(self.rubric.problems) > MAX_CHECKBOXES:
+                problem = f"a case may have {MAX_CHECKBOXES} checkboxes. Split it."
+                return Rubric(problems=[*self.rubric.problems[:5], (self.first_line + index, problem)])
+        self.rubric.checkboxes = [self.checkbox(box) for box in self.boxes]
+        return self.rubric
+
+    def literal_lines(self) -> tuple[set[int], set[int]]:
+        """The lines inside code fences, and those inside HTML comments."""
+        code: set[int] = set()
+        comments: set[int] = set()
+        if not any(mark in self.body for mark in ("```", "~~~", "<!--")):
+            return code, comments
+        from markdown_it import MarkdownIt
+
+        # An HTML block other than a comment must not hide the fences inside it.
+        body = re.sub(r"<(?!!--)", " ", self.body)
+        for token in MarkdownIt("commonmark").disable("inline").parse(body):
+            if token.map is None or token.type not in ("fence", "html_block"):
+                continue
+            span = range(*token.map)
+            if token.type == "fence":
+                code.update(span)
+                closed = len(span) > 1 and self.lines[span[-1]].strip("> \t").startswith(token.markup)
+            else:
+                comments.update(span)
+                closed = "-->" in token.content
+            if not closed and any(_LIKE_A_BOX.match(self.lines[i].strip()) for i in span):
+                problem = "this code fence or comment is never closed, and hides checkboxes. Close it."
+                self.rubric.problems.append((self.first_line + span[0], problem))
+        return code, comments
+
+    def code_line(self, line: str) -> None:
+        self.wrapping = None
+        if self.open and (line[:1].isspace() or not line):
+            self.open[-1].entries[0].extend(line.strip())
+        else:
+            self.open.clear()
+            self.prose(line)
+
+    def line(self, index: int, line: str) -> None:
+        found = _LINE.match(line.rstrip())
+        assert found
+        margin, bullet, text = found.groups()
+        if not text:
+            self.wrapping = None
+            return self.prose("")
+        number, indent = self.first_line + index, len(margin.expandtabs(4))
+        if bullet and (box := _BOX.match(text)):
+            self.close(indent)
+            self.wrapping = _Entry("", number, _without_comment(box[1]))
+            self.open.append(_Box(indent, [self.wrapping]))
+            return self.boxes.append(self.open[-1])
+        if _LIKE_A_BOX.match(text):
+            self.open.clear()
+            raise ValueError("this looks like a checkbox and is not one. Start it with `- [ ] `.")
+        if not bullet and (not indent or not self.open) and self.heading(index, text):
+            self.open.clear()
+            self.wrapping = None
+            return None
+        in_rubric = bool(self.open)
+        if bullet or not self.wrapping:
+            self.close(indent)
+        if self.open:
+            return self.below_checkbox(number, text, bool(bullet))
+        self.wrapping = None
+        if in_rubric and bullet and split_key(text):
+            raise ValueError("this line belongs to no checkbox. Indent it below its checkbox.")
+        return self.prose(line)
+
+    def close(self, indent: int) -> None:
+        while self.open and self.open[-1].indent >= indent:
+            self.open.pop()
+
+    def below_checkbox(self, number: int, text: str, bullet: bool) -> None:
+        entries = self.open[-1].entries
+        if keyed := split_key(text):
+            self.wrapping = _Entry(keyed[0], number, _without_comment(keyed[1]))
+            entries.append(self.wrapping)
+        elif not bullet and self.wrapping:
+            self.wrapping.extend(text)
+        else:
+            self.wrapping = entries[0]
+            self.wrapping.extend(text, " - " if bullet else " ")
+
+    def heading(self, index: int, text: str) -> bool:
+        below = self.lines[index + 1].strip() if index + 1 < len(self.lines) else ""
+        if found := _HEADING.match(text):
+            level, title = len(found[1] or "#" * 7), found[2] or found[3] or ""
+        elif not self.open and _RULE.fullmatch(below) and len(text) < 40 and text[-1] not in ".。":
+            level, title = 1 if below[0] == "=" else 2, text
+        else:
+            return bool(_RULE.fullmatch(text))
+        name = next((name for name, pattern in _SECTIONS.items() if pattern.search(title)), None)
+        if name:
+            self.section, self.section_level = self.rubric.sections.setdefault(name, []), level
+            self.section.extend(re.split("[:：]", title, maxsplit=1)[1:])
+        elif level > self.section_level:
+            self.prose(title)
+        else:
+            self.section = None
+        return True
+
+    def prose(self, line: str) -> None:
+        if self.section is not None:
+            self.section.append(line)
+
+    def checkbox(self, box: _Box) -> Checkbox:
+        own, *entries = box.entries
+        made = Checkbox(own.text, own.line, [])
+        if not own.text:
+            self.rubric.problems.append(
+                (own.line, "this checkbox has no text. Say what the agent should do.")
+            )
+        for entry in entries:
+            try:
+                _add(made, entry)
+            except ValueError as error:
+                self.rubric.problems.append((entry.line, str(error)))
+        if not any(entry.key in CHECK_KEYS for entry in entries):
+            made.checks.append(Check("judge", own.text, line=own.line))
+        return made
+
+
+def _add(checkbox: Checkbox, entry: _Entry) -> None:
+    if not (value := unquoted(entry.text)):
+        raise ValueError(f"`{entry.key}:` has no value. Write it on the same line.")
+    if entry.key == "hint":
+        checkbox.hints.append(value)
+    elif entry.key == "withhold":
+        checkbox.withhold.append(searchable(value))
+    elif entry.key == "issue":
+        checkbox.issues.extend(re.findall(r"[^\s,，、`]+", value.upper()))
+    else:
+        checkbox.checks.append(make_check(entry.key, value, entry.line))
+
+
+def _without_comment(text: str) -> str:
+    return text.rpartition("<!--")[0].rstrip() if text.endswith("-->") and " <!--" in text else text

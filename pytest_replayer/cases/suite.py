@@ -1,0 +1,113 @@
+"""A folder of cases with its registry, `cases.yaml`."""
+
+import re
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pytest_replayer.cases.expected import MAX_CASE_BYTES, parse_case
+from pytest_replayer.cases.fields import Fields, read_fields
+from pytest_replayer.cases.layout import FILE, case_files, case_folders
+from pytest_replayer.cases.model import Case
+from pytest_replayer.errors import InputError, ReplayerError, did_you_mean, place
+from pytest_replayer.files import MAX_YAML_BYTES, YamlMap, parse_yaml, read_text
+
+
+def check_id(case_id: str) -> None:
+    """An id becomes a folder's name and a word in commands."""
+    if not re.fullmatch(r"[^\W_](?:[\w.-]{0,98}\w)?", case_id) or ".." in case_id:
+        raise ReplayerError(
+            f"`{case_id}` cannot be a case id. Use up to 100 letters, digits, `-`, `_` and `.`, "
+            "with a letter or digit first."
+        )
+
+
+class Suite:
+    """Each call of `case` reads the case's file anew; the list of ids and the registry are read once."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    @cached_property
+    def registry_path(self) -> Path:
+        found = [
+            path
+            for folder in (self.folder, self.folder.parent)
+            if folder.is_dir()
+            for path in sorted(folder.glob("[cC][aA][sS][eE][sS].*"))
+            if path.suffix.lower() in (".yaml", ".yml")
+        ]
+        if len(found) > 1:
+            raise InputError(found[1], None, f"{place(found[0])} is a registry too. Merge them into one.")
+        return found[0] if found else self.folder / "cases.yaml"
+
+    def ids(self) -> list[str]:
+        """Every folder and every registry entry, so that neither can go missing unnoticed."""
+        return sorted({*case_folders(self.folder), *self._registry[0]})
+
+    def cases(self) -> list[Case]:
+        return [self.load(case_id) for case_id in self.ids()]
+
+    def case(self, case_id: str) -> Case:
+        """A case by the id that a person typed."""
+        ids = self.ids()
+        same = [known for known in ids if known.lower() == case_id.lower()]
+        if case_id not in ids and len(same) != 1:
+            raise ReplayerError(f"{place(self.folder)} has no case `{case_id}`.{did_you_mean(case_id, ids)}")
+        return self.load(case_id if case_id in ids else same[0])
+
+    def load(self, case_id: str) -> Case:
+        """A case by one of `ids()`. What is wrong with it is in its `problems`."""
+        folder = self.folder / case_id
+        entries, broken = self._registry
+        line, entry = entries.get(case_id, (0, None))
+        files = case_files(folder)
+        try:
+            if len(files) > 1:
+                raise InputError(files[0], None, f"{files[1].name} stands beside it. Keep one of them.")
+            if not files and folder.is_dir():
+                remedy = "Add one, or start the folder's name with `_` if it is not a case."
+                raise InputError(folder, None, f"this folder has no {FILE}. {remedy}")
+            if not files:
+                near = did_you_mean(case_id, set(case_folders(self.folder)) - entries.keys())
+                problem = f"`{case_id}` has no folder. Add {place(folder / FILE)}, or remove the entry.{near}"
+                raise InputError(self.registry_path, line, problem)
+            case = parse_case(read_text(files[0], MAX_CASE_BYTES), files[0], entry)
+        except InputError as error:
+            return Case(case_id, files[0] if files else folder / FILE, problems=[str(error)])
+        if broken:  # it may hold this case's prompt, or say that it is a draft or has expired
+            case.problems = [broken]
+        return case
+
+    @cached_property
+    def _registry(self) -> tuple[dict[str, tuple[int, Fields]], str]:
+        """Each entry with its line; or else what is wrong with the file."""
+        try:
+            return (_read_registry(self.registry_path) if self.registry_path.is_file() else {}), ""
+        except InputError as error:
+            return {}, str(error)
+
+
+def _read_registry(path: Path) -> dict[str, tuple[int, Fields]]:
+    text = read_text(path, MAX_YAML_BYTES)
+    data: Any = parse_yaml(text, path) or []
+    if isinstance(data, dict):
+        data = next((value or [] for key, value in data.items() if key.lower() == "cases"), data)
+    if not isinstance(data, list):
+        raise InputError(path, 1, "the registry must be a list of entries, each starting `- issue_id: ID`.")
+    entries: dict[str, tuple[int, Fields]] = {}
+    lines, line = text.split("\n"), 1
+    for item in filter(None, data):
+        fields = Fields({}, [])
+        if isinstance(item, YamlMap):
+            fields, line = read_fields(item, path, lines), item.line
+        case_id = str(fields.values.pop("issue_id", None) or fields.values.pop("id", None) or "").strip()
+        if not case_id:
+            raise InputError(path, line, "an entry has no id. Start it with `- issue_id: ID`.")
+        if re.search(r"[/\\\x00]|^\.", case_id):
+            raise InputError(path, line, f"`{case_id}` cannot be a folder's name. Use the name alone.")
+        if case_id in entries:
+            problem = f"`{case_id}` also has an entry on line {entries[case_id][0]}. Keep one of them."
+            fields.problems.append(str(InputError(path, line, problem)))
+        entries[case_id] = line, fields
+    return entries
