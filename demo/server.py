@@ -98,7 +98,7 @@ class _Handler(BaseHTTPRequestHandler):
             path = self.path.partition("?")[0]
             self._send(*self.server.route(self.command, path, self.rfile.read(int(length))))
 
-    do_GET = do_POST = do_DELETE = _answer  # noqa: N815
+    do_GET = do_POST = do_DELETE = _answer
 
     def _refuse(self, status: HTTPStatus, reason: str) -> None:
         self.close_connection = True  # The unread body would be taken for the next request.

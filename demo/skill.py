@@ -9,13 +9,9 @@ from demo.tools import SOURCES
 COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
 BULLET = re.compile(r"\s*(?:[-*+]|\d+[.)])\s+(.*)")
 QUOTED = re.compile(r"`([^`]+)`")
-CONDITION = re.compile(
-    r"(\w+)\.(\w+)\s*(?:([<>])\s*(-?\d+(?:\.\d+)?)|\s(is|has)\s+(.+))", re.IGNORECASE
-)
+CONDITION = re.compile(r"(\w+)\.(\w+)\s*(?:([<>])\s*(-?\d+(?:\.\d+)?)|\s(is|has)\s+(.+))", re.IGNORECASE)
 WHEN = r"when (?P<when>`[^`]+`(?: and `[^`]+`)*)"
-STEP = re.compile(
-    rf"(?:always|{WHEN}),? read (?P<read>`\w+`(?:,? (?:then |and )?`\w+`)*)\.?", re.IGNORECASE
-)
+STEP = re.compile(rf"(?:always|{WHEN}),? read (?P<read>`\w+`(?:,? (?:then |and )?`\w+`)*)\.?", re.IGNORECASE)
 CAUSE = re.compile(
     rf"\*\*(?P<name>[^*]+?)\.?\*\*(?: \((?P<chinese>[^)]+)\))?[.:]? {WHEN}: "
     r"(?P<why>.+?) fix: (?P<fix>.+)",
@@ -82,8 +78,7 @@ def _condition(text: str) -> Condition:
     match = CONDITION.fullmatch(text.strip())
     if not match:
         raise ValueError(
-            f"`{text}` is not a condition. Write source.field, "
-            "then > NUMBER, < NUMBER, is TEXT or has TEXT."
+            f"`{text}` is not a condition. Write source.field, then > NUMBER, < NUMBER, is TEXT or has TEXT."
         )
     source, field, comparison, number, verb, words = match.groups()
     return Condition(_source(source), field.lower(), comparison or verb.lower(), number or words)
