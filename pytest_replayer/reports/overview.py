@@ -6,7 +6,16 @@ from typing import Literal
 
 from msgspec import Struct
 
-from pytest_replayer.reports.wording import WORSE, at_fault, excuse, gist, standing, state, urgent_first
+from pytest_replayer.reports.wording import (
+    WORSE,
+    at_fault,
+    excuse,
+    gist,
+    short_revision,
+    standing,
+    state,
+    urgent_first,
+)
 from pytest_replayer.results.records import OUTCOMES, CaseResult, CheckSummary, Summary
 from pytest_replayer.text import count, duration
 from pytest_replayer.transcripts.model import Usage
@@ -19,7 +28,7 @@ _TOPICS: dict[str, tuple[str, Tone]] = {
     "needs_more_help": ("Needs more help", "failed"),
     "missed": ("Missed", "failed"),
     "error": ("Errors, not measured", "error"),
-    "edit": ("Edited since the baseline", "known"),
+    "edit": ("Rubric edits", "known"),
     "close": ("Ready to close", "passed"),
     "fixed": ("Fixed", "passed"),
     "flaky": ("Flaky", "known"),
@@ -184,8 +193,7 @@ def _in_brackets(first: str, usage: Usage) -> str:
 
 def _setting(summary: Summary) -> Iterator[tuple[str, str]]:
     agent = summary.agent
-    commit, plus, changes = agent.revision.partition("+")
-    revision = f"{commit[:10]}{plus}{changes}"
+    revision = short_revision(agent.revision)
     if agent.verified:
         where = f"at revision {revision}" if revision else "from this folder"
     else:

@@ -69,20 +69,24 @@ def summary_lines(summary: Summary) -> list[str]:
     view = overview(summary)
     lines = [_line(problem) for problem in view.problems]
     for topic in view.topics:
-        lines.append(f"{topic.title} ({len(topic.items):,})")
-        lines += [f"  {item_line(item)}" for item in topic.items[:ITEMS_PER_TOPIC]]
-        if (left := len(topic.items) - ITEMS_PER_TOPIC) > 0:
-            lines.append(f"  and {left:,} more")
+        lines += topic_lines(topic.title, topic.items, ITEMS_PER_TOPIC)
     lines += [""] * bool(lines) + [view.headline]
     if not summary.ok:  # a green headline has the totals
         lines.append(view.totals)
     return lines + [f"{name}: {_line(text)}" for name, text in view.facts]
 
 
-def item_line(item: Item) -> str:
+def topic_lines(title: str, items: list[Item], most: int) -> list[str]:
+    lines = [f"  {_item_line(item)}" for item in items[:most]]
+    if len(items) > most:
+        lines.append(f"  and {len(items) - most:,} more")
+    return [f"{title} ({len(items):,})", *lines] if items else []
+
+
+def _item_line(item: Item) -> str:
     detail = _line(item.remark or item.why, 200)
     text = _line(item.text, 120)
-    return f"{_line(item.case)}  {f'{text} - {detail}' if text and detail else text or detail}"
+    return f"{_line(item.case)}  {f'{text} - {detail}' if text and detail else text or detail}".strip()
 
 
 def _line(text: str, limit: int = 1_000) -> str:

@@ -1,6 +1,7 @@
 """The words for one checkbox and one case, so that every report says the same."""
 
 import shlex
+from collections import Counter
 from collections.abc import Iterable
 from typing import Literal
 
@@ -34,10 +35,8 @@ def state(case: CaseResult, check: CheckSummary) -> State:
 def standing(case: CaseResult, check: CheckSummary) -> str:
     """How the checkbox ended: `met after follow-up 2`."""
     match state(case, check):
-        case "met":
-            return "met unaided"
-        case "helped":
-            return f"met after follow-up {check.round}"
+        case "met" | "helped":
+            return _round_in_words(check.round or 0)
         case "undecided":
             return "could not be checked" if check.status == "error" else "undecided"
         case "excused":
@@ -62,7 +61,7 @@ def explanations(check: CheckSummary) -> list[tuple[str, str]]:
         ("first missed", first if first != why else ""),
         ("evidence", check.evidence),
         ("judge", check.reason if check.judged and not why else ""),
-        ("trials", ", ".join(map(_round_word, check.rounds)) if len(check.rounds) > 1 else ""),
+        ("trials", rounds_in_words(check.rounds) if len(check.rounds) > 1 else ""),
         ("gate", check.remark),
         ("issues", ", ".join(issue for issue in check.issues if issue != check.excuse)),
         ("pattern", check.pattern),
@@ -70,8 +69,16 @@ def explanations(check: CheckSummary) -> list[tuple[str, str]]:
     return [row for row in rows if row[1]]
 
 
-def _round_word(met_in: int | None) -> str:
-    return "missed" if met_in is None else f"follow-up {met_in}" if met_in else "unaided"
+def rounds_in_words(rounds: list[int | None]) -> str:
+    """`4 met unaided, 1 missed`; for one trial, without the number."""
+    return ", ".join(
+        f"{times} " * (len(rounds) > 1) + _round_in_words(met_in)
+        for met_in, times in Counter(rounds).most_common()
+    )
+
+
+def _round_in_words(met_in: int | None) -> str:
+    return "missed" if met_in is None else f"met after follow-up {met_in}" if met_in else "met unaided"
 
 
 def at_fault(case: CaseResult, check: CheckSummary) -> bool:
@@ -129,6 +136,11 @@ def urgent_first(cases: Iterable[CaseResult]) -> list[CaseResult]:
             case.id,
         ),
     )
+
+
+def short_revision(revision: str) -> str:
+    commit, plus, changes = revision.partition("+")
+    return f"{commit[:10]}{plus}{changes}"
 
 
 def reproduce_command(info: RunInfo, case_id: str) -> str:
