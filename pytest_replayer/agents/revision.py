@@ -1,0 +1,117 @@
+"""Which version of the agent a run describes."""
+
+import codecs
+import glob
+import hashlib
+import re
+import subprocess
+from pathlib import Path, PurePath
+
+from pytest_replayer import redact
+from pytest_replayer.agents.shell import output_of
+from pytest_replayer.errors import InputError, SettingsError
+from pytest_replayer.files import digest
+from pytest_replayer.settings import Profile, Settings
+from pytest_replayer.text import printable, shorten
+
+CHANGED = "+changes"
+# These come and go without anybody editing the skill.
+_BY_PRODUCTS = {".git", "__pycache__", ".DS_Store", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
+
+
+def checkout_revision(root: Path) -> str:
+    """The commit, with `+changes` when tracked files differ from it; "" outside git."""
+    status = _git_status(root, "--porcelain=v2", "--branch", "--untracked-files=no") or ""
+    if not (commit := re.search(r"^# branch\.oid ([0-9a-f]+)$", status, re.MULTILINE)):
+        return ""
+    return commit[1] + CHANGED * any(not line.startswith("#") for line in status.splitlines())
+
+
+def skill_hash(settings: Settings) -> str:
+    """A hash of the names and contents of the `skill_paths` files; "" when the setting is empty."""
+    files = {name for pattern in settings.skill_paths for name in _files(pattern, settings.root)}
+    return digest({name: _content_hash(settings.root / name) for name in files}) if files else ""
+
+
+def verify_revision(profile: Profile, settings: Settings) -> bool:
+    """True when the agent is shown to run this checkout, False when the profile has no way to ask."""
+    if not profile.revision_command:
+        return False
+    commit = checkout_revision(settings.root).removesuffix(CHANGED)
+    if not commit:
+        raise SettingsError(
+            f"`revision_command` needs a commit to compare with, and git finds none in {settings.root}."
+        )
+    printed = output_of("revision_command", profile.revision_command, settings.root)
+    deployed = printed.strip('"').lower()
+    if not re.fullmatch(r"[0-9a-f]{7,64}", deployed):
+        shown = shorten(printable(redact.mask(printed)), 100)
+        raise SettingsError(
+            f"`revision_command` printed {f'`{shown}`' if shown else 'nothing'}. "
+            "It must print only the agent's commit hash, of 7 characters or more."
+        )
+    if not commit.startswith(deployed):
+        raise SettingsError(
+            f"the agent runs commit {deployed[:12]}, but this checkout is at {commit[:12]}. "
+            "Deploy this commit, or check out that one."
+        )
+    if changed := _uncommitted(settings):
+        raise SettingsError(
+            f"the agent runs commit {commit[:12]}, without your uncommitted changes to "
+            f"{shorten(', '.join(changed), 200)}. Commit and deploy them."
+        )
+    return True
+
+
+def _files(pattern: str, root: Path) -> list[str]:
+    # Path.glob takes no absolute pattern, and would read a name such as `[id]` as one.
+    matches = (
+        [pattern] if (root / pattern).exists() else glob.glob(pattern, root_dir=root, recursive=True)  # noqa: PTH207
+    )
+    found = []
+    for match in matches:
+        path = root / match
+        for file in path.rglob("*") if path.is_dir() else [path]:
+            name = PurePath(match, file.relative_to(path))
+            if file.is_file() and _BY_PRODUCTS.isdisjoint(name.parts):
+                found.append(name.as_posix())
+    if not found:
+        raise SettingsError(f"`skill_paths` names `{pattern}`, which matches no file in {root}.")
+    return found
+
+
+def _content_hash(path: Path) -> str:
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise InputError(path, None, f"cannot read this file of `skill_paths`: {error.strerror}.") from None
+    return hashlib.sha256(content.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")).hexdigest()
+
+
+def _uncommitted(settings: Settings) -> list[str]:
+    """The skill's files that were edited, added or deleted since the commit."""
+    if not settings.skill_paths:
+        return []
+    specs = [f":(glob){path.rstrip('/')}{below}" for path in settings.skill_paths for below in ("", "/**")]
+    options = ("--porcelain", "-z", "--no-renames", "--untracked-files=all")
+    if (status := _git_status(settings.root, *options, "--", *specs)) is None:
+        raise SettingsError("`revision_command` cannot vouch for `skill_paths` outside this git checkout.")
+    names = (entry[3:] for entry in status.split("\0") if entry)
+    return [name for name in names if _BY_PRODUCTS.isdisjoint(PurePath(name).parts)]
+
+
+def _git_status(root: Path, *arguments: str) -> str | None:
+    """None where there is no git, or no repository."""
+    command = ["git", "--no-optional-locks", "status", "--no-ahead-behind", *arguments]
+    try:
+        done = subprocess.run(
+            command,
+            cwd=root,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+        )
+    except OSError:
+        return None
+    return None if done.returncode else done.stdout

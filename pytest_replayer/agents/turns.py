@@ -1,0 +1,98 @@
+"""What every kind of agent needs to tell one turn from the rest, and to wait for its end."""
+
+import json
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec.structs import replace
+
+from pytest_replayer import redact
+from pytest_replayer.errors import ServiceError
+from pytest_replayer.text import printable, shorten
+from pytest_replayer.transcripts.model import Message, Transcript
+from pytest_replayer.transcripts.thinking import split_thinking
+
+POLL_SHARE = 0.03
+LONGEST_POLL_SECONDS = 2.0
+
+
+def polls(began: float) -> Iterator[float]:
+    """The seconds since `began`, on the monotonic clock, each time that it is worth looking again.
+
+    The first look is at once. The pause doubles up to 30 ms, and from a second on it is 3% of the wait.
+    """
+    while True:
+        yield time.monotonic() - began
+        waited = time.monotonic() - began
+        time.sleep(min(waited, POLL_SHARE * max(waited, 1), LONGEST_POLL_SECONDS))
+
+
+def from_text(text: str) -> Transcript:
+    """A reply that is only words, and so says nothing about tool calls."""
+    answer, thinking = split_thinking(text)
+    return Transcript([Message("assistant", answer, thinking)], shows_calls=False)
+
+
+def from_data(data: Any) -> Transcript:
+    """Messages in any known format. Raises ValueError with the reason."""
+    from pytest_replayer.transcripts.detect import read_data
+
+    if data == []:
+        return Transcript()
+    found = read_data([data] if isinstance(data, dict) and "role" in data else data)
+    if found is None:
+        raise ValueError(f"this is no known format of messages: {excerpt(data)}")
+    return found
+
+
+def echoes(text: str, messages: list[Message]) -> list[int]:
+    """Where the user said `text`. A server may trim it, or wrap it in words of its own."""
+    wanted = "".join(text.split())
+    return [
+        i for i, message in enumerate(messages) if message.is_user and wanted in "".join(message.text.split())
+    ]
+
+
+def after(index: int, messages: list[Message]) -> list[Message]:
+    """The turn that follows our message. What else speaks as the user in it is the agent's harness."""
+    return [replace(m, role="system") if m.is_user else m for m in messages[index + 1 :]]
+
+
+def last_turn(text: str, reply: Transcript) -> Transcript:
+    """The answered turn in a reply to `text`, whether or not the reply repeats the conversation."""
+    ours = echoes(text, reply.messages) or [i for i, m in enumerate(reply.messages) if m.is_user] or [-1]
+    turn = after(ours[-1], reply.messages)
+    if not is_answered(turn):
+        raise no_answer(turn)
+    return replace(reply, messages=turn)
+
+
+def is_answered(turn: list[Message]) -> bool:
+    """Whether the agent has spoken since its last tool call."""
+    last = next((m for m in reversed(turn) if m.is_agent and (m.calls or m.text.strip())), None)
+    return last is not None and not last.calls
+
+
+def no_answer(turn: list[Message]) -> ServiceError:
+    if calls := [call for message in turn for call in message.calls]:
+        return ServiceError(
+            f"the agent stopped after calling `{excerpt(calls[-1].name)}`, without an answer."
+        )
+    if any(message.thinking for message in turn):
+        return ServiceError("the agent's turn has only thinking, and no answer.")
+    return ServiceError("the agent's answer is empty.")
+
+
+def timed_out(seconds: float, detail: str = "") -> ServiceError:
+    return ServiceError(
+        f"the agent did not finish its turn within {seconds:g} s{detail}. "
+        "If it needs longer, raise the profile's `timeout`.",
+        maybe_arrived=True,
+    )
+
+
+def excerpt(said: Any) -> str:
+    """Something from the agent, fit for a message."""
+    text = said if isinstance(said, str) else json.dumps(said, ensure_ascii=False, default=str)
+    return shorten(printable(redact.mask(text[:20_000])), 400)

@@ -1,0 +1,160 @@
+"""The requests and fields of a workspace API: the default ones, with a profile's changes."""
+
+import json
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+from urllib.parse import quote
+
+from pytest_replayer.agents import turns
+from pytest_replayer.errors import ServiceError, SettingsError
+from pytest_replayer.net import Endpoint, Response
+from pytest_replayer.settings import Request, WorkspaceApi
+from pytest_replayer.transcripts.model import Transcript
+
+_MESSAGES = "/api/workspaces/{id}/messages"
+_DEFAULTS = {
+    "create": Request(method="POST", path="/api/workspaces", body={"title": "{title}"}),
+    "send": Request(method="POST", path=_MESSAGES, body={"content": "{content}"}),
+    "read": Request(method="GET", path=_MESSAGES),
+    "clear": Request(method="DELETE", path=_MESSAGES),
+}
+_PLACEHOLDER = re.compile(r"\{(id|title|content)\}")
+
+Values = Mapping[str, str | int]
+
+
+class Api:
+    def __init__(self, endpoint: Endpoint, settings: WorkspaceApi) -> None:
+        self.endpoint, self.settings = endpoint, settings
+        self.requests = {
+            name: _with_defaults(given, default)
+            for name, default in _DEFAULTS.items()
+            if (given := getattr(settings, name)) is not False
+        }
+        send = self.requests["send"]
+        if "{content}" not in f"{send.path} {send.body}":
+            raise SettingsError("`api.send` has no `{content}`, so the agent would never see the prompt.")
+        self._fields = {
+            name: _compile(name, getattr(settings, name)) for name in ("id", "status", "messages", "answer")
+        }
+
+    def call(self, name: str, values: Values, timeout: float = 60) -> Response:
+        if name not in self.requests:
+            raise SettingsError(
+                f"this agent's profile has `{name} = false`, so it cannot {name} a workspace."
+            )
+        request = self.requests[name]
+        path = _PLACEHOLDER.sub(
+            lambda found: quote(str(values.get(found[1], "")), safe=""), request.path or ""
+        )
+        body = _filled(request.body, values)
+        # A second `create` leaves an empty workspace behind, and no more.
+        return self.endpoint.request(request.method, path, body, repeatable=name != "send", timeout=timeout)
+
+    def field(self, name: str, data: Any) -> Any:
+        try:
+            return self._fields[name](data)
+        except ValueError as error:  # JMESPath's functions check their arguments' types
+            raise self.misfit(name, turns.excerpt(str(error))) from None
+
+    def misfit(self, name: str, problem: str) -> ServiceError:
+        return ServiceError(
+            f"`api.{name}` (`{getattr(self.settings, name)}`) does not fit the agent's reply: {problem}"
+        )
+
+
+@dataclass
+class View:
+    """A workspace as one reply shows it. Messages are parsed only when asked for."""
+
+    api: Api
+    data: Any
+
+    @cached_property
+    def status(self) -> str:
+        value = self.api.field("status", self.data)
+        return (value if isinstance(value, str) else json.dumps(value)).strip().lower()
+
+    @property
+    def idle(self) -> bool:
+        return not self.api.settings.status or self.status in map(str.lower, self.api.settings.idle)
+
+    @property
+    def failed(self) -> bool:
+        return self.status in map(str.lower, self.api.settings.failed)
+
+    @property
+    def working(self) -> bool:
+        return not self.idle and not self.failed
+
+    @cached_property
+    def transcript(self) -> Transcript:
+        name = "answer" if self.api.settings.answer else "messages"
+        found = self.api.field(name, self.data)
+        if found is None:
+            return Transcript()
+        if name == "answer":
+            texts = found if isinstance(found, list) else [found]
+            if not all(isinstance(text, str) for text in texts):
+                raise self.api.misfit(name, f"this is not text: {turns.excerpt(found)}")
+            said = [message for text in texts if text for message in turns.from_text(text).messages]
+            return Transcript(said, shows_calls=False)
+        try:
+            return turns.from_data(found)
+        except ValueError as error:
+            raise self.api.misfit(name, f"{error} (for plain text, set `api.answer`)") from None
+
+    def check_fields(self) -> None:
+        """Raise if the reply lacks the field that the conversation should be in."""
+        name = "answer" if self.api.settings.answer else "messages"
+        if self.api.field(name, self.data) is None:
+            raise self.api.misfit(name, f"it finds nothing in {turns.excerpt(self.data)}")
+
+    def failure(self) -> ServiceError:
+        """What the API says of a failed turn: its reply without the conversation, or else the last words."""
+        conversation = self.api.field("messages", self.data)
+        fields = self.data if isinstance(self.data, dict) else {}
+        rest = {key: value for key, value in fields.items() if value and value is not conversation}
+        said = turns.excerpt(rest.get("error") or rest)
+        if len(rest) < 2 and self.transcript.messages and not self.transcript.messages[-1].is_user:
+            said = turns.excerpt(self.transcript.messages[-1].text) or said
+        return ServiceError(f"the agent's turn ended with the status `{turns.excerpt(self.status)}`: {said}")
+
+
+def _with_defaults(given: Request, default: Request) -> Request:
+    method = (given.method or default.method).upper()
+    return Request(
+        method=method,
+        path=default.path if given.path is None else given.path,
+        body=default.body if given.body is None and method != "GET" else given.body,
+    )
+
+
+def _filled(template: Any, values: Values) -> Any:
+    """One pass over the template, so that what is filled in is never read as one."""
+    if isinstance(template, dict):
+        return {key: _filled(item, values) for key, item in template.items()}
+    if isinstance(template, list):
+        return [_filled(item, values) for item in template]
+    if template == "{id}":
+        return values.get("id", "")  # a number stays a number
+    if isinstance(template, str):
+        return _PLACEHOLDER.sub(lambda found: str(values.get(found[1], "")), template)
+    return template
+
+
+def _compile(name: str, expression: str) -> Callable[[Any], Any]:
+    if not expression or expression.isidentifier():
+        return lambda data: data.get(expression) if isinstance(data, dict) else None
+    import jmespath
+
+    try:
+        return jmespath.compile(expression).search
+    except ValueError as error:
+        problem = str(error).partition("\n")[0].rstrip(":")
+        raise SettingsError(
+            f"`api.{name}` is not a JMESPath expression: `{expression}` ({problem})."
+        ) from None
