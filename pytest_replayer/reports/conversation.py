@@ -23,6 +23,13 @@ class Step(Struct):
     arguments: str = ""
     fault: str = ""  # how a call went wrong
 
+    @property
+    def folded(self) -> bool:
+        return self.kind in ("aside", "call")
+
+    def clipped(self, limit: int) -> "Step":
+        return structs.replace(self, text=clip(self.text, limit), arguments=clip(self.arguments, limit))
+
 
 def steps_of(transcript: Transcript) -> list[Step]:
     steps = [step for message in transcript.messages for step in _steps(message)]
@@ -49,15 +56,13 @@ def _steps(message: Message) -> Iterator[Step]:
         yield Step("call", name, call.result or "", call.arguments_text, fault)
 
 
-def shortened(steps: list[Step], aside_chars: int = MAX_ASIDE_CHARS) -> list[Step]:
+def shortened(steps: list[Step]) -> list[Step]:
     """The steps within `MAX_CHARS`. A mark stands wherever something is left out."""
     kept: dict[int, Step] = {}
     room = MAX_CHARS
     # What was said comes before tool calls and thinking; of each, both ends come before the middle.
-    for index in sorted(range(len(steps)), key=lambda i: (_is_aside(steps[i]), min(i, len(steps) - 1 - i))):
-        step = steps[index]
-        text = clip(step.text, aside_chars if _is_aside(step) else MAX_ANSWER_CHARS)
-        step = structs.replace(step, text=text, arguments=clip(step.arguments, aside_chars))
+    for index in sorted(range(len(steps)), key=lambda i: (steps[i].folded, min(i, len(steps) - 1 - i))):
+        step = steps[index].clipped(MAX_ASIDE_CHARS if steps[index].folded else MAX_ANSWER_CHARS)
         room -= _CHARS_PER_STEP + len(step.label) + len(step.text) + len(step.arguments)
         if room < 0:
             break
@@ -70,10 +75,6 @@ def shortened(steps: list[Step], aside_chars: int = MAX_ASIDE_CHARS) -> list[Ste
         shown += [kept[index]] if index in kept else []
         last = index
     return shown
-
-
-def _is_aside(step: Step) -> bool:
-    return step.kind in ("aside", "call")
 
 
 def clip(text: str, limit: int) -> str:

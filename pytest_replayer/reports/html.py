@@ -17,8 +17,9 @@ from pytest_replayer.text import count, printable, shorten
 
 # The page must open at once however large the run is. Each budget goes to the most urgent cases first.
 GRID_BYTES = 1_000_000
-RUBRIC_BYTES = 1_000_000
-CONVERSATION_BYTES = 2_000_000
+RUBRIC_BYTES = 1_500_000
+CONVERSATION_BYTES = 6_000_000
+DETAILED_CASES = 150  # further down the grid than this, a case that passed has only its row
 ITEMS_PER_TOPIC = 50
 OPEN_CASES = 5
 
@@ -105,7 +106,7 @@ def _cases(cases: list[CaseResult], summary: Summary, run: Run) -> _Shown:
     for number, case in enumerate(cases, 1):
         if grid_room <= 0:
             break
-        if rubric_room > 0:
+        if rubric_room > 0 and (number <= DETAILED_CASES or case.outcome != "passed"):
             shown.anchors[case.id] = anchor = f"case-{number}"
             conversation = ""
             if case.shown_trial and conversation_room > 0:

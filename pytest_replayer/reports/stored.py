@@ -1,11 +1,12 @@
 """One case of a stored run, found and put into words for `replayer show`."""
 
+from itertools import groupby
 from textwrap import indent
 
 from msgspec import Struct, structs
 
 from pytest_replayer.errors import ReplayerError, did_you_mean, place
-from pytest_replayer.reports.conversation import Step, clip, steps_of
+from pytest_replayer.reports.conversation import Step, steps_of
 from pytest_replayer.reports.terminal import check_details
 from pytest_replayer.reports.wording import about, tally
 from pytest_replayer.results.records import FORMAT, CaseResult, CheckSummary, Outcome, Trial
@@ -77,9 +78,11 @@ def stored_text(found: StoredCase, *, full: bool) -> str:
         lines += ["", *check_details(case, check)]
     if trial:
         steps = steps_of(trial.transcript)
-        texts = [_step_text(step, full) for step in steps]
-        lines += ["", "Conversation", *texts]
-        if texts != [_step_text(step, True) for step in steps]:
+        shown = steps if full else [step.clipped(ASIDE_CHARS) if step.folded else step for step in steps]
+        lines += ["", "Conversation"]
+        for folded, group in groupby(shown, lambda step: step.folded):
+            lines += ["", ("\n" if folded else "\n\n").join(map(_step_text, group))]
+        if shown != steps:
             lines += ["", "Shortened where marked. Add --full for all of it."]
     return printable("\n".join(lines))
 
@@ -100,12 +103,11 @@ def _as_case(trial: Trial, whole: CaseResult | None) -> CaseResult:
     )
 
 
-def _step_text(step: Step, full: bool) -> str:
-    if step.kind not in ("call", "aside"):
-        return f"\n{step.label}:\n{_indented(step.text)}"
-    arguments, text = (part if full else clip(part, ASIDE_CHARS) for part in (step.arguments, step.text))
-    head = " ".join(filter(None, [step.label, f"[{step.fault}]" * bool(step.fault), arguments]))
-    return f"  > {_indented(head, 6).lstrip()}\n{_indented(text, 6)}".rstrip()
+def _step_text(step: Step) -> str:
+    if not step.folded:
+        return f"{step.label}:\n{_indented(step.text)}"
+    head = " ".join(filter(None, [step.label, f"[{step.fault}]" * bool(step.fault), step.arguments]))
+    return f"  > {_indented(head, 6).lstrip()}\n{_indented(step.text, 6)}".rstrip()
 
 
 def _indented(text: str, spaces: int = 4) -> str:
