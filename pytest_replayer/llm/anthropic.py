@@ -1,0 +1,82 @@
+"""The Messages format, as Anthropic serves it and as Bedrock's InvokeModel does."""
+
+import re
+from typing import Any
+from urllib.parse import quote
+
+from msgspec import Struct
+
+from pytest_replayer.llm.base import Question
+from pytest_replayer.llm.remote import RemoteModel
+from pytest_replayer.llm.reply import Reply
+from pytest_replayer.transcripts.model import Usage
+
+VERSION = "2023-06-01"  # unlike the later one, it is served for every model on Bedrock and by most gateways
+MAX_TOKENS = 16_000  # required by the API, and thinking is paid from it too
+
+# The cache matches whole blocks. With a block per turn, a longer conversation finds its own start there.
+_NEXT_TURN = re.compile(r"(?=\n<user>\n)")
+
+
+class _Block(Struct):
+    type: str
+    text: str = ""
+
+
+class _Stop(Struct):
+    category: str | None = None
+    explanation: str | None = None
+
+
+class Tokens(Struct):
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cache_read_input_tokens: int | None = None
+    cache_creation_input_tokens: int | None = None
+
+    @property
+    def spent(self) -> Usage:
+        cached = self.cache_read_input_tokens or 0
+        read = (self.input_tokens or 0) + (self.cache_creation_input_tokens or 0) + cached
+        return Usage(1, read, self.output_tokens or 0, cached)
+
+
+class _Message(Struct):
+    content: list[_Block] | None
+    stop_reason: str | None = None
+    stop_details: _Stop | None = None
+    usage: Tokens | None = None
+
+
+class AnthropicModel(RemoteModel):
+    def route(self) -> tuple[str, dict[str, Any]]:
+        """The path, and the fields that name the model."""
+        return "v1/messages", {"model": self.model}
+
+    def send(self, question: Question, *, constrained: bool) -> Reply:
+        turns = filter(str.strip, _NEXT_TURN.split(question.material))
+        blocks: list[dict[str, Any]] = [{"type": "text", "text": turn} for turn in turns]
+        if blocks:
+            blocks[-1]["cache_control"] = {"type": "ephemeral"}
+        path, body = self.route()
+        if constrained:
+            body["output_config"] = {"format": {"type": "json_schema", "schema": question.schema}}
+        body |= {
+            "max_tokens": MAX_TOKENS,
+            "system": question.instructions,
+            "messages": [{"role": "user", "content": [*blocks, {"type": "text", "text": question.ask}]}],
+        }
+        message = self.post(path, body, _Message)
+        stop = message.stop_details or _Stop()
+        why = ": ".join(filter(None, (stop.category, stop.explanation)))
+        return Reply(
+            "".join(block.text for block in message.content or () if block.type == "text"),
+            message.stop_reason or "",
+            (message.usage or Tokens()).spent,
+            why if message.stop_reason == "refusal" else "",
+        )
+
+
+class BedrockModel(AnthropicModel):
+    def route(self) -> tuple[str, dict[str, Any]]:
+        return f"model/{quote(self.model, safe=':')}/invoke", {"anthropic_version": "bedrock-2023-05-31"}

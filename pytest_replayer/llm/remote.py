@@ -1,0 +1,94 @@
+"""What the wire formats share: faults named by their cause, and a guard against silent cuts."""
+
+import json
+import re
+from abc import ABC, abstractmethod
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec.structs import replace
+
+from pytest_replayer.errors import AuthError, ServiceError
+from pytest_replayer.llm.base import Answer, Question
+from pytest_replayer.llm.reply import TIMEOUT_SECONDS, TOO_LONG, ContextError, Reply
+from pytest_replayer.net import Endpoint
+from pytest_replayer.redact import mask
+from pytest_replayer.transcripts.model import Usage
+
+T = TypeVar("T")
+
+SMALLEST_CONTEXT = 2_000  # in tokens; a lower count is no sign of a cut
+
+_NO_SCHEMAS = re.compile(r"response_format|json_schema|output_config|structured output", re.IGNORECASE)
+_BAD_KEY = re.compile(r"API[ _]key (?:not valid|expired)|valid API key", re.IGNORECASE)  # Gemini sends 400
+
+
+class RemoteModel(ABC):
+    def __init__(self, name: str, endpoint: Endpoint, *, key_variable: str, may_cut: bool) -> None:
+        """`may_cut` is false for a vendor, who refuses a prompt that is too long."""
+        self.name = name
+        self.model = name.partition(":")[2]
+        self.endpoint = endpoint
+        self.key_variable = key_variable
+        self._may_cut = may_cut
+        self._takes_schema = True
+
+    @abstractmethod
+    def send(self, question: Question, *, constrained: bool) -> Reply:
+        """One exchange. `constrained` asks the server to hold the reply to the schema."""
+
+    def ask(self, question: Question) -> Answer:
+        # Local servers use a schema only to constrain sampling, so the model must be shown it too.
+        schema = json.dumps(question.schema, ensure_ascii=False, separators=(",", ":"))
+        instructions = f"{question.instructions}\n\nReply with one JSON object of this schema: {schema}"
+        question = Question(mask(instructions), mask(question.material), mask(question.ask), question.schema)
+        reply = self._exchange(question)
+        if self._may_cut and _looks_cut(question, reply.usage.input_tokens):
+            reply = replace(reply, usage=reply.usage + self._rule_out_cut(question, reply.usage.input_tokens))
+        return Answer(reply.data(), reply.usage)
+
+    def post(self, path: str, body: dict[str, Any], kind: type[T]) -> T:
+        """The response to a request, as `kind`."""
+        response = self.endpoint.request("POST", path, body, repeatable=True, timeout=TIMEOUT_SECONDS)
+        try:
+            return msgspec.convert(response.json(), kind, strict=False)
+        except msgspec.ValidationError:
+            raise ServiceError(f"the judge's server sent no model reply: {response.excerpt}") from None
+
+    def _exchange(self, question: Question) -> Reply:
+        constrained = self._takes_schema
+        try:
+            return self.send(question, constrained=constrained)
+        except ServiceError as error:
+            said, status = str(error), error.status
+            if isinstance(error, AuthError) or (status == 400 and _BAD_KEY.search(said)):
+                raise AuthError(f"{said} Its key comes from {self.key_variable}.", status=status) from None
+            if status == 413 or (status != 429 and TOO_LONG.search(said)):
+                raise ContextError(said) from None
+            if status == 404:
+                raise ServiceError(f"{said} Check the model's name and the base URL.", status=404) from None
+            if not (constrained and status in (400, 422) and _NO_SCHEMAS.search(said)):
+                raise
+        self._takes_schema = False
+        return self._exchange(question)
+
+    def _rule_out_cut(self, question: Question, tokens: int) -> Usage:
+        """A server cuts if its count falls for a short prompt and does not rise for a longer one.
+
+        A count that is made up fails the first test, and one that is round by chance fails the second.
+        """
+        short = self._exchange(replace(question, instructions="Reply in JSON.", material="", ask="Be brief."))
+        if not 0 < short.usage.input_tokens < tokens / 2:
+            self._may_cut = False  # its counts tell nothing
+            return short.usage
+        longer = self._exchange(replace(question, ask=question.ask + "\n" + "end of input. " * 8))
+        if longer.usage.input_tokens == tokens:
+            raise ContextError(f"the server read only {tokens:,} tokens and dropped the rest unannounced.")
+        return short.usage + longer.usage
+
+
+def _looks_cut(question: Question, tokens: int) -> bool:
+    """A cut prompt has the size of a context window or of its half, or far fewer tokens than words."""
+    if tokens < SMALLEST_CONTEXT:
+        return False
+    return (tokens + 1) % 1024 <= 5 or tokens < question.material.count(" ") / 2

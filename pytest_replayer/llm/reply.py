@@ -1,0 +1,94 @@
+"""A model's reply, whatever carried it, and the one JSON object in it."""
+
+import json
+import re
+from typing import Any
+
+from msgspec import Struct
+
+from pytest_replayer.errors import ServiceError
+from pytest_replayer.llm.base import UnreadableReplyError
+from pytest_replayer.redact import mask
+from pytest_replayer.text import printable, shorten
+from pytest_replayer.transcripts.model import Usage
+from pytest_replayer.transcripts.thinking import split_thinking
+
+SERVICE = "the judge"
+TIMEOUT_SECONDS = 600
+TOO_LONG = re.compile(
+    r"context[_ ](?:length|size|window)|(?:prompt|input) (?:is )?too long|input token count", re.IGNORECASE
+)
+
+_FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
+_FINISHED = {"", "stop", "end_turn", "stop_sequence", "eos", "eos_token"}
+_CUT_OFF = {"length", "max_tokens"}
+
+
+class SpentReplyError(UnreadableReplyError):
+    """An unreadable reply, with what it cost all the same."""
+
+    def __init__(self, message: str, usage: Usage) -> None:
+        super().__init__(message)
+        self.usage = usage
+
+
+class ContextError(ServiceError):
+    def __init__(self, detail: str) -> None:
+        super().__init__(
+            "the conversation does not fit the judge's context window. Give the model a larger one "
+            f"(for Ollama, OLLAMA_CONTEXT_LENGTH) or lower `judge_max_chars`. Cause: {detail}"
+        )
+
+
+class Reply(Struct, frozen=True):
+    text: str | None
+    stop: str  # the stop reason, in the server's word
+    usage: Usage
+    refusal: str = ""
+
+    def data(self) -> dict[str, Any]:
+        """The stop reason comes first: a reply that was cut off or refused is not called bad JSON."""
+        stop = self.stop.lower()
+        if self.refusal or stop == "refusal":
+            raise ServiceError(f"the judge refused to answer: {excerpt(self.refusal or self.text or stop)}")
+        if stop == "content_filter":
+            raise ServiceError("the provider's content filter stopped the judge's reply (content_filter).")
+        if stop == "model_context_window_exceeded":
+            raise ContextError(f"the reply was cut off ({stop}).")
+        if stop in _CUT_OFF:
+            problem = f"was cut off at the length limit of its output or context (stop reason `{stop}`)."
+        elif stop not in _FINISHED:
+            problem = f"ended early (stop reason `{excerpt(stop)}`)."
+        elif not self.text or not self.text.strip():
+            problem = f"was empty: its content is {'null' if self.text is None else 'blank'}."
+        # The whole text is tried first, since a quote inside the object may itself hold `<think>`.
+        elif (data := _object(self.text)) is not None:
+            return data
+        elif not (answer := split_thinking(self.text)[0].strip()):
+            problem = "held only thinking, and no answer."
+        elif (data := _object(answer)) is not None:
+            return data
+        else:
+            problem = f"was not one JSON object: {excerpt(answer)}"
+        raise SpentReplyError(f"the judge's reply {problem}", self.usage)
+
+
+def excerpt(text: str) -> str:
+    """A model's words, fit for a message."""
+    return shorten(printable(mask(text)), 200)
+
+
+def _object(text: str) -> dict[str, Any] | None:
+    fenced = _FENCED.fullmatch(text.strip())
+    try:
+        data = json.loads(fenced[1] if fenced else text, strict=False, object_pairs_hook=_unambiguous)
+    except (ValueError, RecursionError):
+        return None
+    return data if isinstance(data, dict) else None
+
+
+def _unambiguous(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    data = dict(pairs)
+    if len(data) < len(pairs) and any(data[key] != value for key, value in pairs):
+        raise ValueError("a key has two values")
+    return data
