@@ -1,0 +1,190 @@
+"""`issues/issues.yaml` and the plans beside it. Every run reads it, so writing is imported only when used."""
+
+import re
+from collections.abc import Callable, Collection, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from pytest_replayer.cases.fields import plain_key
+from pytest_replayer.errors import InputError, ReplayerError, did_you_mean, place
+from pytest_replayer.files import MAX_YAML_BYTES, MB, YamlMap, parse_yaml, read_text, write_atomic
+from pytest_replayer.issues.model import CHOICES, Issue, choice, id_for, number_of, plain_id, read_issue
+from pytest_replayer.redact import mask, mask_data
+
+_PLAN_PATH = re.compile(r"\S+\.(?:md|markdown|txt)|(?:\.{1,2}|~)?[/\\]\S+", re.IGNORECASE)
+_ID_LINE = re.compile(r"(?im)^[\s#-]*id: *[\"']?ISS-(\d{1,9})\b")  # also of an entry that is commented out
+
+
+class Registry:
+    """Each call sees the file as it is then."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        names = (folder / name for name in ("issues.yaml", "issues.yml"))
+        self.path = next((path for path in names if path.is_file()), folder / "issues.yaml")
+        self._last_id_path = folder / "last-id.txt"
+        self._read: tuple[str, dict[str, Issue]] = "", {}
+
+    def issues(self) -> list[Issue]:
+        """In the file's order, without those that were merged into another."""
+        return [issue for issue in self.entries().values() if not issue.merged_into]
+
+    def entries(self) -> dict[str, Issue]:
+        """Every entry by its id, merged ones too."""
+        if (text := self._text()) != self._read[0]:
+            self._read = text, _read_entries(text, self.path)
+        return self._read[1]
+
+    def get(self, issue_id: str) -> Issue:
+        """The issue, or the one that it was merged into."""
+        entries, wanted = self.entries(), plain_id(issue_id)
+        if wanted not in entries:
+            raise ReplayerError(
+                f"{place(self.path)} has no issue `{issue_id}`.{did_you_mean(wanted, entries)}"
+            )
+        return _survivor(entries[wanted], entries, self.path)
+
+    def statuses(self) -> dict[str, str]:
+        """A merged id has the status of the issue that took it in, so cases that name it stay valid."""
+        entries = self.entries()
+        return {issue.id: _survivor(issue, entries, self.path).status for issue in entries.values()}
+
+    def plan(self, issue: Issue) -> str:
+        path = self.plan_path(issue)
+        return read_text(path, MB) if path else issue.fix_plan
+
+    def plan_path(self, issue: Issue) -> Path | None:
+        """None for an inline plan. Plans get published, so a path must not lead to any other file."""
+        if not _PLAN_PATH.fullmatch(issue.fix_plan):
+            return None
+        path = self.folder / issue.fix_plan.replace("\\", "/").removeprefix(f"{self.folder.name}/")
+        if "\0" in issue.fix_plan or not path.resolve().is_relative_to(self.folder.resolve()):
+            problem = f"the fix_plan of {issue.id} lies outside {place(self.folder)}. Use {issue.id}/plan.md."
+            raise InputError(self.path, issue.line, problem)
+        return path
+
+    def locked(self) -> AbstractContextManager[None]:
+        """For a change that rests on what was read just before."""
+        from pytest_replayer.yaml_edit import locked
+
+        return locked(self.folder)
+
+    def update(self, issue_id: str, **fields: Any) -> Issue:
+        """Set fields of one issue."""
+        with self.changing() as change:
+            change.set(self.get(issue_id).id, **fields)
+        return self.get(issue_id)
+
+    @contextmanager
+    def changing(self) -> Iterator["Change"]:
+        """Several changes that are written together or not at all."""
+        from pytest_replayer.yaml_edit import editing, entries_under
+
+        self.entries()  # a fault is reported with its line before anything is touched
+        with editing(self.path) as data:
+            yield Change(entries_under(data, "issues"))
+
+    def add(
+        self, issue: Issue, plan: Callable[[str], str] | None = None, reserved: Collection[str] = ()
+    ) -> Issue:
+        """File the issue under the next id. `plan` gives the text of its plan.md for that id."""
+        with self.locked():
+            issue = replace(issue, id=self._next_id(plan, reserved))
+            if plan:  # before the entry, which must never name a file that is not there
+                issue.fix_plan = f"{issue.id}/plan.md"
+                write_atomic(self.folder / issue.fix_plan, mask(plan(issue.id)))
+            with self.changing() as change:
+                change.append(issue)
+            write_atomic(self._last_id_path, f"{issue.id}\n")
+            return self.get(issue.id)
+
+    def _next_id(self, plan: Callable[[str], str] | None, reserved: Collection[str]) -> str:
+        """Above every id that has left a trace, so that a deleted entry's id is not given out again."""
+        last = read_text(self._last_id_path, MB).split() if self._last_id_path.is_file() else []
+        numbers = [number_of(taken) or 0 for taken in (*self.entries(), *reserved, *last)]
+        numbers += map(int, _ID_LINE.findall(self._text()))
+        for folder in self.folder.iterdir():
+            if (number := number_of(folder.name)) and plan and folder.is_dir():
+                # What a killed attempt at this same issue left behind is taken up again.
+                written = [read_text(path, MB) for path in folder.glob("plan.md")]
+                number -= written in ([], [mask(plan(folder.name))])
+            numbers.append(number or 0)
+        return id_for(max(numbers, default=0) + 1)
+
+    def _text(self) -> str:
+        return read_text(self.path, MAX_YAML_BYTES) if self.path.exists() else ""
+
+
+class Change:
+    """The entries as they stand in the file, with their comments and each team's spelling of a key."""
+
+    def __init__(self, entries: Any) -> None:
+        self._entries = entries
+
+    def append(self, issue: Issue) -> None:
+        fields = msgspec.to_builtins(replace(issue, line=0))
+        self._entries.append(_stored({key: value for key, value in fields.items() if value}))
+
+    def set(self, issue_id: str, **fields: Any) -> None:
+        entry = self._entry(issue_id)
+        for name, value in fields.items():
+            try:
+                value = choice(name, value) if name in CHOICES else value
+            except ValueError as error:
+                raise ReplayerError(str(error)) from None
+            entry[_key(entry, name)] = _stored(value)
+
+    def extend(self, issue_id: str, name: str, rows: Collection[Any]) -> None:
+        """Add to `affects` or `found_in`. The rows that are there stay as they were typed."""
+        if not rows:
+            return
+        entry = self._entry(issue_id)
+        if not isinstance(present := entry.get(key := _key(entry, name)), list) or not present:
+            entry[key] = _stored([])
+            entry[key].extend([present] if present else [])
+        entry[key].extend(map(_stored, rows))
+
+    def _entry(self, issue_id: str) -> Any:
+        return next(e for e in self._entries if e and plain_id(str(e[_key(e, "id")])) == issue_id)
+
+
+def _key(entry: Any, name: str) -> Any:
+    return next((key for key in entry if plain_key(str(key)) == name), name)
+
+
+def _stored(value: Any) -> Any:
+    from pytest_replayer.yaml_edit import styled
+
+    return styled(mask_data(msgspec.to_builtins(value)))
+
+
+def _read_entries(text: str, path: Path) -> dict[str, Issue]:
+    data = parse_yaml(text, path) or []
+    if isinstance(data, dict):
+        data = next((value or [] for key, value in data.items() if key.lower() == "issues"), data)
+    if not isinstance(data, list):
+        raise InputError(path, 1, "the registry must be a list of issues, each starting `- id: ISS-NNNN`.")
+    entries: dict[str, Issue] = {}
+    lines, line = text.split("\n"), 1
+    for item in filter(None, data):
+        if not isinstance(item, YamlMap):
+            raise InputError(path, line, "an entry from here on is not an issue. Start it `- id: ISS-NNNN`.")
+        issue, line = read_issue(item, path, lines), item.line
+        if (first := entries.setdefault(issue.id, issue)) is not issue:
+            raise InputError(path, line, f"{issue.id} is also on line {first.line}. Give one a new id.")
+    return entries
+
+
+def _survivor(issue: Issue, entries: dict[str, Issue], path: Path) -> Issue:
+    seen = {issue.id}
+    while target := issue.merged_into:
+        if target not in entries or target in seen:
+            problem = f"`merged_into: {target}` leads to no issue that stands. Correct it or remove it."
+            raise InputError(path, issue.line, problem)
+        seen.add(target)
+        issue = entries[target]
+    return issue
