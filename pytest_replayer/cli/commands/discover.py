@@ -1,0 +1,30 @@
+import typer
+
+from pytest_replayer.cli.common import Json, open_project, say, say_json, say_table
+
+app = typer.Typer()
+
+_COLUMNS = ("number", "route", "workspace", "environment", "ticket", "feedback")
+
+
+@app.command()
+def discover(as_json: Json = False) -> None:
+    """List the reports on GitHub that wait for the loop, each with its route."""
+    from pytest_replayer.github.connect import NO_TOKEN, open_repository
+    from pytest_replayer.github.reports import find_reports
+
+    settings = open_project().settings
+    if (repository := open_repository(settings)) is None:
+        typer.echo(NO_TOKEN, err=as_json)
+    reports = find_reports(repository, settings) if repository else []
+    if as_json:
+        keys = (*_COLUMNS, "title", "url", "workspace_url")
+        say_json([{key: getattr(report, key) for key in keys} for report in reports])
+    elif reports:
+        rows = ([getattr(report, key) or "-" for key in _COLUMNS] for report in reports)
+        say_table([column.capitalize() for column in _COLUMNS], rows)
+    elif repository:
+        labels = " and ".join(settings.github.report_labels)
+        say(
+            f"No report is waiting among the open issues of {repository.name}{labels and f' labelled {labels}'}."
+        )

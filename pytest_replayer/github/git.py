@@ -1,0 +1,152 @@
+"""A throwaway clone. The user's checkout is only asked where its remote is; nothing from the remote is run."""
+
+import os
+import re
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from pytest_replayer.errors import ReplayerError, ServiceError
+from pytest_replayer.net import origin
+from pytest_replayer.redact import mask
+from pytest_replayer.text import shorten
+
+PREFIX = "evolver/"
+GIT_SECONDS = 600
+
+_HOSTED = re.compile(r"(?:(?:https?|ssh|git)://[^/]+/|[\w.-]+@[\w.-]+:)([^/]+/[^/]+?)(?:\.git)?/?")
+# git runs this when its one host asks, so the token is in no address, argument or file.
+_HELPER = (
+    '!f() { test "$1" = get && echo username=x-access-token && echo "password=$REPLAYER_GIT_TOKEN"; }; f'
+)
+_OTHER_CHECKOUT = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
+
+
+def hosted_name(url: str) -> str:
+    """`owner/name` of a remote's address; nothing for a folder."""
+    found = _HOSTED.fullmatch(url)
+    return found[1] if found else ""
+
+
+def origin_of(folder: Path) -> str:
+    """The address of the remote `origin` of the checkout around a folder, if it has one."""
+    top = checkout_of(folder)
+    url = _git(top, "remote", "get-url", "origin", check=False) if top else ""
+    return str(top / url) if top and url and ":" not in url else url
+
+
+def checkout_of(folder: Path) -> Path | None:
+    return next((above for above in (folder, *folder.parents) if (above / ".git").exists()), None)
+
+
+def choose_remote(checkout_remote: str, name: str, clone_url: str) -> str:
+    """GitHub's own address of the repository, unless `origin` is that repository over SSH or is on disk.
+
+    `origin` may be a fork, and a fork's visibility is not the one that was checked.
+    """
+    over_ssh = hosted_name(checkout_remote).casefold() == name.casefold() and _same_ssh_host(
+        checkout_remote, clone_url
+    )
+    return checkout_remote if over_ssh or checkout_remote.startswith(("/", "file://")) else clone_url
+
+
+def _same_ssh_host(remote: str, clone_url: str) -> bool:
+    host = re.match(r"(?:ssh://)?[\w.-]+@([\w.-]+)[:/]", remote)
+    return bool(host and f"://{host[1]}/" in clone_url)
+
+
+class Clone:
+    """The tips of the default branch and of the `evolver/` branches, fetched into an empty folder."""
+
+    def __init__(self, folder: Path, url: str, default_branch: str, *, token: str, author: str) -> None:
+        self.folder, self.default_branch, self.branch = folder, default_branch, ""
+        self._url = url
+        self._environment = {"GIT_TERMINAL_PROMPT": "0", "GIT_LITERAL_PATHSPECS": "1"}
+        config = {
+            "user.name": author,
+            "user.email": f"{author}@invalid",
+            "commit.gpgsign": "false",
+            "core.hooksPath": os.devnull,
+            "core.excludesFile": os.devnull,
+            "core.symlinks": "false",  # a link under cases/ must not lead a write out of it
+            "core.autocrlf": "false",
+            "gc.auto": "0",
+        }
+        if url.startswith(("http://", "https://")):
+            config |= {"credential.helper": "", f"credential.{origin(url)}.helper": _HELPER}
+            self._environment["REPLAYER_GIT_TOKEN"] = token
+        self._options = [part for name, value in config.items() for part in ("-c", f"{name}={value}")]
+        self._run("init", "--quiet")
+        wanted = (f"+refs/heads/{name}:{_tip(name)}" for name in (default_branch, f"{PREFIX}*"))
+        self._run("fetch", "--quiet", "--depth=1", "--no-tags", "--", url, *wanted)
+        self.branches = self._run("for-each-ref", "--format=%(refname:lstrip=3)", _tip(PREFIX)).split()
+
+    def start(self, branch: str, base: str) -> None:
+        """Work on `branch`, from the tip of `base`."""
+        if not branch.startswith(PREFIX) or branch == self.default_branch:
+            raise ReplayerError(f"the Evolver never writes to the branch {branch}.")
+        self._run("checkout", "--quiet", "--force", "--detach", _tip(base))
+        self.branch = branch
+
+    def read(self, branch: str, path: str) -> str:
+        """A file's text on a branch; nothing if it is not there."""
+        return self._run("cat-file", "blob", f"{_tip(branch)}:{path}", check=False)
+
+    def names(self, branch: str, folder: str) -> list[str]:
+        """What a folder holds on a branch."""
+        listed = self._run("ls-tree", "-z", "--name-only", f"{_tip(branch)}:{folder}", check=False)
+        return [name for name in listed.split("\0") if name]
+
+    def commit(self, folders: Sequence[str], message: str) -> bool:
+        """Commit what changed in these folders and nothing else. False if nothing did."""
+        changed = self._run("ls-files", "-z", "--modified", "--others", "--exclude-standard", "--", *folders)
+        # Hidden files are locks and half-written drafts.
+        paths = [path for path in changed.split("\0") if path and not Path(path).name.startswith(".")]
+        if paths:
+            self._run("add", "--", *paths)
+            self._run("commit", "--quiet", "--message", message)
+        return bool(paths)
+
+    def discard(self) -> None:
+        """Back to the last commit."""
+        self._run("reset", "--quiet", "--hard")
+        self._run("clean", "--quiet", "--force", "-d")
+
+    def push(self) -> None:
+        """Never forced, so what a person pushed meanwhile is not lost."""
+        self._run("push", "--quiet", "--", self._url, f"HEAD:refs/heads/{self.branch}")
+
+    def _run(self, *arguments: str, check: bool = True) -> str:
+        return _git(self.folder, *arguments, options=self._options, extra=self._environment, check=check)
+
+
+def _tip(branch: str) -> str:
+    return f"refs/remotes/origin/{branch}"
+
+
+def _git(
+    folder: Path,
+    *arguments: str,
+    options: Sequence[str] = (),
+    extra: Mapping[str, str] | None = None,
+    check: bool = True,
+) -> str:
+    environment = {name: value for name, value in os.environ.items() if name not in _OTHER_CHECKOUT}
+    try:
+        ran = subprocess.run(
+            ["git", *options, *arguments],
+            cwd=folder,
+            env=environment | dict(extra or {}),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            timeout=GIT_SECONDS,
+        )
+    except FileNotFoundError:
+        raise ReplayerError("git is not on PATH. Install it.") from None
+    except subprocess.TimeoutExpired:
+        raise ServiceError(f"`git {arguments[0]}` took over {GIT_SECONDS} s.") from None
+    if ran.returncode and check:
+        raise ServiceError(f"`git {arguments[0]}` failed: {shorten(mask(ran.stderr), 600)}")
+    return "" if ran.returncode else ran.stdout.rstrip("\n")

@@ -1,0 +1,71 @@
+"""The few fields of GitHub's objects that we read, and the marker by which we know our own again."""
+
+import re
+from typing import Any
+
+from msgspec import Struct
+
+_MARKER = re.compile(r"<!-- replayer (\w+) (\S+) (\S+) -->")
+
+
+class Marker(Struct, frozen=True):
+    """The first line of all that we post. Only there does it count, so a quotation of it is nothing."""
+
+    kind: str  # issue, report, reply, summary or pull
+    key: str = "-"  # which one of its kind
+    stamp: str = "-"  # what it said when it was written
+
+    def __str__(self) -> str:
+        return f"<!-- replayer {self.kind} {self.key} {self.stamp} -->"
+
+
+class User(Struct, frozen=True):
+    login: str
+    type: str = "User"
+
+
+class Post(Struct, kw_only=True):
+    """Anything with an author and a text."""
+
+    html_url: str = ""
+    user: User | None = None  # None once the account is deleted
+    body: str | None = None
+
+    @property
+    def claimed_marker(self) -> Marker | None:
+        """Anybody can type one: `Repository.marker` also asks who did."""
+        found = _MARKER.match(self.body or "")
+        return Marker(*found.groups()) if found else None
+
+
+class Comment(Post, kw_only=True):
+    id: int = 0
+
+
+class Label(Struct):
+    name: str = ""
+
+
+class GitHubIssue(Post, kw_only=True):
+    number: int = 0
+    title: str = ""
+    state: str = "open"
+    labels: list[Label | str] = []
+    comments: int = 0
+    pull_request: dict[str, Any] | None = None
+
+    def has_label(self, name: str) -> bool:
+        names = (label if isinstance(label, str) else label.name for label in self.labels)
+        return name.casefold() in map(str.casefold, names)
+
+
+class Pull(Post, kw_only=True):
+    number: int = 0
+    state: str = "open"
+
+
+class RepositoryInfo(Struct, kw_only=True):
+    full_name: str = ""
+    private: bool = False  # not said means public
+    default_branch: str = ""
+    clone_url: str = ""

@@ -1,0 +1,202 @@
+"""One repository. GitHub has no idempotency key, so all that we create carries a marker and is looked for."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from itertools import takewhile
+from typing import Any, TypeVar
+from urllib.parse import quote, urlencode
+
+from msgspec import Struct
+
+from pytest_replayer.errors import ServiceError
+from pytest_replayer.files import digest
+from pytest_replayer.github import client
+from pytest_replayer.github.model import Comment, GitHubIssue, Marker, Post, Pull, RepositoryInfo, User
+from pytest_replayer.redact import mask
+from pytest_replayer.text import shorten
+
+P = TypeVar("P", bound=Post)
+
+ACTIONS_LOGIN = "github-actions[bot]"
+MAX_BODY_CHARS = 65_536
+MAX_TITLE_CHARS = 256
+ROOM_CHARS = 60_000  # what a caller may fill; the rest is for the marker and for masks
+CREATE_ATTEMPTS = 3
+SETTLE_SECONDS = 5.0  # a create that timed out at GitHub's gateway may still be under way behind it
+
+
+class _Permission(Struct):
+    permission: str
+
+
+class _Viewer(Struct):
+    data: dict[str, User]
+
+
+class Repository:
+    def __init__(self, api: client.Client, name: str, *, publish: bool, dry_run: bool) -> None:
+        self.api, self.name, self.dry_run = api, name, dry_run
+        self.writes: list[str] = []  # what was done, or in a dry run would be: "comment on #7"
+        self._publish = publish
+        self._path = f"/repos/{name}"
+        self._writers: dict[str, bool] = {}
+        self._filed: dict[str, GitHubIssue] = {}
+        self._newest_seen = 0
+
+    @cached_property
+    def info(self) -> RepositoryInfo:
+        try:
+            return self.api.get(self._path, RepositoryInfo)
+        except ServiceError as error:
+            if error.status != 404:
+                raise
+            problem = f"GitHub has no repository {self.name} that this token can see. Check both."
+            raise ServiceError(problem, status=404) from None
+
+    @cached_property
+    def takes_conversations(self) -> bool:
+        """Whether text from a conversation may go here. A repository is public until GitHub says it is not."""
+        try:
+            return self._publish or self.info.private
+        except ServiceError:
+            return False
+
+    @cached_property
+    def login(self) -> str:
+        """Whom the token speaks for."""
+        try:
+            return self.api.get("/user", User).login
+        except ServiceError as error:
+            if error.status != 403:  # the answer to an app's token, a workflow's among them
+                raise
+        login = self.api.query("{ viewer { login } }", _Viewer).data["viewer"].login
+        return f"{login.removesuffix('[bot]')}[bot]"
+
+    def can_write(self, login: str) -> bool:
+        """Asked of GitHub: a payload's `author_association` misses private members and flatters readers."""
+        if login not in self._writers:
+            path = f"{self._path}/collaborators/{quote(login, safe='')}/permission"
+            try:
+                self._writers[login] = self.api.get(path, _Permission).permission in ("admin", "write")
+            except ServiceError as error:
+                if error.status != 404:
+                    raise
+                self._writers[login] = False
+        return self._writers[login]
+
+    def marker(self, post: Post, kind: str) -> Marker | None:
+        """Its marker of that kind, if we, this repository's workflows or a writer put it there."""
+        marker = post.claimed_marker
+        if marker is None or marker.kind != kind or post.user is None:
+            return None
+        author = post.user.login
+        try:
+            trusted = author in (ACTIONS_LOGIN, self.login) or self.can_write(author)
+        except ServiceError as error:
+            if error.status != 403:  # a token without push access may not ask about others
+                raise
+            trusted = False
+        return marker if trusted else None
+
+    def issue(self, number: int) -> GitHubIssue:
+        return self.api.get(f"{self._path}/issues/{number}", GitHubIssue)
+
+    def open_issues(self, labels: Sequence[str]) -> list[GitHubIssue]:
+        """Those with all the labels, oldest first."""
+        listed = self._list(state="open", **({"labels": ",".join(labels)} if labels else {}))
+        found = {issue.number: issue for issue in listed if issue.pull_request is None}
+        return [found[number] for number in sorted(found)]
+
+    def filed(self) -> dict[str, GitHubIssue]:
+        """Our issues, open or closed, by registry id. Search lags and labels get dropped, so we list them all.
+
+        Later calls read only what is newer.
+        """
+        newest = self._newest_seen
+        for issue in takewhile(lambda issue: issue.number > self._newest_seen, self._list(state="all")):
+            newest = max(newest, issue.number)
+            if issue.pull_request is None and (marker := self.marker(issue, "issue")):
+                known = self._filed.get(marker.key, issue)
+                self._filed[marker.key] = min(known, issue, key=lambda issue: issue.number)
+        self._newest_seen = newest
+        return self._filed
+
+    def create_issue(self, marker: Marker, title: str, text: str, labels: Sequence[str]) -> GitHubIssue:
+        body = {"title": _title(title), "body": _body(marker, text), "labels": list(labels)}
+        what = f"create the issue {body['title']}"
+        return self._create(what, "issues", body, GitHubIssue, lambda: self.filed().get(marker.key))
+
+    def find_comment(self, number: int, marker: Marker) -> Comment | None:
+        """The first comment of that kind and key, whatever its stamp."""
+        for comment in self.api.pages(f"{self._path}/issues/{number}/comments", Comment):
+            if (found := self.marker(comment, marker.kind)) and found.key == marker.key:
+                return comment
+        return None
+
+    def keep_comment(self, number: int, marker: Marker, text: str) -> Comment:
+        """Leave exactly one comment of that kind and key, saying this."""
+        body = {"body": _body(marker, text)}
+        if (comment := self.find_comment(number, marker)) is None:
+            what, path = f"comment on #{number}", f"issues/{number}/comments"
+            return self._create(what, path, body, Comment, lambda: self.find_comment(number, marker))
+        if (comment.body or "").replace("\r\n", "\n").strip() != body["body"]:
+            self._change(f"update the comment on #{number}", "PATCH", f"issues/comments/{comment.id}", body)
+        return comment
+
+    def add_label(self, number: int, label: str) -> None:
+        self._change(f"label #{number} {label}", "POST", f"issues/{number}/labels", {"labels": [label]})
+
+    def pulls(self, branch: str) -> list[Pull]:
+        """Every pull request that a branch of this repository has had. A fork's of the same name is none."""
+        owner = (self.info.full_name or self.name).partition("/")[0]
+        query = urlencode({"state": "all", "head": f"{owner}:{branch}"})
+        return list(self.api.pages(f"{self._path}/pulls?{query}", Pull))
+
+    def keep_pull(self, branch: str, title: str, text: str) -> Pull:
+        """Leave exactly one open pull request for the branch. People's edits stay until there is news."""
+
+        def find() -> Pull | None:
+            return next((pull for pull in self.pulls(branch) if pull.state == "open"), None)
+
+        marker = Marker("pull", stamp=digest(title, text))
+        body = {"title": _title(title), "body": _body(marker, text)}
+        if (pull := find()) is None:
+            body |= {"head": branch, "base": self.info.default_branch}
+            return self._create(f"open a pull request from {branch}", "pulls", body, Pull, find)
+        if pull.claimed_marker not in (marker, None):
+            self._change(f"update pull request #{pull.number}", "PATCH", f"pulls/{pull.number}", body)
+        return pull
+
+    def _list(self, **filters: str) -> Iterator[GitHubIssue]:
+        # Newest first: an issue opened meanwhile repeats an item on the next page, and hides none.
+        query = urlencode({**filters, "sort": "created", "direction": "desc"})
+        return self.api.pages(f"{self._path}/issues?{query}", GitHubIssue)
+
+    def _create(self, what: str, path: str, body: Any, kind: type[P], find: Callable[[], P | None]) -> P:
+        made, attempt = kind() if self.dry_run else None, 0
+        while made is None:
+            attempt += 1
+            try:
+                made = self.api.write("POST", f"{self._path}/{path}", body, kind, repeatable=False)
+            except ServiceError as error:
+                if not error.maybe_arrived:
+                    raise
+                client.pause(SETTLE_SECONDS * attempt)
+                if (made := find()) is None and attempt == CREATE_ATTEMPTS:
+                    raise
+        self.writes.append(what)
+        return made
+
+    def _change(self, what: str, method: str, path: str, body: Any) -> None:
+        if not self.dry_run:
+            self.api.write(method, f"{self._path}/{path}", body, object, repeatable=True)
+        self.writes.append(what)
+
+
+def _title(title: str) -> str:
+    return shorten(mask(title), MAX_TITLE_CHARS)
+
+
+def _body(marker: Marker, text: str) -> str:
+    body, cut = f"{marker}\n{mask(text).strip()}", "\n\n(cut at GitHub's limit)"
+    return body if len(body) <= MAX_BODY_CHARS else body[: MAX_BODY_CHARS - len(cut)] + cut

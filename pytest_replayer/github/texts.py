@@ -1,0 +1,59 @@
+"""What we post, from the files in templates/. A value is inert text unless a template says `| markdown`."""
+
+from functools import cache
+from typing import TYPE_CHECKING
+
+from pytest_replayer import markup
+from pytest_replayer.text import count, one_line, printable
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+PUBLISH_SETTING = "`publish_conversations = true` in [tool.replayer.github]"
+
+
+class _Markdown(str):
+    """Text that is ready to be posted."""
+
+
+def render(template: str, **values: object) -> str:
+    return _environment().get_template(f"{template}.md").render(values).strip()
+
+
+def document(text: str) -> str:
+    """A Markdown file as it is, if all that it does is to format text; otherwise in a fence.
+
+    A model wrote it after reading a conversation, so it may mention people, load images or hide things.
+    """
+    from markdown_it import MarkdownIt
+
+    text = printable(text)
+    for block in MarkdownIt("commonmark").enable("table").parse(text):
+        for token in (block, *(block.children or ())):
+            if token.type in ("html_block", "html_inline", "image", "link_open"):
+                return markup.block(text)
+        words = "".join(token.content if token.type == "text" else " " for token in block.children or ())
+        if markup.inline(words).count("\u200b") > one_line(words).count("\u200b"):  # it had to defuse one
+            return markup.block(text)
+    return text
+
+
+@cache
+def _environment() -> "Environment":
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    environment = Environment(
+        loader=PackageLoader("pytest_replayer.github"),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: value if isinstance(value, _Markdown) else markup.inline(str(value)),
+    )
+    environment.filters |= {
+        "markdown": _Markdown,
+        "code": lambda text: _Markdown(markup.code(text)),
+        "document": lambda text: _Markdown(document(text)),
+        "counted": count,
+    }
+    environment.globals["publish_setting"] = _Markdown(PUBLISH_SETTING)
+    return environment

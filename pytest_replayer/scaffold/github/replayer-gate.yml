@@ -1,0 +1,117 @@
+# Replays the cases against the agent as a pull request would leave it, and comments with the result.
+name: Replayer gate
+
+on:
+  pull_request:
+    paths: # add your `skill_paths`
+      - "**/SKILL.md"
+      - "skills/**"
+      - "cases/**"
+      - "issues/**"
+      - "cases.yaml"
+      - "conftest.py"
+      - "pyproject.toml"
+      - ".github/workflows/replayer-gate.yml"
+  workflow_dispatch: # a run on the default branch fills the cache that every pull request starts from
+
+permissions:
+  contents: read
+  pull-requests: write
+
+concurrency:
+  group: replayer-gate-${{ github.ref }}
+  cancel-in-progress: true
+
+defaults:
+  run:
+    shell: bash
+
+jobs:
+  gate:
+    runs-on: ubuntu-latest
+    timeout-minutes: 120
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          ref: ${{ github.event.pull_request.head.sha }} # the commit that a preview deployment runs
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.13"
+      - name: Install your requirements, pytest-replayer among them
+        run: if [ -f requirements.txt ]; then pip install -r requirements.txt; else pip install .; fi
+
+      # Anybody can read a public repository's logs, artifacts and caches, and all three quote conversations.
+      - name: Read the settings
+        id: settings
+        shell: python
+        env:
+          PRIVATE: ${{ github.event.repository.private }}
+        run: |
+          import os
+          from pytest_replayer.settings import load_settings
+
+          settings = load_settings()
+          show = os.environ["PRIVATE"] == "true" or settings.github.publish_conversations
+          if not show:
+              print("::notice::The log, the report and the cache are held back, as this repository is public. "
+                    "`publish_conversations = true` in [tool.replayer.github] allows them.")
+          with open(os.environ["GITHUB_OUTPUT"], "a") as output:
+              print(f"show={str(show).lower()}", f"cases={settings.cases_dir}", sep="\n", file=output)
+              print(f"results={settings.results_dir}", f"cache={settings.cache_dir}", sep="\n", file=output)
+
+      - name: Restore durations and verdicts
+        uses: actions/cache/restore@v5
+        with:
+          path: ${{ steps.settings.outputs.cache }}
+          key: replayer-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: replayer-
+
+      # `pytest_replayer_start_agent` in conftest.py starts the agent from this checkout.
+      # An agent that runs elsewhere needs a `revision_command` in its profile.
+      - name: Replay the cases
+        id: replay
+        env:
+          CASES: ${{ steps.settings.outputs.cases }}
+          SHOW: ${{ steps.settings.outputs.show }}
+          REPLAYER_AGENT_TOKEN: ${{ secrets.REPLAYER_AGENT_TOKEN }}
+          ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
+          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
+        run: |
+          if [ "$SHOW" != true ]; then exec >/dev/null 2>&1; fi
+          pytest "$CASES" -n 8
+      - name: Require that the agent ran this commit
+        shell: python
+        run: |
+          from pytest_replayer.results.store import Results
+          from pytest_replayer.settings import load_settings
+
+          if not Results(load_settings().results_dir).find().info().agent.verified:
+              raise SystemExit("::error::Nothing shows that the agent runs this commit. Start it with "
+                               "`pytest_replayer_start_agent`, or give its profile a `revision_command`.")
+
+      - name: Keep durations and verdicts
+        if: ${{ !cancelled() && steps.settings.outputs.show == 'true' }}
+        uses: actions/cache/save@v5
+        with:
+          path: ${{ steps.settings.outputs.cache }}
+          key: replayer-${{ github.run_id }}-${{ github.run_attempt }}
+      - name: Upload the report
+        id: report
+        if: ${{ !cancelled() && steps.settings.outputs.show == 'true' }}
+        uses: actions/upload-artifact@v7
+        with:
+          name: replayer-report-${{ github.run_attempt }}
+          path: ${{ steps.settings.outputs.results }}
+          retention-days: 14
+      - name: Sum up, and comment
+        if: ${{ !cancelled() && steps.replay.outcome != 'skipped' }}
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+          PR: ${{ github.event.pull_request.number || 1 }}
+          REPORT: ${{ steps.report.outputs.artifact-url }}
+          # The token of a fork's pull request cannot write.
+          COMMENT: ${{ github.event.pull_request.head.repo.full_name == github.repository }}
+        run: |
+          replayer comment --pr "$PR" --report-url "$REPORT" --dry-run | tee -a "$GITHUB_STEP_SUMMARY"
+          if [ "$COMMENT" = true ]; then replayer comment --pr "$PR" --report-url "$REPORT"; fi
