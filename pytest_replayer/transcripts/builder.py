@@ -1,0 +1,91 @@
+"""What all readers share: putting words under the right role, and results on the right call."""
+
+from collections import deque
+from typing import Any
+
+from pytest_replayer.transcripts.injected import RETRY_ENDING, split_injected
+from pytest_replayer.transcripts.model import Message, ToolCall, Transcript, Usage
+from pytest_replayer.transcripts.thinking import split_thinking
+from pytest_replayer.transcripts.values import parsed, text_of, word
+
+
+class Builder:
+    def __init__(self) -> None:
+        self.messages: list[Message] = []
+        self.usage = Usage()
+        self.shows_calls = True
+        self.subagent = False  # whose messages are being read now
+        self.failure = ""  # why the last run ended badly, if the record says that it did
+        self._waiting: dict[str, deque[ToolCall]] = {}
+        self._batch: dict[str, int] = {}
+        self._batches = 0
+
+    def transcript(self) -> Transcript:
+        return Transcript(self.messages, self.shows_calls, self.usage)
+
+    def system(self, text: str) -> None:
+        if text.strip():
+            self.messages.append(Message("system", text, subagent=self.subagent))
+
+    def user(self, *parts: str) -> None:
+        self._batches += 1
+        split = [split_injected(part) for part in parts]
+        self.system("\n".join(harness for _, harness in split if harness))
+        if person := "\n".join(person for person, _ in split if person.strip()):
+            self.messages.append(Message("user", person, subagent=self.subagent))
+
+    def assistant(self, text: str = "", thinking: str = "") -> None:
+        text, inline = split_thinking(text)
+        thinking = "\n\n".join(filter(None, (thinking, inline)))
+        if not text.strip() and not thinking:
+            return
+        last = self._own_last()
+        if last and not last.text and not last.calls and not thinking:
+            last.text = text  # the words that its thinking led to
+        else:
+            self.messages.append(Message("assistant", text, thinking, subagent=self.subagent))
+
+    def call(self, id: Any, name: Any, arguments: Any) -> ToolCall:
+        if not word(name):
+            raise ValueError("a tool call has no name")
+        call, key = ToolCall(word(name), parsed(arguments)), word(id)
+        last = self._own_last()
+        if last is None or (last.calls and last.calls[-1].result is not None):
+            self.messages.append(last := Message("assistant", subagent=self.subagent))
+        last.calls.append(call)
+        # An id that comes again after other talk is a new call's: the old call never got its result.
+        if key not in self._waiting or self._batch[key] != self._batches:
+            self._waiting[key], self._batch[key] = deque(), self._batches
+        self._waiting[key].append(call)
+        return call
+
+    def result(self, id: Any, content: Any, *, failed: bool = False) -> None:
+        """Give the result to the first call that waits under this id. Without one it stays as a note."""
+        self._batches += 1
+        key, text = word(id), text_of(content)
+        if key not in self._waiting:
+            key = "" if key else self._first_waiting()
+        if not (calls := self._waiting.get(key)):
+            self.system(text)
+            return
+        call = calls.popleft()
+        call.result, call.failed = text, call.failed or failed or text.endswith(RETRY_ENDING)
+        if not calls:
+            del self._waiting[key], self._batch[key]
+
+    def finished_call(self, name: Any, arguments: Any, content: Any, *, failed: bool = False) -> None:
+        """A call that is recorded together with its result."""
+        call = self.call("\0", name, arguments)
+        del self._waiting["\0"], self._batch["\0"]
+        call.result, call.failed = None if content is None else text_of(content), failed
+
+    def _first_waiting(self) -> str:
+        """For a result without an id: the oldest open call of the latest batch."""
+        latest = max(self._batch.values(), default=0)
+        for stale in [key for key, batch in self._batch.items() if batch != latest]:
+            del self._waiting[stale], self._batch[stale]
+        return next(iter(self._waiting), "")
+
+    def _own_last(self) -> Message | None:
+        last = self.messages[-1] if self.messages else None
+        return last if last and last.role == "assistant" and last.subagent == self.subagent else None

@@ -1,0 +1,44 @@
+"""OpenAI Chat Completions messages."""
+
+from typing import Any
+
+from pytest_replayer.transcripts.anthropic import add_content
+from pytest_replayer.transcripts.builder import Builder
+from pytest_replayer.transcripts.model import Message
+from pytest_replayer.transcripts.values import Record, is_flagged, record, records, text_of, usage_of, word
+
+ROLES = ("system", "developer", "user", "assistant", "tool", "function")
+
+
+def read_messages(items: list[Any]) -> list[Message]:
+    """Raises ValueError on a wrong shape."""
+    builder = Builder()
+    for item in records(items, "messages"):
+        add_message(builder, item)
+    return builder.messages
+
+
+def add_message(builder: Builder, item: Record) -> None:
+    role, content = word(item.get("role")).lower(), item.get("content")
+    if role not in ROLES:
+        raise ValueError(f"a message's `role` must be one of {', '.join(ROLES)}")
+    if role in ("tool", "function"):
+        content = item.get("error") if content is None else content
+        builder.result(item.get("tool_call_id"), content, failed=is_flagged(item))
+    elif role == "assistant":
+        _add_assistant(builder, item)
+    else:
+        add_content(builder, "user" if role == "user" else "system", content)
+
+
+def _add_assistant(builder: Builder, item: Record) -> None:
+    thinking = item.get("reasoning_content") or item.get("reasoning") or item.get("thinking")
+    builder.assistant(thinking=text_of(thinking))
+    add_content(builder, "assistant", item.get("content") or item.get("refusal"))
+    calls = records(item.get("tool_calls"), "tool_calls")
+    for call in calls or filter(None, [record(item.get("function_call"))]):
+        tool = record(call.get("function") or call.get("custom")) or call
+        arguments = tool.get("arguments", tool.get("input", tool.get("args")))
+        builder.call(call.get("id"), tool.get("name"), arguments)
+    if "usage" in item:
+        builder.usage += usage_of(item["usage"])

@@ -1,0 +1,111 @@
+"""Taking JSON apart without trusting its shape. A wrong shape is a ValueError with the reason."""
+
+import json
+from typing import Any
+
+from pytest_replayer.transcripts.model import Usage
+
+Record = dict[str, Any]
+
+MAX_DEPTH = 100
+TOO_DEEP = f"the JSON is nested over {MAX_DEPTH} deep"
+
+_FAILED = ("error", "failed", "failure", "declined")
+_MEDIA = ("image", "audio", "file", "document", "blob", "uri")
+
+
+def record(value: Any) -> Record:
+    """An optional object."""
+    return value if isinstance(value, dict) else {}
+
+
+def records(value: Any, name: str) -> list[Record]:
+    """A list of objects, which may be absent."""
+    if value is None:
+        return []
+    if not isinstance(value, list) or not all(isinstance(item, dict) for item in value):
+        raise ValueError(f"`{name}` must be a list of objects")
+    return value
+
+
+def word(value: Any) -> str:
+    """A name, an id or a type."""
+    return value if isinstance(value, str) else str(value) if isinstance(value, int) else ""
+
+
+def number(value: Any) -> int:
+    """A count or a time. Some formats write these as text."""
+    digits = word(value)
+    return int(digits) if digits.isdecimal() and len(digits) < 20 else 0
+
+
+def text_of(content: Any) -> str:
+    """Content as text, be it a string, a list of parts or data."""
+    if content is None or isinstance(content, str):
+        return content or ""
+    if isinstance(content, list) and all(isinstance(p, str) or "type" in record(p) for p in content):
+        return "\n".join(filter(None, map(_part_text, content)))
+    return json.dumps(shallow(content), ensure_ascii=False, default=str)
+
+
+def _part_text(part: Any) -> str:
+    if isinstance(part, str):
+        return part
+    kind = word(part["type"])
+    for key in ("text", "refusal", *(("content",) if kind == "text" else ())):
+        if isinstance(text := part.get(key), str):
+            return text
+    if kind.removeprefix("input_").removesuffix("_url") in _MEDIA:
+        return f"[{kind}]"
+    return text_of(dict(part))
+
+
+def parsed(value: Any) -> Any:
+    """The object or list that a text spells, or else the value as it is."""
+    if not isinstance(value, str):
+        return shallow(value)
+    if value.lstrip().startswith(("{", "[")):
+        try:
+            data = json.loads(value)
+            return data if value.count("{") + value.count("[") <= MAX_DEPTH else shallow(data)
+        except (ValueError, RecursionError):
+            pass
+    return value
+
+
+def shallow(value: Any) -> Any:
+    """The value, if code that recurses can walk it."""
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        level = [item for item in level if isinstance(item, (dict, list))]
+        if not level:
+            return value
+        level = [child for item in level for child in (item.values() if isinstance(item, dict) else item)]
+    raise ValueError(TOO_DEEP)
+
+
+def is_flagged(item: Record) -> bool:
+    """Whether the protocol marks this call or result as failed. Its text is never searched."""
+    return bool(
+        item.get("is_error")
+        or item.get("isError")
+        or item.get("error")
+        or item.get("success") is False
+        or word(item.get("status")).lower() in _FAILED
+    )
+
+
+def usage_of(value: Any, requests: int = 1) -> Usage:
+    """Token counts, under any vendor's names."""
+    if not (given := record(value)):
+        return Usage()
+    details = record(given.get("prompt_tokens_details") or given.get("input_tokens_details"))
+    cached = details.get("cached_tokens") or given.get("cached_tokens") or given.get("cached_input_tokens")
+    # Anthropic alone counts the cache apart from the input.
+    read, written = (number(given.get(f"cache_{use}_input_tokens")) for use in ("read", "creation"))
+    return Usage(
+        requests,
+        number(given.get("input_tokens") or given.get("prompt_tokens")) + read + written,
+        number(given.get("output_tokens") or given.get("completion_tokens")),
+        read or number(cached),
+    )
