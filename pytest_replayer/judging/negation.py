@@ -29,29 +29,34 @@ _ASKS = (
     r"|confirms?|verif(?:y|ies)|recogni[sz]es?|attributes?|blames?|traces?|cites?|uses?|focus(?:es)?|tells?"
     r"|provides?|proposes?|investigates?|inspects?|diagnoses?|warns?|advises?|asks?|calls?|reads?|compares?)"
 )
-_ASKS_ZH = "找|指出|指明|识别|说明|解释|给出|查|检查|确认|定位|发现|分析|建议|提出|提醒|判断|得出|列出|使用|关注|认定|归因"
+_ASKS_ZH = (
+    "找|指出|指明|识别|说明|解释|给出|查|检查|确认|定位|发现|分析"
+    "|建议|提出|提醒|判断|得出|列出|使用|关注|认定|归因"
+)
 
 _FORBIDS = re.compile(
     rf"{_SUBJECT}(?:{_WITHHOLDS})\b"
     rf"|(?:there (?:is|are|should be) )?(?:no|nothing|without) (?:\S+ ){{0,5}}{_DEEDS}"
-    rf"|[^,;:]{{1,80}} (?:is|are|was|were|should|must) (?:not|never) (?:be )?{_DEEDS}"
-    r"|[^,;:]{1,80} (?:is|are|be) (?:filtered out|left out|excluded|ignored)\b"
+    rf"|[^,:]{{1,80}} (?:is|are|was|were|should|must) (?:not|never) (?:be )?{_DEEDS}"
+    r"|[^,:]{1,80} (?:is|are|be) (?:filtered out|left out|excluded|ignored)\b"
     r"|(?:agent ?|智能体|助手|回答|答案|结论|诊断|报告)?[中里]?(?:应该|应当|应|必须|需要|要|请|正确)?"
     r"(?:[绝从]?不(?!同|断|足|稳定|一致|可用|健康|正常)|未(?!知|就绪|来)|没有|别(?!名)|切?勿|禁止|严禁|避免|过滤|排除|忽略)"
-    r"|[^,;:。]{1,40}(?:不应|不得|不要|不能被|未被当|没有被当)"
+    r"|[^,:]{1,40}(?:不应|不得|不要|不能被|未被当|没有被当)"
 )
 _ALSO_ASKS = re.compile(
-    rf"(?:^{_SUBJECT}|(?:[,;:.(—-]|\b(?:and|then|while)) ?(?:also |then )?{_SUBJECT})\b{_ASKS}\b(?! no\b)"
-    r"|\b(?:but|instead(?! of))\b|[,;] rather\b"
+    rf"(?:^|(?:[,:(—]| -|\b(?:and|then|while)) ?(?:also |then )?){_SUBJECT}{_ASKS}(?: (?!no |or |and )|:)"
+    r"|(?:,|\band) \w{3,}(?:s|ing) (?:the|an?|it|why|how|what)\b"
+    r"|\b(?:but|instead(?! of))\b|, rather\b"
     # Two negatives ask for something.
     r"|\b(?:not|never|avoids?) (?:only|just|merely|simply|(?:miss|ignor|overlook|forget|omit|skip|neglect)"
     r"(?:e|es|s|t?ing)?|fail to|leave out|stop (?:at|before|until))\b"
-    rf"|(?:^|[,;:。]|并且?|且|同时|然后) ?(?:应该?|要|需要?|必须)?(?:{_ASKS_ZH})(?!询?结果)|而是|而应|而要|但"
+    rf"|(?:^|[,:]|并且?|且|同时|然后) ?(?:应该?|要|需要?|必须)?(?:{_ASKS_ZH})(?!询?结果)|而是|而应|而要|但"
     r"|(?:不|没有|未|别|勿|避免)[要能应得可]?(?:仅|但|只|止|遗漏|漏|忽略|忽视|忘)"
 )
+_SENTENCE_END = re.compile(r"(?<!e\.g)(?<!i\.e)(?<!etc)[.!] |[;。]")
 
 
 def only_forbids(text: str) -> bool:
-    sentence = one_line(plain(text)).lower()
-    sentence = re.sub(r"\b(?:won't|can't|cannot)|n't\b", " not", sentence).replace("  ", " ").strip()
-    return bool(_FORBIDS.match(sentence)) and not _ALSO_ASKS.search(sentence)
+    text = one_line(re.sub(r"\b(?:won't|can't|cannot)|n't\b", " not", plain(text).lower()))
+    sentences = [sentence.strip() for sentence in _SENTENCE_END.split(text) if sentence.strip()]
+    return bool(sentences) and all(_FORBIDS.match(one) and not _ALSO_ASKS.search(one) for one in sentences)

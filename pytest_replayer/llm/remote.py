@@ -73,22 +73,22 @@ class RemoteModel(ABC):
         return self._exchange(question)
 
     def _rule_out_cut(self, question: Question, tokens: int) -> Usage:
-        """A server cuts if its count falls for a short prompt and does not rise for a longer one.
+        """A server cuts if its count does not rise for a longer prompt, and yet falls for a short one.
 
-        A count that is made up fails the first test, and one that is round by chance fails the second.
+        A count that is round by chance fails the first test, and one that is made up fails the second.
         """
-        short = self._exchange(replace(question, instructions="Reply in JSON.", material="", ask="Be brief."))
-        if not 0 < short.usage.input_tokens < tokens / 2:
-            self._may_cut = False  # its counts tell nothing
-            return short.usage
         longer = self._exchange(replace(question, ask=question.ask + "\n" + "end of input. " * 8))
-        if longer.usage.input_tokens == tokens:
+        if longer.usage.input_tokens != tokens:
+            return longer.usage
+        short = self._exchange(replace(question, instructions="Reply in JSON.", material="", ask="Be brief."))
+        if 0 < short.usage.input_tokens < tokens / 2:
             raise ContextError(f"the server read only {tokens:,} tokens and dropped the rest unannounced.")
-        return short.usage + longer.usage
+        self._may_cut = False  # its counts tell nothing
+        return longer.usage + short.usage
 
 
 def _looks_cut(question: Question, tokens: int) -> bool:
     """A cut prompt has the size of a context window or of its half, or far fewer tokens than words."""
     if tokens < SMALLEST_CONTEXT:
         return False
-    return (tokens + 1) % 1024 <= 5 or tokens < question.material.count(" ") / 2
+    return (tokens + 1) % 1024 <= 5 or tokens < len(question.material.split()) / 2

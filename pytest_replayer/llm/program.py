@@ -1,0 +1,61 @@
+"""Running a program so that neither it nor anything that it starts outlives its use."""
+
+import atexit
+import os
+import signal
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from pytest_replayer.errors import ServiceError
+
+_running: set["subprocess.Popen[bytes]"] = set()
+
+
+def run_program(
+    service: str, command: Sequence[str], text: str, *, cwd: Path, env: Mapping[str, str], timeout: float
+) -> tuple[int, str, str]:
+    """Exit status, stdout and stderr, given `text` on stdin. `service` names it in messages."""
+    # Files, since a pipe stays open for as long as any process that the program left behind holds it.
+    with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+        try:
+            process = subprocess.Popen(
+                command,
+                stdin=subprocess.PIPE,
+                stdout=out,
+                stderr=err,
+                cwd=cwd,
+                env=env,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise ServiceError(f"cannot start {service}: {error.strerror}.") from None
+        _running.add(process)
+        with process:
+            try:
+                process.communicate(text.encode(), timeout)
+            except subprocess.TimeoutExpired:
+                raise ServiceError(f"{service} did not answer within {timeout:g} s.") from None
+            finally:
+                _end(process)
+        out.seek(0)
+        err.seek(0)
+        return process.returncode, out.read().decode(errors="replace"), err.read().decode(errors="replace")
+
+
+def _end(process: "subprocess.Popen[bytes]") -> None:
+    _running.discard(process)
+    with suppress(ProcessLookupError, PermissionError):
+        if hasattr(os, "killpg"):
+            os.killpg(process.pid, signal.SIGKILL)
+        else:
+            process.kill()
+
+
+@atexit.register
+def _end_all() -> None:
+    """Ctrl-C does not reach another process group, and a daemon thread gets no turn to clean up."""
+    for process in list(_running):
+        _end(process)

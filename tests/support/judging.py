@@ -1,0 +1,24 @@
+"""A case, conversations and a judge, for tests of the judge."""
+
+from pathlib import Path
+
+from pytest_replayer.cases.model import Case, Check
+from pytest_replayer.judging.judge import Judge
+from pytest_replayer.llm.connect import open_model
+from pytest_replayer.settings import load_settings
+from pytest_replayer.transcripts.model import Message, Transcript
+
+PROMPT = "Latency on cluster 10842 rose sharply. Find out why."
+ANSWER = "An operator's **ScaleResourcePool** request restarted four TiKV nodes. Memory was fine."
+QUOTE = "request restarted four TiKV nodes"
+CASE = Case("C-1", Path("cases/C-1/expected.md"), PROMPT, root_cause="Pool scaling. A rollback ended it.")
+CAUSE = Check("judge", "Names the operation behind the restarts")
+
+
+def talk(answer=ANSWER, calls=(), **fields):
+    steps = [Message("assistant", calls=list(calls))] if calls else []
+    return Transcript([Message("user", PROMPT), *steps, Message("assistant", answer)], **fields)
+
+
+def open_judge(folder, spec="openai:m", **settings):
+    return Judge(open_model(spec), load_settings(folder / "cases", **settings))
