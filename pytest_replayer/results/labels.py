@@ -1,0 +1,143 @@
+"""`cases/labels.yaml`: what people decided about checkboxes of stored trials.
+
+Results are not kept in git, so the conversation behind a label is copied to `cases/_labels/`.
+"""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from pytest_replayer.errors import InputError
+from pytest_replayer.files import MAX_YAML_BYTES, YamlMap, digest, parse_yaml, read_text
+from pytest_replayer.judging.verdict import Status
+from pytest_replayer.results.records import FORMAT
+from pytest_replayer.results.store import read_record, write_record
+from pytest_replayer.transcripts.model import Transcript
+
+FILE = "labels.yaml"
+EXHIBITS = "_labels"
+
+Decision = Literal["met", "not_met"]
+
+
+class Label(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    case: str
+    checkbox: str  # its text
+    label: Decision  # the person's verdict
+    by: str
+    reason: str = ""
+    at: str = ""
+    run: str
+    trial: int
+    key: str
+    unaided: bool = False  # about the first answer, and not the whole conversation
+    verdict: Status  # what the trial had recorded
+    verdict_reason: str = ""
+    judge: str = ""  # who gave that verdict; empty where code did
+    checks: list[str] = []  # the checkbox's `judge:` and `never judge:` lines at the time
+    exhibit: Annotated[str, Meta(pattern=r"^[0-9a-f]*$")] = ""  # names its file in `_labels/`
+
+    @property
+    def checkbox_id(self) -> tuple[str, str, int, str]:
+        """Run, case, trial number and checkbox key."""
+        return self.run, self.case, self.trial, self.key
+
+    @property
+    def subject(self) -> tuple[object, ...]:
+        """A subject has one label."""
+        return *self.checkbox_id, self.unaided
+
+    @property
+    def false_miss(self) -> bool:
+        return self.verdict == "not_met" and self.label == "met"
+
+
+class Exhibit(Struct, kw_only=True):
+    """All that a judge needs to be asked again."""
+
+    format: int = FORMAT
+    root_cause: str
+    evidence_chain: str
+    transcript: Transcript
+
+
+def load_labels(cases_dir: Path) -> list[Label]:
+    """Empty without a file; InputError if it is damaged."""
+    path = cases_dir / FILE
+    labels: dict[tuple[object, ...], tuple[Label, int]] = {}
+    for label, line in _read_labels(path):
+        earlier, its_line = labels.setdefault(label.subject, (label, line))
+        if earlier.label != label.label:
+            raise InputError(
+                path, line, f"this label contradicts the one on line {its_line}. Keep one of them."
+            )
+    return [label for label, _ in labels.values()]
+
+
+def save_label(cases_dir: Path, label: Label) -> Label | None:
+    """Store it, and give the label of the same subject that it replaces."""
+    from pytest_replayer.yaml_edit import editing, entries_under, locked, styled
+
+    path = cases_dir / FILE
+    with locked(cases_dir):
+        stored = _read_labels(path)
+        same = [index for index, (other, _) in enumerate(stored) if other.subject == label.subject]
+        with editing(path, lambda: {"format": FORMAT}) as document:
+            entries = entries_under(document, "labels")
+            for index in same:
+                entries[index] = styled(msgspec.to_builtins(label))
+            if not same:
+                entries.append(styled(msgspec.to_builtins(label)))
+    return stored[same[0]][0] if same else None
+
+
+def save_exhibit(cases_dir: Path, exhibit: Exhibit) -> str:
+    """Its name. Labels of one conversation share the file."""
+    name = digest(exhibit)
+    write_record(cases_dir / EXHIBITS / f"{name}.json", exhibit)
+    return name
+
+
+def load_exhibit(cases_dir: Path, name: str) -> Exhibit:
+    return read_record(cases_dir / EXHIBITS / f"{name}.json", Exhibit)
+
+
+def as_decision(word: str) -> str:
+    """`Not met` and `not-met` are `not_met`."""
+    return "_".join(word.lower().replace("-", " ").split())
+
+
+def _read_labels(path: Path) -> list[tuple[Label, int]]:
+    """Each entry, with its line."""
+    data = parse_yaml(read_text(path, MAX_YAML_BYTES), path) if path.is_file() else None
+    if data is None:
+        return []
+    if not isinstance(data, YamlMap) or data.keys() - {"labels"} != {"format"}:
+        raise InputError(path, 1, f"the file must hold `format: {FORMAT}` and a list under `labels:`.")
+    if data["format"] != str(FORMAT):
+        problem = f"it has format {data['format']}. Upgrade pytest-replayer to read it."
+        raise InputError(path, data.lines.get("format"), problem)
+    entries = data.get("labels") or []
+    if not isinstance(entries, list) or not all(isinstance(entry, YamlMap) for entry in entries):
+        raise InputError(
+            path, data.lines.get("labels"), "`labels` must be a list, each entry starting `- case:`."
+        )
+    return [(_read_label(entry, path), entry.line) for entry in entries]
+
+
+def _read_label(entry: YamlMap, path: Path) -> Label:
+    fields: dict[str, Any] = {key.lower(): value for key, value in entry.items() if value is not None}
+    if isinstance(fields.get("label"), str):
+        fields["label"] = as_decision(fields["label"])
+    try:
+        return msgspec.convert(fields, Label, strict=False)
+    except msgspec.ValidationError as error:
+        problem, _, where = str(error).partition(" - at `$.")
+        key = where.rstrip("`")
+        remedy = "Write met or not_met." if key == "label" else "Mend it, or remove it and label again."
+        about = f"`{key}`" if key else "this label"
+        raise InputError(
+            path, entry.lines.get(key, entry.line), f"{about} is wrong: {problem}. {remedy}"
+        ) from None
