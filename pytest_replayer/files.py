@@ -73,11 +73,9 @@ def parse_yaml(text: str, path: Path, first_line: int = 1) -> Any:
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
-        raise InputError(
-            path,
-            first_line + (mark.line if mark else 0),
-            f"this is not valid YAML ({problem}). Indent with spaces, and quote a value that holds `: `.",
-        ) from None
+        remedy = "Indent with spaces, end each key with a plain `: `, and quote a value that holds `: `."
+        line = first_line + (mark.line if mark else 0)
+        raise InputError(path, line, f"this is not valid YAML ({problem}). {remedy}") from None
 
 
 class _YamlBuilder:
@@ -94,7 +92,7 @@ class _YamlBuilder:
         self.events = yaml.parse(text, Loader=getattr(yaml, "CBaseLoader", yaml.BaseLoader))
         found = None
         for event in self.events:
-            if isinstance(event, yaml.NodeEvent) and (value := self.value(event, 0)) is not None:
+            if hasattr(event, "anchor") and (value := self.value(event, 0)) is not None:
                 if found is not None:
                     raise self.error(event, "a second YAML document starts here. Remove the `---` line.")
                 found = value

@@ -1,14 +1,19 @@
+import contextlib
+import importlib
 import json
 import os
+import pkgutil
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+import pytest_replayer
 from pytest_replayer import net, redact
 from pytest_replayer.cli.main import main
 from tests.support.servers import Server
+from tests.support.stand_ins import ScriptedAgent, ScriptedModel
 
 pytest_plugins = ["pytester"]
 
@@ -66,6 +71,49 @@ def serve():
     yield start
     for server in servers:
         server.stop()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _imported_once():
+    """pytester forgets what an inline run imported, and C extensions do not survive a second import."""
+    for module in pkgutil.walk_packages(pytest_replayer.__path__, "pytest_replayer."):
+        with contextlib.suppress(ImportError):
+            importlib.import_module(module.name)
+    for name in ("yaml", "regex", "markdown_it", "httpcore", "ruamel.yaml", "jmespath", "filelock"):
+        importlib.import_module(name)
+
+
+@pytest.fixture(params=[(), ("-n", "2")], ids=["serial", "xdist"])
+def mode(request):
+    """pytest's arguments for a run without and with workers."""
+    return request.param
+
+
+@pytest.fixture
+def agent(serve, monkeypatch):
+    """`agent(script)` starts a `ScriptedAgent` and makes it the agent of later runs."""
+
+    def start(script):
+        scripted = ScriptedAgent(script)
+        scripted.server = serve(scripted)
+        monkeypatch.setenv("REPLAYER_AGENT", f"workspace:{scripted.server.url}")
+        return scripted
+
+    return start
+
+
+@pytest.fixture
+def judge(serve, monkeypatch):
+    """`judge(script)` starts a `ScriptedModel` and makes it the judge of later runs."""
+
+    def start(script):
+        scripted = ScriptedModel(script)
+        scripted.server = serve(scripted)
+        monkeypatch.setenv("OPENAI_BASE_URL", scripted.server.url)
+        monkeypatch.setenv("REPLAYER_JUDGE", "openai:scripted")
+        return scripted
+
+    return start
 
 
 @dataclass

@@ -42,15 +42,12 @@ class CodeJudge:
             ("it stands only in its thinking", (m.thinking for m in messages)),
             ("it stands only in tool output", (call.result or "" for call in self._transcript.calls)),
         )
-        reason = f"{'the last answer does not have' if check.kind == 'concludes' else 'no answer has'} {check.value}"
+        lacking = "the last answer does not have" if check.kind == "concludes" else "no answer has"
+        reason = f"{lacking} {check.value}"
         for where, texts in elsewhere:
             if found := _first(check, texts):
                 return Verdict("not_met", found, f"{reason}; {where}", instead=where)
         return Verdict("not_met", reason=reason, instead="not said")
-
-
-def check_by_code(check: Check, transcript: Transcript) -> Verdict:
-    return CodeJudge(transcript).decide(check)
 
 
 def _first(check: Check, texts: Iterable[str]) -> str | None:

@@ -68,7 +68,7 @@ class Scorecard:
         return ""
 
     def add_round(self, real: Transcript, seen: Transcript) -> None:
-        """Check what is still open. Code reads the `real` conversation; all else gets the masked `seen` one."""
+        """Check what is still open. Code reads the `real` conversation; all else the masked, `seen` one."""
         self._round += 1
         self._seen = seen
         self._real_code = CodeJudge(real)

@@ -9,6 +9,7 @@ from pytest_replayer.transcripts.model import Transcript, Usage
 
 FORMAT = 1
 
+RunKind = Literal["run", "regrade", "merge", "check"]
 Outcome = Literal["passed", "failed", "known", "error", "skipped"]
 OUTCOMES: tuple[Outcome, ...] = ("failed", "error", "known", "skipped", "passed")  # most urgent first
 
@@ -39,7 +40,7 @@ class RunInfo(Struct, kw_only=True):
     format: int = FORMAT
     run: str
     started: str = ""  # ISO 8601, UTC
-    kind: Literal["run", "regrade", "merge", "check"] = "run"
+    kind: RunKind = "run"
     sources: list[str] = []  # the runs that a regrade or a merge was made from
     agent: AgentInfo = field(default_factory=AgentInfo)
     judge: str = ""  # the model

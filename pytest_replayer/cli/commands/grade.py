@@ -1,0 +1,89 @@
+"""`check`, `follow-up`, `regrade` and `merge`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pytest_replayer.cli.common import AgentOption, Json, JudgeOption, open_project, say
+
+app = typer.Typer()
+
+CaseId = Annotated[str, typer.Argument(metavar="ID")]
+
+
+@app.command()
+def check(
+    case_id: CaseId,
+    source: Annotated[
+        str, typer.Argument(help="A transcript file, a stored trial, or a workspace's id or URL.")
+    ],
+    agent: AgentOption = None,
+    judge: JudgeOption = None,
+    as_json: Json = False,
+) -> None:
+    """Grade an existing conversation against a case."""
+    from pytest_replayer.cli.runs import end_with_case
+    from pytest_replayer.workflows import check as work
+    from pytest_replayer.workflows.sources import read_source
+
+    project = open_project(agent=agent, judge=judge)
+    case = work.checkable_case(project, case_id)
+    end_with_case(*work.check(project, case, read_source(project, source), agent), as_json)
+
+
+@app.command("follow-up")
+def follow_up(
+    case_id: CaseId,
+    workspace: Annotated[str, typer.Argument(help="A workspace's id or URL.")],
+    text: Annotated[
+        str | None, typer.Argument(help="By default, one that points at the open checkboxes.")
+    ] = None,
+    agent: AgentOption = None,
+    judge: JudgeOption = None,
+    as_json: Json = False,
+) -> None:
+    """Send one follow-up to a workspace, then check it."""
+    from pytest_replayer.cli.runs import end_with_case
+    from pytest_replayer.redact import mask
+    from pytest_replayer.workflows import check as work
+
+    project = open_project(agent=agent, judge=judge)
+    case = work.checkable_case(project, case_id)
+    sent, source = work.follow_up(project, case, workspace, text)
+    if not as_json:
+        say(f"Sent:\n{mask(sent)}\n" if sent else "Nothing was sent: no checkbox is open to a follow-up.\n")
+    end_with_case(*work.check(project, case, source, agent), as_json)
+
+
+@app.command()
+def regrade(
+    run: Annotated[str, typer.Argument(help="A run's id or folder.")] = "latest",
+    judge: JudgeOption = None,
+    as_json: Json = False,
+) -> None:
+    """Grade a stored run again with today's rubrics and judge. The agent is not called."""
+    from pytest_replayer.cli.runs import end_with_run
+    from pytest_replayer.workflows import regrade as work
+
+    project = open_project(judge=judge)
+    old = project.results.find(run)
+    if not project.settings.judge and (earlier := old.info().judge):
+        project = open_project(judge=earlier)
+    end_with_run(*work.regrade(project, old), as_json)
+
+
+@app.command()
+def merge(
+    folders: Annotated[
+        list[Path] | None,
+        typer.Argument(help="Where the shards' runs are, at any depth. By default, results/."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Join the shards of a CI matrix into one run, with one report and one decision."""
+    from pytest_replayer.cli.runs import end_with_run
+    from pytest_replayer.workflows import merge as work
+
+    project = open_project()
+    end_with_run(*work.merge(project, folders or [project.results.folder]), as_json)

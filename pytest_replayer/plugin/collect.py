@@ -1,0 +1,97 @@
+"""`cases/` as pytest nodes: one item for each case."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from pytest_replayer.cases.model import Case
+from pytest_replayer.cases.suite import Suite
+from pytest_replayer.plugin.player import Player
+from pytest_replayer.results.records import CaseResult
+
+# As marks these would change how a case runs, so as tags they select with -k only.
+_ACTIVE_MARKS = {"skip", "skipif", "xfail", "parametrize", "usefixtures", "filterwarnings", "timeout"}
+_ACTIVE_MARKS |= {"asyncio", "anyio", "flaky", "repeat", "order", "xdist_group"}
+
+
+class SuiteFolder(pytest.Directory):
+    """Looks into no case's folder: Python files there are data, and are never run."""
+
+    def collect(self) -> Iterator[pytest.Item | pytest.Collector]:
+        Player.of(self.config)
+        self.suite = Suite(self.path)
+        self.marks: dict[str, pytest.MarkDecorator] = {}
+        named = any(self.path in path.parents for path in _argument_paths(self.config))
+        for case_id in self.suite.ids():
+            folder = CaseFolder.from_parent(self, path=self.path / case_id)
+            if named:
+                yield folder
+            elif not self.ihook.pytest_ignore_collect(collection_path=folder.path, config=self.config):
+                # Collecting two more nodes for each case costs as much as reading it.
+                yield from next(folder.collect()).collect()
+        for path in sorted(self.path.glob("*.py")):
+            if not self.ihook.pytest_ignore_collect(collection_path=path, config=self.config):
+                yield from self.ihook.pytest_collect_file(file_path=path, parent=self)
+
+    def mark(self, tag: str) -> pytest.MarkDecorator | None:
+        name = re.sub(r"[^\w.-]+", "-", tag).strip("_-")
+        if not name or name in _ACTIVE_MARKS:
+            return None
+        if name not in self.marks:
+            self.config.addinivalue_line("markers", f"{name}: a tag of replayed cases")
+            self.marks[name] = getattr(pytest.mark, name)
+        return self.marks[name]
+
+
+class CaseFolder(pytest.Directory):
+    parent: SuiteFolder
+
+    def collect(self) -> Iterator["CaseFile"]:
+        case = self.parent.suite.load(self.path.name)
+        yield CaseFile.from_parent(self, path=case.path, case=case, suite=self.parent)
+
+
+class CaseFile(pytest.File):
+    def __init__(self, *, case: Case, suite: SuiteFolder, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self.case, self.suite = case, suite
+
+    def collect(self) -> Iterator["CaseItem"]:
+        item = CaseItem.from_parent(self, name=self.case.id, callobj=_replay, case=self.case)
+        item.extra_keyword_matches.update(self.case.tags)
+        for mark in filter(None, map(self.suite.mark, self.case.tags)):
+            item.add_marker(mark)
+        yield item
+
+
+def _replay(replayer_case: object, replayer_agent: object) -> None:
+    """Never called: it names the fixtures that every case has."""
+
+
+class CaseItem(pytest.Function):
+    """Converses in setup and asserts in call, so that an outage is ERROR and a missed rubric FAILED."""
+
+    def __init__(self, *, case: Case, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self.case = case
+        self.result: CaseResult | None = None
+
+    def setup(self) -> None:
+        if self.config.getoption("setuponly", False):
+            return super().setup()
+        return Player.of(self.config).set_up(self, super().setup)
+
+    def runtest(self) -> None:
+        Player.of(self.config).assert_result(self)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, self.name
+
+
+def _argument_paths(config: pytest.Config) -> list[Path]:
+    here = config.invocation_params.dir
+    return [Path(os.path.normpath(here / argument.partition("::")[0])) for argument in config.args]

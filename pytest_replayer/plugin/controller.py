@@ -1,0 +1,181 @@
+"""The side of a run that owns `results/` and the terminal: pytest's only process, or xdist's controller."""
+
+import os
+import shlex
+import time
+from collections.abc import Generator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from pytest_replayer.errors import ReplayerError, place
+from pytest_replayer.plugin import options
+from pytest_replayer.plugin.html import HtmlReport
+from pytest_replayer.plugin.manifest import Manifest
+from pytest_replayer.plugin.progress import Progress
+from pytest_replayer.redact import mask
+from pytest_replayer.reports.terminal import check_lines, summary_lines
+from pytest_replayer.results.durations import Durations, expected_seconds, makespan
+from pytest_replayer.results.records import Outcome, Summary
+from pytest_replayer.settings import load_settings
+from pytest_replayer.text import count, duration, printable
+from pytest_replayer.workflows.finish import summarise_run, write_summaries
+from pytest_replayer.workflows.outcomes import Outcomes
+from pytest_replayer.workflows.project import Project
+from pytest_replayer.workflows.start import RunRequest, start_run
+
+
+class Controller:
+    def __init__(self, session: pytest.Session, manifest: Manifest, slots: int) -> None:
+        """Starts the run, or raises UsageError before any agent call."""
+        self._config = config = session.config
+        self.nodes = manifest.nodes
+        self._started = time.monotonic()
+        self._summary: Summary | None = None
+        self._unwritten = ""
+        self._crashed: list[pytest.TestReport] = []
+        try:
+            self._start(manifest)
+        except ReplayerError as error:
+            raise pytest.UsageError(printable(mask(str(error)))) from None
+        info = self.ledger.plan().info
+        self._durations = Durations(self.project.settings.cache_dir, info.agent.name, self.project.results)
+        self.expected = expected_seconds(self.nodes.values(), self._durations.seconds)
+        self._html = HtmlReport(session, self.ledger.run)
+        self._progress = Progress(config, self.ledger, len(self.nodes))
+        self._announce(slots)
+        config.pluginmanager.register(self)
+
+    def _start(self, manifest: Manifest) -> None:
+        config = self._config
+        if manifest.refusal:
+            raise ReplayerError(manifest.refusal)
+        suite = Path(os.path.normpath(config.rootpath / manifest.suite))
+        given = options.overrides(config)
+        self.project = Project(load_settings(suite, **given))
+        shard = config.getoption("replayer_shard")
+        flags = [
+            f"--replayer-{n.replace('_', '-')}={given[n]}"
+            for n in ("agent", "judge", "follow_ups")
+            if given[n] is not None
+        ]
+        request = RunRequest(
+            selected=sorted(self.nodes.values()),
+            judged=manifest.judged,
+            from_fixture=manifest.has_fixture and not (given["agent"] or os.environ.get("REPLAYER_AGENT")),
+            shard=f"{shard[0]}/{shard[1]}" if shard else "",
+            workspace=config.getoption("replayer_workspace") or "",
+            resume=config.getoption("replayer_resume"),
+            reproduce=mask(shlex.join(["pytest", f"{os.path.relpath(suite)}/", *flags])),
+        )
+        self.ledger = start_run(self.project, request, lambda: self._start_agent(manifest))
+        if request.workspace:
+            from pytest_replayer.workflows.reuse import save_workspace
+
+            save_workspace(self.project, request.workspace, self.ledger.run, request.selected[0])
+
+    def _start_agent(self, manifest: Manifest) -> str | None:
+        config, manager = self._config, self._config.pluginmanager
+        if config.getoption("replayer_workspace"):  # the workspace is on an agent that runs already
+            return None
+        for path in (config.rootpath / name for name in manifest.conftests):
+            # xdist's controller loads only those beside its arguments, so it may lack the one with the hook.
+            if not manager.has_plugin(str(path)) and not config.option.noconftest and path.is_file():
+                self._load_conftest(path)
+        url: str | None = config.hook.pytest_replayer_start_agent(
+            config=config, profile=self.project.settings.agent
+        )
+        return url
+
+    def _load_conftest(self, path: Path) -> None:
+        import importlib.util
+
+        spec = importlib.util.spec_from_file_location("replayer_conftest", path)
+        if spec and spec.loader and b"pytest_replayer_start_agent" in path.read_bytes():
+            module = importlib.util.module_from_spec(spec)
+            spec.loader.exec_module(module)
+            self._config.pluginmanager.register(module, str(path))
+
+    def _announce(self, slots: int) -> None:
+        plan = self.ledger.plan()
+        info = plan.info
+        line = f"replayer: {count(len(self.nodes), 'case')} on {info.agent.name}"
+        line += f", {info.planned_trials} trials each" if info.planned_trials > 1 else ""
+        line += f", judged by {info.judge}" if info.judge else ""
+        if plan.resumed:
+            line += f"; resuming {info.run}"
+        elif self._durations.seconds:
+            seconds = makespan(self.expected.values(), slots) * info.planned_trials
+            line += f"; expected to take about {duration(seconds)}"
+        self._progress.announce(line)
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if (case_id := self.nodes.get(report.nodeid)) is None:
+            return
+        result = self.ledger.results.get(case_id)
+        # A team's fixture or mark, a timeout or a crash can end a case in ways that the player never sees.
+        if report.skipped and result is None:
+            reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else report.longreprtext
+            self._overrule(case_id, "skipped", reason.removeprefix("Skipped: "))
+        elif report.failed and (result is None or result.outcome not in ("failed", "error")):
+            crash = getattr(report.longrepr, "reprcrash", None)
+            self._overrule(case_id, "error", crash.message if crash else report.longreprtext)
+        elif result and result.outcome == "failed" and hasattr(report, "wasxfail"):
+            result.outcome = "known"
+        if result and self._config.get_verbosity() > 0 and (report.when == "call" or report.failed):
+            self._progress.lines(f"    {line}" for line in check_lines(result))
+
+    def _overrule(self, case_id: str, outcome: Outcome, reason: str) -> None:
+        outcomes = Outcomes(self.project, self.ledger.plan().info)
+        self.ledger.finish_case(outcomes.bare(self.project.suite.load(case_id), outcome, reason))
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_handlecrashitem(self, crashitem: str, report: pytest.TestReport) -> None:
+        if crashitem in self.nodes:
+            report.when = "setup"  # an error, not a missed rubric
+            self.ledger.results.pop(self.nodes[crashitem], None)
+            self._crashed.append(report)
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> Generator[None]:
+        self._progress.close()
+        for crash in self._crashed:  # JUnit and pytest-html keep a test only once its teardown is reported
+            done = pytest.TestReport(crash.nodeid, crash.location, {}, "passed", None, "teardown")
+            done.node = getattr(crash, "node", None)  # type: ignore[attr-defined]
+            self._config.hook.pytest_runtest_logreport(report=done)
+        with self._noting_what_is_unwritten():
+            self._finish(interrupted=exitstatus == pytest.ExitCode.INTERRUPTED and not session.testsfailed)
+        with self._noting_what_is_unwritten():
+            yield
+            self._html.keep_copy()
+        green = self._summary is not None and self._summary.ok and not self._unwritten
+        if session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
+            session.exitstatus = pytest.ExitCode.OK if green else pytest.ExitCode.TESTS_FAILED
+
+    @contextmanager
+    def _noting_what_is_unwritten(self) -> Generator[None]:
+        try:
+            yield
+        except (ReplayerError, OSError) as error:
+            self._unwritten = self._unwritten or f"The results are incomplete: {error}"
+
+    def _finish(self, *, interrupted: bool) -> None:
+        problems = ["The run was interrupted."] if interrupted else []
+        self._summary = summary = summarise_run(
+            self.project, self.ledger, time.monotonic() - self._started, problems
+        )
+        self.ledger.stop("pytest is exiting.")
+        self._html.summary = summary
+        write_summaries(self.project, self.ledger.run, summary)
+        self._durations.save(summary.cases)
+
+    def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
+        if self._summary is not None:
+            terminalreporter.section("replayer", red=not self._summary.ok, green=self._summary.ok)
+            for line in summary_lines(self._summary):
+                terminalreporter.line(line)
+            terminalreporter.line(f"Results: {place(self.ledger.run.folder)}")
+        if self._unwritten:
+            terminalreporter.line(self._unwritten, red=True)

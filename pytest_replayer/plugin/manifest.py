@@ -1,0 +1,12 @@
+"""What collection tells the process that controls the run."""
+
+from msgspec import Struct
+
+
+class Manifest(Struct, kw_only=True):
+    suite: str  # the `cases` folder, relative to pytest's root
+    nodes: dict[str, str]  # the selected cases' ids, by node id
+    judged: list[str]  # those that cannot run without a judge
+    has_fixture: bool  # a `replayer_agent` fixture is defined
+    conftests: list[str]  # loaded for the suite, relative to pytest's root
+    refusal: str = ""  # why this collection cannot run

@@ -1,0 +1,62 @@
+"""The command-line options."""
+
+import argparse
+from typing import Any
+
+import pytest
+
+MAX_CONCURRENCY = 1_024
+SETTINGS = ("agent", "judge", "follow_ups", "trials", "max_turns", "judge_concurrency")
+
+
+def add_options(parser: pytest.Parser) -> None:
+    add = parser.getgroup("replayer", "replaying an agent's past mistakes").addoption
+    add("--replayer-agent", metavar="AGENT", help="a profile's name, or KIND:TARGET")
+    add("--replayer-judge", metavar="JUDGE", help="openai:MODEL, anthropic:MODEL or claude-code")
+    add("--replayer-follow-ups", type=int, metavar="N", help="follow-ups a case may get, 0 to 3 (default: 3)")
+    add("--replayer-trials", type=int, metavar="N", help="run each case N times, to measure it (default: 1)")
+    add("--replayer-max-turns", type=int, metavar="N", help="stop after N messages to the agent")
+    add(
+        "--replayer-resume",
+        action="store_true",
+        help="repeat only the latest run's errors and unfinished cases",
+    )
+    add(
+        "--replayer-workspace", metavar="WS", help="save and clear this workspace, and run the one case in it"
+    )
+    add(
+        "--replayer-concurrency",
+        type=_concurrency,
+        metavar="N",
+        help="N conversations at once, in one process",
+    )
+    add("--replayer-judge-concurrency", type=int, metavar="N", help="judge requests in flight (default: 64)")
+    add("--replayer-shard", type=_shard, metavar="I/N", help="run the I-th of N parts; see `replayer merge`")
+    add(
+        "--replayer-order",
+        choices=("longest", "collected"),
+        default="longest",
+        help="in parallel, start the longest cases first (default), or leave order and scheduling to pytest",
+    )
+
+
+def overrides(config: pytest.Config) -> dict[str, Any]:
+    """The options that stand for settings, under the settings' names. None is not given."""
+    return {name: config.getoption(f"replayer_{name}") for name in SETTINGS}
+
+
+def longest_first(config: pytest.Config) -> bool:
+    return bool(config.getoption("replayer_order") == "longest")
+
+
+def _shard(text: str) -> tuple[int, int]:
+    index, _, total = text.partition("/")
+    if not (index.isdecimal() and total.isdecimal() and 1 <= int(index) <= int(total)):
+        raise argparse.ArgumentTypeError("write it as I/N, from 1/4 to 4/4")
+    return int(index), int(total)
+
+
+def _concurrency(text: str) -> int:
+    if not (text.isdecimal() and 1 <= int(text) <= MAX_CONCURRENCY):
+        raise argparse.ArgumentTypeError(f"give a number from 1 to {MAX_CONCURRENCY}")
+    return int(text)

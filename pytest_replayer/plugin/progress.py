@@ -1,0 +1,69 @@
+"""Signs of life while cases run: a real one takes minutes, and pytest says nothing until it ends."""
+
+import os
+import sys
+import threading
+import time
+from collections.abc import Iterable
+from contextlib import nullcontext, suppress
+from typing import Any, TextIO
+
+import pytest
+
+from pytest_replayer.text import duration, printable
+from pytest_replayer.workflows.ledger import RunLedger
+
+FIRST_SECONDS = 2.0
+LONGEST_SECONDS = 30.0  # the pause between lines doubles up to this
+CASES_SHOWN = 8
+
+
+class Progress:
+    def __init__(self, config: pytest.Config, ledger: RunLedger, total: int) -> None:
+        self._config, self._ledger, self._total = config, ledger, total
+        self._terminal: Any = config.pluginmanager.get_plugin("terminalreporter")
+        self._closed = threading.Event()
+        if (
+            self._terminal is not None
+            and config.get_verbosity() > -2
+            and not config.getoption("usepdb", False)
+        ):
+            out = _past_capture()
+            threading.Thread(target=self._tick, args=(out, out is sys.stdout), daemon=True).start()
+
+    def announce(self, line: str) -> None:
+        if self._config.get_verbosity() > -2:
+            self.lines([line])
+
+    def lines(self, lines: Iterable[str]) -> None:
+        for line in lines if self._terminal is not None else ():
+            self._terminal.write_line(line)
+
+    def close(self) -> None:
+        self._closed.set()
+
+    def _tick(self, out: TextIO, shared: bool) -> None:
+        started, pause, last_width = time.monotonic(), FIRST_SECONDS, 0
+        with suppress(OSError, ValueError), nullcontext() if shared else out:
+            while not self._closed.wait(pause):
+                pause = min(pause * 2, LONGEST_SECONDS)
+                now, active = time.monotonic(), list(self._ledger.active.items())
+                doing = [
+                    f"{case} {what} ({duration(now - since)})" for case, (what, since) in active[:CASES_SHOWN]
+                ]
+                doing += [f"{len(active) - CASES_SHOWN} more"] if len(active) > CASES_SHOWN else []
+                head = f"[{duration(now - started)}] {len(self._ledger.results)} of {self._total} done"
+                width = self._config.get_terminal_writer().width_of_current_line
+                out.write(
+                    "\n" * (width not in (0, last_width)) + printable(" · ".join([head, *doing])) + "\n"
+                )
+                out.flush()
+                last_width = width
+
+
+def _past_capture() -> TextIO:
+    """While a case runs, pytest points standard output at a file of its own. A copy made now is not."""
+    try:
+        return os.fdopen(os.dup(sys.stdout.fileno()), "w", encoding=sys.stdout.encoding, errors="replace")
+    except (OSError, ValueError):
+        return sys.stdout

@@ -1,0 +1,59 @@
+"""One case at a time to each worker, longest first. The only file that touches xdist's private API.
+
+A worker does not start an item until it holds the next one, so xdist's own schedulers commit a case to
+a worker that is still busy, for minutes. Here each case is followed by the index of a filler, which workers
+skip in silence.
+"""
+
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+from xdist.scheduler import LoadScheduling
+
+from pytest_replayer.plugin.workers import Workers
+
+
+class CaseScheduling(LoadScheduling):  # type: ignore[misc]
+    """Cases go first. Ordinary tests follow, in xdist's usual chunks."""
+
+    _seconds: dict[int, float] | None = None  # by index, for the cases alone
+
+    def _send_tests(self, node: Any, num: int) -> None:
+        if self._seconds is None:
+            controller = Workers.of(self.config).controller
+            ids, expected = (controller.nodes, controller.expected) if controller else ({}, {})
+            self._seconds = seconds = {i: expected[ids[n]] for i, n in enumerate(self.collection) if n in ids}
+            self.pending.sort(key=lambda index: -seconds.get(index, -1))
+        if any(index in self._seconds for index in self.node2pending[node]):
+            return
+        if self.pending and self.pending[0] in self._seconds:
+            super()._send_tests(node, 1)
+            node.send_runtest_some([len(self.collection)])
+        else:
+            super()._send_tests(node, max(num, 2))
+
+    def mark_test_complete(self, node: Any, item_index: int, duration: float = 0) -> None:
+        if item_index != len(self.collection):
+            super().mark_test_complete(node, item_index, duration)
+
+
+class _Filler(pytest.Item):
+    def runtest(self) -> None:
+        raise AssertionError("a filler is never run")
+
+
+class Fillers:
+    """The workers' half."""
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
+        session.items.append(_Filler.from_parent(session, name="filler"))
+        try:
+            return (yield)
+        finally:
+            session.items.pop()
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> bool | None:
+        return True if isinstance(item, _Filler) else None

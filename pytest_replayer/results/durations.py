@@ -1,0 +1,59 @@
+"""How long each case took last time, so that a run can start the longest first and say when it will end."""
+
+import heapq
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from msgspec import Struct
+
+from pytest_replayer.errors import ReplayerError
+from pytest_replayer.results.records import FORMAT, CaseResult
+from pytest_replayer.results.store import Results, read_record, write_record
+
+RUNS_TO_LOOK_BACK = 5
+
+
+class _File(Struct):
+    format: int = FORMAT
+    agents: dict[str, dict[str, float]] = {}
+
+
+class Durations:
+    """Seconds a trial, by case. Only a hint: a file that is missing or damaged changes no result."""
+
+    def __init__(self, cache: Path, agent: str, results: Results) -> None:
+        self._path = cache / "durations.json"
+        try:
+            self._file = read_record(self._path, _File)
+        except ReplayerError:
+            self._file = _File()
+        self.seconds = self._file.agents.setdefault(agent, {})
+        for run in islice(reversed(results.runs()), RUNS_TO_LOOK_BACK) if not self.seconds else ():
+            with suppress(ReplayerError):
+                if (info := run.info()).agent.name == agent and info.kind in ("run", "merge"):
+                    self.seconds.update(_per_trial(run.summary().cases) | self.seconds)
+
+    def save(self, cases: Iterable[CaseResult]) -> None:
+        self.seconds.update(_per_trial(cases))
+        with suppress(ReplayerError):
+            write_record(self._path, self._file)
+
+
+def _per_trial(cases: Iterable[CaseResult]) -> dict[str, float]:
+    return {c.id: round(c.seconds / c.trials, 3) for c in cases if c.trials and c.outcome != "error"}
+
+
+def expected_seconds(ids: Iterable[str], known: Mapping[str, float]) -> dict[str, float]:
+    """A case that has never run is taken to be an average one."""
+    usual = sum(known.values()) / len(known) if known else 0.0
+    return {case: known.get(case, usual) for case in ids}
+
+
+def makespan(seconds: Iterable[float], slots: int) -> float:
+    """When the last case ends, if the longest start first."""
+    ends = [0.0] * slots
+    for length in sorted(seconds, reverse=True):
+        heapq.heapreplace(ends, ends[0] + length)
+    return max(ends)

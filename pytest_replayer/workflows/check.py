@@ -1,0 +1,79 @@
+"""`replayer check` and `replayer follow-up`: one case against a conversation that exists."""
+
+from pytest_replayer.cases.model import Case
+from pytest_replayer.errors import ReplayerError
+from pytest_replayer.replay.trial import grade_conversation, score_conversation
+from pytest_replayer.results.records import AgentInfo, Summary
+from pytest_replayer.results.store import Run
+from pytest_replayer.workflows.finish import write_reports
+from pytest_replayer.workflows.outcomes import Outcomes
+from pytest_replayer.workflows.project import Project
+from pytest_replayer.workflows.sources import Source, read_workspace
+from pytest_replayer.workflows.start import new_info, no_judge_error
+
+IMPORTED = "imported"  # the agent of a transcript file, unless --agent names one
+
+
+def checkable_case(project: Project, case_id: str) -> Case:
+    case = project.suite.case(case_id)
+    if case.problems or not case.checkboxes:
+        raise ReplayerError("\n".join(case.problems or case.gaps))
+    if project.judge is None and any(box.judged for box in case.checkboxes):
+        raise no_judge_error([case], 1, "--judge")
+    if problems := Outcomes(project, new_info(project, AgentInfo(), "check")).gate.problems(case):
+        raise ReplayerError("\n".join(problems))
+    return case
+
+
+def check(project: Project, case: Case, source: Source, agent: str | None) -> tuple[Run, Summary]:
+    """Grades the conversation and stores it as a run, where `show`, `label` and `patterns` find it."""
+    if source.trial is not None and source.trial.agent.name and not agent:
+        identity = source.trial.agent
+    elif agent or source.workspace:
+        named = agent or project.settings.agent
+        identity = AgentInfo(
+            name=named if named in project.settings.profiles else named.partition(":")[0] or IMPORTED
+        )
+    else:
+        identity = AgentInfo(name=IMPORTED)
+    info = new_info(project, identity, "check")
+    info.selected, info.planned_trials, info.reproduce = [case.id], 1, "pytest cases/"
+    trial = grade_conversation(case, source.real, project.judge)
+    trial.run, trial.agent, trial.conversation = info.run, identity, source.workspace
+    outcomes = Outcomes(project, info)
+    summary = outcomes.summary([outcomes.of_trials(case, [trial])], 0)
+    run = project.results.create(info)
+    run.save_trial(trial)
+    write_reports(project, run, summary)
+    return run, summary
+
+
+def follow_up(project: Project, case: Case, workspace: str, text: str | None) -> tuple[str, Source]:
+    """What was sent, if anything, and the conversation after it. A person's own text goes as it is."""
+    from pytest_replayer.agents.connect import find_workspace
+
+    source = read_workspace(project, workspace)
+    if not source.real.answer:
+        raise ReplayerError(f"workspace {source.workspace} has no answer to follow up yet.")
+    if text := text or _written_for(project, case, source):
+        agent, name = find_workspace(project.settings, workspace)
+        agent.attach(name).send(text)
+        source = read_workspace(project, workspace)
+    return text or "", source
+
+
+def _written_for(project: Project, case: Case, source: Source) -> str:
+    from pytest_replayer.replay.follow_ups import write_follow_up
+
+    trial, card = score_conversation(case, source.real, project.judge)
+    if trial.error:
+        raise ReplayerError(f"no follow-up was sent: {trial.error}")
+    excused = Outcomes(project, new_info(project, AgentInfo(), "check")).gate.excused(case)
+    if not (open_boxes := [standing for standing in card.mendable if standing.box.key not in excused]):
+        return ""
+    if (number := len(source.real.rounds())) > project.settings.follow_ups:
+        raise ReplayerError(
+            f"this conversation has had its {project.settings.follow_ups} follow-ups. "
+            "To say more, give the text yourself."
+        )
+    return write_follow_up(case, open_boxes, source.real, number, project.settings)

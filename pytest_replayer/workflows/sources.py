@@ -1,0 +1,75 @@
+"""SOURCE: a transcript file, a stored trial's file, or a workspace's id or URL."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from pytest_replayer.errors import InputError, ServiceError
+from pytest_replayer.results.records import Trial
+from pytest_replayer.results.store import read_record
+from pytest_replayer.transcripts.model import Message, Transcript, answer_of
+from pytest_replayer.transcripts.prepare import masked, name_tools
+from pytest_replayer.workflows.project import Project
+
+_STORED_TRIAL = re.compile(rb'\s*\{\s*"format":\s*\d+,\s*"run":')
+
+
+@dataclass
+class Source:
+    real: Transcript  # tools named, secrets not masked: only for checks by code
+    workspace: str = ""
+    trial: Trial | None = None
+
+    @cached_property
+    def transcript(self) -> Transcript:
+        return replace(self.real, messages=masked(self.real.messages))
+
+
+def read_source(project: Project, source: str) -> Source:
+    path = Path(source)
+    if "://" not in source and (
+        path.is_file() or "/" in source or path.suffix.lower() in (".json", ".jsonl")
+    ):
+        return _read_file(project, path)
+    return read_workspace(project, source)
+
+
+def read_workspace(project: Project, id_or_url: str) -> Source:
+    from pytest_replayer.agents.connect import find_workspace
+
+    agent, workspace = find_workspace(project.settings, id_or_url)
+    return Source(_named(project, agent.read(workspace)), workspace)
+
+
+def ask_once(project: Project, prompt: str, title: str) -> Source:
+    """A new conversation of one turn."""
+    conversation = project.connection.agent.start(title)
+    try:
+        reply = conversation.send(prompt)
+    finally:
+        conversation.close()
+    if not answer_of(reply.messages):
+        raise ServiceError("the agent's answer is empty.")
+    whole = replace(reply, messages=[Message("user", prompt), *reply.messages])
+    return Source(_named(project, whole), conversation.id)
+
+
+def _read_file(project: Project, path: Path) -> Source:
+    from pytest_replayer.transcripts.detect import read_file
+
+    try:
+        with path.open("rb") as file:
+            stored = _STORED_TRIAL.match(file.read(200))
+    except OSError as error:
+        raise InputError(path, None, f"cannot read the file: {error.strerror}.") from None
+    if not stored:
+        return Source(_named(project, read_file(path)))
+    trial = read_record(path, Trial)
+    return Source(_named(project, trial.transcript), trial.conversation, trial)
+
+
+def _named(project: Project, transcript: Transcript) -> Transcript:
+    return replace(transcript, messages=name_tools(transcript.messages, project.settings.tools))
