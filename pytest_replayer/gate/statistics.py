@@ -1,8 +1,12 @@
 """Rates from few trials."""
 
-from math import comb, sqrt
+from collections.abc import Iterable, Mapping, Sequence
+from math import comb, exp, lgamma, sqrt
 
 _Z = 1.959964  # 95%
+
+# Beta distributions, evenly spaced on a log scale: from "each rate is near 0 or 1" to "all are alike".
+_SHAPES = [(0.1 * 1.6**i, 0.05 * 1.6**j) for i in range(12) for j in range(14)]
 
 
 def wilson(successes: int, trials: int) -> tuple[float, float]:
@@ -18,3 +22,48 @@ def wilson(successes: int, trials: int) -> tuple[float, float]:
 def pass_hat_k(successes: int, trials: int, k: int) -> float:
     """An unbiased estimate of the chance that `k` trials in a row all pass. Needs `k` trials at least."""
     return comb(successes, k) / comb(trials, k)
+
+
+def log_chance(a: float, b: float, successes: int, trials: int) -> float:
+    """Of one given sequence of trials, when their rate is drawn from Beta(a, b)."""
+    after = lgamma(a + successes) + lgamma(b + trials - successes) - lgamma(a + b + trials)
+    return after - (lgamma(a) + lgamma(b) - lgamma(a + b))
+
+
+class Forecast:
+    """What an unchanged agent will do on a checkbox, given its record and the records of all others.
+
+    Five of five means less in a suite where most records are mixed than in one where none is. So the
+    spread of rates is learnt from the whole baseline, and the doubt about that spread is kept: each
+    candidate distribution has a say, as far as it explains the records.
+    """
+
+    def __init__(self, records: Mapping[tuple[int, int], float]) -> None:
+        """`records` has the weight of each (successes, trials)."""
+        fits = [sum(w * log_chance(a, b, *record) for record, w in records.items()) for a, b in _SHAPES]
+        best = max(fits)
+        likely = {shape: exp(fit - best) for shape, fit in zip(_SHAPES, fits, strict=True) if fit > best - 15}
+        total = sum(likely.values())
+        self._shapes = [(a, b, weight / total) for (a, b), weight in likely.items()]
+        self._known: dict[tuple[tuple[int, int], int, int], float] = {}
+
+    def chance(self, record: tuple[int, int], successes: int, trials: int) -> float:
+        """Of exactly `successes` in `trials` new trials."""
+        if (key := (record, successes, trials)) not in self._known:
+            met, missed = record[0], record[1] - record[0]
+            orders = lgamma(trials + 1) - lgamma(successes + 1) - lgamma(trials - successes + 1)
+            self._known[key] = sum(
+                weight * exp(orders + log_chance(a + met, b + missed, successes, trials))
+                for a, b, weight in self._shapes
+            )
+        return self._known[key]
+
+
+def chance_of_sum(dice: Iterable[Sequence[float]], least: int) -> float:
+    """That independent dice add up to `least` or more. `die[n]` is that die's chance of showing n."""
+    below = [1.0] + [0.0] * (least - 1)
+    for die in dice:
+        before, below = below, [0.0] * least
+        for face, chance in enumerate(die[:least]):
+            below[face:] = [now + chance * then for now, then in zip(below[face:], before, strict=False)]
+    return max(1 - sum(below), 0.0) if least else 1.0

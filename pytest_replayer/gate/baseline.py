@@ -1,0 +1,151 @@
+"""`cases/baseline.yaml`: what each agent did on each checkbox when a person approved it."""
+
+import os
+import re
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from pytest_replayer.cases.model import Case
+from pytest_replayer.errors import InputError
+from pytest_replayer.files import MAX_YAML_BYTES, digest, parse_yaml, read_text, write_atomic
+
+FORMAT = 1
+
+Rounds = tuple[int | None, ...]  # per trial: the round in which a checkbox was met, or None
+
+_HEADER = """\
+# Written by `replayer baseline approve`. Do not edit it: a run refuses a file that was changed by hand.
+# A checkbox reads `met/trials (trials) text`. Each trial is the number of follow-ups that it needed,
+# `-` for a miss, or `!` for a broken `never` check. `known`: an open issue explained its misses.
+"""
+_REMEDY = "Restore it from git, or delete it and run `replayer baseline approve`."
+_CONFLICT = re.compile(r"^(?:<{7}|={7}|>{7})(?: |$)", re.MULTILINE)
+
+
+class Record(Struct, frozen=True):
+    """One checkbox over its approved trials."""
+
+    text: str
+    rounds: Rounds
+    forbidden: tuple[int, ...] = ()  # the indexes of the trials that broke a `never` check
+    known: bool = False  # an open issue explained its misses
+
+    @property
+    def met(self) -> int:
+        return len(self.rounds) - self.rounds.count(None)
+
+
+class Entry(Struct, kw_only=True):
+    """One case of one agent."""
+
+    prompt: str  # a hash
+    judge: str = ""  # only where a checkbox is judged
+    judge_hash: str = ""
+    checkboxes: dict[str, Record]  # by key
+
+    @property
+    def most_help(self) -> int:
+        return max((n for record in self.checkboxes.values() for n in record.rounds if n), default=0)
+
+
+class Baseline(Struct, kw_only=True):
+    format: int = FORMAT
+    version: int
+    supersedes: int | None = None
+    approved_by: str
+    approved_at: str
+    reason: str
+    runs: list[str]
+    revision: str = ""
+    evidence_hash: str  # of the trials that this version took
+    agents: dict[str, dict[str, Entry]]  # by the agent's name, then by case id
+
+
+def baseline_path(cases_dir: Path) -> Path:
+    return cases_dir / "baseline.yaml"
+
+
+def prompt_hash(case: Case) -> str:
+    return digest("".join(case.prompt.split()))
+
+
+def within(rounds: Rounds, level: int) -> int:
+    """In how many trials it was met with `level` follow-ups or fewer."""
+    return sum(n is not None and n <= level for n in rounds)
+
+
+def load_baseline(cases_dir: Path) -> Baseline | None:
+    path = baseline_path(cases_dir)
+    if not os.path.lexists(path):
+        return None
+    text = read_text(path, MAX_YAML_BYTES)
+    if "\n=======" in text and (marker := _CONFLICT.search(text)):
+        problem = (
+            "it holds a merge conflict. Two baselines cannot be merged by hand: take one side whole "
+            "(`git checkout --ours` or `--theirs`), then run the suite and approve again."
+        )
+        raise InputError(path, text.count("\n", 0, marker.start()) + 1, problem)
+    try:
+        data = parse_yaml(text, path)
+    except InputError as error:
+        raise InputError(path, error.line, f"the baseline is no longer valid YAML. {_REMEDY}") from None
+    if not isinstance(data, dict) or "format" not in data:
+        raise InputError(path, 1, f"the baseline is empty, or this is not one. {_REMEDY}")
+    if data["format"] != str(FORMAT):
+        raise InputError(path, None, f"it has format {data['format']}. Upgrade pytest-replayer to read it.")
+    if data.pop("content_hash", None) != digest(data):
+        raise InputError(path, None, f"the baseline was edited or cut short after its approval. {_REMEDY}")
+    try:
+        for entries in data["agents"].values():
+            for entry in entries.values():
+                entry["checkboxes"] = {key: _read_record(line) for key, line in entry["checkboxes"].items()}
+        return msgspec.convert(data, Baseline, strict=False)
+    except (AttributeError, KeyError, TypeError, ValueError, msgspec.ValidationError):
+        raise InputError(path, None, f"the baseline is damaged. {_REMEDY}") from None
+
+
+def save_baseline(cases_dir: Path, baseline: Baseline) -> None:
+    import yaml
+
+    data: dict[str, Any] = {key: value for key, value in msgspec.structs.asdict(baseline).items() if value}
+    data["agents"] = {
+        agent: {case_id: _entry_data(entry) for case_id, entry in sorted(entries.items())}
+        for agent, entries in sorted(baseline.agents.items())
+    }
+    dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+    text = _HEADER + yaml.dump(data, Dumper=dumper, sort_keys=False, allow_unicode=True, width=1_000_000)
+    path = baseline_path(cases_dir)
+    # The hash is of the values as they will be read, so that line ends, quotes and comments do not matter.
+    write_atomic(path.resolve(), f"{text}content_hash: '{digest(parse_yaml(text, path))}'\n")
+
+
+def trial_marks(record: Record) -> str:
+    """`0 0 1 - 0`, as the file's header explains."""
+    marks = ("!" if i in record.forbidden else "-" if n is None else n for i, n in enumerate(record.rounds))
+    return " ".join(map(str, marks)) + ", known" * record.known
+
+
+def _entry_data(entry: Entry) -> dict[str, Any]:
+    data = {key: value for key, value in msgspec.structs.asdict(entry).items() if value}
+    data["checkboxes"] = {
+        key: f"{record.met}/{len(record.rounds)} ({trial_marks(record)}) {record.text}"
+        for key, record in entry.checkboxes.items()
+    }
+    return data
+
+
+def _read_record(line: str) -> Record:
+    head, _, text = line.partition(") ")
+    return Record(text, *_read_marks(head))
+
+
+@lru_cache(maxsize=1024)
+def _read_marks(head: str) -> tuple[Rounds, tuple[int, ...], bool]:
+    trials, _, known = head.split("(")[-1].partition(",")
+    marks = trials.split()
+    rounds = tuple(None if mark in ("-", "!") else int(mark) for mark in marks)
+    return rounds, tuple(i for i, mark in enumerate(marks) if mark == "!"), bool(known)

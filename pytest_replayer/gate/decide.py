@@ -1,0 +1,203 @@
+"""The gate: whether a case needs another trial, how it ended, and how the run stands as a whole."""
+
+from collections.abc import Mapping, Sequence
+
+from msgspec.structs import asdict
+
+from pytest_replayer.cases.model import Case
+from pytest_replayer.cases.suite import Suite
+from pytest_replayer.errors import did_you_mean, place
+from pytest_replayer.gate.bars import SUITE_SHARE
+from pytest_replayer.gate.baseline import Baseline
+from pytest_replayer.gate.edits import find_edits
+from pytest_replayer.gate.slip import suite_slip
+from pytest_replayer.gate.standing import Standing, explain, stand
+from pytest_replayer.gate.terms import Standard
+from pytest_replayer.results.records import CaseResult, CheckSummary, GateResult, RunInfo, TrialHead
+from pytest_replayer.text import count
+
+
+class Gate:
+    """It remembers nothing of a run, so workers, a resumed run and merged shards all decide alike."""
+
+    def __init__(
+        self, baseline: Baseline | None, issue_statuses: Mapping[str, str], info: RunInfo, false_alarm: float
+    ) -> None:
+        self._standard = Standard(baseline, issue_statuses, info, false_alarm)
+        self._info, self._false_alarm = info, false_alarm
+
+    def excused(self, case: Case) -> set[str]:
+        """The keys of the checkboxes whose miss an open issue explains."""
+        if not any(box.issues for box in case.checkboxes):
+            return set()
+        return {terms.box.key for terms in self._standard.terms(case) if terms.excuse and terms.open_issues}
+
+    def problems(self, case: Case) -> list[str]:
+        """Why the case cannot be decided, whatever the agent does."""
+        statuses = self._standard.statuses
+        found = [
+            f"{place(case.path, box.line)}: {issue} is not in issues/issues.yaml. "
+            f"Add it there, or remove the line.{did_you_mean(issue, statuses)}"
+            for box in case.checkboxes
+            for issue in box.issues
+            if issue not in statuses
+        ]
+        if (
+            case.draft
+            and not case.expired
+            and any(self._standard.steady(t.record) for t in self._standard.terms(case))
+        ):
+            unjudged = not self._info.judge and any(box.judged for box in case.checkboxes)
+            if case.gaps or unjudged:
+                found.append(
+                    f"{place(case.path)}: this draft cannot run, and the baseline has steady checkboxes in it. "
+                    f"{' '.join(case.gaps) or 'Name a judge.'} Or remove `draft: true`."
+                )
+        return found
+
+    def wants_trial(self, case: Case, trials: Sequence[TrialHead]) -> bool:
+        if not trials:
+            return True
+        if _fault(case, trials):
+            return False
+        if len(trials) < self._info.planned_trials:
+            return True
+        return bool(self._standard.entries) and _unsettled(self._standings(case, trials))
+
+    def result(self, case: Case, trials: Sequence[TrialHead]) -> CaseResult:
+        """Every field but `path`."""
+        result = _totals(case, trials)
+        if not trials:
+            result.reason = "it has no trial."
+            return result
+        if fault := _fault(case, trials):
+            shown, result.reason = fault
+            result.checks = [CheckSummary(**asdict(check)) for check in shown.checks]
+        else:
+            standings = self._standings(case, trials)
+            index = self._decide(result, standings, len(trials))
+            shown = trials[index]
+            clean = [number for number, trial in enumerate(trials) if trial.clean]
+            result.checks = [_summary(standing, index, clean) for standing in standings]
+        result.shown_trial, result.follow_ups, result.notes = shown.number, len(shown.follow_ups), shown.notes
+        return result
+
+    def conclude(self, results: Sequence[CaseResult], suite: Suite) -> GateResult | None:
+        standard = self._standard
+        if standard.baseline is None:
+            return None
+        records = [record for entry in standard.entries.values() for record in entry.checkboxes.values()]
+        return GateResult(
+            baseline_version=standard.baseline.version,
+            edits=find_edits(standard, results, suite),
+            checkboxes=len(records),
+            cannot_gate=sum(not standard.steady(record) for record in records),
+            slipped=suite_slip(standard, results, self._false_alarm * SUITE_SHARE),
+            notes=self._notes(standard.baseline, results),
+        )
+
+    def _standings(self, case: Case, trials: Sequence[TrialHead]) -> list[Standing]:
+        by_key = [{check.key: check for check in trial.checks} for trial in trials]
+        bars, planned = self._standard.bars, self._info.planned_trials
+        return [
+            stand(terms, [checks[terms.box.key] for checks in by_key], bars, planned)
+            for terms in self._standard.terms(case)
+        ]
+
+    def _decide(self, result: CaseResult, standings: list[Standing], trials: int) -> int:
+        """Set the outcome, and give the index of the trial that best explains it."""
+        if trials < self._info.planned_trials:
+            result.reason = f"only {trials} of its {self._info.planned_trials} planned trials ran."
+            return trials - 1
+        if failed := [standing for standing in standings if standing.failed]:
+            result.outcome = "failed"
+            return max(range(trials), key=lambda n: sum(standing.fell_short(n) for standing in failed))
+        for standing in standings if result.clean_trials < trials else ():
+            for index, check in enumerate(standing.results):
+                if check.status == "unknown":
+                    result.reason = f'"{check.text}" (line {check.line}) is undecided: {check.reason}'
+                    return index
+        if pending := next((standing for standing in standings if standing.pending), None):
+            result.reason = (
+                f'"{pending.results[0].text}" fell short of the baseline, and {count(trials, "trial")} can '
+                "neither confirm nor clear that. Run the case again."
+            )
+            return 0
+        excused = [standing for standing in standings if standing.excused]
+        result.outcome = "known" if excused else "passed"
+        if trials == 1:
+            return 0
+        held = [standing for standing in standings if not standing.excused]
+        return min(
+            range(trials),
+            key=lambda n: (not any(s.fell_short(n) for s in excused), sum(s.fell_short(n) for s in held)),
+        )
+
+    def _notes(self, baseline: Baseline, results: Sequence[CaseResult]) -> list[str]:
+        standard, info = self._standard, self._info
+        if not standard.entries:
+            others = ", ".join(f"`{name}`" for name in baseline.agents)
+            return [
+                f"Not comparable: the baseline is for {others} and this agent is `{info.agent.name}`, "
+                "so any miss fails."
+            ]
+        entries = (standard.entries.get(result.id) for result in results if result.trials)
+        judges = {
+            entry.judge for entry in entries if entry and entry.judge_hash and standard.other_judge(entry)
+        }
+        return [
+            f"Not comparable: the baseline was judged by {judge}"
+            f"{' with other instructions' if judge == info.judge else ''}, so any miss of a judged checkbox fails."
+            for judge in sorted(judges)
+        ]
+
+
+def _fault(case: Case, trials: Sequence[TrialHead]) -> tuple[TrialHead, str] | None:
+    """The first trial that is no measurement of this case, and why."""
+    keys = {box.key for box in case.checkboxes}
+    for trial in trials:
+        if trial.error:
+            return trial, trial.error
+        for check in trial.checks:
+            if check.status == "error":
+                return trial, f'"{check.text}" (line {check.line}) could not be checked: {check.reason}'
+        if keys != {check.key for check in trial.checks}:
+            return trial, f"its rubric was edited after trial {trial.number}. Run the case again."
+    return None
+
+
+def _unsettled(standings: list[Standing]) -> bool:
+    return any(s.pending for s in standings) and not any(s.failed for s in standings)
+
+
+def _totals(case: Case, trials: Sequence[TrialHead]) -> CaseResult:
+    """An error, until something better is shown."""
+    result = CaseResult(
+        id=case.id,
+        outcome="error",
+        trials=len(trials),
+        root_cause=case.root_cause,
+        tags=case.tags,
+        draft=case.draft,
+        rubric_hash=case.rubric_hash,
+        seconds=round(sum(trial.seconds for trial in trials), 3),
+    )
+    for trial in trials:
+        result.agent_usage += trial.agent_usage
+        result.judge_usage += trial.judge_usage
+        if trial.clean:
+            result.clean_trials += 1
+            result.passed_trials += all(check.status == "met" for check in trial.checks)
+    return result
+
+
+def _summary(standing: Standing, shown: int, clean: Sequence[int]) -> CheckSummary:
+    change, remark = explain(standing)
+    return CheckSummary(
+        **asdict(standing.results[shown]),
+        rounds=[standing.results[index].round for index in clean],
+        change=change,
+        excuse=standing.terms.excuse if standing.excused else "",
+        issues=standing.terms.box.issues,
+        remark=remark,
+    )
