@@ -13,15 +13,24 @@ class Builder:
     def __init__(self) -> None:
         self.messages: list[Message] = []
         self.usage = Usage()
-        self.shows_calls = True
+        self.unrecorded_calls = False  # the record leaves out tool calls that there may have been
         self.subagent = False  # whose messages are being read now
         self.failure = ""  # why the last run ended badly, if the record says that it did
+        self.linked: list[tuple[int, list[str]]] = []  # where a sub-agent ran, and where its file may be
         self._waiting: dict[str, deque[ToolCall]] = {}
         self._batch: dict[str, int] = {}
         self._batches = 0
 
     def transcript(self) -> Transcript:
-        return Transcript(self.messages, self.shows_calls, self.usage)
+        shows_calls = not self.unrecorded_calls or any(message.calls for message in self.messages)
+        return Transcript(self.messages, shows_calls, self.usage)
+
+    def fail(self, reason: str) -> None:
+        self.failure = reason
+        self.system(f"The run ended in an error: {reason}")
+
+    def link(self, *paths: str) -> None:
+        self.linked.append((len(self.messages), list(paths)))
 
     def system(self, text: str) -> None:
         if text.strip():

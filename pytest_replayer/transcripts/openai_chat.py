@@ -42,3 +42,11 @@ def _add_assistant(builder: Builder, item: Record) -> None:
         builder.call(call.get("id"), tool.get("name"), arguments)
     if "usage" in item:
         builder.usage += usage_of(item["usage"])
+
+
+def add_completion(builder: Builder, response: Record) -> None:
+    """A whole response. Further choices are alternatives, not later messages."""
+    for choice in records(response.get("choices"), "choices")[:1]:
+        _add_assistant(builder, record(choice.get("message")))
+        if (reason := choice.get("finish_reason")) in ("length", "content_filter", "error"):
+            builder.fail(f"the answer is unfinished (finish_reason: {reason})")

@@ -1,0 +1,127 @@
+"""Reading a conversation in whichever known format its content has. Nothing is masked or renamed here."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from pytest_replayer import files
+from pytest_replayer.errors import InputError
+from pytest_replayer.transcripts import atif, claude_code, codex, messages, otlp
+from pytest_replayer.transcripts.builder import Builder
+from pytest_replayer.transcripts.json_stream import BrokenJson, JsonStream
+from pytest_replayer.transcripts.model import Transcript
+from pytest_replayer.transcripts.values import TOO_DEEP, Record
+
+MAX_BYTES = 200 * files.MB
+
+_FORMATS = [(module.recognises, module.read) for module in (claude_code, codex, atif, otlp, messages)]
+_UNKNOWN = (
+    "this is no known transcript format. Known are JSON or JSON Lines with OpenAI chat messages, Responses "
+    "items, Anthropic messages, a Claude Code or Codex log, OTLP spans, or an ATIF trajectory."
+)
+_JSON_START = re.compile(r'\s*(?:\{\s*(?:"|\Z)|\[\s*(?:[\[{]|\Z))')
+_TELLTALE = re.compile(
+    r'"role"\s*:\s*"(?:user|assistant|system)"|"(?:resourceSpans|tool_calls|session_id)"\s*:|"ATIF-v'
+)
+
+
+def read_file(path: Path) -> Transcript:
+    """The conversation in a file, with the sub-agents whose files lie beside it. Raises InputError."""
+    transcript = _read_with_subagents(path, {path.resolve()})
+    if all(message.role == "system" for message in transcript.messages):
+        raise InputError(path, None, "the transcript has no content: neither a user nor an agent speaks.")
+    return transcript
+
+
+def read_data(data: Any) -> Transcript | None:
+    """None if the format is unknown. Raises ValueError if it is known and the shape is wrong."""
+    builder = _read([data])
+    return builder and builder.transcript()
+
+
+def read_text(text: str) -> Transcript | None:
+    """What a program printed, perhaps between log lines. None if that is no known format.
+
+    Raises ValueError if the transcript is damaged, or says that the run failed.
+    """
+    stream = JsonStream(text, among_logs=True)
+    try:
+        builder = _read(stream)
+    except ValueError as error:
+        if isinstance(error, BrokenJson) and not _is_damaged_transcript(text, stream):
+            return None
+        raise ValueError(f"line {stream.line}: {error}" if stream.line else str(error)) from None
+    if builder is None:
+        return None
+    if builder.failure:
+        raise ValueError(f"the run ended in an error: {builder.failure}")
+    transcript = builder.transcript()
+    # Prose that quotes a message is still prose.
+    return transcript if transcript.calls or 2 * stream.characters > len(text.strip()) else None
+
+
+def _is_damaged_transcript(text: str, stream: JsonStream) -> bool:
+    began = stream.characters or _JSON_START.match(text.removeprefix("\ufeff"))
+    return bool(began and _TELLTALE.search(text))
+
+
+def _read_with_subagents(path: Path, seen: set[Path]) -> Transcript:
+    builder = _read_path(path)
+    transcript, folder = builder.transcript(), path.parent.resolve()
+    for index, names in reversed(builder.linked):
+        # A transcript may come from a stranger, so it can name only files below its own folder.
+        found = (Path(os.path.realpath(folder / name)) for name in names if name.isprintable())
+        child = next((f for f in found if f.is_relative_to(folder) and os.path.isfile(f)), None)  # noqa: PTH113
+        if child and child not in seen:
+            seen.add(child)
+            inner = _read_with_subagents(child, seen)
+            transcript.messages[index:index] = [replace(said, subagent=True) for said in inner.messages]
+    return transcript
+
+
+def _read_path(path: Path) -> Builder:
+    text = files.read_text(path, MAX_BYTES)
+    if not text or text.isspace():
+        raise InputError(path, None, "the file is empty.")
+    stream = JsonStream(text if _JSON_START.match(text) else "")
+    del text
+    try:
+        builder = _read(stream)
+    except ValueError as error:
+        raise InputError(path, stream.line, f"{error}.") from None
+    if builder is None:
+        raise InputError(path, None, _UNKNOWN)
+    return builder
+
+
+def _read(values: Iterable[Any]) -> Builder | None:
+    """The first record that a format recognises decides for all."""
+    items, before = _flattened(values), []
+    for item in items:
+        before.append(item)
+        for recognises, read in _FORMATS if isinstance(item, dict) else ():
+            if recognises(item):
+                builder = Builder()
+                try:
+                    read(builder, _objects(chain(before, items)))
+                except RecursionError:
+                    raise ValueError(TOO_DEEP) from None
+                return builder
+    return None
+
+
+def _flattened(values: Iterable[Any]) -> Iterator[Any]:
+    for value in values:
+        yield from value if isinstance(value, list) else [value]
+
+
+def _objects(items: Iterable[Any]) -> Iterator[Record]:
+    for item in items:
+        if not isinstance(item, dict):
+            raise ValueError("each message or event must be a JSON object")
+        yield item

@@ -1,0 +1,191 @@
+"""OTLP JSON as spans, and what the GenAI and OpenInference conventions put on one."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Struct
+
+from pytest_replayer.transcripts.model import Usage
+from pytest_replayer.transcripts.values import (
+    Record,
+    is_flagged,
+    number,
+    parsed,
+    record,
+    records,
+    text_of,
+    word,
+)
+
+_ADK = "gcp.vertex.agent"
+_ROLES = {"human": "user", "model": "assistant", "ai": "assistant", "function": "tool"}
+
+
+class Said(Struct):
+    """A message that went into a model or came out of it."""
+
+    role: str
+    text: str = ""
+    thinking: str = ""
+    calls: list[tuple[str, str, Any]] = []  # id, name, arguments
+    answers: str = ""  # the id of the call whose result this is
+
+
+class Run(Struct):
+    """One execution of a tool."""
+
+    id: str
+    name: str
+    arguments: Any
+    result: str | None
+    failed: bool
+
+
+class Span(Struct, eq=False):
+    trace: str
+    id: str
+    parent: str
+    start: int
+    conversation: str
+    usage: Usage
+    inputs: list[Said]
+    outputs: list[Said]
+    run: Run | None
+    asked: str  # the plain text that a chain or an agent was given
+    replied: str
+
+
+def spans_of(document: Record) -> Iterator[Span]:
+    for resource in records(document.get("resourceSpans") or document.get("batches"), "resourceSpans"):
+        scopes = resource.get("scopeSpans") or resource.get("instrumentationLibrarySpans")
+        for scope in records(scopes, "scopeSpans"):
+            yield from map(_span, records(scope.get("spans"), "spans"))
+
+
+def _span(span: Record) -> Span:
+    given: Record = {}
+    for holder in (*records(span.get("events"), "events"), span):
+        given |= _pairs(holder.get("attributes"))
+    kind = word(given.get("openinference.span.kind") or given.get("gen_ai.operation.name")).lower()
+    whole = kind in ("chain", "agent", "llm")
+    is_tool = kind in ("tool", "retriever", "execute_tool") or (not kind and "gen_ai.tool.name" in given)
+    return Span(
+        word(span.get("traceId")),
+        word(span.get("spanId")),
+        word(span.get("parentSpanId")),
+        number(span.get("startTimeUnixNano")),
+        word(_first(given, "gen_ai.conversation.id", "session.id")),
+        _usage(given),
+        _messages(given, "gen_ai.input.messages", "gen_ai.prompt", "llm.input_messages", role="user"),
+        _messages(given, "gen_ai.output.messages", "gen_ai.completion", "llm.output_messages", role="model"),
+        _run(span, given) if is_tool else None,
+        _plain(given.get("input.value")) if whole else "",
+        _plain(given.get("output.value")) if whole else "",
+    )
+
+
+def _pairs(attributes: Any) -> Record:
+    if isinstance(attributes, dict):
+        return attributes
+    return {word(pair.get("key")): _value(pair.get("value")) for pair in records(attributes, "attributes")}
+
+
+def _value(typed: Any) -> Any:
+    for kind, value in record(typed).items():
+        if kind == "arrayValue":
+            return [_value(item) for item in records(record(value).get("values"), "values")]
+        if kind == "kvlistValue":
+            return _pairs(record(value).get("values"))
+        return int(value) if kind == "intValue" and number(value) else value
+    return None
+
+
+def _first(given: Record, *keys: str) -> Any:
+    return next((given[key] for key in keys if given.get(key) is not None), None)
+
+
+def _plain(value: Any) -> str:
+    return value if isinstance(value, str) and parsed(value) is value else ""
+
+
+def _usage(given: Record) -> Usage:
+    def tokens(*genai: str, openinference: str) -> int:
+        return number(
+            _first(given, *(f"gen_ai.usage.{k}" for k in genai), f"llm.token_count.{openinference}")
+        )
+
+    return Usage(
+        1,
+        tokens("input_tokens", "prompt_tokens", openinference="prompt"),
+        tokens("output_tokens", "completion_tokens", openinference="completion"),
+        tokens(
+            "cache_read.input_tokens", "cache_read_input_tokens", openinference="prompt_details.cache_read"
+        ),
+    )
+
+
+def _run(span: Record, given: Record) -> Run:
+    status = record(span.get("status"))
+    result = _first(
+        given, "gen_ai.tool.call.result", "output.value", f"{_ADK}.tool_response", "tool_response"
+    )
+    failed = status.get("code") in (2, "STATUS_CODE_ERROR") or "error.type" in given
+    if result is None and failed:
+        result = status.get("message") or given.get("exception.message")
+    outcome = record(parsed(result))
+    return Run(
+        word(_first(given, "gen_ai.tool.call.id", "tool.id", "tool_call.id")),
+        word(_first(given, "gen_ai.tool.name", "tool.name") or span.get("name")),
+        _first(
+            given, "gen_ai.tool.call.arguments", "input.value", f"{_ADK}.tool_call_args", "tool_arguments"
+        ),
+        None if result is None else text_of(result),
+        failed or ("isError" in outcome and is_flagged(outcome)),  # an MCP result
+    )
+
+
+def _messages(given: Record, *keys: str, role: str) -> list[Said]:
+    """Messages come as one JSON value, or spread over keys such as `gen_ai.prompt.0.content`."""
+    for key in keys:
+        whole = parsed(given.get(key))
+        if isinstance(whole, str):
+            whole = [{"content": whole}]
+        if found := records(whole, key) if isinstance(whole, list) else _numbered(given, key):
+            return [said for message in found for said in _said(message, role)]
+    return []
+
+
+def _numbered(given: Record, prefix: str) -> list[Record]:
+    prefix += "."
+    found: dict[int, Record] = {}
+    for key, value in given.items():
+        if key.startswith(prefix):
+            index, _, rest = key[len(prefix) :].partition(".")
+            if index.isdecimal():
+                found.setdefault(number(index), {})[rest.removeprefix("message.")] = value
+    return [found[index] for index in sorted(found)]
+
+
+def _said(message: Record, default_role: str) -> Iterator[Said]:
+    role = word(message.get("role")).lower() or default_role
+    said = Said(_ROLES.get(role, role), answers=word(message.get("tool_call_id")))
+    texts = [text_of(message.get("content"))]
+    texts += [text_of(part.get("message_content.text")) for part in _numbered(message, "contents")]
+    for part in records(message.get("parts"), "parts"):
+        kind = part.get("type")
+        if kind == "tool_call":
+            said.calls.append((word(part.get("id")), word(part.get("name")), part.get("arguments")))
+        elif kind == "tool_call_response":
+            yield Said(
+                "tool", text_of(part.get("response", part.get("result"))), answers=word(part.get("id"))
+            )
+        elif kind in ("reasoning", "thinking"):
+            said.thinking += text_of(part.get("content"))
+        elif kind == "text":
+            texts.append(text_of([part]))
+    for call in _numbered(message, "tool_calls") or records(message.get("tool_calls"), "tool_calls"):
+        flat = {key.rpartition(".")[2]: value for key, value in call.items()} | record(call.get("function"))
+        said.calls.append((word(flat.get("id")), word(flat.get("name")), flat.get("arguments")))
+    said.text = "\n".join(filter(None, texts))
+    if said.text or said.thinking or said.calls or said.answers:
+        yield said
