@@ -1,51 +1,93 @@
-"""Our report at the top of pytest-html's page."""
+"""Our report at the top of pytest-html's page. pytest-html's private names are touched only here."""
 
-import os
-from pathlib import Path
+from html import escape
 from typing import Any
 
 import pytest
+from msgspec import structs
 
 from pytest_replayer.files import write_atomic
+from pytest_replayer.redact import mask
+from pytest_replayer.reports.wording import urgent_first
 from pytest_replayer.results.records import Summary
 from pytest_replayer.results.store import Run
+from pytest_replayer.text import count, printable
 from pytest_replayer.workflows.finish import REPORT
+
+# pytest-html draws every row as the page opens, and again on each click. The grid has the cases anyway.
+MAX_CASE_ROWS = 200
 
 
 class HtmlReport:
     def __init__(self, session: pytest.Session, run: Run) -> None:
         self.summary: Summary | None = None
-        self._run, self._ours = run, run.folder / REPORT
-        config = session.config
-        self._has_plugin = hasattr(config.option, "htmlpath")
-        self._users = config.getoption("htmlpath", None)
+        self._run = run
+        self._config = config = session.config
+        # The run's folder always gets a report: pytest-html's page, unless that goes elsewhere or is off.
+        self._writes_ours = hasattr(config.option, "htmlpath") and not config.option.htmlpath
         config.pluginmanager.register(self)
-        if self._has_plugin and not self._users:
+        if self._writes_ours:
             self._switch_on(session)
 
     def _switch_on(self, session: pytest.Session) -> None:
         """Only collection shows that a run has cases, so pytest-html starts late and must catch up."""
         from pytest_html.plugin import pytest_configure
 
-        config = session.config
-        config.option.htmlpath, config.option.self_contained_html = str(self._ours), True
-        before = config.pluginmanager.get_plugins()
-        pytest_configure(config)
-        started: Any = (config.pluginmanager.get_plugins() - before).pop()
-        started.pytest_sessionstart(session)
+        option = self._config.option
+        option.htmlpath, option.self_contained_html = str(self._run.folder / REPORT), True
+        pytest_configure(self._config)
+        self._writer().pytest_sessionstart(session)
+
+    def _writer(self) -> Any:
+        from pytest_html.basereport import BaseReport
+
+        return next(p for p in self._config.pluginmanager.get_plugins() if isinstance(p, BaseReport))
 
     @pytest.hookimpl(optionalhook=True)
-    def pytest_html_results_summary(self, prefix: list[str]) -> None:
-        from pytest_replayer.reports.html import render_fragment
+    def pytest_html_results_summary(self, prefix: list[str], postfix: list[str]) -> None:
+        from pytest_replayer.reports.html import page_title, render_fragment
 
-        if self.summary is not None:
-            prefix.insert(0, render_fragment(self.summary, self._run))
+        writer = self._writer()
+        page, tests = writer._report, writer._report.data["tests"]
+        if (summary := self.summary) is not None:
+            if page.title == writer._report_path.name:  # the team has not chosen one
+                page.title = page_title(summary)
+            if left_out := _drop_rows(tests, summary):
+                postfix.append(f"<p>The table below leaves out {count(left_out, 'less urgent case')}.</p>")
+            prefix.insert(0, render_fragment(_with_other_failures(summary, tests), self._run))
+        for node, rows in tests.items():
+            for row in rows:
+                _make_safe(row, node)
 
     def keep_copy(self) -> None:
-        """The run's folder has the report too, wherever else it went."""
+        """Called last. A copy of the user's page could lack its style sheet, so this one stands alone."""
         from pytest_replayer.reports.html import render_page
 
-        if self._users:
-            write_atomic(self._ours, Path(os.path.expandvars(self._users)).expanduser().read_bytes())
-        elif not self._has_plugin and self.summary is not None:
-            write_atomic(self._ours, render_page(self.summary, self._run))
+        if not self._writes_ours and self.summary is not None:
+            write_atomic(self._run.folder / REPORT, render_page(self.summary, self._run))
+
+
+def _name(node: str) -> str:
+    """For a case, its id."""
+    return node.partition("::")[2]
+
+
+def _drop_rows(tests: dict[str, Any], summary: Summary) -> int:
+    dropped = {case.id for case in urgent_first(summary.cases)[MAX_CASE_ROWS:]}
+    return sum(bool(tests.pop(node)) for node in list(tests) if _name(node) in dropped)
+
+
+def _with_other_failures(summary: Summary, tests: dict[str, Any]) -> Summary:
+    """A green verdict on the cases must not hide the ordinary tests in the folded table."""
+    cases = {case.id for case in summary.cases}
+    others = (rows for node, rows in tests.items() if _name(node) not in cases)
+    if failed := sum(any(row.get("result") in ("Failed", "Error") for row in rows) for rows in others):
+        problem = f"Besides the cases, {count(failed, 'test')} failed. See pytest's own table at the end."
+        return structs.replace(summary, problems=[*summary.problems, problem])
+    return summary
+
+
+def _make_safe(row: dict[str, Any], node: str) -> None:
+    """pytest-html takes a test's id as HTML, and its captured output as it came."""
+    row["resultsTableRow"] = [cell.replace(node, escape(printable(node))) for cell in row["resultsTableRow"]]
+    row["log"] = mask(row["log"])

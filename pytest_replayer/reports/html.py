@@ -10,7 +10,7 @@ from msgspec import Struct
 from pytest_replayer.errors import ReplayerError
 from pytest_replayer.reports import wording
 from pytest_replayer.reports.conversation import Step, clip, shortened, steps_of
-from pytest_replayer.reports.overview import count_outcomes, outcome_list, outcome_words, overview
+from pytest_replayer.reports.overview import count_outcomes, outcome_list, outcome_words, overview, total_of
 from pytest_replayer.results.records import CaseResult, CheckSummary, Summary
 from pytest_replayer.results.store import Run
 from pytest_replayer.text import count, printable, shorten
@@ -96,6 +96,7 @@ def _report(summary: Summary, run: Run) -> str:
         unlisted=unlisted,
         unlisted_counts=outcome_list(count_outcomes(unlisted)),
         outcome_words=outcome_words,
+        total_of=total_of,
         most=ITEMS_PER_TOPIC,
     )
 

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from pytest_replayer.markup import code, inline
-from pytest_replayer.reports.overview import Item, Overview, overview
+from pytest_replayer.reports.overview import Item, Overview, overview, total_of
 from pytest_replayer.reports.wording import reproduce_command, score
 from pytest_replayer.results.records import CaseResult, Summary
 from pytest_replayer.text import count, shorten
@@ -37,7 +37,9 @@ def render_summary(summary: Summary, limit_bytes: int, *, quotes: bool = True) -
     view = overview(summary)
     head = f"## {_ICONS[view.tone]} {view.headline}\n\n{view.totals}. Run {code(summary.run)}."
     problems = _Part("", len(view.problems))
-    topics = [_Part(f"### {t.title} ({len(t.items):,})\n", len(t.items), named=True) for t in view.topics]
+    topics = [
+        _Part(f"### {t.title} ({total_of(t.items):,})\n", len(t.items), named=True) for t in view.topics
+    ]
     facts = [f"- **{name}:** {_text(text)}" for name, text in view.facts]
     if red := next((case for case in view.cases if case.outcome in ("failed", "error")), None):
         facts.append(f"- **Reproduce:** {code(reproduce_command(summary, red.id))}")
@@ -78,7 +80,7 @@ def _text(text: str) -> str:
 def _item(item: Item, quotes: bool) -> str:
     details = [_text(text) for text in (item.remark, item.why * quotes) if text.strip()]
     if not item.text.strip():
-        return f"- {code(item.case)} {' '.join(details)}".rstrip()
+        return f"- {code(item.case)} {': '.join(details)}".rstrip()
     return "\n  - ".join([f"- {code(item.case)} **{_text(item.text)}**", *details])
 
 

@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from pytest_replayer.reports.wording import (
     WORSE,
     at_fault,
     excuse,
     gist,
+    rounds_in_words,
     short_revision,
     standing,
     state,
@@ -43,6 +44,7 @@ class Item(Struct, frozen=True):
     text: str = ""  # the checkbox; empty for the case as a whole
     remark: str = ""
     why: str = ""  # may quote the conversation
+    alike: int = 0  # further cases with the same error, or skipped for the same reason
 
 
 class Topic(Struct, frozen=True):
@@ -71,6 +73,8 @@ def overview(summary: Summary) -> Overview:
     for case in cases:
         for key, item in _items(case):
             found[key].append(item)
+    for key in ("error", "skipped"):
+        found[key] = _without_repeats(found[key])
     problems = list(summary.problems)
     if gate := summary.gate:
         found["edit"] = [Item(e.case, e.text, f"{e.edit}: {e.detail}".rstrip(": ")) for e in gate.edits]
@@ -85,6 +89,23 @@ def overview(summary: Summary) -> Overview:
         facts=[*_rates(summary), *_spent(summary), *_setting(summary)],
         cases=cases,
     )
+
+
+def _without_repeats(items: list[Item]) -> list[Item]:
+    """One outage is one line, so that it cannot bury another error."""
+    groups: dict[tuple[str, str], list[Item]] = {}
+    for item in items:
+        groups.setdefault((item.text, item.why), []).append(item)
+    return [
+        structs.replace(first, remark=f"and {count(len(rest), 'more case')}", alike=len(rest))
+        if rest
+        else first
+        for first, *rest in groups.values()
+    ]
+
+
+def total_of(items: Iterable[Item]) -> int:
+    return sum(1 + item.alike for item in items)
 
 
 def count_outcomes(cases: Iterable[CaseResult]) -> dict[str, int]:
@@ -123,7 +144,7 @@ def _items(case: CaseResult) -> Iterator[tuple[str, Item]]:
         yield case.outcome, Item(case.id, why=gist(case))
         return
     for check in case.checks:
-        if (check.change or check.status != "met") and (found := _item(case, check)):
+        if (check.change or check.status != "met" or None in check.rounds) and (found := _item(case, check)):
             yield found
     if case.outcome == "failed" and not any(at_fault(case, check) for check in case.checks):
         yield "missed", Item(case.id, why=case.reason)
@@ -140,9 +161,11 @@ def _item(case: CaseResult, check: CheckSummary) -> tuple[str, Item] | None:
     elif key not in ("flaky", "cannot_gate"):
         if state(case, check) == "undecided":
             return "error", Item(case.id, check.text, standing(case, check), check.reason)
-        if state(case, check) != "excused":
+        if not check.excuse:
             return None
         key, remark = "known", _with(excuse(check), remark)
+    if not remark and check.status == "met" and None in check.rounds:
+        remark = rounds_in_words(check.rounds)
     return key, Item(case.id, check.text, remark, why)
 
 

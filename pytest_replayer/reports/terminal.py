@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from pytest_replayer.errors import place
-from pytest_replayer.reports.overview import Item, overview
+from pytest_replayer.reports.overview import Item, overview, total_of
 from pytest_replayer.reports.wording import (
     CHANGES,
     at_fault,
@@ -79,12 +79,12 @@ def summary_lines(summary: Summary) -> list[str]:
 def topic_lines(title: str, items: list[Item], most: int) -> list[str]:
     lines = [f"  {_item_line(item)}" for item in items[:most]]
     if len(items) > most:
-        lines.append(f"  and {len(items) - most:,} more")
-    return [f"{title} ({len(items):,})", *lines] if items else []
+        lines.append(f"  and {total_of(items[most:]):,} more")
+    return [f"{title} ({total_of(items):,})", *lines] if items else []
 
 
 def _item_line(item: Item) -> str:
-    detail = _line(item.remark or item.why, 200)
+    detail = _line(f"{item.remark}: {item.why}" if item.alike else item.remark or item.why, 240)
     text = _line(item.text, 120)
     return f"{_line(item.case)}  {f'{text} - {detail}' if text and detail else text or detail}".strip()
 

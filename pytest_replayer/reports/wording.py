@@ -61,7 +61,7 @@ def explanations(check: CheckSummary) -> list[tuple[str, str]]:
         ("first missed", first if first != why else ""),
         ("evidence", check.evidence),
         ("judge", check.reason if check.judged and not why else ""),
-        ("trials", rounds_in_words(check.rounds) if len(check.rounds) > 1 else ""),
+        ("trials", rounds_in_words(check.rounds) if len(check.rounds) > 1 and not check.remark else ""),
         ("gate", check.remark),
         ("issues", ", ".join(issue for issue in check.issues if issue != check.excuse)),
         ("pattern", check.pattern),
@@ -85,7 +85,8 @@ def at_fault(case: CaseResult, check: CheckSummary) -> bool:
     """Whether the checkbox is a reason why its case is red."""
     if case.outcome != "failed" or check.change == "flaky":
         return False
-    return check.change in WORSE or state(case, check) == "missed"
+    missed = check.status == "not_met" or None in check.rounds  # perhaps not in the shown trial
+    return check.change in WORSE or (missed and not check.excuse)
 
 
 def score(case: CaseResult) -> str:

@@ -121,3 +121,14 @@ def test_no_text_steers_the_terminal():
 def test_workers_import_nothing_heavy():
     probe = "import sys, pytest_replayer.reports.terminal; print({'jinja2', 'rich'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", probe], text=True).strip() == "set()"
+
+
+def test_one_outage_is_one_line_and_buries_no_other_error():
+    text = summary_text(*(broken(f"A-{n}", "503") for n in range(9)), broken("Z", "bad pattern"))
+    assert text.startswith("Errors, not measured (10)\n  A-0  and 8 more cases: 503\n  Z  bad pattern\n")
+
+
+def test_a_miss_in_another_trial_than_the_shown_one_is_named():
+    summary = summary_of(case("A", box("Here", None, rounds=[None, 0]), box("There", rounds=[0, None])))
+    assert "A  There - 1 met unaided, 1 missed" in "\n".join(summary_lines(summary))
+    assert "trials: 1 met unaided, 1 missed" in failure_of(summary, "A")
