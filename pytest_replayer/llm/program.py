@@ -4,12 +4,17 @@ import atexit
 import os
 import signal
 import subprocess
-import tempfile
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO
 
 from pytest_replayer.errors import ServiceError
+from pytest_replayer.files import MB
+
+MAX_OUTPUT_BYTES = 200 * MB
 
 _running: set["subprocess.Popen[bytes]"] = set()
 
@@ -19,30 +24,37 @@ def run_program(
 ) -> tuple[int, str, str]:
     """Exit status, stdout and stderr, given `text` on stdin. `service` names it in messages."""
     # Files, since a pipe stays open for as long as any process that the program left behind holds it.
-    with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+    with TemporaryFile() as given, TemporaryFile() as out, TemporaryFile() as err:
         try:
+            given.write(text.encode())
+            given.seek(0)
             process = subprocess.Popen(
-                command,
-                stdin=subprocess.PIPE,
-                stdout=out,
-                stderr=err,
-                cwd=cwd,
-                env=env,
-                start_new_session=True,
+                command, stdin=given, stdout=out, stderr=err, cwd=cwd, env=env, start_new_session=True
             )
         except OSError as error:
             raise ServiceError(f"cannot start {service}: {error.strerror}.") from None
         _running.add(process)
         with process:
             try:
-                process.communicate(text.encode(), timeout)
-            except subprocess.TimeoutExpired:
-                raise ServiceError(f"{service} did not answer within {timeout:g} s.") from None
+                _wait(service, process, (out, err), timeout)
             finally:
                 _end(process)
         out.seek(0)
         err.seek(0)
         return process.returncode, out.read().decode(errors="replace"), err.read().decode(errors="replace")
+
+
+def _wait(
+    service: str, process: "subprocess.Popen[bytes]", outputs: Sequence[IO[bytes]], timeout: float
+) -> None:
+    deadline = time.monotonic() + timeout
+    while process.returncode is None:
+        if time.monotonic() > deadline:
+            raise ServiceError(f"{service} did not answer within {timeout:g} s.")
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(0.1)
+        if sum(os.fstat(file.fileno()).st_size for file in outputs) > MAX_OUTPUT_BYTES:
+            raise ServiceError(f"{service} printed over {MAX_OUTPUT_BYTES / MB:g} MB, the limit.")
 
 
 def _end(process: "subprocess.Popen[bytes]") -> None:
