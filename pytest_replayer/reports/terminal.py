@@ -5,10 +5,10 @@ from pathlib import Path
 from pytest_replayer.errors import place
 from pytest_replayer.reports.overview import Item, overview, total_of
 from pytest_replayer.reports.wording import (
-    CHANGES,
     at_fault,
     commands,
     explanations,
+    fault_word,
     gist,
     standing_with_change,
     state,
@@ -41,12 +41,11 @@ def _opening(case: CaseResult) -> list[str]:
         verb = "could not be measured" if case.outcome == "error" else "was skipped"
         return [f"{case.id} {verb}: {first or 'a checkbox is undecided'}", *(f"  {line}" for line in rest)]
     faults = [check for check in case.checks if at_fault(case, check)]
-    opening = f"{case.id}: {tally(case)}"
+    lines = [f"{case.id}: {tally(case)}", *(f"  {line}" for line in (first, *rest) if line)]
     if faults:
-        change = CHANGES[faults[0].change] if faults[0].change not in ("", "new") else "missed"
         more = f" (and {len(faults) - 1} more)" * (len(faults) > 1)
-        opening += f"; {change}: {_line(faults[0].text, 100)}{more}"
-    return [opening, *(f"  {line}" for line in (first, *rest) if line)]
+        lines.insert(0, f"{fault_word(faults[0])}: {_line(faults[0].text, 100)}{more}")
+    return lines
 
 
 def check_lines(case: CaseResult) -> list[str]:

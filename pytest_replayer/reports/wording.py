@@ -89,6 +89,10 @@ def at_fault(case: CaseResult, check: CheckSummary) -> bool:
     return check.change in WORSE or (missed and not check.excuse)
 
 
+def fault_word(check: CheckSummary) -> str:
+    return CHANGES[check.change] if check.change in WORSE else "known miss" if check.excuse else "missed"
+
+
 def score(case: CaseResult) -> str:
     """`4/5`, or nothing where there was no measurement."""
     if case.outcome in ("error", "skipped") or not case.checks:
@@ -124,7 +128,9 @@ def gist(case: CaseResult) -> str:
     faults = (check for check in case.checks if at_fault(case, check))
     misses = (check for check in case.checks if check.status != "met")
     check = next(faults, None) or next(misses, None)
-    return check.text if check else case.reason or case.root_cause
+    if check is None:
+        return case.reason or case.root_cause.replace("`", "")
+    return f"{fault_word(check)}: {check.text}"
 
 
 def urgent_first(cases: Iterable[CaseResult]) -> list[CaseResult]:

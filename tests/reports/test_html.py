@@ -111,3 +111,17 @@ def test_an_answer_is_laid_out_in_the_browser_and_never_becomes_markup(tmp_path)
     assert "<td>1</td>" in source
     assert "![x](x.png)" in page.text
     assert (page.all("img"), [link["href"] for link in page.all("a")]) == ([], ["#case-1"])
+
+
+def test_a_click_on_a_box_opens_its_case_and_the_filter_hides_rows(tmp_path):
+    source = rendered(tmp_path, summary_of(*(case(f"C-{n:02}", box("B")) for n in range(20))))
+    user = """<script>
+        document.querySelectorAll(".grid .box")[7].click();
+        const field = document.getElementById("find");
+        field.value = "c-1";
+        field.dispatchEvent(new Event("input"));
+    </script>"""
+    (tmp_path / "page.html").write_text(source + user)
+    page = Page(after_scripts(tmp_path / "page.html", tmp_path / "profile"))
+    assert [fold["id"] for fold in page.all("details") if "open" in fold] == ["case-8"]
+    assert sum("hidden" in row for row in page.all("tr")) == 10

@@ -19,8 +19,8 @@ def summary_text(*cases, **fields):
 
 def test_a_failure_names_the_miss_its_place_its_cause_and_what_to_type():
     lines = failure_of(eventful(), "BAD-1").splitlines()
-    assert lines[0] == "BAD-1: 1/2 checkboxes met, 3 follow-ups; regressed: Look in Activity Hub"
-    assert lines[2:6] == [
+    assert lines[:2] == ["regressed: Look in Activity Hub", "BAD-1: 1/2 checkboxes met, 3 follow-ups"]
+    assert lines[3:7] == [
         "[ ] Look in Activity Hub - missed; regressed",
         "    at: cases/BAD-1/expected.md:12",
         "    why: no word of Look in Activity Hub",
