@@ -9,7 +9,7 @@ from pytest_replayer.gate.baseline import Entry, Rounds, within
 from pytest_replayer.gate.statistics import Forecast
 
 # How `false_alarm` is spent. The rest is a margin for agents that the forecast describes badly.
-CHECKBOX_SHARE = 0.35
+CHECKBOX_SHARE = 0.25
 SUITE_SHARE = 0.5
 
 FEWEST_TRIALS = 5  # to confirm anything

@@ -50,7 +50,7 @@ class Gate:
             unjudged = not self._info.judge and any(box.judged for box in case.checkboxes)
             if case.gaps or unjudged:
                 found.append(
-                    f"{place(case.path)}: this draft cannot run, and the baseline has steady checkboxes in it. "
+                    f"{place(case.path)}: this draft cannot run, and it has steady checkboxes. "
                     f"{' '.join(case.gaps) or 'Name a judge.'} Or remove `draft: true`."
                 )
         return found
@@ -147,7 +147,7 @@ class Gate:
         }
         return [
             f"Not comparable: the baseline was judged by {judge}"
-            f"{' with other instructions' if judge == info.judge else ''}, so any miss of a judged checkbox fails."
+            f"{' with other instructions' * (judge == info.judge)}, so any miss of a judged checkbox fails."
             for judge in sorted(judges)
         ]
 

@@ -47,10 +47,10 @@ def shown_text(box: Checkbox) -> str:
 def _untouched(entry: Entry, result: CaseResult) -> bool:
     """Whether the result shows that the case's file need not be read again."""
     return (
-        result.outcome in ("passed", "known", "failed")
+        result.outcome in ("passed", "known")
         and not result.draft
         and entry.checkboxes.keys() == {check.key for check in result.checks}
-        and not any(check.issues or (check.remark and check.change != "cannot_gate") for check in result.checks)
+        and not any(check.issues or check.change == "new" for check in result.checks)
     )
 
 

@@ -2,8 +2,8 @@
 
 If nothing changed, a case's first new trial is just one more of its approved ones. So where a checkbox did
 worse in one trial than in all the others, that trial is the new one by a chance of one in six (after five
-approved trials), whatever the checkbox's true rate. A case scores a point when it is the new one, and one more
-for each repeat that falls short again. The run is red when chance hardly ever gives as many points.
+approved trials), whatever the checkbox's true rate. A case scores a point when it is the new one, and one
+more for each repeat that falls short again. The run is red when chance hardly ever gives as many points.
 
 A case counts once, since the checkboxes of one conversation tend to fail together.
 """
@@ -23,7 +23,7 @@ _NAMED = 10
 
 
 def suite_slip(standard: Standard, results: Sequence[CaseResult], false_alarm: float) -> str:
-    """Why the run is red, or nothing. It reads only `results`, so that merged shards decide as one run would."""
+    """Why the run is red, or nothing. It reads only `results`, so merged shards decide as one run would."""
     repeats = max(REPEATS, standard.info.planned_trials - 1)
     points: dict[str, int] = {}
     odd_ones: list[tuple[int, int]] = []  # per case: trials that were the worst for some checkbox; all trials
@@ -62,7 +62,8 @@ def _compared(standard: Standard, entry: Entry, result: CaseResult) -> Iterator[
         record = entry.checkboxes.get(check.key)
         if record is None or check.change == "new" or not check.rounds:
             continue
-        if standard.steady(record) or check.excuse in ("", "unsteady"):
+        fewer_follow_ups = any(n and n > standard.info.max_follow_ups for n in record.rounds)
+        if not fewer_follow_ups and check.excuse in ("", "unsteady"):
             yield record.rounds, tuple(check.rounds)
 
 

@@ -75,9 +75,8 @@ def show(as_json: Json = False) -> None:
         say_json(asdict(baseline) | {"agents": list(baseline.agents), "checkboxes": checkboxes})
         return
     supersedes = f" (supersedes {baseline.supersedes})" if baseline.supersedes else ""
-    say(
-        f"Version {baseline.version}{supersedes}, approved by {baseline.approved_by} at {baseline.approved_at}"
-    )
+    approved = f"approved by {baseline.approved_by} at {baseline.approved_at}"
+    say(f"Version {baseline.version}{supersedes}, {approved}")
     say(f"Reason: {baseline.reason}\nEvidence: {baseline.evidence_hash}, from {', '.join(baseline.runs)}\n")
     say_table(
         ("agent", "case", "met", "follow-ups per trial", "to confirm", "checkbox"),
