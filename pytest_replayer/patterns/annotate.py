@@ -1,0 +1,26 @@
+"""Naming, in a run's report, the approved pattern that a miss belongs to."""
+
+from pytest_replayer.patterns.collect import is_broken
+from pytest_replayer.patterns.signature import ANSWER, deviations, is_injected
+from pytest_replayer.patterns.store import Store
+from pytest_replayer.results.records import Summary
+from pytest_replayer.results.store import Run
+from pytest_replayer.settings import Settings
+
+
+def annotate(settings: Settings, run: Run, summary: Summary) -> None:
+    """Sets `pattern` on the misses of each case's shown trial. InputError if the baseline is damaged."""
+    if (baseline := Store(settings, summary.agent.name).baseline()) is None:
+        return
+    for case in summary.cases:
+        checks = {check.key: check for check in case.checks if check.first_miss}
+        if not checks or not case.shown_trial:
+            continue
+        trial = run.trial(case.id, case.shown_trial)
+        if is_broken(trial) or is_injected(trial.tags):
+            continue
+        for index, deviation in enumerate(deviations(trial)):
+            # A fact that is lacking after an earlier fault is likely its effect, and no pattern of its own.
+            follows = index > 0 and deviation.signature.deviation == ANSWER
+            if not follows and (check := checks.get(deviation.failure.key)):
+                check.pattern = " or ".join(baseline.names_for(deviation.signature, case.id, check.key))

@@ -1,0 +1,144 @@
+"""Putting evidence before a model, and keeping a record of each attempt."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import msgspec
+
+from pytest_replayer.errors import AuthError, ServiceError
+from pytest_replayer.files import digest
+from pytest_replayer.llm.base import Model, Question, UnreadableReplyError
+from pytest_replayer.llm.prompts import prompt
+from pytest_replayer.patterns.evidence import Evidence, Pack
+from pytest_replayer.patterns.grouping import grounds_of
+from pytest_replayer.patterns.records import Attempt, Baseline
+from pytest_replayer.redact import mask, mask_data
+from pytest_replayer.results.store import now
+from pytest_replayer.text import shorten
+
+T = TypeVar("T")
+
+ATTEMPTS = 2
+REPLY_CHARS = 2_000
+
+
+class Shown:
+    """A pack as a model sees it. Runs of a case that failed word for word alike are shown as one."""
+
+    def __init__(self, pack: Pack) -> None:
+        alike: dict[str, list[Evidence]] = defaultdict(list)
+        for each in pack.evidence:
+            alike[digest(each.case, each.signature, each.failures)].append(each)
+        self.pack = Pack(pack.id, pack.title, [runs[0] for runs in alike.values()])
+        self.stands_for = {runs[0].run: [each.run for each in runs] for runs in alike.values()}
+
+    def material(self, baseline: Baseline | None) -> str:
+        patterns = [
+            {
+                "name": pattern.name,
+                "reason": pattern.reason,
+                "signatures": pattern.signatures,
+                "examples": [grounds_of(sample) for sample in pattern.samples],
+            }
+            for pattern in (baseline.patterns if baseline else [])
+        ]
+        runs = [
+            {
+                "run": each.run,
+                "case": each.case,
+                "times": len(self.stands_for[each.run]),
+                "signature": each.signature,
+                "failures": [
+                    {
+                        "checkbox": f.checkbox,
+                        "check": f.check,
+                        "grounds": grounds_of(each, i),
+                        "mended": f.mended,
+                    }
+                    for i, f in enumerate(each.failures)
+                ],
+            }
+            for each in self.pack.evidence
+        ]
+        return msgspec.json.encode({"approved_patterns": patterns, "runs": runs}).decode()
+
+
+class Asker:
+    def __init__(self, model: Model, max_chars: int) -> None:
+        self._model, self._max_chars = model, max_chars
+
+    def ask(
+        self,
+        task: str,
+        material: str,
+        kind: type[T],
+        problems_of: Callable[[T], list[str]],
+        record: Callable[[Attempt], None],
+    ) -> T | None:
+        """The accepted reply, or None. An invalid one is answered once with what is wrong with it."""
+
+        def note(status: Any, problems: list[str], **more: Any) -> None:
+            masked = [mask(problem) for problem in problems]
+            record(Attempt(at=now(), by=self._model.name, status=status, problems=masked, **more))
+
+        if len(material) > self._max_chars:
+            size = (
+                f"the evidence has {len(material):,} characters and `judge_max_chars` is {self._max_chars:,}"
+            )
+            note("failed", [f"{size}. Raise it, or move old runs out of the results folder"])
+            return None
+        ask = _prompt("ask")
+        for _ in range(ATTEMPTS):
+            try:
+                answer = self._model.ask(Question(_prompt(task), material, ask, _schema(kind)))
+            except UnreadableReplyError as error:
+                note("invalid", [str(error)])
+                continue
+            except ServiceError as error:
+                note("failed", [str(error)])
+                if isinstance(error, AuthError):
+                    raise
+                return None
+            except KeyboardInterrupt:
+                note("failed", ["it was interrupted"])
+                raise
+            data = mask_data(answer.data)
+            try:
+                reply = msgspec.convert(_with_plain_words(data), kind)
+            except msgspec.ValidationError as error:
+                problems = [f"it has the wrong shape: {shorten(str(error), 200)}"]
+            else:
+                if not (problems := problems_of(reply)):
+                    note("accepted", [], tokens=answer.usage.tokens)
+                    return reply
+            text = shorten(json.dumps(data, ensure_ascii=False), REPLY_CHARS)
+            note("invalid", problems, reply=text, tokens=answer.usage.tokens)
+            ask = f"{_prompt('again')} {'; '.join(problems)}"
+        return None
+
+
+def _prompt(name: str) -> str:
+    return prompt("pytest_replayer.patterns", f"prompts/{name}.md")
+
+
+def _with_plain_words(data: dict[str, Any]) -> dict[str, Any]:
+    words = {key: data[key] for key in ("verdict", "status") if isinstance(data.get(key), str)}
+    return data | {key: word.strip().lower() for key, word in words.items()}
+
+
+def _schema(kind: type) -> dict[str, Any]:
+    """The record's JSON Schema in the form that providers take: without references, and with typed enums."""
+    (root,), parts = msgspec.json.schema_components([kind], ref_template="{name}")
+
+    def inlined(node: dict[str, Any]) -> dict[str, Any]:
+        node = parts[node["$ref"]] if "$ref" in node else node
+        plain = {key: value for key, value in node.items() if key not in ("title", "description")}
+        if "properties" in node:
+            plain["properties"] = {name: inlined(value) for name, value in node["properties"].items()}
+        if "items" in node:
+            plain["items"] = inlined(node["items"])
+        return {"type": "string"} | plain
+
+    return inlined(root)

@@ -1,0 +1,160 @@
+"""One agent's evidence from `results/`. Each conversation counts once, as it was last graded."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from functools import cache
+
+from msgspec import Struct
+
+from pytest_replayer.cases.suite import Suite
+from pytest_replayer.files import digest
+from pytest_replayer.patterns.evidence import Evidence
+from pytest_replayer.patterns.signature import deviations, first_turn, is_injected
+from pytest_replayer.results.labels import load_labels
+from pytest_replayer.results.records import RunInfo, Trial
+from pytest_replayer.results.store import Run
+
+PASSED, ERROR, INJECTED, FALSE_MISS, REPEAT = (
+    "passed",
+    "ended in an error",
+    "had an injected fault",
+    "labelled false",
+    "repeated a stored conversation",
+)
+
+Runs = list[tuple[Run, RunInfo]]
+
+
+class Findings(Struct):
+    evidence: list[Evidence]  # oldest first
+    left_out: dict[str, int]  # trials, by why
+    measured: dict[str, int]  # per run, its trials that either passed or are evidence
+
+
+class _Conversation(Struct):
+    run: str
+    case: str
+    number: int
+    id: str
+    outcome: Evidence | str = ERROR  # or why it is left out
+    false_misses: set[str] = set()
+
+
+def collect(runs: Runs, suite: Suite) -> Findings:
+    """`runs` are those of one agent, in any order."""
+    false_misses = defaultdict(set)
+    for label in load_labels(suite.folder):
+        if label.false_miss:
+            false_misses[label.run, label.case, label.trial].add(label.key)
+    grader = _Grader(suite)
+    lineage = _Lineage(runs)
+    stored = 0
+    for run, trial, conversation in lineage.trials():
+        stored += 1
+        conversation.false_misses.update(false_misses.get((run.id, conversation.case, trial.number), ()))
+        if not is_broken(trial):  # a broken regrade leaves the earlier grading standing
+            conversation.outcome = grader.outcome(run, trial, conversation)
+    conversations = lineage.conversations.values()
+    left_out = Counter(each.outcome for each in conversations if isinstance(each.outcome, str))
+    left_out[REPEAT] = stored - len(conversations)
+    evidence = [each.outcome for each in conversations if isinstance(each.outcome, Evidence)]
+    return Findings(
+        sorted(evidence, key=lambda each: each.run),
+        {why: left_out[why] for why in (PASSED, ERROR, INJECTED, FALSE_MISS, REPEAT) if left_out[why]},
+        Counter(each.run for each in conversations if each.outcome not in (ERROR, INJECTED)),
+    )
+
+
+def is_broken(trial: Trial) -> bool:
+    """As for a case's outcome, an undecided checkbox is an error unless another is missed."""
+    statuses = {check.status for check in trial.checks}
+    return bool(trial.error) or "error" in statuses or ("unknown" in statuses and "not_met" not in statuses)
+
+
+class _Lineage:
+    """Tells which stored trials are one conversation."""
+
+    def __init__(self, runs: Runs) -> None:
+        self._runs = {run.id: (run, info) for run, info in sorted(runs, key=lambda pair: pair[0].id)}
+        self._checked = {case for run, info in runs if info.kind == "check" for case in run.case_ids()}
+        self._by_content: dict[tuple[str, str], str] = {}
+        self.conversations: dict[tuple[str, str], _Conversation] = {}
+
+    def trials(self) -> Iterator[tuple[Run, Trial, _Conversation]]:
+        for run, info in self._runs.values():
+            for case in run.case_ids():
+                origin = self._origin(run.id, case)
+                for trial in run.trials(case):
+                    id = self._identify(info, origin, case, trial)
+                    new = _Conversation(origin, case, trial.number, id)
+                    yield run, trial, self.conversations.setdefault((id, case), new)
+
+    def _origin(self, run_id: str, case: str) -> str:
+        """The run in which the conversation took place, even if its folder is gone."""
+        while run_id in self._runs:
+            sources = self._runs[run_id][1].sources
+            if len(sources) > 1:  # shards, of which one played the case
+                sources = [s for s in sources if s in self._runs and case in self._runs[s][1].selected]
+            if not sources or sources[0] >= run_id:
+                break
+            run_id = sources[0]
+        return run_id
+
+    def _identify(self, info: RunInfo, origin: str, case: str, trial: Trial) -> str:
+        """An agent may say the same twice, so equal content joins only what was checked to what is stored."""
+        if info.kind == "check":
+            content = _content(trial)
+            return self._by_content.get((content, case), content)
+        id = digest(origin, case, trial.number)
+        if case in self._checked:
+            self._by_content[_content(trial), case] = id
+        return id
+
+
+def _content(trial: Trial) -> str:
+    """A workspace is the same conversation as it grows. Tools' names change with the settings."""
+    transcript = first_turn(trial.transcript) if trial.conversation else trial.transcript
+    said = [(m.role, m.text, [(c.arguments, c.result) for c in m.calls]) for m in transcript.messages]
+    return digest(trial.conversation, said)
+
+
+class _Today(Struct):
+    """What the suite says of a case now."""
+
+    injected: bool
+    can_run: bool
+    issues: dict[str, list[str]]  # by the key of each checkbox
+
+
+class _Grader:
+    def __init__(self, suite: Suite) -> None:
+        self._suite = suite
+        self._today = cache(self._read_case)
+
+    def _read_case(self, case_id: str) -> _Today:
+        case = self._suite.load(case_id)
+        can_run = not (case.problems or case.gaps or case.expired)
+        return _Today(is_injected(case.tags), can_run, {box.key: box.issues for box in case.checkboxes})
+
+    def outcome(self, run: Run, trial: Trial, conversation: _Conversation) -> Evidence | str:
+        if is_injected(trial.tags):
+            return INJECTED
+        if not (found := deviations(trial)):
+            return PASSED
+        if not (found := [each for each in found if each.failure.key not in conversation.false_misses]):
+            return FALSE_MISS
+        if (today := self._today(conversation.case)).injected:
+            return INJECTED
+        failures = [each.failure for each in found]
+        return Evidence(
+            run=f"{conversation.run}/{conversation.case}/{conversation.number}",
+            case=conversation.case,
+            conversation=conversation.id,
+            graded_in=run.id,
+            rubric=trial.rubric_hash,
+            replayable=today.can_run and failures[0].key in today.issues,
+            verdict="mended" if all(failure.mended for failure in failures) else "missed",
+            signature=found[0].signature,
+            failures=failures,
+            issues=today.issues.get(failures[0].key, []),
+        ).sealed()

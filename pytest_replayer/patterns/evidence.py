@@ -1,0 +1,107 @@
+"""Failed trials as evidence, and packs of evidence with their hashes."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Literal, Protocol
+
+from msgspec import Struct
+
+from pytest_replayer.errors import ReplayerError, did_you_mean
+from pytest_replayer.files import digest
+from pytest_replayer.patterns.signature import Failure, Signature
+
+Scope = Literal["across cases", "within one case", "single point"]
+
+
+class Occurrence(Protocol):
+    case: str
+    conversation: str
+
+
+class Evidence(Struct, kw_only=True):
+    """One conversation that missed something in one case."""
+
+    run: str  # RUN/CASE/TRIAL, where it was first stored
+    case: str
+    conversation: str  # stays the same however often it is graded, merged or checked
+    graded_in: str  # the run whose grading this is
+    rubric: str  # the rubric's hash
+    replayable: bool  # the case can run today, and still has the checkbox of the first deviation
+    verdict: Literal["missed", "mended"]
+    signature: Signature
+    failures: list[Failure]  # the first deviation leads
+    issues: list[str] = []
+    hash: str = ""
+
+    @property
+    def identity(self) -> tuple[str, str]:
+        return self.conversation, self.case
+
+    def sealed(self) -> "Evidence":
+        """With its hash. Linking an issue, or a regrade that finds the same, changes no evidence."""
+        self.hash = digest(self.identity, self.rubric, self.replayable, self.signature, self.failures)
+        return self
+
+
+class Pack(Struct, dict=True):
+    """Evidence that is reviewed together."""
+
+    id: str
+    title: str
+    evidence: list[Evidence]  # oldest first
+
+    @cached_property
+    def by_run(self) -> dict[str, Evidence]:
+        return {each.run: each for each in self.evidence}
+
+    @property
+    def signature_ids(self) -> list[str]:
+        return sorted({each.signature.id for each in self.evidence})
+
+
+def hash_of(evidence: Iterable[Evidence]) -> str:
+    return digest(sorted((each.run, each.hash) for each in evidence))
+
+
+def hash_of_signatures(signature_ids: Iterable[str], evidence: Iterable[Evidence]) -> str:
+    """What an approval rests on: every run with one of these signatures."""
+    wanted = set(signature_ids)
+    return hash_of(each for each in evidence if each.signature.id in wanted)
+
+
+def cases_of(evidence: Iterable[Occurrence]) -> list[str]:
+    return sorted({each.case for each in evidence})
+
+
+def scope_of(evidence: Sequence[Occurrence]) -> Scope:
+    """One conversation is a single point, even if it was checked against several cases."""
+    if len({each.conversation for each in evidence}) < 2:
+        return "single point"
+    return "across cases" if len(cases_of(evidence)) > 1 else "within one case"
+
+
+def samples_of(evidence: list[Evidence], most: int = 3) -> list[Evidence]:
+    """The newest of each case, for the first few cases."""
+    newest = {each.case: each for each in sorted(evidence, key=lambda each: each.run)}
+    return [newest[case] for case in sorted(newest)[:most]]
+
+
+def group_by_signature(evidence: Iterable[Evidence]) -> list[Pack]:
+    """Those with the most cases first, then those with the most runs."""
+    found: dict[Signature, list[Evidence]] = defaultdict(list)
+    for each in sorted(evidence, key=lambda each: each.run):
+        found[each.signature].append(each)
+    packs = [Pack(signature.id, signature.title, members) for signature, members in found.items()]
+    return sorted(packs, key=lambda pack: (-len(cases_of(pack.evidence)), -len(pack.evidence), pack.id))
+
+
+def find_pack(packs: list[Pack], start: str) -> Pack:
+    """A pack by its id, or a start of it."""
+    matches = [pack for pack in packs if pack.id.startswith(start.strip().lower())]
+    if len(matches) > 1:
+        raise ReplayerError(f"{len(matches)} groups start with `{start}`. Give more of the signature.")
+    if not matches:
+        near = did_you_mean(start, (pack.id for pack in packs))
+        raise ReplayerError(f"there is no group `{start}`.{near or ' `replayer patterns list` shows them.'}")
+    return matches[0]

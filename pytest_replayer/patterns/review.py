@@ -1,0 +1,92 @@
+"""Reviews: a model or a person proposes how packs of evidence divide. Nothing here touches a baseline."""
+
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from pytest_replayer.errors import InputError
+from pytest_replayer.patterns.asking import Asker, Shown
+from pytest_replayer.patterns.draft import read_draft
+from pytest_replayer.patterns.evidence import Evidence, Pack, hash_of_signatures
+from pytest_replayer.patterns.grouping import proposal_problems
+from pytest_replayer.patterns.records import Attempt, Baseline, Cited, Proposal, Review, ReviewedPack
+from pytest_replayer.patterns.store import Store
+from pytest_replayer.redact import mask
+from pytest_replayer.results.store import new_run_id, now
+
+
+class Reviewer:
+    """Makes one review, and saves it after every attempt."""
+
+    def __init__(
+        self, store: Store, baseline: Baseline | None, evidence: list[Evidence], assessment: str = ""
+    ) -> None:
+        self._store, self._baseline, self._evidence = store, baseline, evidence
+        version = baseline.version if baseline else 0
+        self._review = Review(id=new_run_id(), agent=store.agent, baseline=version, assessment=assessment)
+
+    def by_model(self, packs: list[Pack], asker: Asker) -> Review:
+        for pack in packs:
+            self._ask(pack, asker)
+        return self._review
+
+    def by_person(self, packs: list[Pack], path: Path, by: str) -> Review:
+        """Takes those of the packs that the file names."""
+        try:
+            entries = read_draft(path, packs)
+        except InputError as error:
+            self._review.unreadable = Attempt(at=now(), by=by, status="invalid", problems=[mask(str(error))])
+            self._store.save(self._review)
+            raise
+        for pack, proposal, line in entries:
+            reviewed = self._open(pack)
+            problems = [str(InputError(path, line, p)) for p in proposal_problems(proposal, pack)]
+            reviewed.attempts.append(
+                Attempt(at=now(), by=by, status="invalid" if problems else "accepted", problems=problems)
+            )
+            reviewed.proposal = None if problems else proposal
+        self._store.save(self._review)
+        return self._review
+
+    def _ask(self, pack: Pack, asker: Asker) -> None:
+        reviewed, shown = self._open(pack), Shown(pack)
+
+        def record(attempt: Attempt) -> None:
+            reviewed.attempts.append(attempt)
+            if attempt.status != "accepted":
+                self._store.save(self._review)
+
+        material = shown.material(self._baseline)
+        if reply := asker.ask(
+            "review", material, Proposal, lambda p: proposal_problems(p, shown.pack), record
+        ):
+            reviewed.proposal = _unfolded(reply, shown)
+            self._store.save(self._review)
+
+    def _open(self, pack: Pack) -> ReviewedPack:
+        reviewed = ReviewedPack(
+            id=pack.id,
+            title=pack.title,
+            hash=hash_of_signatures(pack.signature_ids, self._evidence),
+            signatures=pack.signature_ids,
+            runs=list(pack.by_run),
+            attempts=[],
+            proposal=None,
+        )
+        self._review.packs.append(reviewed)
+        return reviewed
+
+
+def _unfolded(proposal: Proposal, shown: Shown) -> Proposal:
+    groups = [
+        replace(
+            group,
+            runs=[
+                Cited(run, cited.quote if run == cited.run else "")
+                for cited in group.runs
+                for run in shown.stands_for[cited.run]
+            ],
+        )
+        for group in proposal.groups
+    ]
+    return replace(proposal, groups=groups)

@@ -1,0 +1,125 @@
+"""`patterns/<agent>/`: approved versions, reviews and drift assessments, as files for git."""
+
+import re
+from collections import Counter
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from pytest_replayer.errors import InputError, ReplayerError, did_you_mean, place
+from pytest_replayer.files import MB, digest, read_text
+from pytest_replayer.patterns.records import FORMAT, Assessment, Baseline, Review
+from pytest_replayer.results.store import write_record
+from pytest_replayer.settings import Settings
+
+MAX_BYTES = 200 * MB
+
+Record = TypeVar("Record", Baseline, Review, Assessment)
+
+_VERSION = re.compile(r"v([1-9]\d*)\.json")
+_RESTORE = "Restore it from git."
+
+
+class _Head(msgspec.Struct):
+    format: int
+    agent: str
+
+
+def patterns_dir(settings: Settings) -> Path:
+    return settings.cases_dir.parent / "patterns"
+
+
+def agents_with_baselines(settings: Settings) -> list[str]:
+    return [_read_head(path)[0].agent for path in sorted(patterns_dir(settings).glob("*/v1.json"))]
+
+
+class Store:
+    def __init__(self, settings: Settings, agent: str) -> None:
+        self.agent = agent
+        safe = re.sub(r"[^\w-]", "_", agent)[:60]
+        self.folder = patterns_dir(settings) / (
+            safe if safe == agent != "" else f"{safe}-{digest(agent)[:6]}"
+        )
+
+    def locked(self) -> AbstractContextManager[None]:
+        from pytest_replayer.yaml_edit import locked
+
+        return locked(self.folder)
+
+    def path(self, record: Baseline | Review | Assessment) -> Path:
+        if isinstance(record, Baseline):
+            return self._version_path(record.version)
+        return self.folder / ("reviews" if isinstance(record, Review) else "drift") / f"{record.id}.json"
+
+    def save(self, record: Baseline | Review | Assessment) -> None:
+        """A review is saved again as its attempts come in. Nothing else is ever rewritten."""
+        write_record(self.path(record), record, replace=isinstance(record, Review))
+
+    def latest_version(self) -> int:
+        """0 without a baseline."""
+        names = (_VERSION.fullmatch(path.name) for path in self.folder.glob("v*.json"))
+        return max((int(found[1]) for found in names if found), default=0)
+
+    def baseline(self) -> Baseline | None:
+        return self.version(number) if (number := self.latest_version()) else None
+
+    def version(self, number: int) -> Baseline:
+        path = self._version_path(number)
+        baseline = self._read(path, Baseline)
+        names = Counter(pattern.name for pattern in baseline.patterns)
+        members = sum(len(pattern.members) for pattern in baseline.patterns)
+        if members != len(baseline.holders) or len(names) != len(baseline.patterns):
+            raise InputError(path, None, f"it holds a run or a pattern twice. {_RESTORE}")
+        return baseline
+
+    def review(self, start: str = "") -> Review | None:
+        """By its id or a start of it; by default the latest, if there is one."""
+        paths = sorted(self.folder.glob("reviews/*.json"))
+        if not start:
+            return self._read(paths[-1], Review) if paths else None
+        matches = [path for path in paths if path.stem.startswith(start)]
+        if len(matches) > 1:
+            raise ReplayerError(f"{len(matches)} reviews start with `{start}`. Give more of the id.")
+        if not matches:
+            near = did_you_mean(start, (path.stem for path in paths))
+            raise ReplayerError(f"{place(self.folder / 'reviews')} has no review `{start}`.{near}")
+        return self._read(matches[0], Review)
+
+    def assessments(self) -> list[Assessment]:
+        """Those with a finding, oldest first."""
+        found = (self._read(path, Assessment) for path in sorted(self.folder.glob("drift/*.json")))
+        return [assessment for assessment in found if assessment.finding]
+
+    def _version_path(self, number: int) -> Path:
+        return self.folder / f"v{number}.json"
+
+    def _read(self, path: Path, kind: type[Record]) -> Record:
+        head, text = _read_head(path)
+        if head.agent != self.agent:
+            raise InputError(path, None, f"it belongs to the agent `{head.agent}`. Move it back.")
+        record = _decode(text, kind, path)
+        if self.path(record) != path:
+            raise InputError(path, None, f"its content is that of {self.path(record).name}. {_RESTORE}")
+        return record
+
+
+def _read_head(path: Path) -> tuple[_Head, str]:
+    text = read_text(path, MAX_BYTES)
+    head = _decode(text, _Head, path)
+    if head.format > FORMAT:
+        raise InputError(path, None, f"it has format {head.format}. Upgrade pytest-replayer to read it.")
+    return head, text
+
+
+T = TypeVar("T")
+
+
+def _decode(text: str, kind: type[T], path: Path) -> T:
+    try:
+        return msgspec.json.decode(text, type=kind)
+    except (msgspec.DecodeError, RecursionError) as error:
+        byte = re.search(r"\(byte (\d+)\)", str(error))
+        line = text.encode().count(b"\n", 0, int(byte[1])) + 1 if byte else None
+        raise InputError(path, line, f"the file is damaged ({error}). {_RESTORE}") from None

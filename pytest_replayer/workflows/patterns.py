@@ -1,0 +1,138 @@
+"""`replayer patterns`: one agent's evidence with its reviews, assessments and baseline."""
+
+from functools import cached_property
+from pathlib import Path
+
+from pytest_replayer.errors import ReplayerError, SettingsError, did_you_mean, place
+from pytest_replayer.files import write_atomic
+from pytest_replayer.patterns import approve, drift
+from pytest_replayer.patterns.asking import Asker
+from pytest_replayer.patterns.collect import Findings, collect
+from pytest_replayer.patterns.draft import write_draft
+from pytest_replayer.patterns.evidence import Evidence, Pack, find_pack, group_by_signature
+from pytest_replayer.patterns.overview import entries
+from pytest_replayer.patterns.records import Assessment, Baseline, Review
+from pytest_replayer.patterns.review import Reviewer
+from pytest_replayer.patterns.store import Store, agents_with_baselines
+from pytest_replayer.redact import mask
+from pytest_replayer.reports import patterns as report
+from pytest_replayer.text import one_line
+from pytest_replayer.workflows.project import Project
+
+
+class Patterns:
+    def __init__(self, project: Project, agent: str | None) -> None:
+        self._project = project
+        stored = [run.info().agent.name for run in reversed(project.results.runs())]
+        self.agent = self._choose(agent, stored)
+        self.other_agents = sorted(set(stored) - {self.agent})
+        self.store = Store(project.settings, self.agent)
+
+    def _choose(self, asked: str | None, newest_first: list[str]) -> str:
+        """The one asked for; else the configured one, if anything of it is stored; else the latest."""
+        settings = self._project.settings
+        known = [*newest_first, *agents_with_baselines(settings)]
+        spec = (asked or settings.agent).strip()
+        # As in a run, KIND:TARGET is named after its kind.
+        name = spec if spec in (*known, *settings.profiles) else spec.partition(":")[0]
+        if name in known or (name in settings.profiles and asked) or not known:
+            return name
+        if asked:
+            there = did_you_mean(name, known) or f" There is: {', '.join(sorted(set(known)))}."
+            raise ReplayerError(f"{place(settings.results_dir)} has no run of the agent `{name}`.{there}")
+        return known[0]
+
+    @cached_property
+    def findings(self) -> Findings:
+        runs = ((run, run.info()) for run in self._project.results.runs())
+        return collect([pair for pair in runs if pair[1].agent.name == self.agent], self._project.suite)
+
+    @cached_property
+    def groups(self) -> list[Pack]:
+        return group_by_signature(self.findings.evidence)
+
+    @cached_property
+    def baseline(self) -> Baseline | None:
+        return self.store.baseline()
+
+    @cached_property
+    def outside(self) -> list[Evidence]:
+        return self.baseline.outside(self.findings.evidence) if self.baseline else self.findings.evidence
+
+    def heading(self) -> list[str]:
+        return report.heading(self.agent, self.findings, self.groups, self.other_agents)
+
+    def write_page(self, path: Path) -> None:
+        latest = next(reversed(self.store.assessments()), None)
+        found = entries(self.findings.evidence, self.findings.measured, self.baseline, latest)
+        issues = self._project.issues
+        linked = {id: issues.get(id) for entry in found for id in entry.issues if id in issues.entries()}
+        page = report.render_patterns(self.heading(), found, self.baseline, latest, linked)
+        write_atomic(path.absolute(), page)
+
+    def named(self, signatures: list[str]) -> list[Pack]:
+        return list({(pack := find_pack(self.groups, start)).id: pack for start in signatures}.values())
+
+    def unapproved(self) -> list[Pack]:
+        """The groups that have evidence outside the baseline."""
+        open_ids = {each.signature.id for each in self.outside}
+        return [pack for pack in self.groups if pack.id in open_ids]
+
+    def to_expand(self) -> tuple[str, list[Pack], list[Pack]]:
+        """The latest assessment, its signals that could become patterns, and those that lack the evidence."""
+        self._approved()
+        assessments = self.store.assessments()
+        packs = drift.signal_packs(assessments, self.outside)
+        weak = [pack for pack in packs if not approve.may_be_new(pack.evidence)]
+        return assessments[-1].id, [pack for pack in packs if pack not in weak], weak
+
+    def draft(self, packs: list[Pack], path: Path) -> None:
+        write_draft(path.absolute(), packs, self.baseline)
+
+    def review(self, packs: list[Pack], path: Path | None, by: str, assessment: str = "") -> Review:
+        """By the person who wrote the file, if there is one, and else by the model."""
+        reviewer = Reviewer(self.store, self.baseline, self.findings.evidence, assessment)
+        if path:
+            return reviewer.by_person(packs, path, _required(by, "--by", "Name who wrote the grouping."))
+        if (asker := self._asker()) is None:
+            raise SettingsError(
+                "no model is set. Name one with --judge, or write the grouping yourself: "
+                "start with `--draft grouping.yaml`."
+            )
+        return reviewer.by_model(packs, asker)
+
+    def approve(self, review_id: str, by: str, reason: str) -> approve.Approval:
+        by = _required(by, "--by", "Name the person who approves.")
+        reason = _required(reason, "--reason", "Say why these are the patterns.")
+        if (review := self.store.review(review_id)) is None:
+            raise ReplayerError("there is no review to approve. Run `replayer patterns review` first.")
+        return approve.approve(self.store, review, lambda: self.findings.evidence, by, reason)
+
+    def drift(self, *, by_signature: bool) -> tuple[Assessment | None, bool]:
+        """The latest assessment, and whether it is new."""
+        if not self.store.latest_version():
+            self._approved()
+        with self.store.locked():
+            assessments = self.store.assessments()
+            if not drift.uncovered(self.outside, assessments):
+                return assessments[-1] if assessments else None, False
+            asker = None if by_signature else self._asker()
+            return drift.assess(self.store, self._approved(), self.outside, asker), True
+
+    def _approved(self) -> Baseline:
+        if self.baseline is None:
+            raise ReplayerError(
+                f"the agent `{self.agent}` has no approved patterns to compare with. "
+                "Run `replayer patterns review`, then `approve`."
+            )
+        return self.baseline
+
+    def _asker(self) -> Asker | None:
+        model = self._project.model
+        return Asker(model, self._project.settings.judge_max_chars) if model else None
+
+
+def _required(value: str, option: str, remedy: str) -> str:
+    if not value.strip():
+        raise SettingsError(f"`{option}` is missing or empty. {remedy}")
+    return mask(one_line(value))
