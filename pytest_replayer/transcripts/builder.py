@@ -1,12 +1,14 @@
 """What all readers share: putting words under the right role, and results on the right call."""
 
-from collections import deque
+from collections import OrderedDict, deque
 from typing import Any
 
 from pytest_replayer.transcripts.injected import RETRY_ENDING, split_injected
 from pytest_replayer.transcripts.model import Message, ToolCall, Transcript, Usage
 from pytest_replayer.transcripts.thinking import split_thinking
 from pytest_replayer.transcripts.values import parsed, text_of, word
+
+_ANSWER_TOOL = "final_result"  # how pydantic-ai gives a structured answer
 
 
 class Builder:
@@ -18,10 +20,13 @@ class Builder:
         self.failure = ""  # why the last run ended badly, if the record says that it did
         self.linked: list[tuple[int, list[str]]] = []  # where a sub-agent ran, and where its file may be
         self._waiting: dict[str, deque[ToolCall]] = {}
-        self._batch: dict[str, int] = {}
+        self._batch: OrderedDict[str, int] = OrderedDict()  # of each waiting id, oldest first
         self._batches = 0
 
     def transcript(self) -> Transcript:
+        last = self._own_last()
+        if last and last.calls and last.calls[-1].name == _ANSWER_TOOL and not last.calls[-1].failed:
+            self.assistant(last.calls[-1].arguments_text)
         shows_calls = not self.unrecorded_calls or any(message.calls for message in self.messages)
         return Transcript(self.messages, shows_calls, self.usage)
 
@@ -65,6 +70,7 @@ class Builder:
         # An id that comes again after other talk is a new call's: the old call never got its result.
         if key not in self._waiting or self._batch[key] != self._batches:
             self._waiting[key], self._batch[key] = deque(), self._batches
+            self._batch.move_to_end(key)
         self._waiting[key].append(call)
         return call
 
@@ -90,10 +96,10 @@ class Builder:
 
     def _first_waiting(self) -> str:
         """For a result without an id: the oldest open call of the latest batch."""
-        latest = max(self._batch.values(), default=0)
-        for stale in [key for key, batch in self._batch.items() if batch != latest]:
-            del self._waiting[stale], self._batch[stale]
-        return next(iter(self._waiting), "")
+        latest = next(reversed(self._batch.values()), 0)
+        while self._batch.get(key := next(iter(self._batch), ""), latest) != latest:
+            del self._waiting[key], self._batch[key]
+        return key
 
     def _own_last(self) -> Message | None:
         last = self.messages[-1] if self.messages else None

@@ -18,6 +18,7 @@ from pytest_replayer.transcripts.model import Transcript
 from pytest_replayer.transcripts.values import TOO_DEEP, Record
 
 MAX_BYTES = 200 * files.MB
+MAX_SUBAGENT_DEPTH = 20
 
 _FORMATS = [(module.recognises, module.read) for module in (claude_code, codex, atif, otlp, messages)]
 _UNKNOWN = (
@@ -70,7 +71,9 @@ def _is_damaged_transcript(text: str, stream: JsonStream) -> bool:
     return bool(began and _TELLTALE.search(text))
 
 
-def _read_with_subagents(path: Path, seen: set[Path]) -> Transcript:
+def _read_with_subagents(path: Path, seen: set[Path], depth: int = 0) -> Transcript:
+    if depth > MAX_SUBAGENT_DEPTH:
+        raise InputError(path, None, f"sub-agents' files are nested over {MAX_SUBAGENT_DEPTH} deep.")
     builder = _read_path(path)
     transcript, folder = builder.transcript(), path.parent.resolve()
     for index, names in reversed(builder.linked):
@@ -79,7 +82,7 @@ def _read_with_subagents(path: Path, seen: set[Path]) -> Transcript:
         child = next((f for f in found if f.is_relative_to(folder) and os.path.isfile(f)), None)  # noqa: PTH113
         if child and child not in seen:
             seen.add(child)
-            inner = _read_with_subagents(child, seen)
+            inner = _read_with_subagents(child, seen, depth + 1)
             transcript.messages[index:index] = [replace(said, subagent=True) for said in inner.messages]
     return transcript
 

@@ -16,7 +16,7 @@ MAX_SPAN_DEPTH = 200
 
 _NO_CONTENT = (
     "the trace has no message content: its spans hold no GenAI or OpenInference messages. Recording them is "
-    "opt-in (for OpenTelemetry, OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT); turn it on and export again"
+    "opt-in (see OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT). Turn it on and export again"
 )
 
 
