@@ -12,6 +12,7 @@ from pytest_replayer.net import Endpoint, Response
 from pytest_replayer.settings import Profile
 from pytest_replayer.transcripts.model import Message, Transcript, Usage
 from pytest_replayer.transcripts.openai_chat import read_messages
+from pytest_replayer.transcripts.values import usage_of
 
 # The protocol requires a model's name. A server that is one agent ignores it.
 DEFAULT_MODEL = "default"
@@ -95,11 +96,4 @@ def _read(response: Response) -> tuple[list[Message], Usage]:
     if last.get("tool_calls") and not streamed:
         # A finished reply that lists calls reports what the server ran on the way to its answer.
         earlier = [{"role": "assistant", "tool_calls": last.pop("tool_calls")}]
-    return read_messages([*earlier, last]), _usage(usage or {})
-
-
-def _usage(usage: dict[str, Any]) -> Usage:
-    cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
-    return Usage(
-        1, *(int(n or 0) for n in (usage.get("prompt_tokens"), usage.get("completion_tokens"), cached))
-    )
+    return read_messages([*earlier, last]), usage_of(usage)

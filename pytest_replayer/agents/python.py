@@ -6,8 +6,6 @@ import traceback
 from collections.abc import Callable
 from typing import Any
 
-import msgspec
-
 from pytest_replayer.agents import turns
 from pytest_replayer.agents.workers import OverdueError, run_within
 from pytest_replayer.errors import ReplayerError, ServiceError, SettingsError, place
@@ -104,18 +102,13 @@ def _turn(text: str, reply: Any) -> Transcript:
         reply = turns.from_text(reply)
     elif not isinstance(reply, Transcript):
         try:
-            reply = turns.from_data(msgspec.to_builtins(reply, enc_hook=_dumped))
+            reply = turns.from_data(reply, is_reply=True)
         except (ValueError, TypeError, RecursionError) as error:
             raise ServiceError(
                 f"the agent returned a {type(reply).__name__} "
-                f"that is not text, chat messages or a Transcript: {error}"
+                f"that is not an answer as text, chat messages or a Transcript: {error}"
             ) from None
     return turns.last_turn(text, reply)
-
-
-def _dumped(value: Any) -> Any:
-    """The model SDKs' messages are pydantic models."""
-    return value.model_dump(mode="json") if hasattr(value, "model_dump") else str(value)
 
 
 def _as_chat(message: Message, position: int) -> list[dict[str, Any]]:

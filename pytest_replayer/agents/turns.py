@@ -34,16 +34,24 @@ def from_text(text: str) -> Transcript:
     return Transcript([Message("assistant", answer, thinking)], shows_calls=False)
 
 
-def from_data(data: Any) -> Transcript:
-    """Messages in any known format. Raises ValueError with the reason."""
-    from pytest_replayer.transcripts.detect import read_data
+def from_data(data: Any, *, is_reply: bool) -> Transcript:
+    """Messages in any known format. Raises ValueError with the reason.
+
+    A reply is also refused when it says that it failed or was cut off. A stored conversation may say so.
+    """
+    from pytest_replayer.transcripts.detect import read_data, read_text
 
     if data == []:
         return Transcript()
-    found = read_data([data] if isinstance(data, dict) and "role" in data else data)
+    found = read_text(json.dumps(data, default=_dumped)) if is_reply else read_data(data)
     if found is None:
         raise ValueError(f"this is no known format of messages: {excerpt(data)}")
     return found
+
+
+def _dumped(value: Any) -> Any:
+    """The model SDKs' messages are pydantic models."""
+    return value.model_dump(mode="json") if hasattr(value, "model_dump") else str(value)
 
 
 def echoes(text: str, messages: list[Message]) -> list[int]:

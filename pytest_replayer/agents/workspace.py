@@ -134,13 +134,16 @@ class Workspace:
             else:
                 if view.failed and (worked or not self._before.failed):
                     raise view.failure()
-                reworded = waited > GRACE_SECONDS and not self._api.settings.answer
-                turn = self._turn(text, view, trusting=worked or reworded)
+                settled = waited - last_sign > GRACE_SECONDS
+                # A text that stays the same may be the earlier answer, so it needs both signs.
+                trusting = (worked and settled) if self._api.settings.answer else (worked or settled)
+                turn = self._turn(text, view, trusting=trusting)
                 if view.idle and turn and turns.is_answered(turn):
                     return view, turn
                 if turn != seen:
                     seen, last_sign = turn, waited
-                patience = GRACE_SECONDS if worked or turn or view.failed else START_SECONDS
+                begun = worked or turn or view.failed or (turn is not None and view.ends_with_agent)
+                patience = GRACE_SECONDS if begun else START_SECONDS
                 if self._api.settings.status and waited - last_sign > patience:
                     raise self._unanswered(view, turn)
             if waited > timeout:
@@ -155,7 +158,6 @@ class Workspace:
         if self._api.settings.answer:
             if now[: len(earlier)] != earlier:
                 return now
-            # A single text that stays the same is an answer only if the agent was seen working on it.
             repeated = trusting and isinstance(self._api.field("answer", view.data), str)
             return now[len(earlier) :] or (now if repeated else None)
         if ours := turns.echoes(text, now)[len(turns.echoes(text, earlier)) :]:

@@ -103,9 +103,18 @@ class View:
             said = [message for text in texts if text for message in turns.from_text(text).messages]
             return Transcript(said, shows_calls=False)
         try:
-            return turns.from_data(found)
+            return turns.from_data(found, is_reply="read" not in self.api.requests)
         except ValueError as error:
-            raise self.api.misfit(name, f"{error} (for plain text, set `api.answer`)") from None
+            advice = " (for plain text, set `api.answer`)" if isinstance(found, str) else ""
+            raise self.api.misfit(name, f"{error}{advice}") from None
+
+    @property
+    def ends_with_agent(self) -> bool:
+        """True also for an empty message, which `transcript` leaves out."""
+        match self.api.field("messages", self.data):
+            case [*_, {"role": "assistant"}]:
+                return True
+        return False
 
     def check_fields(self) -> None:
         """Raise if the reply lacks the field that the conversation should be in."""

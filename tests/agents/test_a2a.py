@@ -1,0 +1,180 @@
+"""Against servers built on the official a2a-sdk, and against stand-ins for what that never sends."""
+
+import asyncio
+import socket
+import threading
+
+import pytest
+
+from pytest_replayer.errors import ServiceError
+from tests.support.servers import Reply
+
+pytestmark = pytest.mark.filterwarnings("ignore:Legacy A2A tracing")
+A2A = 'kind = "a2a"\n'
+
+
+@pytest.fixture(scope="module")
+def official():
+    """One server with an agent for each binding. What the agent is told chooses how it replies."""
+    pytest.importorskip("a2a")
+    import uvicorn
+    from a2a import helpers, types
+    from a2a.server import routes
+    from a2a.server.agent_execution import AgentExecutor
+    from a2a.server.request_handlers import DefaultRequestHandler
+    from a2a.server.tasks import InMemoryTaskStore, TaskUpdater
+    from starlette.applications import Starlette
+
+    class Executor(AgentExecutor):
+        def __init__(self):
+            self.heard = {}
+
+        async def execute(self, context, queue):
+            text = context.get_user_input()
+            self.heard.setdefault(context.context_id, []).append(text)
+            answer = " / ".join(self.heard[context.context_id])
+            if text == "message":
+                return await queue.enqueue_event(
+                    helpers.new_text_message(answer, context_id=context.context_id)
+                )
+            if not context.current_task:
+                await queue.enqueue_event(helpers.new_task_from_user_message(context.message))
+            task = TaskUpdater(queue, context.task_id, context.context_id)
+
+            def remark(words):
+                return task.new_agent_message([helpers.new_text_part(words)])
+
+            await task.start_work(remark("Perhaps memory."))
+            await asyncio.sleep(0.02)
+            if text == "fail":
+                return await task.failed(remark("The model is down."))
+            if text == "pause":
+                await task.add_artifact([helpers.new_text_part("So far: nothing.")])
+                return await task.requires_input(remark("Which cluster?"))
+            if text != "silent":
+                resumed = " (resumed)" * bool(context.current_task)
+                await task.add_artifact(
+                    [helpers.new_text_part(p) for p in (answer[:2], answer[2:] + resumed)]
+                )
+            return await task.complete()
+
+        async def cancel(self, context, queue):
+            raise NotImplementedError
+
+    listener = socket.create_server(("127.0.0.1", 0))
+    url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+    served = []
+    for name, binding, version in [
+        ("rpc", "JSONRPC", "1.0"),
+        ("old", "JSONRPC", "0.3"),
+        ("rest", "HTTP+JSON", "1.0"),
+    ]:
+        interface = types.AgentInterface(
+            url=f"{url}/{name}/a2a", protocol_binding=binding, protocol_version=version
+        )
+        card = types.AgentCard(
+            name=name, description="A stand-in", version="1", supported_interfaces=[interface]
+        )
+        handler = DefaultRequestHandler(Executor(), InMemoryTaskStore(), card)
+        served += routes.create_agent_card_routes(card, card_url=f"/{name}/.well-known/agent-card.json")
+        if name == "rest":
+            served += routes.create_rest_routes(handler, path_prefix="/rest/a2a")
+        else:
+            served += routes.create_jsonrpc_routes(handler, f"/{name}/a2a", enable_v0_3_compat=name == "old")
+    server = uvicorn.Server(uvicorn.Config(Starlette(routes=served), log_config=None))
+    thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+    thread.start()
+    yield url
+    server.should_exit = True
+    thread.join()
+
+
+@pytest.fixture(params=["rpc", "rest", "old"])
+def agent(request, official, agent_at):
+    return agent_at(f"{official}/{request.param}", f"{A2A}timeout = 20")
+
+
+def test_follow_ups_stay_in_their_context(agent):
+    first, second = agent.start("a"), agent.start("b")
+    turns = [first.send("task"), second.send("message"), first.send("message"), second.send("集群")]
+    assert [turn.answer for turn in turns] == ["task", "message", "task / message", "message / 集群"]
+    assert not any(turn.shows_calls for turn in turns)
+    assert first.id != second.id
+
+
+def test_a_paused_task_is_taken_up_and_a_finished_one_is_not(agent):
+    conversation = agent.start("a")
+    assert [conversation.send(text).answer for text in ("pause", "10842", "more")] == [
+        "So far: nothing.\n\nWhich cluster?",
+        "pause / 10842 (resumed)",
+        "pause / 10842 / more",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "problem"), [("fail", "`failed`: The model is down"), ("silent", "is empty")]
+)
+def test_a_task_without_a_result_is_an_error(agent, text, problem):
+    with pytest.raises(ServiceError, match=problem):
+        agent.start("a").send(text)
+
+
+def stand_in(reply, card=None):
+    def handler(request):
+        if request.method == "POST":
+            return reply(request) if callable(reply) else reply
+        found = card or {"supportedInterfaces": [{"url": "/rpc", "protocolBinding": "JSONRPC"}]}
+        return found if request.path == "/.well-known/agent-card.json" else Reply("", 404)
+
+    return handler
+
+
+def test_a_card_cannot_draw_the_token_elsewhere(serve, agent_at):
+    elsewhere = serve(lambda request: {})
+    parts = [{"text": "Memory?", "metadata": {"adk_thought": True}}, {"text": "Found:"}, {"data": {"n": 1}}]
+    home = serve(stand_in({"result": {"parts": parts}}, {"url": f"{elsewhere.url}/rpc"}))
+    conversation = agent_at(f"{home.url}/rpc", f'{A2A}token_command = "echo dummy-4711"').start("a")
+    assert conversation.send("Why?").answer == 'Found:\n{"n": 1}'
+    assert (home.requests[-1].path, home.requests[-1].headers["authorization"]) == (
+        "/rpc",
+        "Bearer dummy-4711",
+    )
+    assert elsewhere.requests == []
+    with pytest.raises(ServiceError, match="no `contextId`"):
+        conversation.send("Sure?")
+
+
+@pytest.mark.parametrize(
+    ("reply", "problem"),
+    [
+        ({"error": {"code": -32603, "message": "boom"}}, "SendMessage with an error.*boom"),
+        ({"result": {}}, "not an A2A task or message"),
+        ([], "not an A2A task or message"),
+        (Reply(fault="reset"), "broke"),
+    ],
+)
+def test_a_broken_reply_is_named_and_not_asked_for_again(serve, agent_at, reply, problem):
+    server = serve(stand_in(reply))
+    with pytest.raises(ServiceError, match=problem):
+        agent_at(server.url, A2A).start("a").send("Why?")
+    assert sum(request.method == "POST" for request in server.requests) == 1
+
+
+def test_a_hang_times_out(serve, agent_at):
+    task = {"id": "t", "status": {"state": "TASK_STATE_WORKING"}}
+    server = serve(stand_in({"result": {"task": task, **task}}))
+    with pytest.raises(ServiceError, match="task t is `working`"):
+        agent_at(server.url, f"{A2A}timeout = 0.2").start("a").send("Why?")
+
+
+@pytest.mark.parametrize(
+    ("card", "problem"),
+    [
+        (Reply("", 404), "no A2A agent card"),
+        ({"name": "x"}, "not an A2A agent card"),
+        ({"supportedInterfaces": [{"url": "/", "protocolBinding": "GRPC"}]}, "offers GRPC"),
+    ],
+)
+def test_an_unusable_card_is_named(serve, agent_at, card, problem):
+    with pytest.raises(ServiceError, match=problem):
+        agent_at(serve(stand_in({}, card)).url, A2A).start("a")
