@@ -50,6 +50,7 @@ SETTINGS = [
     Setting("500 cases", 1000, cases=500),
     Setting("tau rates", 1000, "tau"),
     Setting("a follow-up mends half the misses", 1000, mended=0.5),
+    Setting("8 checkboxes, mended by follow-ups", 600, checkboxes=8, mended=0.5),
     Setting("every rate 0.9", 1000, 0.9),
     Setting("every rate 0.7", 1000, 0.7),
 ]
@@ -180,7 +181,7 @@ def share(outcomes: list[bool]) -> str:
     if not outcomes:
         return "n/a"
     low, high = wilson(sum(outcomes), len(outcomes))
-    return f"{statistics.fmean(outcomes):.1%} ({low:.0%}-{high:.0%})"
+    return f"{statistics.fmean(outcomes):.1%} ({low:.1%}-{high:.1%})"
 
 
 def missed_targets(setting: Setting, tally: Tally) -> list[str]:

@@ -1,7 +1,7 @@
 """What a baseline can hold an agent to, and how many trials it takes to show that the agent fell short."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
 
@@ -13,7 +13,7 @@ CHECKBOX_SHARE = 0.25
 SUITE_SHARE = 0.5
 
 FEWEST_TRIALS = 5  # to confirm anything
-MOST_TRIALS = 20  # a mixed record that would need more cannot gate
+MOST_TRIALS = 30  # a mixed record that would need more cannot gate
 LEAST_SHARE = 0.7  # nor can one below this: unchanged runs would keep paying for its fresh trials
 REPEATS = 2  # fresh trials after a first one below a spotless record; the suite-level test needs them
 _ENDLESS = 1_000
@@ -27,10 +27,6 @@ class Bar(NamedTuple):
     level: int
     met: int
     trials: int
-
-    @property
-    def record(self) -> tuple[int, int]:
-        return self.met, self.trials
 
     @property
     def spotless(self) -> bool:
@@ -51,7 +47,8 @@ class Bars:
 
     def __init__(self, entries: Iterable[Entry], false_alarm: float) -> None:
         self._entries, self._budget = list(entries), false_alarm * CHECKBOX_SHARE
-        self._needed: dict[tuple[int, int], int] = {}
+        self._forecasts: dict[int, Forecast] = {}
+        self._needed: dict[Bar, int] = {}
         self._gating: dict[Rounds, list[Bar]] = {}
 
     def of(self, rounds: Rounds) -> list[Bar]:
@@ -66,13 +63,11 @@ class Bars:
 
     def needed(self, bar: Bar) -> int:
         """How many trials in a row must fall short."""
-        if bar.record not in self._needed:
+        if bar not in self._needed:
             last, allowed = _ENDLESS if bar.spotless else MOST_TRIALS + 1, self._allowed(bar)
-            enough = (
-                n for n in range(FEWEST_TRIALS, last) if self.forecast.chance(bar.record, 0, n) <= allowed
-            )
-            self._needed[bar.record] = next(enough, last)
-        return self._needed[bar.record]
+            enough = (n for n in range(FEWEST_TRIALS, last) if self._chance(bar, 0, n) <= allowed)
+            self._needed[bar] = next(enough, last)
+        return self._needed[bar]
 
     def weigh(self, bar: Bar, rounds: Rounds, planned: int) -> Finding:
         met = within(rounds, bar.level)
@@ -84,31 +79,37 @@ class Bars:
         # Many planned trials can show a drop that is not to zero. They are looked at once, when all are in.
         if len(rounds) >= planned > needed:
             fewer = range(within(rounds[:planned], bar.level) + 1)
-            if sum(self.forecast.chance(bar.record, n, planned) for n in fewer) <= self._allowed(bar):
+            if sum(self._chance(bar, n, planned) for n in fewer) <= self._allowed(bar):
                 return "confirmed"
         if bar.spotless and len(rounds) <= REPEATS and not within(rounds[:1], bar.level):
             return "pending"
         return "cleared"
 
-    @cached_property
-    def forecast(self) -> Forecast:
-        weights: dict[tuple[int, int], float] = defaultdict(float)
-        for entry in self._entries:
-            # Checkboxes of one conversation tend to fail together, so a case is one observation.
-            records = [record for box in entry.checkboxes.values() for record in _records(box.rounds)]
-            for record in records:
-                weights[record] += 1 / len(records)
-        return Forecast(weights)
+    def forecast(self, level: int) -> Forecast:
+        """Learnt from the checkboxes for which less help was not always enough: they are a shakier lot."""
+        if level not in self._forecasts:
+            weights: dict[tuple[int, int], float] = defaultdict(float)
+            for entry in self._entries:
+                records = [box.rounds for box in entry.checkboxes.values()]
+                records = [rounds for rounds in records if within(rounds, level - 1) < len(rounds)]
+                # Checkboxes of one conversation tend to fail together, so a case is one observation.
+                for rounds in records:
+                    weights[within(rounds, level), len(rounds)] += 1 / len(records)
+            self._forecasts[level] = Forecast(weights)
+        return self._forecasts[level]
+
+    def _chance(self, bar: Bar, met: int, trials: int) -> float:
+        return self.forecast(bar.level).chance((bar.met, bar.trials), met, trials)
 
     def _allowed(self, bar: Bar) -> float:
         """Its part of the budget: the more often it misses by chance, the larger."""
-        return self._budget * self.forecast.chance(bar.record, 0, 1) / self._expected_misses
+        return self._budget * self._chance(bar, 0, 1) / self._expected_misses
 
     @cached_property
     def _expected_misses(self) -> float:
         boxes = Counter(box.rounds for entry in self._entries for box in entry.checkboxes.values())
         return sum(
-            times * self.forecast.chance(bar.record, 0, 1)
+            times * self._chance(bar, 0, 1)
             for rounds, times in boxes.items()
             for bar in levels(rounds)
             if _promising(bar)
@@ -117,7 +118,3 @@ class Bars:
 
 def _promising(bar: Bar) -> bool:
     return bar.met >= LEAST_SHARE * bar.trials
-
-
-def _records(rounds: Rounds) -> Sequence[tuple[int, int]]:
-    return [bar.record for bar in levels(rounds)] or [(0, len(rounds))]

@@ -26,23 +26,24 @@ def suite_slip(standard: Standard, results: Sequence[CaseResult], false_alarm: f
     """Why the run is red, or nothing. It reads only `results`, so merged shards decide as one run would."""
     repeats = max(REPEATS, standard.info.planned_trials - 1)
     points: dict[str, int] = {}
-    odd_ones: list[tuple[int, int]] = []  # per case: trials that were the worst for some checkbox; all trials
+    odd_ones: list[tuple[int, int, int]] = []  # per case, as `_die` takes them
     measured = [r for r in results if r.outcome in ("passed", "known") and r.id in standard.entries]
     for result in measured:
         worst: set[int] = set()
+        most_help = 0
         for before, now in _compared(standard, standard.entries[result.id], result):
-            index = _worst_alone((now[0], *before))
-            if index == 0 and result.id not in points:
-                again = now[: 1 + repeats]
-                points[result.id] = len(again) - within(again, max(n or 0 for n in before))
-            if index is not None:
+            if found := _worst_alone((now[0], *before)):
+                index, level = found
                 worst.add(index)
-                trials = len(before) + 1
+                most_help, trials = max(most_help, level), len(before) + 1
+                if index == 0:
+                    again = now[: 1 + repeats]
+                    points.setdefault(result.id, len(again) - within(again, level))
         if worst:
-            odd_ones.append((len(worst), trials))
+            odd_ones.append((len(worst), trials, most_help))
     if len(points) < FEWEST_CASES:
         return ""
-    dice = (_die(standard, worst, trials, repeats) for worst, trials in odd_ones)
+    dice = (_die(standard, *odd, repeats) for odd in odd_ones)
     chance = chance_of_sum(dice, sum(points.values()))
     # A part of the suite gets its part of the budget.
     share = sum(result.id in standard.entries for result in results) / len(standard.entries)
@@ -68,14 +69,14 @@ def _compared(standard: Standard, entry: Entry, result: CaseResult) -> Iterator[
 
 
 @lru_cache(maxsize=1024)
-def _worst_alone(rounds: Rounds) -> int | None:
-    """The index of the one trial that is worse than all the others, if there is one."""
-    costs = [inf if n is None else n for n in rounds]
-    return costs.index(max(costs)) if costs.count(max(costs)) == 1 else None
+def _worst_alone(rounds: Rounds) -> tuple[int, int] | None:
+    """The index of the one trial that is worse than all the others, and the most help that those needed."""
+    *_, second, worst = sorted(rounds, key=lambda n: inf if n is None else n)
+    return None if second is None or second == worst else (rounds.index(worst), second)
 
 
-def _die(standard: Standard, worst: int, trials: int, repeats: int) -> list[float]:
-    """The chance of each number of points, if nothing changed."""
-    first, forecast = worst / trials, standard.bars.forecast
+def _die(standard: Standard, worst: int, trials: int, level: int, repeats: int) -> list[float]:
+    """The chance of each number of points for a case in which `worst` of `trials` stand out."""
+    first, forecast = worst / trials, standard.bars.forecast(level)
     again = (forecast.chance((trials - 1, trials), repeats - n, repeats) for n in range(repeats + 1))
     return [1 - first, *(first * chance for chance in again)]

@@ -1,0 +1,68 @@
+"""Cases, baselines and runs from short scripts.
+
+A script has a word for each checkbox and, in it, a mark for each trial: the round in which it is met, `-` for
+a miss, `!` for a broken `never` check, `?` for unknown, `E` for an error. The last mark repeats.
+"""
+
+from pathlib import Path
+
+from pytest_replayer.cases.model import Case, Check, Checkbox
+from pytest_replayer.gate.approve import Decision, Evidence, approve
+from pytest_replayer.gate.decide import Gate
+from pytest_replayer.results.records import AgentInfo, CheckResult, RunInfo, TrialHead
+
+STATUSES = {"ISS-1": "open", "ISS-2": "in_progress", "ISS-3": "wontfix", "ISS-4": "fixed"}
+_STATUS = {"-": "not_met", "!": "not_met", "?": "unknown", "E": "error"}
+
+
+def make_case(boxes=1, name="A", issue="", kind="says", prompt="Why?", **fields):
+    """`issue` goes to the first checkbox."""
+    checkboxes = [Checkbox(f"box {n}", 10 + n, [Check(kind, f"word{n}")], issues=[]) for n in range(boxes)]
+    checkboxes[0].issues += [issue] * bool(issue)
+    return Case(name, Path(f"cases/{name}/expected.md"), prompt, checkboxes, **fields)
+
+
+def make_info(agent="dev", run="run", **fields):
+    return RunInfo(run=run, agent=AgentInfo(name=agent), **fields)
+
+
+def make_trial(case, script, number):
+    marks = (word[min(number, len(word)) - 1] for word in script.split())
+    checks = [
+        CheckResult(
+            key=box.key,
+            text=box.text,
+            status=_STATUS.get(mark, "met"),
+            round=int(mark) if mark.isdigit() else None,
+            forbidden=mark == "!",
+        )
+        for box, mark in zip(case.checkboxes, marks, strict=True)
+    ]
+    return TrialHead(case=case.id, number=number, rubric_hash=case.rubric_hash, checks=checks)
+
+
+def approved(*scripted, previous=None, accepted=(), trials=5, **info):
+    """The approval of `(case, script)` pairs."""
+    heads = {case.id: [make_trial(case, script, n + 1) for n in range(trials)] for case, script in scripted}
+    cases, decision = [case for case, _ in scripted], Decision("on-call", "measured", accepted)
+    return approve(previous, [Evidence(make_info(**info), heads)], cases, STATUSES, decision, 0.02)
+
+
+def make_gate(*scripted, false_alarm=0.02, **info):
+    baseline = approved(*scripted).baseline if scripted else None
+    return Gate(baseline, STATUSES, make_info(**info), false_alarm)
+
+
+def play(gate, case, script):
+    trials = []
+    while gate.wants_trial(case, trials):
+        trials.append(make_trial(case, script, len(trials) + 1))
+    return gate.result(case, trials)
+
+
+class Listed:
+    """A suite in memory."""
+
+    def __init__(self, cases):
+        self._cases = {case.id: case for case in cases}
+        self.ids, self.load = self._cases.keys, self._cases.get

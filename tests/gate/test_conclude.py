@@ -1,0 +1,86 @@
+import datetime
+
+import msgspec
+import pytest
+
+from pytest_replayer.cases.model import Check
+from pytest_replayer.results.records import CaseResult
+from tests.gate.scripts import Listed, make_case, make_gate, play
+
+CASES = [make_case(name=f"C{n:02}") for n in range(30)]
+
+
+def slipped(before, now, cases=CASES):
+    """`before` and `now` are the scripts of the first cases; the rest are always met."""
+    gate = make_gate(*zip(cases, before + ["0"] * 30, strict=False))
+    results = [play(gate, case, script) for case, script in zip(cases, now + ["0"] * 30, strict=False)]
+    assert {result.outcome for result in results} == {"passed"}
+    stored = msgspec.json.decode(msgspec.json.encode(results[::-1]), type=list[CaseResult])
+    whole = gate.conclude(results, Listed(cases))
+    assert gate.conclude(stored, Listed(cases)) == whole
+    return whole.slipped
+
+
+def test_many_small_slips_are_red():
+    assert "5 cases began worse" in slipped([], ["-0"] * 5)
+    assert "C00, C01, C02, C03, C04." in slipped([], ["10"] * 5)
+
+
+def test_a_few_slips_are_not():
+    assert not slipped([], ["---0"] * 2)
+
+
+def test_nor_are_as_many_as_the_baseline_had():
+    assert not slipped(["0"] * 4 + ["-0", "0-0", "00-0"] * 5, ["-0"] * 4)
+
+
+def test_slips_that_repeat_weigh_more():
+    before = ["0"] * 4 + ["-0"] * 8
+    assert not slipped(before, ["-0"] * 4)
+    assert slipped(before, ["---0"] * 4)
+
+
+def test_the_checkboxes_of_one_case_count_once():
+    cases = [make_case(6)]
+    assert not slipped(["0 " * 6], ["-0 " * 6], cases)
+
+
+def test_no_baseline_no_conclusion():
+    assert make_gate().conclude([], Listed([])) is None
+
+
+def reworded(text="box 0", value="word0"):
+    case = make_case()
+    case.checkboxes[0].text, case.checkboxes[0].checks = text, [Check("says", value)]
+    return case
+
+
+@pytest.mark.parametrize("selected", [True, False])
+@pytest.mark.parametrize(
+    ("before", "case", "edit", "detail"),
+    [
+        ("0", make_case(name="B"), "removed", "with its case"),
+        ("0", reworded("something else"), "removed", ""),
+        ("0", reworded("the box 0"), "changed", 'it is now "the box 0"'),
+        ("0", reworded(value="other"), "changed", "its checks differ"),
+        ("0", make_case(prompt="How?"), "changed", "another prompt"),
+        ("0", make_case(issue="ISS-1"), "excused", "ISS-1, but it is steady and still gates"),
+        ("--0", make_case(issue="ISS-1"), "excused", "now tied to ISS-1"),
+        ("--0", make_case(draft=True), "excused", "now a draft"),
+        ("0", make_case(draft=True, gaps=["No root cause."]), "excused", "cannot run"),
+        ("0", make_case(expires=datetime.date(2020, 1, 1)), "excused", "expired on 2020-01-01"),
+    ],
+)
+def test_edits_to_approved_checkboxes_are_listed(before, case, edit, detail, selected):
+    gate = make_gate((make_case(), before))
+    result = CaseResult(id="A", outcome="skipped") if case.expired else play(gate, case, "0")
+    (found,) = gate.conclude([result] * selected, Listed([case])).edits
+    assert (found.case, found.text, found.edit) == ("A", "box 0", edit)
+    assert detail in found.detail
+
+
+def test_spacing_and_approved_issues_are_no_edits():
+    known = make_case(name="B", issue="ISS-1")
+    gate = make_gate((make_case(), "0"), (known, "-"))
+    whole = gate.conclude([], Listed([reworded("box   0"), known]))
+    assert (whole.edits, whole.checkboxes, whole.cannot_gate) == ([], 2, 1)
