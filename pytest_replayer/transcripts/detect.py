@@ -42,7 +42,7 @@ def read_file(path: Path) -> Transcript:
 def read_data(data: Any) -> Transcript | None:
     """None if the format is unknown. Raises ValueError if it is known and the shape is wrong."""
     builder = _read([data])
-    return builder and builder.transcript()
+    return builder.transcript() if builder else None
 
 
 def read_text(text: str) -> Transcript | None:

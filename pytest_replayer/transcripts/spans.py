@@ -18,6 +18,8 @@ from pytest_replayer.transcripts.values import (
 )
 
 _ADK = "gcp.vertex.agent"
+_INPUTS = ("gen_ai.input.messages", "gen_ai.prompt", "llm.input_messages")
+_OUTPUTS = ("gen_ai.output.messages", "gen_ai.completion", "llm.output_messages")
 _ROLES = {"human": "user", "model": "assistant", "ai": "assistant", "function": "tool"}
 
 
@@ -75,9 +77,9 @@ def _span(span: Record) -> Span:
         word(span.get("parentSpanId")),
         number(span.get("startTimeUnixNano")),
         word(_first(given, "gen_ai.conversation.id", "session.id")),
-        _usage(given),
-        _messages(given, "gen_ai.input.messages", "gen_ai.prompt", "llm.input_messages", role="user"),
-        _messages(given, "gen_ai.output.messages", "gen_ai.completion", "llm.output_messages", role="model"),
+        Usage() if is_tool else _usage(given),
+        [] if is_tool else _messages(given, _INPUTS, "user"),
+        [] if is_tool else _messages(given, _OUTPUTS, "assistant"),
         _run(span, given) if is_tool else None,
         _plain(given.get("input.value")) if whole else "",
         _plain(given.get("output.value")) if whole else "",
@@ -144,7 +146,7 @@ def _run(span: Record, given: Record) -> Run:
     )
 
 
-def _messages(given: Record, *keys: str, role: str) -> list[Said]:
+def _messages(given: Record, keys: tuple[str, ...], role: str) -> list[Said]:
     """Messages come as one JSON value, or spread over keys such as `gen_ai.prompt.0.content`."""
     for key in keys:
         whole = parsed(given.get(key))
