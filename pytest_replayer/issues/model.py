@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar, get_args
 
 from msgspec import Struct
 
@@ -11,8 +11,11 @@ from pytest_replayer.errors import InputError, did_you_mean
 from pytest_replayer.files import YamlMap
 from pytest_replayer.text import fold
 
-TYPES = ("FLOW", "UX", "TOOLING", "KNOWLEDGE", "REASONING", "CROSS-REF", "TEMPLATE")
-SEVERITIES = ("P0-critical", "P1-high", "P2-medium", "P3-low")
+Type = Literal["FLOW", "UX", "TOOLING", "KNOWLEDGE", "REASONING", "CROSS-REF", "TEMPLATE"]
+Severity = Literal["P0-critical", "P1-high", "P2-medium", "P3-low"]
+
+TYPES: tuple[str, ...] = get_args(Type)
+SEVERITIES: tuple[str, ...] = get_args(Severity)  # most urgent first
 STATUSES = ("open", "in_progress", "fixed", "wontfix")
 CHOICES = {"type": TYPES, "severity": SEVERITIES, "status": STATUSES}
 
@@ -53,6 +56,11 @@ class Issue(Struct, kw_only=True):
     merged_into: str = ""
     extra: dict[str, Any] = {}  # a team's own keys
     line: int = 0
+
+    @property
+    def titles(self) -> list[str]:
+        """Its own, and those of the findings that were merged into it."""
+        return [self.title, *(source.finding for source in self.found_in if source.finding)]
 
 
 Row = TypeVar("Row", Affected, FoundIn)

@@ -26,7 +26,7 @@ class Registry:
         self.folder = folder
         names = (folder / name for name in ("issues.yaml", "issues.yml"))
         self.path = next((path for path in names if path.is_file()), folder / "issues.yaml")
-        self._last_id_path = folder / "last-id.txt"
+        self.last_id_path = folder / "last-id.txt"
         self._read: tuple[str, dict[str, Issue]] = "", {}
 
     def issues(self) -> list[Issue]:
@@ -99,12 +99,12 @@ class Registry:
                 write_atomic(self.folder / issue.fix_plan, mask(plan(issue.id)))
             with self.changing() as change:
                 change.append(issue)
-            write_atomic(self._last_id_path, f"{issue.id}\n")
+            write_atomic(self.last_id_path, f"{issue.id}\n")
             return self.get(issue.id)
 
     def _next_id(self, plan: Callable[[str], str] | None, reserved: Collection[str]) -> str:
         """Above every id that has left a trace, so that a deleted entry's id is not given out again."""
-        last = read_text(self._last_id_path, MB).split() if self._last_id_path.is_file() else []
+        last = read_text(self.last_id_path, MB).split() if self.last_id_path.is_file() else []
         numbers = [number_of(taken) or 0 for taken in (*self.entries(), *reserved, *last)]
         numbers += map(int, _ID_LINE.findall(self._text()))
         for folder in self.folder.iterdir():

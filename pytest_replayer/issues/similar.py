@@ -1,0 +1,86 @@
+"""Which issues a title resembles: TF-IDF over character trigrams, which needs no word breaks or stemming."""
+
+import heapq
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
+
+from msgspec import Struct
+
+from pytest_replayer.issues.model import Affected, Issue
+from pytest_replayer.text import fold
+
+# The share of the way to 1 that a common file or skill adds. It is small: most issues affect one file.
+SAME_PLACE = 0.1
+
+_WORD = re.compile(r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+|[<>=+]")
+_FILLER = frozenset({"a", "an", "the", "的", "了"})
+
+
+class Match(Struct, frozen=True):
+    id: str
+    score: float
+    title: str
+
+
+class Index:
+    def __init__(self, issues: Iterable[Issue]) -> None:
+        self._titles = [(issue, title) for issue in issues for title in issue.titles]
+        counts = [_trigrams(title) for _, title in self._titles]
+        self._spread = Counter(trigram for count in counts for trigram in count)
+        self._postings: dict[str, list[tuple[int, float]]] = defaultdict(list)
+        for position, count in enumerate(counts):
+            for trigram, weight in self._vector(count).items():
+                self._postings[trigram].append((position, weight))
+
+    def nearest(self, title: str, limit: int, affects: Collection[Affected] = ()) -> list[Match]:
+        """Best first; as many as `limit` where there are that many issues."""
+        scores = [0.0] * len(self._titles)
+        for trigram, weight in self._vector(_trigrams(title)).items():
+            for position, other in self._postings.get(trigram, ()):
+                scores[position] += weight * other
+        best: dict[str, tuple[float, Issue]] = {}
+        for (issue, _), score in zip(self._titles, scores, strict=True):
+            if affects and same_place(affects, issue.affects):
+                score += SAME_PLACE * (1 - score)
+            if issue.id not in best or score > best[issue.id][0]:
+                best[issue.id] = score, issue
+        top = heapq.nlargest(limit, best.values(), key=lambda pair: pair[0])
+        return [Match(issue.id, round(score, 3), issue.title) for score, issue in top]
+
+    def _vector(self, count: Counter[str]) -> dict[str, float]:
+        total = len(self._titles) + 1
+        weights = {
+            trigram: (1 + math.log(times)) * (1 + math.log(total / (self._spread[trigram] + 1)))
+            for trigram, times in count.items()
+        }
+        length = math.hypot(*weights.values())
+        return {trigram: weight / length for trigram, weight in weights.items()}
+
+
+def _trigrams(title: str) -> Counter[str]:
+    line = f" {' '.join(_words(title))} "
+    return Counter(line[start : start + 3] for start in range(len(line) - 2))
+
+
+def _words(title: str) -> list[str]:
+    return _WORD.findall(fold(title))
+
+
+def same_place(one: Iterable[Affected], other: Collection[Affected]) -> bool:
+    """A common file; or a common skill, where one side names no file."""
+    return any(
+        a.file == b.file if a.file and b.file else bool(a.skill) and a.skill == b.skill
+        for a in one
+        for b in other
+    )
+
+
+def wording(title: str) -> str:
+    """Equal for titles that differ only in case, punctuation, articles or plurals.
+
+    No score can stand in for this: two long titles that name different tools score above 0.9.
+    """
+    words = (word.removesuffix("s") if len(word) > 3 else word for word in _words(title))
+    return " ".join(word for word in words if word not in _FILLER) or title

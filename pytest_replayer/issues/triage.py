@@ -1,0 +1,161 @@
+"""From findings to the registry: each one joins the issue that it repeats, or becomes a new one."""
+
+from collections.abc import Collection, Iterable
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from pytest_replayer.errors import ServiceError
+from pytest_replayer.issues.asking import ask
+from pytest_replayer.issues.model import Affected, FoundIn, Issue, choice
+from pytest_replayer.issues.registry import Registry
+from pytest_replayer.issues.similar import Index, Match, same_place, wording
+from pytest_replayer.llm.base import Model
+from pytest_replayer.llm.prompts import prompt
+from pytest_replayer.markup import inline
+from pytest_replayer.redact import mask_data
+from pytest_replayer.text import one_line, printable, shorten
+
+SHORTLIST = 8
+WORTH_SUGGESTING = 0.35
+
+
+class Finding(Struct, kw_only=True, omit_defaults=True):
+    """`context`, `cause`, `steps` and `verify` are Markdown; the title and description are plain text."""
+
+    title: str
+    type: str
+    severity: str = "P2-medium"
+    description: str = ""
+    affects: list[Affected] = []
+    context: str = ""
+    cause: str = ""
+    steps: list[str] = []
+    verify: str = ""
+
+    @property
+    def simple(self) -> bool:
+        """Its plan fits in one paragraph of the registry."""
+        return not self.context and not self.cause and len(self.steps) <= 1
+
+    def inline_plan(self) -> str:
+        return " ".join(filter(None, (*self.steps, self.verify)))
+
+    def plan(self, issue_id: str) -> str:
+        sections = {
+            "Context": "\n\n".join(filter(None, (inline(self.description), self.context))),
+            "Cause": self.cause,
+            "Steps": "\n".join(f"{number}. {step}" for number, step in enumerate(self.steps, 1)),
+            "How to verify": self.verify,
+        }
+        body = "".join(f"\n## {heading}\n\n{text}\n" for heading, text in sections.items() if text)
+        return f"# {issue_id}: {inline(self.title)}\n{body}"
+
+
+class Triaged(Struct):
+    issue: Issue
+    action: Literal["new", "merged", "reopened", "revised", "unchanged"]  # revised: by a corrected postmortem
+    suggestions: list[Match] = []  # possible duplicates of a new issue, where no model decided
+
+
+class _Decision(Struct):
+    reason: str
+    duplicate_of: str
+
+
+def triage(
+    registry: Registry,
+    findings: Iterable[Finding],
+    found_in: FoundIn,
+    model: Model | None,
+    *,
+    reserved: Collection[str] = (),
+) -> list[Triaged]:
+    """A model's fault is raised, and its finding is neither filed nor merged. Repeating the call is safe."""
+    found_in = msgspec.convert(mask_data(msgspec.to_builtins(found_in)), FoundIn)
+    done = []
+    for finding in map(cleaned, findings):
+        with registry.locked():  # held while the model thinks, or two writers could file one fault twice
+            done.append(_triage_one(registry, finding, found_in, model, reserved))
+    return done
+
+
+def cleaned(finding: Finding) -> Finding:
+    """As it will be stored."""
+    finding = msgspec.convert(mask_data(msgspec.to_builtins(finding)), Finding)
+    finding.title = one_line(printable(finding.title)) or "Untitled finding"
+    finding.type, finding.severity = choice("type", finding.type), choice("severity", finding.severity)
+    return finding
+
+
+def _triage_one(
+    registry: Registry, finding: Finding, source: FoundIn, model: Model | None, reserved: Collection[str]
+) -> Triaged:
+    if same := _near_identical(registry, finding, source):
+        return _found_again(registry, same, finding, source)
+    shortlist = Index(registry.issues()).nearest(finding.title, SHORTLIST, finding.affects)
+    if model and shortlist and (same := _ask_which(model, finding, [registry.get(m.id) for m in shortlist])):
+        return _found_again(registry, same, finding, source)
+    issue = Issue(
+        id="",
+        title=finding.title,
+        type=finding.type,
+        severity=finding.severity,
+        affects=finding.affects,
+        description=finding.description,
+        fix_plan=finding.inline_plan(),
+        found_in=[source],
+    )
+    issue = registry.add(issue, None if finding.simple else finding.plan, reserved)
+    return Triaged(issue, "new", [m for m in shortlist[:3] if m.score >= WORTH_SUGGESTING and not model])
+
+
+def _near_identical(registry: Registry, finding: Finding, source: FoundIn) -> Issue | None:
+    wanted = wording(finding.title)
+    alike = [registry.get(e.id) for e in registry.entries().values() if wanted in map(wording, e.titles)]
+    for issue in alike:
+        if any(map(source.same_source, issue.found_in)):
+            return issue
+    for issue in alike:
+        if not finding.affects or not issue.affects or same_place(finding.affects, issue.affects):
+            return issue
+    return None
+
+
+def _ask_which(model: Model, finding: Finding, shortlist: list[Issue]) -> Issue | None:
+    def shown(item: Finding | Issue) -> dict[str, object]:
+        description = shorten(item.description, 600)
+        return {"title": item.title, "type": item.type, "affects": item.affects, "description": description}
+
+    listed = msgspec.json.encode([{"id": issue.id, **shown(issue)} for issue in shortlist]).decode()
+    decision = ask(
+        model,
+        _Decision,
+        prompt("pytest_replayer.issues", "prompts/duplicate.md"),
+        f"Registered issues: {listed}",
+        f"New finding: {msgspec.json.encode(shown(finding)).decode()}",
+    )
+    if (named := decision.duplicate_of.strip().upper()) in ("", "NONE"):
+        return None
+    if chosen := next((issue for issue in shortlist if issue.id == named), None):
+        return chosen
+    raise ServiceError(
+        f"{model.name} named `{shorten(named, 40)}` as a duplicate, which it was not offered. Try again."
+    )
+
+
+def _found_again(registry: Registry, issue: Issue, finding: Finding, source: FoundIn) -> Triaged:
+    known = any(map(source.same_source, issue.found_in))
+    if wording(finding.title) not in map(wording, issue.titles):
+        source = replace(source, finding=finding.title)  # so that the same finding needs no model again
+    elif known:
+        return Triaged(issue, "unchanged")
+    reopened = issue.status == "fixed" and not known
+    with registry.changing() as change:
+        change.extend(issue.id, "found_in", [source])
+        change.extend(issue.id, "affects", [a for a in finding.affects if not same_place([a], issue.affects)])
+        if reopened:
+            change.set(issue.id, status="open")
+    return Triaged(registry.get(issue.id), "reopened" if reopened else "merged")

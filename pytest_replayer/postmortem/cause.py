@@ -1,0 +1,117 @@
+"""The true root cause, in a person's own words. A model may point at those words, and never supplies them."""
+
+import json
+import re
+import tomllib
+import unicodedata
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+
+from pytest_replayer.issues.asking import ask
+from pytest_replayer.llm.base import Model
+from pytest_replayer.llm.prompts import prompt
+from pytest_replayer.text import fold
+
+MAX_SENTENCE_CHARS = 1_000  # anything longer is pasted data
+
+_PASTED = re.compile(r"(?ms)^[ \t]*(?:```.*?(?:```|\Z)|>[^\n]*)|<!--.*?(?:-->|\Z)")
+_LABEL_ABOVE = re.compile(r"(?im)^[#* ]*((?:\w+ )?root cause|根因|根本原因)[*:： ]*\n+(?![#\n])")
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n+")
+_WRAPPED = re.compile(r"(?<=[a-z,])\n(?=[a-z]+ )")
+_MENTION = re.compile(r"^(?:@[\w-]+[\s,:，：]*)+")
+
+
+class Said(NamedTuple):
+    text: str
+    where: str
+
+
+class Cause(Struct, frozen=True):
+    text: str
+    where: str  # how we know it, to follow "From …"
+    core: str  # the part of the text that names it
+
+
+class _Pick(Struct):
+    quote: str
+
+
+@cache
+def cues() -> dict[str, Any]:
+    return tomllib.loads(Path(__file__).with_name("cues.toml").read_text("utf-8"))
+
+
+def cued(name: str, text: str) -> bool:
+    return bool(re.search(cues()[name], _narrow(text), re.IGNORECASE))
+
+
+def sentences(text: str) -> Iterator[str]:
+    """A person's own sentences: what they quote or paste is somebody else's."""
+    text = _LABEL_ABOVE.sub(r"\1: ", _PASTED.sub("", text.replace("\r\n", "\n")))
+    for part in _SENTENCE_END.split(_WRAPPED.sub(" ", text)):
+        if 0 < len(sentence := _MENTION.sub("", part.strip())) <= MAX_SENTENCE_CHARS:
+            yield sentence
+
+
+def stated(text: str, where: str) -> Cause:
+    """A cause that a person gave as such."""
+    return Cause(text.strip(), where, text)
+
+
+def find_cause(said: Sequence[Said], first_answer: str, model: Model | None) -> Cause | None:
+    """The last cause that a person states. `said` is oldest first."""
+    echo = fold(first_answer)
+    claims = [
+        (sentence, item)
+        for item in said
+        for sentence in sentences(item.text)
+        if not cued("asks", sentence) and fold(sentence) not in echo
+    ]
+    if model and claims and (picked := _picked(model, claims)):
+        return picked
+    rejecting = {item for item in said if cued("rejects", item.text)}
+    for sentence, item in reversed(claims):
+        if core := _core(sentence, item in rejecting):
+            return Cause(sentence, item.where, core)
+    return None
+
+
+def _core(sentence: str, rejecting: bool) -> str:
+    """The words with which the sentence names a cause, if it does."""
+    sentence = _narrow(sentence).replace("**", "")
+    for pattern in (*cues()["states"], *(cues()["corrects"] if rejecting else ())):
+        for found in re.finditer(pattern, sentence, re.IGNORECASE):
+            core = found["cause"]
+            # Only the clause that leads up to the claim counts: "Check the logs, it was X" names a cause.
+            leads = found.start("cause") == found.start()
+            before = sentence[: found.end("cause") if leads else found.start("cause")]
+            clause = re.split(r"[,;] ?|\bbut\b|但|而", before)[-1]
+            if not (cued("negates", clause) or cued("directs", clause) or cued("names_nothing", core)):
+                return core
+    return ""
+
+
+def _picked(model: Model, claims: list[tuple[str, Said]]) -> Cause | None:
+    pick = ask(
+        model,
+        _Pick,
+        prompt("pytest_replayer.postmortem", "prompts/cause.md"),
+        json.dumps([sentence for sentence, _ in claims], ensure_ascii=False, indent=0),
+        "Which words state the true root cause?",
+    )
+    quote = fold(pick.quote).strip(" \"'.。")
+    for sentence, item in reversed(claims):
+        if len(quote) > 1 and (quote in fold(sentence) or (len(sentence) > 20 and fold(sentence) in quote)):
+            # The whole sentence is kept, since a part of it could say the opposite.
+            core = _core(sentence, rejecting=True)
+            if core or not cued("directs", sentence):
+                return Cause(sentence, item.where, core or sentence)
+    return None
+
+
+def _narrow(text: str) -> str:
+    return unicodedata.normalize("NFKC", text)

@@ -1,0 +1,83 @@
+"""The draft `expected.md`, and whether it would have caught the mistake."""
+
+import datetime
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pytest_replayer.cases.expected import MAX_CASE_BYTES, MISSING, parse_case
+from pytest_replayer.cases.layout import FILE
+from pytest_replayer.errors import ReplayerError
+from pytest_replayer.files import MB
+from pytest_replayer.markup import block, code
+from pytest_replayer.postmortem.record import Record
+from pytest_replayer.replay.trial import grade_conversation
+from pytest_replayer.text import count
+from pytest_replayer.transcripts.model import Transcript
+from pytest_replayer.yaml_edit import to_yaml
+
+if TYPE_CHECKING:
+    from pytest_replayer.judging.judge import Judge
+
+_NO_CAUSE = (
+    f"{MISSING}: no person has given it. Write it here, or run the postmortem again with `--root-cause`."
+)
+_DAY = re.compile(r"(?<!\d)(\d{4})[-/年](\d\d?)[-/月](\d\d?)(?!\d)")
+
+
+def draft_text(record: Record) -> str:
+    analysis = record.analysis
+    front: dict[str, Any] = {"draft": True, "prompt": analysis.facts.prompt, "tags": record.inputs.tags}
+    front["expires"] = record.expires
+    parts = [
+        f"---\n{to_yaml({key: value for key, value in front.items() if value})}---",
+        "## Root cause",
+        _prose(analysis.cause.text) if analysis.cause else _NO_CAUSE,
+    ]
+    if analysis.evidence:
+        parts.append("## Evidence chain")
+        parts += [f"What {code(tool)} gave:\n\n{block(held)}" for tool, held in analysis.evidence.items()]
+    rubric = []
+    for box in analysis.boxes:
+        issues = dict.fromkeys([*box.issues, *(record.links[k] for k in box.findings if k in record.links)])
+        lines = [*box.lines, *(f"issue: {issue}" for issue in issues)]
+        rubric += [f"- [ ] {box.text}", *(f"  - {line}" for line in lines)]
+    text = "\n\n".join([*parts, "## Scoring rubric", "\n".join(rubric)]).rstrip() + "\n"
+    if len(text.encode()) > MAX_CASE_BYTES - 10_000:
+        raise ReplayerError(
+            f"the prompt and root cause do not fit in a case of {MAX_CASE_BYTES / MB:g} MB. Shorten them."
+        )
+    return text
+
+
+def _prose(text: str) -> str:
+    """One ordinary line stands as it is. Anything that could be read as markup goes in a fence."""
+    ordinary = text[:1].isalpha() and text.isprintable() and not re.search(r"[<\[]|://", text)
+    return text if ordinary and not text.startswith(MISSING) else block(text)
+
+
+def expiry(prompt: str, day: datetime.date, retention_days: int | None) -> datetime.date | None:
+    """Telemetry ages from the incident: the latest past date in the prompt, or else `day`."""
+    if retention_days is None:
+        return None
+    named = []
+    for parts in _DAY.findall(prompt):
+        with suppress(ValueError):
+            named.append(datetime.date(*map(int, parts)))
+    incident = max((date for date in named if date <= day), default=day)
+    return incident + datetime.timedelta(min(retention_days, (datetime.date.max - incident).days))
+
+
+def check_draft(record: Record, first: Transcript, judge: "Judge | None") -> tuple[str, bool]:
+    """A sentence on how the first answer fares against the draft, and whether the draft is useless."""
+    case = parse_case(draft_text(record), Path(record.case, FILE))
+    if not case.checkboxes:
+        return "The draft has no checkbox yet, so it catches nothing.", False
+    trial = grade_conversation(case, first, judge)
+    if missed := sum(check.status == "not_met" for check in trial.checks):
+        boxes = count(len(trial.checks), "checkbox", "checkboxes")
+        return f"The draft catches the mistake: the first answer misses {missed} of {boxes}.", False
+    if not trial.clean:
+        return "The draft could not be checked against the first answer. Try `replayer check` on it.", False
+    return "The draft is useless as it stands: the first answer meets every checkbox. Sharpen one.", True

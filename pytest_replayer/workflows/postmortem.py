@@ -1,0 +1,318 @@
+"""From a conversation that went wrong to a postmortem, a draft case and issues."""
+
+import datetime
+from collections.abc import Callable, Collection
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from pytest_replayer.cases import layout
+from pytest_replayer.cases.model import today
+from pytest_replayer.cases.suite import Suite, check_id
+from pytest_replayer.errors import ReplayerError
+from pytest_replayer.files import digest
+from pytest_replayer.issues.model import FoundIn
+from pytest_replayer.issues.triage import Finding, Triaged, triage
+from pytest_replayer.postmortem import report as report_file
+from pytest_replayer.postmortem.analysis import Analyst, Missed
+from pytest_replayer.postmortem.cause import Cause, Said, find_cause, stated
+from pytest_replayer.postmortem.draft import check_draft, expiry
+from pytest_replayer.postmortem.extract import abridged, with_follow_ups_marked
+from pytest_replayer.postmortem.filing import Filing
+from pytest_replayer.postmortem.record import FILE, Inputs, Record, load_record
+from pytest_replayer.postmortem.review import Score, mean
+from pytest_replayer.redact import mask
+from pytest_replayer.text import shorten
+from pytest_replayer.transcripts.model import Message, Transcript
+from pytest_replayer.workflows.project import Project
+from pytest_replayer.workflows.sources import Source
+from pytest_replayer.yaml_edit import locked
+
+
+class PostmortemResult(Struct, kw_only=True):
+    case_id: str
+    workspace: str = ""
+    score: float | None = None  # the mean, if all five are scored
+    scores: list[Score] = []
+    root_cause: str = ""
+    check: str = ""  # how the draft fared against the first answer
+    useless: bool = False  # the first answer would pass it
+    issues: list[Triaged] = []
+    written: list[Path] = []
+    warnings: list[str] = []  # they never quote the conversation
+
+
+def run_postmortem(
+    project: Project,
+    source: Source,
+    case_id: str,
+    *,
+    root_cause: str = "",
+    report: str = "",
+    report_url: str = "",
+    reserved_issue_ids: Collection[str] = (),
+) -> PostmortemResult:
+    """`report` is what a person wrote about the conversation. Another conversation gets the id `ID-ws2`."""
+    check_case_id(case_id)
+    transcript = _conversation(project, source)
+    inputs = Inputs(
+        conversation=_fingerprint(transcript.messages),
+        messages=len(transcript.messages),
+        workspace=mask(source.workspace),
+        report=mask(report).strip(),
+        report_url=mask(report_url),
+    )
+    _add_stored_case(project, source, inputs)
+    if root_cause.strip():
+        inputs.given = stated(mask(root_cause), "the person who ran the postmortem")
+
+    def analysed(chosen: str, earlier: Record | None) -> Record | None:
+        wanted = _combined(earlier.inputs, inputs) if earlier else inputs
+        if earlier and wanted == earlier.inputs and (earlier.analysis.model or not project.model):
+            return None
+        started = source.trial.started[:10] if source.trial else ""
+        day = datetime.date.fromisoformat(started) if started else today()
+        return _analyse(project, chosen, transcript, wanted, earlier, day)
+
+    return _carry_out(
+        project, lambda: _place(project, case_id, transcript, inputs), analysed, reserved_issue_ids
+    )
+
+
+def revise_postmortem(
+    project: Project,
+    case_id: str,
+    correction: str,
+    *,
+    source: Source | None = None,
+    reserved_issue_ids: Collection[str] = (),
+) -> PostmortemResult:
+    """Take in a person's later correction. Without `source`, the abridged copy of the conversation serves."""
+    check_id(case_id)
+    folder, correction = project.settings.cases_dir / case_id, mask(correction).strip()
+    if load_record(folder) is None:
+        project.suite.case(case_id)
+        warning = f"{case_id} was written by a person and not by a postmortem, so it is left as it is."
+        return PostmortemResult(case_id=case_id, warnings=[warning])
+
+    def analysed(_: str, earlier: Record | None) -> Record | None:
+        assert earlier
+        if correction in ("", *earlier.inputs.corrections[-1:]):
+            return None
+        inputs = replace(earlier.inputs, corrections=[*earlier.inputs.corrections, correction])
+        transcript = earlier.transcript
+        if source and _continues(earlier.inputs, whole := _conversation(project, source)):
+            transcript = whole
+            inputs.conversation, inputs.messages = _fingerprint(whole.messages), len(whole.messages)
+        return _analyse(project, case_id, transcript, inputs, earlier, earlier.date)
+
+    return _carry_out(project, lambda: (case_id, load_record(folder)), analysed, reserved_issue_ids)
+
+
+def triage_report(
+    project: Project,
+    title: str,
+    *,
+    report_url: str,
+    workspace: str = "",
+    description: str = "",
+    issue_type: str = "UX",
+    reserved_issue_ids: Collection[str] = (),
+) -> Triaged:
+    """An issue from a report's title alone."""
+    finding = Finding(
+        title=shorten(mask(title), 200),
+        type=issue_type,
+        description=description or f"A user reported: {title}",
+        steps=["Reproduce what the report describes, find the part at fault and correct it."],
+        verify="Ask the reporter to confirm the fix.",
+    )
+    source, reserved = FoundIn(ws=workspace, report=report_url), _taken(project, reserved_issue_ids)
+    return triage(project.issues, [finding], source, project.model, reserved=reserved)[0]
+
+
+def stored_score(project: Project, case_id: str) -> float | None:
+    """The mean score of a case's postmortem, if it has one."""
+    record = load_record(project.settings.cases_dir / case_id) if case_id in project.suite.ids() else None
+    return mean(record.analysis.scores) if record else None
+
+
+def check_case_id(case_id: str) -> None:
+    check_id(case_id)
+    if case_id.lower().endswith((".yaml", ".yml", ".py")):
+        raise ReplayerError(f"`{case_id}` could be one of the suite's own files. Choose another case id.")
+
+
+def _carry_out(
+    project: Project,
+    find: Callable[[], tuple[str, Record | None]],
+    analysed: Callable[[str, Record | None], Record | None],
+    reserved: Collection[str],
+) -> PostmortemResult:
+    """`find` gives the id and what is stored under it; `analysed`, a record to replace that, if any."""
+    project.issues.entries()  # a damaged registry stops us before anything is spent or written
+    _, seen = place = find()
+    record = analysed(*place)  # slow with a model, so outside the lock
+    with locked(project.settings.cases_dir):
+        case_id, earlier = find()
+        if earlier != seen:
+            record = analysed(case_id, earlier)
+        suite, warnings = Suite(project.settings.cases_dir), []
+        if earlier and record and _approved(suite, case_id):
+            record = None
+            warnings.append(f"{case_id} is approved, so nothing was revised. Edit its expected.md yourself.")
+        current = replace(record, case=case_id) if record else earlier
+        assert current
+        filing = Filing(current, project.settings, project.issues)
+        if record:
+            filing.begin()
+        if current.finished:
+            filing.restore_missing()
+            tied = [*current.links.values(), *(i for box in current.analysis.boxes for i in box.issues)]
+            known = {project.issues.get(i).id: None for i in tied if i in project.issues.entries()}
+            issues = [Triaged(project.issues.get(issue_id), "unchanged") for issue_id in known]
+        else:
+            issues = filing.finish(project.model, _taken(project, reserved))
+    project.suite = Suite(project.settings.cases_dir)  # the old one has read the registry without this case
+    case = project.suite.load(case_id)
+    lacks = {"root cause": case.root_cause, "prompt": case.prompt.strip(), "checkbox": case.checkboxes}
+    if case.gaps:
+        missing = " and no ".join(name for name, present in lacks.items() if not present)
+        warnings.append(
+            f"The draft has no {missing}, so it cannot run or be approved until a person adds that."
+        )
+    return PostmortemResult(
+        case_id=case_id,
+        workspace=current.inputs.workspace,
+        score=mean(current.analysis.scores),
+        scores=current.analysis.scores,
+        root_cause=cause.text if (cause := current.analysis.cause) else case.root_cause,
+        check=current.check,
+        useless=current.useless,
+        issues=issues,
+        written=list(dict.fromkeys(filing.written)),
+        warnings=[*warnings, *filing.warnings, *report_file.notes(current)],
+    )
+
+
+def _approved(suite: Suite, case_id: str) -> bool:
+    case = suite.load(case_id)
+    return not case.draft and (not case.problems or "approved_by" in case.extra)
+
+
+def _analyse(
+    project: Project,
+    case_id: str,
+    transcript: Transcript,
+    inputs: Inputs,
+    earlier: Record | None,
+    day: datetime.date,
+) -> Record:
+    first = transcript.rounds()[0]
+    said = [Said(message.text, "a person in the conversation") for message in transcript.interventions]
+    said += [Said(inputs.report, "the report")] if inputs.report else []
+    later = [Said(text, "a later correction") for text in inputs.corrections]
+    corrected: Cause | None = find_cause(later, first.answer, project.model)
+    cause = corrected or inputs.given or find_cause(said, first.answer, project.model)
+    analysis = Analyst(transcript, cause, [*said, *later], project.settings).analyse(
+        project.model, inputs.missed
+    )
+    if (
+        later
+        and not find_cause(later[-1:], first.answer, None)
+        and (not earlier or cause == earlier.analysis.cause)
+    ):
+        analysis.notes.append(
+            'The correction gives no new root cause. To give one, write "The root cause is …".'
+        )
+    record = Record(
+        case=case_id,
+        date=earlier.date if earlier else today(),
+        expires=earlier.expires
+        if earlier
+        else expiry(transcript.prompt, day, project.settings.retention_days),
+        inputs=inputs,
+        analysis=analysis,
+        links=dict(earlier.links) if earlier else {},
+        written={name: list(hashes) for name, hashes in earlier.written.items()} if earlier else {},
+        transcript=abridged(transcript),
+    )
+    record.check, record.useless = check_draft(record, first, project.judge)
+    return record
+
+
+def _conversation(project: Project, source: Source) -> Transcript:
+    if source.trial and source.trial.error:
+        raise ReplayerError(
+            f"this trial is an error, which says nothing about the agent: {source.trial.error} Run it again."
+        )
+    return with_follow_ups_marked(source.transcript, project.settings)
+
+
+def _add_stored_case(project: Project, source: Source, inputs: Inputs) -> None:
+    """A stored trial ran a case whose root cause and checkboxes are a person's."""
+    if source.trial is None or source.trial.case not in project.suite.ids():
+        return
+    case = project.suite.load(source.trial.case)
+    if case.root_cause:
+        inputs.given = stated(mask(case.root_cause), f"case {case.id}")
+    misses = {check.key: check.first_miss for check in source.trial.checks}
+    inputs.missed = [Missed(box, miss.reason) for box in case.checkboxes if (miss := misses.get(box.key))]
+    inputs.tags = case.tags
+
+
+def _combined(earlier: Inputs, given: Inputs) -> Inputs:
+    """A rerun adds to what is known. What it leaves out is not forgotten."""
+    repeated = given.given is None or given.given == earlier.given
+    return replace(
+        earlier,
+        conversation=given.conversation,
+        messages=given.messages,
+        report=given.report or earlier.report,
+        report_url=earlier.report_url or given.report_url,
+        given=given.given or earlier.given,
+        corrections=earlier.corrections if repeated else [],
+    )
+
+
+def _place(
+    project: Project, ticket: str, transcript: Transcript, inputs: Inputs
+) -> tuple[str, Record | None]:
+    """The id under which this conversation has a postmortem already; or else the ticket's next free one."""
+    folder = project.settings.cases_dir
+    names = {path.name.lower(): path.name for path in folder.iterdir()} if folder.is_dir() else {}
+    ticket = names.get(ticket.lower(), ticket)  # some file systems take `a-1` and `A-1` for one folder
+    ids = [ticket, *(f"{ticket}-ws{number}" for number in range(2, len(names) + 2))]
+    ids = [names.get(case_id.lower(), case_id) for case_id in ids]
+    for case_id in ids:
+        if case_id.lower() in names and (record := load_record(folder / case_id)):
+            old = record.inputs
+            grown = old.workspace and old.workspace == inputs.workspace and _continues(old, transcript)
+            if old.conversation == inputs.conversation or grown:
+                return case_id, replace(record, case=case_id)
+    return next(case_id for case_id in ids if _is_free(folder / case_id)), None
+
+
+def _is_free(folder: Path) -> bool:
+    """A folder that a person made, to keep the transcript in, is free as long as it holds no case."""
+    if not folder.is_dir():
+        return not folder.exists()
+    return not any(path.name.lower() in (layout.FILE, report_file.FILE, FILE) for path in folder.iterdir())
+
+
+def _continues(earlier: Inputs, transcript: Transcript) -> bool:
+    return _fingerprint(transcript.messages[: earlier.messages]) == earlier.conversation
+
+
+def _fingerprint(messages: list[Message]) -> str:
+    """Without tool names and flags, which change with the settings."""
+    return digest(
+        [(m.role, m.text, list(dict.fromkeys(c.arguments_text for c in m.calls))) for m in messages]
+    )
+
+
+def _taken(project: Project, reserved: Collection[str]) -> set[str]:
+    """A case may still name an issue whose entry was deleted."""
+    cases = Suite(project.settings.cases_dir).cases()
+    return {*reserved, *(issue for case in cases for box in case.checkboxes for issue in box.issues)}
