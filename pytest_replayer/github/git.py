@@ -1,4 +1,4 @@
-"""A throwaway clone. The user's checkout is only asked where its remote is; nothing from the remote is run."""
+"""A throwaway clone. The user's checkout is only asked for its remote, and nothing fetched is ever run."""
 
 import os
 import re
@@ -61,7 +61,11 @@ class Clone:
     def __init__(self, folder: Path, url: str, default_branch: str, *, token: str, author: str) -> None:
         self.folder, self.default_branch, self.branch = folder, default_branch, ""
         self._url = url
-        self._environment = {"GIT_TERMINAL_PROMPT": "0", "GIT_LITERAL_PATHSPECS": "1"}
+        self._environment = {
+            "GIT_TERMINAL_PROMPT": "0",
+            "GIT_LITERAL_PATHSPECS": "1",
+            "GIT_LFS_SKIP_SMUDGE": "1",
+        }
         config = {
             "user.name": author,
             "user.email": f"{author}@invalid",
@@ -96,6 +100,12 @@ class Clone:
         """What a folder holds on a branch."""
         listed = self._run("ls-tree", "-z", "--name-only", f"{_tip(branch)}:{folder}", check=False)
         return [name for name in listed.split("\0") if name]
+
+    def differing(self, branch: str | None, folder: str) -> list[str]:
+        """The files of a folder that are new or changed since the default branch. None is our last commit."""
+        options = ("-z", "--name-only", "--no-renames", "--diff-filter=AM")
+        ends = _tip(self.default_branch), _tip(branch) if branch else "HEAD"
+        return self._run("diff", *options, *ends, "--", folder).split("\0")[:-1]
 
     def commit(self, folders: Sequence[str], message: str) -> bool:
         """Commit what changed in these folders and nothing else. False if nothing did."""

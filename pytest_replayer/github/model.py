@@ -11,7 +11,7 @@ _MARKER = re.compile(r"<!-- replayer (\w+) (\S+) (\S+) -->")
 class Marker(Struct, frozen=True):
     """The first line of all that we post. Only there does it count, so a quotation of it is nothing."""
 
-    kind: str  # issue, report, reply, summary or pull
+    kind: str  # issue, revision, report, reply, summary or pull
     key: str = "-"  # which one of its kind
     stamp: str = "-"  # what it said when it was written
 

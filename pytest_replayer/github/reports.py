@@ -47,6 +47,7 @@ class Report(Struct, kw_only=True):
     environment: str  # that profile's name; else what the report calls it
     ticket: str
     route: Route
+    triaged: bool  # it has the label
     body: str
 
 
@@ -94,6 +95,7 @@ def parse_report(issue: GitHubIssue, settings: Settings) -> Report:
         environment=_profile_at(url, settings) or urlsplit(url).hostname or (stated[0] if stated else ""),
         ticket=ticket[0] if ticket else "",
         route=route(feedback) if workspace else "title",
+        triaged=issue.has_label(settings.github.triaged_label),
         body=body,
     )
 

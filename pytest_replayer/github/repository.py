@@ -55,7 +55,7 @@ class Repository:
 
     @cached_property
     def takes_conversations(self) -> bool:
-        """Whether text from a conversation may go here. A repository is public until GitHub says it is not."""
+        """Whether text from a conversation may go here. It is public until GitHub says otherwise."""
         try:
             return self._publish or self.info.private
         except ServiceError:
@@ -71,6 +71,10 @@ class Repository:
                 raise
         login = self.api.query("{ viewer { login } }", _Viewer).data["viewer"].login
         return f"{login.removesuffix('[bot]')}[bot]"
+
+    def is_named(self, name: str) -> bool:
+        """By the name in the settings, or by the one that it has been given since."""
+        return name.casefold() == self.name.casefold() or name.casefold() == self.info.full_name.casefold()
 
     def can_write(self, login: str) -> bool:
         """Asked of GitHub: a payload's `author_association` misses private members and flatters readers."""
@@ -91,7 +95,7 @@ class Repository:
             return None
         author = post.user.login
         try:
-            trusted = author in (ACTIONS_LOGIN, self.login) or self.can_write(author)
+            trusted = author == ACTIONS_LOGIN or author == self.login or self.can_write(author)
         except ServiceError as error:
             if error.status != 403:  # a token without push access may not ask about others
                 raise
@@ -107,24 +111,15 @@ class Repository:
         found = {issue.number: issue for issue in listed if issue.pull_request is None}
         return [found[number] for number in sorted(found)]
 
+    @cached_property
     def filed(self) -> dict[str, GitHubIssue]:
-        """Our issues, open or closed, by registry id. Search lags and labels get dropped, so we list them all.
-
-        Later calls read only what is newer.
-        """
-        newest = self._newest_seen
-        for issue in takewhile(lambda issue: issue.number > self._newest_seen, self._list(state="all")):
-            newest = max(newest, issue.number)
-            if issue.pull_request is None and (marker := self.marker(issue, "issue")):
-                known = self._filed.get(marker.key, issue)
-                self._filed[marker.key] = min(known, issue, key=lambda issue: issue.number)
-        self._newest_seen = newest
-        return self._filed
+        """Our issues, open or closed, by registry id. Search lags and labels get dropped: we list."""
+        return self._list_filed()
 
     def create_issue(self, marker: Marker, title: str, text: str, labels: Sequence[str]) -> GitHubIssue:
         body = {"title": _title(title), "body": _body(marker, text), "labels": list(labels)}
         what = f"create the issue {body['title']}"
-        return self._create(what, "issues", body, GitHubIssue, lambda: self.filed().get(marker.key))
+        return self._create(what, "issues", body, GitHubIssue, lambda: self._list_filed().get(marker.key))
 
     def find_comment(self, number: int, marker: Marker) -> Comment | None:
         """The first comment of that kind and key, whatever its stamp."""
@@ -166,6 +161,17 @@ class Repository:
         if pull.claimed_marker not in (marker, None):
             self._change(f"update pull request #{pull.number}", "PATCH", f"pulls/{pull.number}", body)
         return pull
+
+    def _list_filed(self) -> dict[str, GitHubIssue]:
+        """Later calls read only what is newer."""
+        newest = self._newest_seen
+        for issue in takewhile(lambda issue: issue.number > self._newest_seen, self._list(state="all")):
+            newest = max(newest, issue.number)
+            if issue.pull_request is None and (marker := self.marker(issue, "issue")):
+                known = self._filed.get(marker.key, issue)
+                self._filed[marker.key] = min(known, issue, key=lambda issue: issue.number)
+        self._newest_seen = newest
+        return self._filed
 
     def _list(self, **filters: str) -> Iterator[GitHubIssue]:
         # Newest first: an issue opened meanwhile repeats an item on the next page, and hides none.

@@ -22,10 +22,6 @@ def route(feedback: str) -> Route:
     return "both" if any(interface) else "postmortem"
 
 
-def names_the_interface(feedback: str) -> bool:
-    return _is_about("interface", one_line(plain(feedback)).lower())
-
-
 def _is_about(topic: str, clause: str) -> bool:
     return bool(_patterns()[topic].search(clause))
 

@@ -1,5 +1,6 @@
 """What we post, from the files in templates/. A value is inert text unless a template says `| markdown`."""
 
+import re
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -38,6 +39,15 @@ def document(text: str) -> str:
     return text
 
 
+def score_text(score: float | None) -> str:
+    return "not scored" if score is None else f"{score:.1f}/5"
+
+
+def _link(url: str) -> str:
+    """GitHub shows the bare address of an issue or a pull request as its number."""
+    return _Markdown(url) if re.fullmatch(r"https?://[\w.:/-]+", url, re.ASCII) else url
+
+
 @cache
 def _environment() -> "Environment":
     from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -53,6 +63,8 @@ def _environment() -> "Environment":
         "markdown": _Markdown,
         "code": lambda text: _Markdown(markup.code(text)),
         "document": lambda text: _Markdown(document(text)),
+        "link": _link,
+        "score": score_text,
         "counted": count,
     }
     environment.globals["publish_setting"] = _Markdown(PUBLISH_SETTING)

@@ -84,7 +84,7 @@ def test_a_refusal_is_not_tried_again_and_does_not_show_the_token(github, reposi
 )
 def test_a_create_with_an_unknown_end_gives_one_issue(github, repository, reply, went_through):
     github.add_issue("An older issue")
-    assert repository.filed() == {}
+    assert repository.filed == {}
     github.fail("POST", "/issues", reply, after=went_through)
     assert create(repository).number == 2
     assert len(github.filed) == 1
@@ -142,12 +142,12 @@ def test_text_is_masked_and_kept_within_the_limits(github, repository):
 def test_a_marker_counts_only_from_us_or_a_writer(github, repository, login, author, counts):
     github.login = login
     github.add_issue("[ISS-0001] Check the logs", f"{MARKER}\nText", author=author or login)
-    assert ("ISS-0001" in repository.filed()) == counts
+    assert ("ISS-0001" in repository.filed) == counts
 
 
 def test_a_quoted_marker_does_not_count(github, repository):
     github.add_issue("About ISS-0001", f"> {MARKER}\n{MARKER}", author="maintainer")
-    assert repository.filed() == {}
+    assert repository.filed == {}
 
 
 def test_a_repository_is_public_unless_github_says_otherwise(github, repository):

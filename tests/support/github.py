@@ -81,8 +81,11 @@ class GitHub:
         return self.comments[-1]
 
     def fail(self, method, path_end, reply, *, after=False, times=1):
-        """Answer such requests with `reply`, or what it returns; with `after`, once they have taken effect."""
+        """Answer such requests with `reply`, or what it returns; with `after`, once they took effect."""
         self._faults += [(method, path_end, reply, after)] * times
+
+    def recover(self):
+        self._faults.clear()
 
     def comment_event(self, comment, action="created", repository=NAME):
         """The body of the webhook for a comment."""

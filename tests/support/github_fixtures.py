@@ -1,4 +1,4 @@
-"""A team's set-up on loopback: GitHub, a git remote on disk, a checkout and an agent with past conversations."""
+"""A team's set-up on loopback: GitHub, a git remote on disk, a checkout and an agent's conversations."""
 
 import os
 import subprocess

@@ -3,13 +3,16 @@ from typing import Annotated
 import typer
 
 from pytest_replayer.cli.common import DryRun, open_project, say
+from pytest_replayer.errors import ReplayerError
 
 app = typer.Typer()
 
 
 @app.command()
 def comment(
-    pr: Annotated[int, typer.Option("--pr", metavar="N", min=1, help="The pull request's number.")],
+    pr: Annotated[
+        int | None, typer.Option("--pr", metavar="N", min=1, help="The pull request's number.")
+    ] = None,
     run: Annotated[str, typer.Option("--run", metavar="RUN", help="The run to sum up.")] = "latest",
     report_url: Annotated[
         str, typer.Option(metavar="URL", help="Where the report is. In GitHub Actions: the workflow run.")
@@ -28,12 +31,14 @@ def comment(
     text = summary_text(summary, report_url, quotes=quotes)
     if dry_run:
         say(text)
+    elif pr is None:
+        raise ReplayerError(
+            "give the pull request's number with --pr N, or print the comment with --dry-run."
+        )
     elif repository is None:
         say(NO_TOKEN)
     else:
         url = keep_summary(repository, pr, text)
         say(f"The summary of run {summary.run} is {'now' if repository.writes else 'already'} at {url}")
         if not quotes:
-            say(
-                f"Held back: quotes from conversations, as the repository may be public. {PUBLISH_SETTING} allows them."
-            )
+            say(f"Quotes are held back, as the repository may be public. {PUBLISH_SETTING} allows them.")

@@ -24,7 +24,5 @@ def discover(as_json: Json = False) -> None:
         rows = ([getattr(report, key) or "-" for key in _COLUMNS] for report in reports)
         say_table([column.capitalize() for column in _COLUMNS], rows)
     elif repository:
-        labels = " and ".join(settings.github.report_labels)
-        say(
-            f"No report is waiting among the open issues of {repository.name}{labels and f' labelled {labels}'}."
-        )
+        labels = ", ".join(settings.github.report_labels) or "none"
+        say(f"No report is waiting in {repository.name}. The labels of a report: {labels}.")

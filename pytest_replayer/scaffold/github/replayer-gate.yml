@@ -108,10 +108,10 @@ jobs:
         if: ${{ !cancelled() && steps.replay.outcome != 'skipped' }}
         env:
           GITHUB_TOKEN: ${{ github.token }}
-          PR: ${{ github.event.pull_request.number || 1 }}
+          PR: ${{ github.event.pull_request.number }}
           REPORT: ${{ steps.report.outputs.artifact-url }}
           # The token of a fork's pull request cannot write.
           COMMENT: ${{ github.event.pull_request.head.repo.full_name == github.repository }}
         run: |
-          replayer comment --pr "$PR" --report-url "$REPORT" --dry-run | tee -a "$GITHUB_STEP_SUMMARY"
+          replayer comment --report-url "$REPORT" --dry-run | tee -a "$GITHUB_STEP_SUMMARY"
           if [ "$COMMENT" = true ]; then replayer comment --pr "$PR" --report-url "$REPORT"; fi

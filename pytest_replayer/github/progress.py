@@ -1,0 +1,32 @@
+"""`issues/reports/N.json`: what the loop has done for a report. It travels on the branch with that work."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+from pytest_replayer.results.store import read_record, write_record
+
+FOLDER = "reports"
+
+
+class Progress(Struct, kw_only=True):
+    format: int = 1
+    report: int
+    feedback_issue: str = ""  # the issue that the title's feedback became
+    case: str = ""
+    corrections: list[int] = []  # the comments that were applied
+    revised: list[str] = []  # the issues that those reworded
+    warnings: list[str] = []  # of the latest postmortem or revision
+
+
+def load_progress(issues_dir: Path, number: int) -> Progress:
+    path = _path(issues_dir, number)
+    return read_record(path, Progress) if path.is_file() else Progress(report=number)
+
+
+def save_progress(issues_dir: Path, progress: Progress) -> None:
+    write_record(_path(issues_dir, progress.report), progress)
+
+
+def _path(issues_dir: Path, number: int) -> Path:
+    return issues_dir / FOLDER / f"{number}.json"  # a file each, so that two branches do not collide

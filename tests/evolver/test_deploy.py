@@ -1,0 +1,69 @@
+"""The files that a team deploys. The checkers come from outside; a test skips when its own is not on PATH."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from pytest_replayer.results.records import AgentInfo, RunInfo
+from pytest_replayer.results.store import Results, new_run_id
+from pytest_replayer.settings import load_settings
+
+ROOT = Path(__file__).parents[2]
+WORKFLOWS = ROOT / "pytest_replayer/scaffold/github"
+
+
+def run(program, *arguments):
+    path = os.pathsep.join([os.environ["PATH"], str(Path(sys.executable).parent)])
+    if not (found := shutil.which(program, path=path)):
+        pytest.skip(f"{program} is not on PATH")
+    ran = subprocess.run([found, *arguments], capture_output=True, text=True)
+    assert ran.returncode == 0, ran.stdout + ran.stderr
+    return ran.stdout
+
+
+def test_the_workflows_pass_actionlint():
+    files = sorted(WORKFLOWS.glob("*.yml"))
+    assert len(files) == 2
+    run("actionlint", *files)
+
+
+def test_the_manifests_build_and_fit_the_schema(tmp_path):
+    built = tmp_path / "built.yaml"
+    built.write_text(run("kubectl", "kustomize", ROOT / "deploy/kustomize"))
+    objects = {item["kind"]: item for item in yaml.safe_load_all(built.read_text())}
+    assert objects.keys() == {"ConfigMap", "Deployment", "PersistentVolumeClaim", "Service"}
+    spec = objects["Deployment"]["spec"]
+    assert (spec["replicas"], spec["strategy"]["type"]) == (1, "Recreate")
+    assert spec["template"]["spec"]["securityContext"]["runAsNonRoot"]
+    assert objects["Service"]["spec"]["selector"] == spec["template"]["metadata"]["labels"]
+    (tmp_path / "pyproject.toml").write_text(objects["ConfigMap"]["data"]["pyproject.toml"])
+    assert load_settings(tmp_path / "cases").github.repository == "owner/name"
+    assert run("kubernetes-validate", "--strict", built).count(" passed for ") == 4
+
+
+def gate_step(name, **environment):
+    steps = yaml.safe_load((WORKFLOWS / "replayer-gate.yml").read_text())["jobs"]["gate"]["steps"]
+    [script] = [step["run"] for step in steps if step.get("name", "").startswith(name)]
+    return subprocess.run([sys.executable, "-c", script], env=os.environ | environment, capture_output=True)
+
+
+@pytest.mark.parametrize(
+    ("private", "publish", "show"),
+    [("true", "false", "true"), ("", "false", "false"), ("false", "true", "true")],
+)
+def test_the_gate_shows_conversations_only_where_allowed(pytester, private, publish, show):
+    pytester.makepyprojecttoml(f"[tool.replayer.github]\npublish_conversations = {publish}")
+    gate_step("Read the settings", PRIVATE=private, GITHUB_OUTPUT="output")
+    assert f"show={show}" in (pytester.path / "output").read_text().split()
+
+
+@pytest.mark.parametrize("verified", [True, False])
+def test_the_gate_fails_for_an_agent_of_unknown_revision(pytester, verified):
+    Results(pytester.path / "results").create(RunInfo(run=new_run_id(), agent=AgentInfo(verified=verified)))
+    ran = gate_step("Require that")
+    assert (ran.returncode == 0, b"revision_command" not in ran.stderr) == (verified, verified)
