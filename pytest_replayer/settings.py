@@ -125,6 +125,10 @@ class Settings(Table, dict=True):
         return self.cases_dir.parent / "issues"
 
     @property
+    def patterns_dir(self) -> Path:
+        return self.cases_dir.parent / "patterns"
+
+    @property
     def results_dir(self) -> Path:
         return self.root / self.results if self.results else self.cases_dir.parent / "results"
 

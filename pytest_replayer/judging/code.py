@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from pytest_replayer.cases.model import Check, find_value
+from pytest_replayer.cases.model import Check, as_pattern, find_value
 from pytest_replayer.errors import ReplayerError
 from pytest_replayer.judging.calls import check_calls
 from pytest_replayer.judging.verdict import Verdict
@@ -28,9 +28,11 @@ class CodeJudge:
     def _check_words(self, check: Check) -> Verdict:
         found = _first(check, [self._conclusion] if check.kind == "concludes" else reversed(self._said))
         if check.never and found:
-            return Verdict("not_met", found, f"the agent said {check.value}", final=True, instead="said it")
+            return Verdict(
+                "not_met", found, f"the agent said {_quoted(check)}", final=True, instead="said it"
+            )
         if check.never:
-            return Verdict("met", reason=f"no answer has {check.value}")
+            return Verdict("met", reason=f"no answer has {_quoted(check)}")
         return Verdict("met", found) if found else self._miss(check)
 
     def _miss(self, check: Check) -> Verdict:
@@ -43,11 +45,15 @@ class CodeJudge:
             ("it stands only in tool output", (call.result or "" for call in self._transcript.calls)),
         )
         lacking = "the last answer does not have" if check.kind == "concludes" else "no answer has"
-        reason = f"{lacking} {check.value}"
+        reason = f"{lacking} {_quoted(check)}"
         for where, texts in elsewhere:
             if found := _first(check, texts):
                 return Verdict("not_met", found, f"{reason}; {where}", instead=where)
         return Verdict("not_met", reason=reason, instead="not said")
+
+
+def _quoted(check: Check) -> str:
+    return check.value if as_pattern(check.value) else f'"{check.value}"'
 
 
 def _first(check: Check, texts: Iterable[str]) -> str | None:

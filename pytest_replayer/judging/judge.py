@@ -79,7 +79,8 @@ class Judge:
         def settle(ask: str) -> None:
             question = Question(self._instructions, shared, ask, SCHEMA)
             verdicts[ask] = replace(self._settle(question, asks[ask], quotable), note=note)
-            if not fresh:
+            # A repeated trial never reads the cache. It adds what is new, which spares a later regrade.
+            if not fresh or self._cache.get(digest(seen, ask)) is None:
                 self._cache.put(digest(seen, ask), verdicts[ask])
 
         jobs: Sequence[Callable[[], None]] = [partial(settle, ask) for ask in asks if ask not in verdicts]

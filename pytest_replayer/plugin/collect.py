@@ -55,13 +55,22 @@ class CaseFolder(pytest.Directory):
         yield CaseFile.from_parent(self, path=case.path, case=case, suite=self.parent)
 
 
-class CaseFile(pytest.File):
+class _OfCase:
     def __init__(self, *, case: Case, suite: SuiteFolder, **arguments: Any) -> None:
-        super().__init__(**arguments)
         self.case, self.suite = case, suite
+        super().__init__(**arguments)
 
+    @property
+    def ihook(self) -> Any:
+        """The suite's conftests apply, though pytest may never have visited the case's folder."""
+        return self.suite.ihook
+
+
+class CaseFile(_OfCase, pytest.File):
     def collect(self) -> Iterator["CaseItem"]:
-        item = CaseItem.from_parent(self, name=self.case.id, callobj=_replay, case=self.case)
+        item = CaseItem.from_parent(
+            self, name=self.case.id, callobj=_replay, case=self.case, suite=self.suite
+        )
         item.extra_keyword_matches.update(self.case.tags)
         for mark in filter(None, map(self.suite.mark, self.case.tags)):
             item.add_marker(mark)
@@ -72,13 +81,10 @@ def _replay(replayer_case: object, replayer_agent: object) -> None:
     """Never called: it names the fixtures that every case has."""
 
 
-class CaseItem(pytest.Function):
+class CaseItem(_OfCase, pytest.Function):
     """Converses in setup and asserts in call, so that an outage is ERROR and a missed rubric FAILED."""
 
-    def __init__(self, *, case: Case, **arguments: Any) -> None:
-        super().__init__(**arguments)
-        self.case = case
-        self.result: CaseResult | None = None
+    result: CaseResult | None = None
 
     def setup(self) -> None:
         if self.config.getoption("setuponly", False):

@@ -168,7 +168,8 @@ class Player:
         if item.result.outcome == "failed":
             pytest.fail(self._text(item.result), pytrace=False)
         if item.result.outcome == "known":
-            pytest.xfail(self._text(item.result).partition("\n")[0])
+            excuses = dict.fromkeys(check.excuse for check in item.result.checks if check.status != "met")
+            pytest.xfail(", ".join(filter(None, excuses)))
 
     def _text(self, result: CaseResult) -> str:
         plan = self._runner.plan

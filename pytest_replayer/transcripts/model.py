@@ -120,6 +120,8 @@ def answer_of(turn: list[Message]) -> str:
     """The closing words of one turn. Narration between tool calls is not its conclusion."""
     closing: list[str] = []
     for message in reversed(turn):
+        if closing and message.role == "system" and not message.subagent:
+            break  # a harness spoke in between, as when it rejects an answer
         if not message.is_agent:
             continue
         if closing and message.calls:

@@ -114,4 +114,10 @@ def _judge(project: Project) -> tuple[State, str]:
 
 
 def _github(project: Project) -> tuple[State, str]:
-    return "note", "TODO"
+    from pytest_replayer.github.connect import open_repository
+
+    if (repository := open_repository(project.settings)) is None:
+        return "note", "there is no token, so the commands that use GitHub are skipped."
+    if not (repository.info.private or repository.takes_conversations):
+        return "note", f"{repository.name} is public, so text from conversations is kept out of it."
+    return "ok", f"reached {repository.name}"

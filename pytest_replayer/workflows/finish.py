@@ -41,6 +41,7 @@ def _from_disk(project: Project, outcomes: Outcomes, run: Run, case_id: str) -> 
 
 def write_summaries(project: Project, run: Run, summary: Summary) -> None:
     """`summary.json`, `summary.md`, and the job's summary on GitHub Actions."""
+    _name_patterns(project, run, summary)
     run.save_summary(summary)
     write_atomic(run.folder / "summary.md", render_summary(summary, STEP_SUMMARY_BYTES))
     if name := os.environ.get("GITHUB_STEP_SUMMARY"):
@@ -59,6 +60,17 @@ def write_reports(project: Project, run: Run, summary: Summary) -> None:
 
     write_summaries(project, run, summary)
     write_atomic(run.folder / REPORT, render_page(summary, run))
+
+
+def _name_patterns(project: Project, run: Run, summary: Summary) -> None:
+    missed = [case for case in summary.cases if any(check.first_miss for check in case.checks)]
+    if missed and project.settings.patterns_dir.is_dir():
+        from pytest_replayer.patterns.annotate import annotate
+
+        try:
+            annotate(project.settings, run, summary)
+        except ReplayerError as error:  # patterns decide no outcome, so the summary is still written
+            missed[0].notes = [*missed[0].notes, f"No failure pattern could be named: {error}"]
 
 
 def _repository_is_private() -> bool:

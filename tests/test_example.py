@@ -1,0 +1,33 @@
+"""The shipped suite, as the README walks through it."""
+
+from collections import Counter
+
+from tests.support.suites import case_records, copy_example, outcomes, summary
+
+
+def test_twelve_cases_take_twelve_conversations(pytester, replayer):
+    copy_example(pytester.path)
+    assert replayer("lint", "--strict").status == 0
+    assert pytester.runpytest_subprocess("cases/", "-n", "8").ret == 0
+    cases = case_records(pytester.path).values()
+    assert Counter(case["outcome"] for case in cases) == {"passed": 10, "known": 2}
+    assert [case["trials"] for case in cases] == [1] * 12
+    assert sum(case["follow_ups"] > 0 for case in cases) == 2
+    assert summary(pytester.path)["agent"]["verified"]
+    assert pytester.runpytest_subprocess("cases/", "-k", "O11Y-2328599").ret == 0
+    assert outcomes(pytester.path) == {"O11Y-2328599": "passed"}
+
+
+def test_lost_knowledge_turns_red_only_the_cases_that_need_it(pytester):
+    copy_example(pytester.path)
+    skill = pytester.path / "demo/SKILL.md"
+    skill.write_text(
+        "".join(line for line in skill.read_text().splitlines(True) if "**Missing index**" not in line)
+    )
+    assert pytester.runpytest_subprocess("cases/").ret == 1
+    red = {
+        case: outcome
+        for case, outcome in outcomes(pytester.path).items()
+        if outcome not in ("passed", "known")
+    }
+    assert red == {"O11Y-2328599": "failed", "O11Y-2328599-ws2": "failed"}

@@ -1,0 +1,66 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pytest_replayer import redact
+
+FAKE = "0a1B2c3D4e5F6g7H8i9J0k1L"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        f"key sk-{FAKE}",
+        f"ghp_{FAKE}",
+        f"Authorization: Bearer {FAKE}",
+        f"authorization: Basic {FAKE}",
+        f"mysql://root:{FAKE}@db:4000",
+        f"https://example.test/a?x=1&key={FAKE}&y=2",
+        f"DB_PASSWORD={FAKE}",
+        f"password: {FAKE}",
+        json.dumps({"api_key": FAKE}),
+        json.dumps(json.dumps({"token": FAKE})),
+        f"eyJhbGciOiJIUzI1.{FAKE}.sig",
+        f"-----BEGIN RSA PRIVATE KEY-----\n{FAKE}\n-----END RSA PRIVATE KEY-----",
+    ],
+)
+def test_known_shapes_are_masked(line):
+    assert FAKE not in redact.mask(line)
+    assert redact.mask(redact.mask(line)) == redact.mask(line)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "the token: expired an hour ago",
+        "disk-usage-of-the-node-is-high",
+        "Bearer authentication failed.",
+        "http://db:4000/a@b",
+    ],
+)
+def test_prose_is_left_alone(line):
+    assert redact.mask(line) == line
+
+
+@given(st.text("abc123/+=", min_size=8), st.text(), st.text())
+def test_a_remembered_token_never_survives(token, before, after):
+    redact.remember(token)
+    assert token not in redact.mask(before + token + after)
+
+
+def test_a_placeholder_key_does_not_garble_prose(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "ollama")
+    redact.configure([r"cust-\d+"], [])
+    assert redact.mask("ollama served cust-12") == "ollama served [REDACTED]"
+
+
+def test_arguments_are_masked_by_their_names():
+    assert redact.mask_data({"db": [{"password": "hunter", "n": 1}]}) == {
+        "db": [{"password": "[REDACTED]", "n": 1}]
+    }
+
+
+def test_half_a_surrogate_pair_can_be_stored():
+    assert redact.mask("cut \ud83d").encode() == b"cut ?"
