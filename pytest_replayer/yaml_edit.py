@@ -44,6 +44,7 @@ def editing(path: Path, empty: Callable[[], Any] = list) -> Iterator[Any]:
     The file is written when the block ends without an error, and only if something changed.
     """
     with locked(path.parent):
+        remove_leftovers(path.parent, path.name)
         text = read_text(path, MAX_YAML_BYTES) if path.exists() else ""
         layout = _Layout(text, path)
         data = layout.load() if layout.has_values else styled(empty())
@@ -57,6 +58,12 @@ def editing(path: Path, empty: Callable[[], Any] = list) -> Iterator[Any]:
         raw = path.read_bytes() if text else b""
         changed = changed.replace("\n", "\r\n") if b"\r\n" in raw else changed
         write_atomic(path.resolve(), _BOM * raw.startswith(_BOM.encode()) + changed)
+
+
+def remove_leftovers(folder: Path, names: str = "*") -> None:
+    """The half-written copies that a killed writer left. Only for files that are written under a lock."""
+    for leftover in folder.glob(f".{names}.*.tmp"):
+        leftover.unlink(missing_ok=True)
 
 
 def styled(value: Any) -> Any:

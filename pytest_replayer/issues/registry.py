@@ -92,28 +92,32 @@ class Registry:
         self, issue: Issue, plan: Callable[[str], str] | None = None, reserved: Collection[str] = ()
     ) -> Issue:
         """File the issue under the next id. `plan` gives the text of its plan.md for that id."""
+        from pytest_replayer.yaml_edit import remove_leftovers
+
         with self.locked():
+            remove_leftovers(self.folder)
             issue = replace(issue, id=self._next_id(plan, reserved))
             if plan:  # before the entry, which must never name a file that is not there
                 issue.fix_plan = f"{issue.id}/plan.md"
+                remove_leftovers(self.folder / issue.id)
                 write_atomic(self.folder / issue.fix_plan, mask(plan(issue.id)))
+            write_atomic(self.last_id_path, f"{issue.id}\n")
             with self.changing() as change:
                 change.append(issue)
-            write_atomic(self.last_id_path, f"{issue.id}\n")
             return self.get(issue.id)
 
     def _next_id(self, plan: Callable[[str], str] | None, reserved: Collection[str]) -> str:
         """Above every id that has left a trace, so that a deleted entry's id is not given out again."""
+        taken = {number_of(name) or 0 for name in (*self.entries(), *reserved)}
+        taken.update(map(int, _ID_LINE.findall(self._text())))
         last = read_text(self.last_id_path, MB).split() if self.last_id_path.is_file() else []
-        numbers = [number_of(taken) or 0 for taken in (*self.entries(), *reserved, *last)]
-        numbers += map(int, _ID_LINE.findall(self._text()))
-        for folder in self.folder.iterdir():
-            if (number := number_of(folder.name)) and plan and folder.is_dir():
-                # What a killed attempt at this same issue left behind is taken up again.
-                written = [read_text(path, MB) for path in folder.glob("plan.md")]
-                number -= written in ([], [mask(plan(folder.name))])
-            numbers.append(number or 0)
-        return id_for(max(numbers, default=0) + 1)
+        traces = [*last, *(path.name for path in self.folder.iterdir())]
+        highest = max(0, *taken, *(number_of(name) or 0 for name in traces))
+        if plan and highest not in taken and (folder := self.folder / id_for(highest)).is_dir():
+            # What a killed attempt at this same issue left behind is taken up again.
+            left = [read_text(path, MB) for path in folder.glob("*.md")]
+            highest -= left == [mask(plan(folder.name))] or not (left or folder.name in last)
+        return id_for(highest + 1)
 
     def _text(self) -> str:
         return read_text(self.path, MAX_YAML_BYTES) if self.path.exists() else ""

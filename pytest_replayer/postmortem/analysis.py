@@ -163,7 +163,7 @@ class Analyst:
         words = terms.terms_of(cause.core, given)
         missed = score < 4 if score else terms.is_missed(words, facts.first_answer)
         if missed:
-            words = [word for word in words if not terms.mentions(facts.first_answer, word)]
+            words = terms.unsaid(words, facts.first_answer)
         corrected = facts.last_answer if facts.last_answer != facts.first_answer else ""
         data = results_of(self._transcript.calls[-50:])
         value = terms.best_value(words, corrected, data, names_only=judged)

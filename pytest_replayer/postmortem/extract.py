@@ -16,6 +16,7 @@ from pytest_replayer.transcripts.model import Message, ToolCall, Transcript
 KEPT_OUTPUT_CHARS = 200_000  # of all tool output together, in the stored copy of a conversation
 KEPT_TEXT_CHARS = 20_000  # of one message
 
+_ABOUT_THE_RESULT = frozenset({"errors", "warnings", "columns", "meta", "metadata", "stats"})
 _NOTHING = re.compile(
     r"(?i)\W*(?:(?:no|0|zero) (?:\w+ ){0,2}(?:results?|rows?|data|matches|records?|output|entries|logs?)"
     r"(?: (?:found|returned|recorded|available))?"
@@ -105,8 +106,8 @@ def _hollow(data: Any) -> bool:
         return len(text := data.strip()) < 80 and bool(_NOTHING.fullmatch(text))
     if isinstance(data, dict):
         # Beside an empty list of rows there is often a status, a count or an echo of the query.
-        nested = [value for value in data.values() if isinstance(value, list | dict)]
-        return all(map(_hollow, nested or data.values()))
+        values = [value for key, value in data.items() if key.lower() not in _ABOUT_THE_RESULT]
+        return all(map(_hollow, [value for value in values if isinstance(value, list | dict)] or values))
     return data is None or data == []
 
 

@@ -20,7 +20,7 @@ from pytest_replayer.postmortem.record import FILE, Record
 from pytest_replayer.results.store import write_record
 from pytest_replayer.settings import Settings
 from pytest_replayer.text import shorten
-from pytest_replayer.yaml_edit import editing, entries_under, styled
+from pytest_replayer.yaml_edit import editing, entries_under, remove_leftovers, styled
 
 
 class Filing:
@@ -52,6 +52,7 @@ class Filing:
         return None
 
     def finish(self, model: Model | None, reserved: Collection[str]) -> list[Triaged]:
+        remove_leftovers(self._folder)
         self.restore_missing()
         triaged = self._file_issues(model, reserved)
         self._write_files()
@@ -158,6 +159,7 @@ class Filing:
             self._save()
             (title, severity, description), plan = wanted
             if path := registry.plan_path(issue):
+                remove_leftovers(path.parent)
                 write_atomic(path, plan)
                 self.written.append(path)
             fields = {"title": title, "severity": severity, "description": description}

@@ -23,7 +23,7 @@ def terms_of(cause: str, given: str) -> list[str]:
     text = re.sub(cues()["denied"], " ", plain(cause.replace(MASK, " ")), flags=re.IGNORECASE)
     words = (word for token in _TOKEN.findall(text) for word in _words(token))
     telling = (word for word in dict.fromkeys(words) if word.lower() not in _general())
-    return [word for word in islice(telling, MAX_TERMS) if not mentions(given, word)]
+    return unsaid(list(islice(telling, MAX_TERMS)), given)
 
 
 def _words(token: str) -> Iterable[str]:
@@ -46,9 +46,13 @@ def mentions(text: str, word: str) -> bool:
     return bool(find_value(any_of([word]), text))
 
 
+def unsaid(terms: list[str], answer: str) -> list[str]:
+    return [term for term in terms if not mentions(answer, term)]
+
+
 def is_missed(terms: list[str], answer: str) -> bool:
     """Whether the answer lacks the cause, and does not merely word it differently."""
-    absent = [term for term in terms if not mentions(answer, term)]
+    absent = unsaid(terms, answer)
     return any(map(is_identifier, absent)) or 2 * len(absent) > len(terms)
 
 
@@ -77,7 +81,8 @@ def any_of(words: list[str]) -> str:
     if len(words) == 1 and (is_identifier(words[0]) or is_cjk(words[0][0])):
         return words[0]
     stems = dict.fromkeys(re.escape(_ENDING.sub("", word)) for word in words)
-    return "/" + "|".join(stem if is_cjk(stem[0]) else f"(?<![a-z_]){stem}" for stem in stems) + "/"
+    # A short stem is found inside other words: "lock" in "block".
+    return "/" + "|".join("(?<![a-z])" * (len(stem) < 6 and stem.isascii()) + stem for stem in stems) + "/"
 
 
 @cache

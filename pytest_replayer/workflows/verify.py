@@ -83,10 +83,8 @@ class _Evidence:
         obstacles = list(dict.fromkeys(obstacles or self._regressions(boxes)))
         result = Verification(issue.id, not obstacles, self._summary.run, obstacles, list(cases))
         if result.fixed and cases.keys() <= {source.case for source in issue.found_in}:
-            result.notes.append(
-                f"Only the {'case' if len(cases) == 1 else 'cases'} that found it, {', '.join(cases)}, "
-                f"{'supports' if len(cases) == 1 else 'support'} the fix. It may not hold for other incidents."
-            )
+            who = "case that found it supports" if len(cases) == 1 else "cases that found it support"
+            result.notes.append(f"Only the {who} the fix ({', '.join(cases)}). It may not hold elsewhere.")
         if result.fixed and (drafts := [case.id for case in cases.values() if case.draft]):
             result.notes.append(f"Approve {', '.join(drafts)}: a draft's miss does not fail a run.")
         return result
