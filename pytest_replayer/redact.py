@@ -26,28 +26,27 @@ SECRET_VARIABLES = (
 
 _NAMES = ("password", "passwd", "secret", "token", "apikey", "api_key", "api-key", "access_key")
 _VALUE = r"[^\s\"'\\&,;<>()\[\]{}`]"
-# Each shape runs only on text that holds one of its lower-case cues; group 1 is what stays.
+# After a name, only a value that is quoted, follows `=` or has a digit: "token: expired" is prose.
+_ASSIGNED = r"(?:\\?[\"']? ?[:=：] ?\\?[\"']|=|: ?(?=[a-z_-]{0,40}\d))"
+# A shape is a cue, what follows the cue, and the whole pattern, of which group 1 stays. Searching for a whole
+# pattern is slow, so it runs only on text that has, in lower case, the cue and then what follows.
 _SHAPES = (
-    (("sk-",), r"()(?<![A-Za-z0-9])sk-[A-Za-z0-9_-]{16,}"),
+    ("sk-", r"[\w-]{16}", r"()(?<![A-Za-z0-9])sk-[A-Za-z0-9_-]{16,}"),
+    *((cue, "", rf"(){cue}\w{{20,}}") for cue in ("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_")),
+    *((cue, r"\w{16}", rf"()\b{cue.upper()}[A-Z0-9]{{16}}\b") for cue in ("akia", "asia")),
+    ("aiza", "", r"()AIza[\w-]{35}"),
+    ("xox", "", r"()xox[abprs]-[\w-]{10,}"),
+    ("eyj", "", r"()(?<![\w-])eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*"),
     (
-        ("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"),
-        r"()(?:gh[pousr]|github_pat)_[A-Za-z0-9_]{20,}",
+        "private key",
+        "-",
+        r"()-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]{0,40}-----|\Z)",
     ),
-    (("akia", "asia"), r"()(?<![A-Z0-9])A[KS]IA[A-Z0-9]{16}(?![A-Z0-9])"),
-    (("aiza",), r"()AIza[A-Za-z0-9_-]{35}"),
-    (("xox",), r"()xox[abprs]-[A-Za-z0-9-]{10,}"),
-    (("eyj",), r"()(?<![\w-])eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*"),
-    (("private key",), r"()-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]{0,40}-----|\Z)"),
-    (("bearer ",), r"(?i)(bearer )(?=[a-z]{0,40}[0-9_.~+/=-]+\w)[a-z0-9_.~+/=-]{8,}"),
-    (("basic ",), r"(?i)(authorization\W{1,6}basic )[a-z0-9+/=]{8,}"),
-    (("://",), r"(://[^\s/:@\"']{0,100}:)[^\s/@\"']{1,200}(?=@)"),
-    (("key=", "sig=", "signature="), rf"(?i)([?&](?:key|sig|[a-z-]{{0,10}}signature)=){_VALUE}{{6,}}"),
-    # After a name, only a value that is quoted, follows `=` or has a digit: "token: expired" is prose.
-    (
-        _NAMES,
-        rf"(?i)((?:{'|'.join(_NAMES)})"
-        rf"(?:\\?[\"']? ?[:=：] ?\\?[\"']|=|: ?(?=[a-z_-]{{0,40}}\d))){_VALUE}{{6,}}",
-    ),
+    ("bearer ", "", r"(?i)(bearer )(?=[a-z]{0,40}[0-9_.~+/=-]{1,40}\w)[\w.~+/=-]{8,}"),
+    ("authorization", r"\W{1,6}basic ", r"(?i)(authorization\W{1,6}basic )[a-z0-9+/=]{8,}"),
+    ("://", r"[^\s/]{1,300}@", r"(://[^\s/:@\"']{0,100}:)[^\s/@\"']{1,200}(?=@)"),
+    *((f"{n}=", "", rf"(?i)([?&](?:x-[a-z]+-)?{n}=){_VALUE}{{6,}}") for n in ("key", "sig", "signature")),
+    *((name, _ASSIGNED, rf"(?i)({name}{_ASSIGNED}){_VALUE}{{6,}}") for name in _NAMES),
 )
 
 _secrets: list[str] = []
@@ -87,11 +86,9 @@ def mask(text: str) -> str:
         text = text.replace(secret, MASK)
     if len(text) >= 10:
         lower = text.lower()
-        for cues, shape in _SHAPES:
-            for cue in cues:
-                if cue in lower:
-                    text = re.sub(shape, rf"\1{MASK}", text)
-                    break
+        for cue, follows, shape in _SHAPES:
+            if cue in lower and re.search(cue + follows, lower, re.ASCII):
+                text = re.sub(shape, rf"\1{MASK}", text, flags=re.ASCII)
     for pattern in _team_patterns:
         text = compile_pattern(pattern).sub(MASK, text)
     # Half a surrogate pair, left by a tool that cut its output, cannot be stored as UTF-8.

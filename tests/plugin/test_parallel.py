@@ -138,7 +138,7 @@ def test_socket_workers_with_their_own_folders_give_the_same_summary(pytester, a
             command = [sys.executable, "-u", socketserver.__file__, address]
             servers.append(subprocess.Popen(command, cwd=tmp_path / name, stdout=subprocess.PIPE, text=True))
             next(line for line in servers[-1].stdout if "Accept" in line)
-            arguments.append(f"--tx=socket={address}")
+            arguments.append(f"--tx=socket={address}//chdir={tmp_path / name}")
         pytester.runpytest_subprocess("--dist=load", *arguments).assert_outcomes(passed=4, failed=1)
     finally:
         for server in servers:
