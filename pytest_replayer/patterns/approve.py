@@ -51,7 +51,7 @@ def approve(
         _refuse_stale(review, packs, evidence)
         taken = []
         for candidate in candidates(packs, evidence):
-            if review.baseline and current and _is_unproven(candidate, current):
+            if review.baseline and current and is_unproven(candidate, current):
                 left_out.append(f'"{candidate.name}": {TWO_CASES}')
             else:
                 taken.append(candidate)
@@ -122,10 +122,10 @@ def _refuse_stale(review: Review, packs: list[ReviewedPack], evidence: list[Evid
             _refuse(review, f"its file was edited, and {problems[0]}. Review again.")
 
 
-def _is_unproven(candidate: Candidate, current: Baseline) -> bool:
+def is_unproven(candidate: Candidate, current: Baseline) -> bool:
     """Adding to an approved pattern, or regrouping approved runs, makes nothing new."""
     known = any(fold(pattern.name) == fold(candidate.name) for pattern in current.patterns)
-    regrouped = any(each.identity in current.holders for each in candidate.evidence)
+    regrouped = any(current.holder(each) for each in candidate.evidence)
     return not (known or regrouped or may_be_new(candidate.evidence))
 
 
@@ -135,7 +135,7 @@ def _merged(old: list[Pattern], taken: list[Candidate], version: int) -> list[Pa
     patterns = {
         fold(pattern.name): replace(
             pattern,
-            members=[member for member in pattern.members if (member.conversation, member.case) not in moved],
+            members=[member for member in pattern.members if member.identity not in moved],
             samples=[sample for sample in pattern.samples if sample.identity not in moved],
         )
         for pattern in old

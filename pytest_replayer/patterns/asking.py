@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from pytest_replayer.errors import AuthError, ServiceError
 from pytest_replayer.files import digest
@@ -31,8 +32,10 @@ class Shown:
         alike: dict[str, list[Evidence]] = defaultdict(list)
         for each in pack.evidence:
             alike[digest(each.case, each.signature, each.failures)].append(each)
-        self.pack = Pack(pack.id, pack.title, [runs[0] for runs in alike.values()])
-        self.stands_for = {runs[0].run: [each.run for each in runs] for runs in alike.values()}
+        # Short names are easy to copy, and no team's pattern for long numbers masks them.
+        named = {f"run-{number}": runs for number, runs in enumerate(alike.values(), 1)}
+        self.pack = Pack(pack.id, pack.title, [replace(runs[0], run=name) for name, runs in named.items()])
+        self.stands_for = {name: [each.run for each in runs] for name, runs in named.items()}
 
     def material(self, baseline: Baseline | None) -> str:
         patterns = [

@@ -23,12 +23,13 @@ PASSED, ERROR, INJECTED, FALSE_MISS, REPEAT = (
 )
 
 Runs = list[tuple[Run, RunInfo]]
+Measured = dict[str, list[str]]  # per run, the case of each trial that passed or is evidence
 
 
 class Findings(Struct):
     evidence: list[Evidence]  # oldest first
     left_out: dict[str, int]  # trials, by why
-    measured: dict[str, int]  # per run, its trials that either passed or are evidence
+    measured: Measured
 
 
 class _Conversation(Struct):
@@ -58,10 +59,14 @@ def collect(runs: Runs, suite: Suite) -> Findings:
     left_out = Counter(each.outcome for each in conversations if isinstance(each.outcome, str))
     left_out[REPEAT] = stored - len(conversations)
     evidence = [each.outcome for each in conversations if isinstance(each.outcome, Evidence)]
+    measured: Measured = {}
+    for each in conversations:
+        if each.outcome not in (ERROR, INJECTED):
+            measured.setdefault(each.run, []).append(each.case)
     return Findings(
         sorted(evidence, key=lambda each: each.run),
         {why: left_out[why] for why in (PASSED, ERROR, INJECTED, FALSE_MISS, REPEAT) if left_out[why]},
-        Counter(each.run for each in conversations if each.outcome not in (ERROR, INJECTED)),
+        measured,
     )
 
 

@@ -31,10 +31,11 @@ def _starting_groups(pack: Pack, baseline: Baseline | None) -> dict[tuple[str, s
     reasons = {pattern.name: pattern.reason for pattern in baseline.patterns} if baseline else {}
     scenarios = {each.signature.scenario for each in pack.evidence}
     where = f" ({scenario})" if len(scenarios) == 1 and (scenario := scenarios.pop()) else ""
-    fresh = shorten(pack.title, MAX_NAME_CHARS - 40) + where[:40]
+    if len(fresh := pack.title + where) > MAX_NAME_CHARS:  # cut alike, two names would make one pattern
+        fresh = f"{shorten(fresh, MAX_NAME_CHARS - len(pack.id) - 1)} {pack.id}"
     groups: dict[tuple[str, str], list[Evidence]] = {}
     for each in pack.evidence:
-        name = baseline.holders.get(each.identity, "") if baseline else ""
+        name = baseline.holder(each) if baseline else ""
         if baseline and not name and pack.id == each.signature.id:
             likely = baseline.names_for(each.signature, each.case, each.failures[0].key)
             name = likely[0] if len(likely) == 1 else ""

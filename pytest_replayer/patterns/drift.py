@@ -8,6 +8,7 @@ from pytest_replayer.patterns.asking import Asker, Shown
 from pytest_replayer.patterns.evidence import Evidence, Pack, group_by_signature, hash_of
 from pytest_replayer.patterns.grouping import finding_problems, status_for
 from pytest_replayer.patterns.records import Assessment, Assigned, Attempt, Baseline, Finding, Signal
+from pytest_replayer.patterns.signature import ANSWER
 from pytest_replayer.patterns.store import Store
 from pytest_replayer.results.store import new_run_id, now
 from pytest_replayer.text import count
@@ -74,14 +75,14 @@ def _by_model(
 
 
 def _by_signature(baseline: Baseline, outside: list[Evidence]) -> Finding:
-    """A run whose signature was split is undecided, unless only one part holds that very miss."""
+    """A signature that was split, or that only says a fact is lacking, decides only for approved misses."""
     assigned: dict[str, list[str]] = defaultdict(list)
     unexplained, undecided = [], []
     for each in outside:
         match baseline.names_for(each.signature, each.case, each.failures[0].key):
             case []:
                 unexplained.append(each)
-            case [name]:
+            case [name] if each.signature.deviation != ANSWER or baseline.holds_same_miss(each):
                 assigned[name].append(each.run)
             case _:
                 undecided.append(each.run)

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 
 from msgspec import Struct
 
+from pytest_replayer.patterns.collect import Measured
 from pytest_replayer.patterns.evidence import (
     Evidence,
     Scope,
@@ -17,12 +18,14 @@ from pytest_replayer.patterns.signature import Signature
 
 PERIODS = 12
 
+_Stretches = list[tuple[list[str], Counter[str]]]
+
 
 class Period(Struct):
     first_run: str
     last_run: str
     failed: int
-    trials: int
+    trials: int  # of the entry's own cases, so that a run of other cases does not look like a cure
 
 
 class Entry(Struct, kw_only=True):
@@ -41,7 +44,7 @@ class Entry(Struct, kw_only=True):
 
 
 def entries(
-    evidence: list[Evidence], measured: dict[str, int], baseline: Baseline | None, latest: Assessment | None
+    evidence: list[Evidence], measured: Measured, baseline: Baseline | None, latest: Assessment | None
 ) -> list[Entry]:
     """Each run counts once: for its pattern if it has one, and else for the candidate of its signature."""
     likely = _likely_patterns(baseline, latest, evidence) if baseline else {}
@@ -78,21 +81,22 @@ def _likely_patterns(
     for each in evidence:
         names = baseline.names_for(each.signature, each.case, each.failures[0].key)
         by_signature = names[0] if len(names) == 1 else ""
-        likely[each.run] = baseline.holders.get(each.identity) or assessed.get(each.run, by_signature)
+        likely[each.run] = baseline.holder(each) or assessed.get(each.run, by_signature)
     return likely
 
 
-def _periods(measured: dict[str, int]) -> list[tuple[list[str], int]]:
-    """The stored runs in order, cut into even stretches, each with its number of trials."""
+def _periods(measured: Measured) -> _Stretches:
+    """The stored runs in order, cut into even stretches, each with its number of trials per case."""
     runs = sorted(measured)
     parts = min(PERIODS, len(runs))
     cut = [runs[len(runs) * part // parts : len(runs) * (part + 1) // parts] for part in range(parts)]
-    return [(stretch, sum(measured[run] for run in stretch)) for stretch in cut]
+    return [(stretch, Counter(case for run in stretch for case in measured[run])) for stretch in cut]
 
 
-def _entry(pattern: Pattern, stored: list[Evidence], periods: list[tuple[list[str], int]]) -> Entry:
-    held = {(member.conversation, member.case) for member in pattern.members}
+def _entry(pattern: Pattern, stored: list[Evidence], periods: _Stretches) -> Entry:
+    held = {member.identity for member in pattern.members}
     runs: list[Member | Evidence] = [*pattern.members, *(e for e in stored if e.identity not in held)]
+    cases = cases_of(runs)
     per_run = Counter(each.run.partition("/")[0] for each in stored)
     return Entry(
         name=pattern.name,
@@ -100,11 +104,14 @@ def _entry(pattern: Pattern, stored: list[Evidence], periods: list[tuple[list[st
         reason=pattern.reason,
         signatures=pattern.signatures,
         scope=scope_of(runs),
-        cases=cases_of(runs),
+        cases=cases,
         runs=len(runs),
         unreviewed=len(runs) - len(held),
         last_run=max(each.run for each in runs),
-        trend=[Period(ids[0], ids[-1], sum(per_run[id] for id in ids), trials) for ids, trials in periods],
+        trend=[
+            Period(ids[0], ids[-1], sum(per_run[id] for id in ids), sum(trials[case] for case in cases))
+            for ids, trials in periods
+        ],
         samples=samples_of([*pattern.samples, *stored]),
         issues=sorted({*pattern.issues, *(issue for each in stored for issue in each.issues)}),
     )

@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from functools import cached_property
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from pytest_replayer.patterns.evidence import Evidence
 from pytest_replayer.patterns.signature import Signature
@@ -72,6 +72,10 @@ class Member(Struct):
     signature: str
     checkbox: str  # the key of its first deviation
 
+    @property
+    def identity(self) -> tuple[str, str]:
+        return self.conversation, self.case
+
 
 class Pattern(Struct, kw_only=True):
     name: str
@@ -80,7 +84,7 @@ class Pattern(Struct, kw_only=True):
     signatures: list[Signature]
     issues: list[str]
     samples: list[Evidence]
-    members: list[Member]
+    members: Annotated[list[Member], Meta(min_length=1)]
 
 
 class Baseline(Struct, kw_only=True, dict=True):
@@ -98,18 +102,24 @@ class Baseline(Struct, kw_only=True, dict=True):
     runs: list[str]  # the runs that it took from them
     patterns: list[Pattern]
 
-    @cached_property
-    def holders(self) -> dict[tuple[str, str], str]:
-        """The name of each member's pattern, by `Evidence.identity`."""
-        return {(m.conversation, m.case): p.name for p in self.patterns for m in p.members}
+    def holder(self, each: Evidence) -> str:
+        """The name of the run's pattern. One that was regraded to another signature is in none."""
+        return self._holders.get((each.conversation, each.case, each.signature.id), "")
 
     def outside(self, evidence: list[Evidence]) -> list[Evidence]:
-        return [each for each in evidence if each.identity not in self.holders]
+        return [each for each in evidence if not self.holder(each)]
 
     def names_for(self, signature: Signature, case: str, checkbox: str) -> list[str]:
         """The patterns with this signature. Where it was split, those that hold the same miss, if any do."""
         names = self._names.get((signature.id, case, checkbox)) or self._names.get((signature.id,))
         return sorted(names or ())
+
+    def holds_same_miss(self, each: Evidence) -> bool:
+        return (each.signature.id, each.case, each.failures[0].key) in self._names
+
+    @cached_property
+    def _holders(self) -> dict[tuple[str, str, str], str]:
+        return {(m.conversation, m.case, m.signature): p.name for p in self.patterns for m in p.members}
 
     @cached_property
     def _names(self) -> dict[tuple[str, ...], set[str]]:

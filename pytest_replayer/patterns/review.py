@@ -1,5 +1,6 @@
 """Reviews: a model or a person proposes how packs of evidence divide. Nothing here touches a baseline."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -25,8 +26,9 @@ class Reviewer:
         version = baseline.version if baseline else 0
         self._review = Review(id=new_run_id(), agent=store.agent, baseline=version, assessment=assessment)
 
-    def by_model(self, packs: list[Pack], asker: Asker) -> Review:
-        for pack in packs:
+    def by_model(self, packs: list[Pack], asker: Asker, progress: Callable[[str], None]) -> Review:
+        for number, pack in enumerate(packs, 1):
+            progress(f"Asking about {pack.id} ({number} of {len(packs)})")
             self._ask(pack, asker)
         return self._review
 
@@ -40,7 +42,7 @@ class Reviewer:
             raise
         for pack, proposal, line in entries:
             reviewed = self._open(pack)
-            problems = [str(InputError(path, line, p)) for p in proposal_problems(proposal, pack)]
+            problems = [mask(str(InputError(path, line, p))) for p in proposal_problems(proposal, pack)]
             reviewed.attempts.append(
                 Attempt(at=now(), by=by, status="invalid" if problems else "accepted", problems=problems)
             )
@@ -82,9 +84,9 @@ def _unfolded(proposal: Proposal, shown: Shown) -> Proposal:
         replace(
             group,
             runs=[
-                Cited(run, cited.quote if run == cited.run else "")
+                Cited(run, "" if index else cited.quote)
                 for cited in group.runs
-                for run in shown.stands_for[cited.run]
+                for index, run in enumerate(shown.stands_for[cited.run])
             ],
         )
         for group in proposal.groups

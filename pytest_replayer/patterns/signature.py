@@ -165,6 +165,8 @@ def _parsed(line: str) -> Check:
 def _signature(agent: str, tag: str, check: Check, instead: str) -> Signature:
     """Arguments and wanted words belong to one case, and are left out."""
     if check.kind == "calls":
+        if instead.startswith("other ") and "," in instead:  # each set of keys would be a group of its own
+            instead = "several other arguments"
         deviation = "forbidden call" if check.never else "call order" if check.before else "call"
         expected = f"calls {check.tool.lower()}" + f" before {check.before.lower()}" * bool(check.before)
     elif check.kind == "judge":

@@ -1,8 +1,8 @@
 """`patterns/<agent>/`: approved versions, reviews and drift assessments, as files for git."""
 
 import re
-from collections import Counter
 from contextlib import AbstractContextManager
+from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
@@ -16,6 +16,7 @@ from pytest_replayer.settings import Settings
 
 MAX_BYTES = 200 * MB
 
+T = TypeVar("T")
 Record = TypeVar("Record", Baseline, Review, Assessment)
 
 _VERSION = re.compile(r"v([1-9]\d*)\.json")
@@ -27,21 +28,18 @@ class _Head(msgspec.Struct):
     agent: str
 
 
-def patterns_dir(settings: Settings) -> Path:
-    return settings.cases_dir.parent / "patterns"
-
-
-def agents_with_baselines(settings: Settings) -> list[str]:
-    return [_read_head(path)[0].agent for path in sorted(patterns_dir(settings).glob("*/v1.json"))]
+def stored_agents(settings: Settings) -> list[str]:
+    """The agents that have a baseline or a review."""
+    folders = sorted(settings.patterns_dir.glob("*/"))
+    files = (next(chain(folder.glob("v*.json"), folder.glob("reviews/*.json")), None) for folder in folders)
+    return [_read_head(path)[0].agent for path in files if path]
 
 
 class Store:
     def __init__(self, settings: Settings, agent: str) -> None:
         self.agent = agent
         safe = re.sub(r"[^\w-]", "_", agent)[:60]
-        self.folder = patterns_dir(settings) / (
-            safe if safe == agent != "" else f"{safe}-{digest(agent)[:6]}"
-        )
+        self.folder = settings.patterns_dir / (safe if safe == agent != "" else f"{safe}-{digest(agent)[:6]}")
 
     def locked(self) -> AbstractContextManager[None]:
         from pytest_replayer.yaml_edit import locked
@@ -68,9 +66,8 @@ class Store:
     def version(self, number: int) -> Baseline:
         path = self._version_path(number)
         baseline = self._read(path, Baseline)
-        names = Counter(pattern.name for pattern in baseline.patterns)
-        members = sum(len(pattern.members) for pattern in baseline.patterns)
-        if members != len(baseline.holders) or len(names) != len(baseline.patterns):
+        held = [each for p in baseline.patterns for each in (p.name, *(m.identity for m in p.members))]
+        if len(held) != len(set(held)):
             raise InputError(path, None, f"it holds a run or a pattern twice. {_RESTORE}")
         return baseline
 
@@ -111,9 +108,6 @@ def _read_head(path: Path) -> tuple[_Head, str]:
     if head.format > FORMAT:
         raise InputError(path, None, f"it has format {head.format}. Upgrade pytest-replayer to read it.")
     return head, text
-
-
-T = TypeVar("T")
 
 
 def _decode(text: str, kind: type[T], path: Path) -> T:

@@ -41,7 +41,7 @@ def group_row(pack: Pack, baseline: Baseline | None) -> tuple[object, ...]:
 
 
 def group_data(pack: Pack, baseline: Baseline | None, *, whole: bool) -> dict[str, object]:
-    signature, holders = pack.evidence[0].signature, baseline.holders if baseline else {}
+    signature = pack.evidence[0].signature
     data = {
         "signature": pack.id,
         "cases": cases_of(pack.evidence),
@@ -49,7 +49,7 @@ def group_data(pack: Pack, baseline: Baseline | None, *, whole: bool) -> dict[st
         "scope": scope_of(pack.evidence),
         **{name: getattr(signature, name) for name in signature.__struct_fields__},
         "hash": hash_of(pack.evidence),
-        "patterns": sorted({holders[each.identity] for each in pack.evidence if each.identity in holders}),
+        "patterns": sorted(set(map(baseline.holder, pack.evidence)) - {""}) if baseline else [],
     }
     return data | {"evidence": pack.evidence} if whole else data
 
@@ -62,7 +62,7 @@ def pack_lines(pack: Pack, baseline: Baseline | None) -> Iterator[str]:
     for each in pack.evidence:
         replay = "replayable" if each.replayable else "not replayable"
         yield f"\n{each.run}  {each.verdict}, {replay}, rubric {each.rubric}"
-        if baseline and (name := baseline.holders.get(each.identity)):
+        if baseline and (name := baseline.holder(each)):
             yield f"  pattern: {name}"
         for index, failure in enumerate(each.failures):
             yield f"  {'then ' if index else 'first'}  {failure.check}{' (mended)' * failure.mended}"
@@ -128,7 +128,6 @@ def render_patterns(
 ) -> str:
     from pytest_replayer.reports.html import page, render
 
-    shares = (period.failed / period.trials for entry in entries for period in entry.trend)
     body = render(
         "patterns.html",
         about=about,
@@ -138,7 +137,6 @@ def render_patterns(
         baseline=baseline,
         latest=latest,
         issues=issues,
-        tallest=max(shares, default=0) or 1,
         cases_named=CASES_NAMED,
         day=_day,
         tip=_tip,

@@ -1,5 +1,6 @@
 """`replayer patterns`: one agent's evidence with its reviews, assessments and baseline."""
 
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from pytest_replayer.patterns.evidence import Evidence, Pack, find_pack, group_b
 from pytest_replayer.patterns.overview import entries
 from pytest_replayer.patterns.records import Assessment, Baseline, Review
 from pytest_replayer.patterns.review import Reviewer
-from pytest_replayer.patterns.store import Store, agents_with_baselines
+from pytest_replayer.patterns.store import Store, stored_agents
 from pytest_replayer.redact import mask
 from pytest_replayer.reports import patterns as report
 from pytest_replayer.text import one_line
@@ -31,7 +32,7 @@ class Patterns:
     def _choose(self, asked: str | None, newest_first: list[str]) -> str:
         """The one asked for; else the configured one, if anything of it is stored; else the latest."""
         settings = self._project.settings
-        known = [*newest_first, *agents_with_baselines(settings)]
+        known = [*newest_first, *stored_agents(settings)]
         spec = (asked or settings.agent).strip()
         # As in a run, KIND:TARGET is named after its kind.
         name = spec if spec in (*known, *settings.profiles) else spec.partition(":")[0]
@@ -66,7 +67,8 @@ class Patterns:
         latest = next(reversed(self.store.assessments()), None)
         found = entries(self.findings.evidence, self.findings.measured, self.baseline, latest)
         issues = self._project.issues
-        linked = {id: issues.get(id) for entry in found for id in entry.issues if id in issues.entries()}
+        named = {id for entry in found for id in entry.issues}
+        linked = {id: issues.get(id) for id in named & issues.entries().keys()}
         page = report.render_patterns(self.heading(), found, self.baseline, latest, linked)
         write_atomic(path.absolute(), page)
 
@@ -89,7 +91,9 @@ class Patterns:
     def draft(self, packs: list[Pack], path: Path) -> None:
         write_draft(path.absolute(), packs, self.baseline)
 
-    def review(self, packs: list[Pack], path: Path | None, by: str, assessment: str = "") -> Review:
+    def review(
+        self, packs: list[Pack], path: Path | None, by: str, assessment: str, progress: Callable[[str], None]
+    ) -> Review:
         """By the person who wrote the file, if there is one, and else by the model."""
         reviewer = Reviewer(self.store, self.baseline, self.findings.evidence, assessment)
         if path:
@@ -99,7 +103,12 @@ class Patterns:
                 "no model is set. Name one with --judge, or write the grouping yourself: "
                 "start with `--draft grouping.yaml`."
             )
-        return reviewer.by_model(packs, asker)
+        return reviewer.by_model(packs, asker, progress)
+
+    def unproven(self, review: Review) -> list[str]:
+        """The names in a review that an approval will leave out."""
+        found = approve.candidates(review.packs, self.findings.evidence)
+        return [each.name for each in found if self.baseline and approve.is_unproven(each, self.baseline)]
 
     def approve(self, review_id: str, by: str, reason: str) -> approve.Approval:
         by = _required(by, "--by", "Name the person who approves.")

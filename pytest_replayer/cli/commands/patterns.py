@@ -173,6 +173,7 @@ def _propose(
     as_json: bool,
     nothing: str,
 ) -> None:
+    from pytest_replayer.patterns.approve import TWO_CASES
     from pytest_replayer.reports.patterns import review_lines
 
     if draft and source:
@@ -188,11 +189,12 @@ def _propose(
         else:
             say(f"Wrote {draft}. Edit it, then run: {then}")
         return
-    made = work.review(packs, source, by, assessment)
+    made = work.review(packs, source, by, assessment, lambda line: typer.echo(line, err=True))
     if as_json:
         say_json(made)
     else:
         _say_lines(review_lines(made))
+        _say_lines(f'"{name}" cannot be approved yet: {TWO_CASES}.' for name in work.unproven(made))
         say(f"Recorded in {place(work.store.path(made))}.")
         if any(pack.proposal and pack.proposal.groups for pack in made.packs):
             say(f"To approve it: {_command(work, f'approve {made.id} --by NAME --reason TEXT')}")
