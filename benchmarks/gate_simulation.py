@@ -47,7 +47,7 @@ SETTINGS = [
     Setting("8 checkboxes, independent", 1000, checkboxes=8),
     Setting("8 checkboxes, failing together", 1000, checkboxes=8, together=True),
     Setting("12 cases", 1500, cases=12),
-    Setting("500 cases", 1000, cases=500),
+    Setting("500 cases", 2000, cases=500),
     Setting("tau rates", 1000, "tau"),
     Setting("a follow-up mends half the misses", 1000, mended=0.5),
     Setting("8 checkboxes, mended by follow-ups", 600, checkboxes=8, mended=0.5),
