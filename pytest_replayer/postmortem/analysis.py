@@ -52,7 +52,7 @@ class Missed(Struct):
     """A person's checkbox that a stored trial did not meet unaided."""
 
     box: Checkbox
-    reason: str
+    reason: str | None  # None: it was met after all, so it is copied and nothing is filed
 
 
 class Analyst:
@@ -85,7 +85,7 @@ class Analyst:
             self._notes += notes
         given = scores(self._facts, self._first, self._cause, review)
         proposals = review.findings if review else []
-        if self._cause and not missed:
+        if self._cause and not (missed and self._cause.of_case):
             self._add_cause(self._cause, given[0].value, proposals, judged=model is not None)
         for proposal in proposals:
             self._add_proposal(proposal)
@@ -158,7 +158,7 @@ class Analyst:
     def _add_cause(self, cause: Cause, score: int | None, proposals: list[Proposal], *, judged: bool) -> None:
         """With no judge, a `judge:` line would get the whole draft skipped; code must then do alone."""
         facts, hint = self._facts, self._phrases["cause_hint"]
-        hints = [line for box in self._boxes for line in box.lines]
+        hints = [line for box in self._boxes for line in box.lines if line.startswith("hint")]
         given = "\n".join((facts.prompt, hint, *hints, *self._settings.data_sources))
         words = terms.terms_of(cause.core, given)
         missed = score < 4 if score else terms.is_missed(words, facts.first_answer)
@@ -202,6 +202,9 @@ class Analyst:
         box = miss.box
         lines = [str(check) for check in box.checks if (check.kind, check.value) != ("judge", box.text)]
         lines += [*(f"hint: {hint}" for hint in box.hints), *(f"withhold: {word}" for word in box.withhold)]
+        if miss.reason is None:
+            self._boxes.append(Box(box.text, lines))
+            return
         sources = [check.tool for check in box.checks if str(check) == f"calls: {check.tool}"]
         skipped = [
             name for name in sources if name.lower() not in (c.name.lower() for c in self._first.calls)

@@ -15,6 +15,7 @@ from pytest_replayer.issues.asking import ask
 from pytest_replayer.llm.base import Model
 from pytest_replayer.llm.prompts import prompt
 from pytest_replayer.text import fold
+from pytest_replayer.transcripts.model import Transcript
 
 MAX_SENTENCE_CHARS = 1_000  # anything longer is pasted data
 
@@ -28,12 +29,14 @@ _MENTION = re.compile(r"^(?:@[\w-]+[\s,:，：]*)+")
 class Said(NamedTuple):
     text: str
     where: str
+    answer: str  # the agent's, to which this replies; a sentence copied from it is not the person's
 
 
 class Cause(Struct, frozen=True):
     text: str
     where: str  # how we know it, to follow "From …"
     core: str  # the part of the text that names it
+    of_case: bool = False  # an existing case gave it, and has checkboxes for it
 
 
 class _Pick(Struct):
@@ -57,19 +60,29 @@ def sentences(text: str) -> Iterator[str]:
             yield sentence
 
 
-def stated(text: str, where: str) -> Cause:
+def stated(text: str, where: str, *, of_case: bool = False) -> Cause:
     """A cause that a person gave as such."""
-    return Cause(text.strip(), where, text)
+    return Cause(text.strip(), where, text, of_case)
 
 
-def find_cause(said: Sequence[Said], first_answer: str, model: Model | None) -> Cause | None:
+def said_in(transcript: Transcript) -> list[Said]:
+    """People's interventions, each with what the agent had last said."""
+    theirs, said, answer = set(map(id, transcript.interventions)), [], ""
+    for message in transcript.messages:
+        if id(message) in theirs:
+            said.append(Said(message.text, "a person in the conversation", answer))
+        elif message.is_agent and message.text.strip():
+            answer = message.text
+    return said
+
+
+def find_cause(said: Sequence[Said], model: Model | None) -> Cause | None:
     """The last cause that a person states. `said` is oldest first."""
-    echo = fold(first_answer)
     claims = [
         (sentence, item)
         for item in said
         for sentence in sentences(item.text)
-        if not cued("asks", sentence) and fold(sentence) not in echo
+        if not cued("asks", sentence) and fold(sentence) not in fold(item.answer)
     ]
     if model and claims and (picked := _picked(model, claims)):
         return picked

@@ -131,7 +131,7 @@ def with_follow_ups_marked(transcript: Transcript, settings: Settings) -> Transc
 def abridged(transcript: Transcript) -> Transcript:
     """Enough of the conversation to revise its postmortem once the source is gone."""
     share = min(max(KEPT_OUTPUT_CHARS // (len(transcript.calls) or 1), 100), 2_000)
-    prompt = transcript.prompt
+    prompt, answers = transcript.prompt, (transcript.rounds()[0].answer, transcript.answer)
 
     def short(call: ToolCall) -> ToolCall:
         arguments = call.arguments if len(text := call.arguments_text) <= share else _cut(text, share)
@@ -140,7 +140,9 @@ def abridged(transcript: Transcript) -> Transcript:
     def text_of(message: Message) -> str:
         if message.subagent:
             return ""
-        return message.text if message.text is prompt else _cut(message.text, KEPT_TEXT_CHARS)
+        if message.calls and message.text not in answers:  # narration
+            return _cut(message.text, share)
+        return message.text if message.text == prompt else _cut(message.text, KEPT_TEXT_CHARS)
 
     return replace(
         transcript,

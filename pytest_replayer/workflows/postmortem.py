@@ -16,7 +16,7 @@ from pytest_replayer.issues.model import FoundIn
 from pytest_replayer.issues.triage import Finding, Triaged, triage
 from pytest_replayer.postmortem import report as report_file
 from pytest_replayer.postmortem.analysis import Analyst, Missed
-from pytest_replayer.postmortem.cause import Cause, Said, find_cause, stated
+from pytest_replayer.postmortem.cause import Said, find_cause, said_in, stated
 from pytest_replayer.postmortem.draft import check_draft, expiry
 from pytest_replayer.postmortem.extract import abridged, with_follow_ups_marked
 from pytest_replayer.postmortem.filing import Filing
@@ -209,20 +209,18 @@ def _analyse(
     earlier: Record | None,
     day: datetime.date,
 ) -> Record:
+    if earlier and _approved(Suite(project.settings.cases_dir), case_id):
+        return earlier  # the caller refuses the revision, so no model need be asked
     first = transcript.rounds()[0]
-    said = [Said(message.text, "a person in the conversation") for message in transcript.interventions]
-    said += [Said(inputs.report, "the report")] if inputs.report else []
-    later = [Said(text, "a later correction") for text in inputs.corrections]
-    corrected: Cause | None = find_cause(later, first.answer, project.model)
-    cause = corrected or inputs.given or find_cause(said, first.answer, project.model)
+    answers = f"{first.answer}\n{transcript.answer}"
+    said = [*said_in(transcript), Said(inputs.report, "the report", answers)]
+    later = [Said(text, "a later correction", answers) for text in inputs.corrections]
+    corrected = find_cause(later, project.model)
+    cause = corrected or inputs.given or find_cause(said, project.model)
     analysis = Analyst(transcript, cause, [*said, *later], project.settings).analyse(
         project.model, inputs.missed
     )
-    if (
-        later
-        and not find_cause(later[-1:], first.answer, None)
-        and (not earlier or cause == earlier.analysis.cause)
-    ):
+    if later and not find_cause(later[-1:], None) and (not earlier or cause == earlier.analysis.cause):
         analysis.notes.append(
             'The correction gives no new root cause. To give one, write "The root cause is …".'
         )
@@ -256,9 +254,11 @@ def _add_stored_case(project: Project, source: Source, inputs: Inputs) -> None:
         return
     case = project.suite.load(source.trial.case)
     if case.root_cause:
-        inputs.given = stated(mask(case.root_cause), f"case {case.id}")
+        inputs.given = stated(mask(case.root_cause), f"case {case.id}", of_case=True)
     misses = {check.key: check.first_miss for check in source.trial.checks}
     inputs.missed = [Missed(box, miss.reason) for box in case.checkboxes if (miss := misses.get(box.key))]
+    # A trial that missed nothing gets the whole rubric, which then shows the draft to be useless.
+    inputs.missed = inputs.missed or [Missed(box, None) for box in case.checkboxes if box.key in misses]
     inputs.tags = case.tags
 
 

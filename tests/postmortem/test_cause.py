@@ -8,7 +8,7 @@ FIRST_ANSWER = "**Root cause: Traffic growth.** The workload has outgrown the cl
 
 
 def cause_in(*texts):
-    return find_cause([Said(text, "a person") for text in texts], FIRST_ANSWER, None)
+    return find_cause([Said(text, "a person", FIRST_ANSWER) for text in texts], None)
 
 
 @pytest.mark.parametrize(

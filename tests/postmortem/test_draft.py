@@ -111,6 +111,13 @@ def test_the_cause_can_come_from_a_report(replayer, suite, chat, pytester):
     assert len(case.checkboxes) == 2
 
 
+def test_the_agents_conclusion_pasted_into_a_report_is_no_cause(replayer, suite, chat, pytester):
+    conclusion = "The root cause is a compaction storm."
+    source = chat(PROMPT, WRONG, "Look again.", conclusion)
+    report = pytester.makefile(".txt", report=f"Still useless. It ended with this:\n\n{conclusion}")
+    assert "Root cause: missing" in replayer("postmortem", source, "--case", "T-1", "--report", report).out
+
+
 def test_our_own_follow_up_is_not_a_person(replayer, suite, chat):
     ours = templates(suite().settings, "en")[0].replace("{hints}", "- The cause is a backup.")
     result = replayer("postmortem", chat(PROMPT, WRONG, ours, RIGHT), "--case", "T-1", "--json").json

@@ -172,7 +172,7 @@ def test_what_a_person_edited_is_left_and_named(drafted, files, pytester, name):
     assert "ScaleResourcePool" in result.issues[0].issue.title
 
 
-def test_an_approved_case_is_never_revised(drafted, replayer, files, pytester):
+def test_an_approved_case_is_never_revised(drafted, replayer, files, pytester, judge):
     path = pytester.path / "cases/T-1/expected.md"
     path.write_bytes(b"\xef\xbb\xbf" + (draft := path.read_bytes().replace(b"\n", b"\r\n")))
     assert replayer("approve", "T-1", "--by", " ").status == 2
@@ -183,6 +183,7 @@ def test_an_approved_case_is_never_revised(drafted, replayer, files, pytester):
         *["on-call: storage"] * 2,
     )
     assert path.read_bytes().endswith(draft.partition(b"draft: true\r\n")[2])
+    judge(lambda text: Reply({}, 500))
     assert "T-1 is approved" in revise_postmortem(drafted(), "T-1", LATER).warnings[0]
     assert "T-1 is approved" in replayer("postmortem", "chat.json", "--case", "T-1", "--root-cause", "X").out
     assert "not a draft" in replayer("approve", "T-1", "--by", "another").out

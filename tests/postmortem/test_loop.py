@@ -153,3 +153,9 @@ def test_a_trial_that_was_an_error_gets_no_postmortem(replayer, run, pytester):
     run(B=[[""]])
     ran = replayer("postmortem", run_folders(pytester.path)[-1] / "B/trial-1.json", "--case", "B")
     assert (ran.status, "says nothing about the agent" in ran.err) == (2, True)
+
+
+def test_a_trial_that_passed_files_nothing(replayer, run, pytester):
+    run()
+    ran = replayer("postmortem", run_folders(pytester.path)[-1] / "B/trial-1.json", "--case", "B", "--json")
+    assert (ran.status, ran.json["useless"], ran.json["issues"]) == (1, True, [])
