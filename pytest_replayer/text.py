@@ -19,9 +19,8 @@ _ESCAPED = re.compile(r"\\([_*#`\[\]()|.!-])")
 _STARS = re.compile(r"\*(?:(?<=\S\*)\**|\*+|(?=\S))")  # a lone star, as in `SELECT *`, is not emphasis
 _UNDERSCORES = re.compile(r"_(?:(?<!\w_)_*|_*(?!\w))")
 _CONTROL = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_LOOKALIKES = dict.fromkeys(map(ord, "\u200b\u200c\u200d\u2060\ufeff\u00ad")) | str.maketrans(
-    "‘’“”‐‑–−", "''\"\"----"
-)
+_LOOKALIKES = dict.fromkeys("\u200b\u200c\u200d\u2060\ufeff\u00ad", "")
+_LOOKALIKES |= dict(zip("‘’“”‐‑–−", "''\"\"----", strict=True))
 
 
 def is_cjk(character: str) -> bool:
@@ -37,7 +36,9 @@ def is_chinese(text: str) -> bool:
 def plain(text: str) -> str:
     """The text without differences of width or Markdown emphasis. Lines are kept."""
     if not text.isascii():
-        text = unicodedata.normalize("NFKC", text).translate(_LOOKALIKES)
+        text = unicodedata.normalize("NFKC", text)
+        for lookalike, meant in _LOOKALIKES.items():  # many times faster than str.translate
+            text = text.replace(lookalike, meant)
     if "\\" in text:
         text = _ESCAPED.sub(r"\1", text)
     text = text.replace("`", "").replace("~~", "")

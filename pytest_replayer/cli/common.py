@@ -34,7 +34,7 @@ def say(text: str = "") -> None:
 
 
 def say_json(data: object) -> None:
-    typer.echo(msgspec.json.format(msgspec.json.encode(data), indent=2))
+    typer.echo(msgspec.json.format(msgspec.json.encode(data), indent=2).decode())
 
 
 def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

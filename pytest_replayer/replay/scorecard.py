@@ -124,7 +124,7 @@ class Scorecard:
             if not was_met:
                 result.round = self._round
                 result.evidence = _joined(verdict.evidence for _, verdict in verdicts)
-                result.reason = _joined(verdict.reason for _, verdict in verdicts)
+                result.reason = mask(_joined(verdict.reason for _, verdict in verdicts))
             return
         result.round, result.evidence, result.reason = None, mask(worst.evidence), mask(worst.reason)
         if worst.status == "not_met":
@@ -135,4 +135,4 @@ class Scorecard:
 
 
 def _joined(parts: Iterable[str]) -> str:
-    return mask(" | ".join(filter(None, parts)))
+    return " | ".join(filter(None, parts))
