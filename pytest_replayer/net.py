@@ -1,18 +1,21 @@
-"""HTTP with bounded retries. A request that may have been acted on is repeated only if that is harmless."""
+"""HTTP with bounded retries. A request that may have been acted on is repeated only if that is harmless.
 
+It stands on httpcore, the engine of httpx. Redirects, cookies and logged URLs are all unwanted here, and the
+layer that adds them would double the cost of a request and of the import.
+"""
+
+import base64
 import json
-import logging
 import random
+import string
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
-from email.utils import parsedate_to_datetime
 from functools import cache
-from http.cookiejar import DefaultCookiePolicy
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, quote, unquote_to_bytes, urlsplit
 
-import httpx
+import httpcore
 import tenacity
 
 from pytest_replayer import redact
@@ -30,7 +33,7 @@ MAX_REPLY_BYTES = 100 * MB
 class Response:
     service: str
     status: int
-    headers: Mapping[str, str]  # blind to case
+    headers: Mapping[str, str]  # names in lower case
     body: bytes
 
     @property
@@ -63,7 +66,15 @@ class Endpoint:
         self.origin = origin(url)
         redact.remember_url(url)
         self._base = urlsplit(url)
-        self._headers = dict(headers or {})
+        self._headers = {
+            "host": self._base.netloc.rpartition("@")[2],
+            "user-agent": "pytest-replayer",
+            "accept": "*/*",
+            "accept-encoding": "identity",
+        }
+        if credentials := _credentials(self._base):
+            self._headers["authorization"] = f"Basic {base64.b64encode(b':'.join(credentials)).decode()}"
+        self._headers |= {name.lower(): value for name, value in (headers or {}).items()}
         for name, value in self._headers.items():
             if redact.is_secret_name(name):
                 redact.remember(value.rpartition(" ")[2])
@@ -98,32 +109,35 @@ class Endpoint:
 
     def send(self, method: str, path: str, body: Any = None, *, timeout: float = 60) -> Response:
         """One attempt, whatever its status. Raises ServiceError when no whole response came in time."""
-        url, deadline = self.url(path), time.monotonic() + timeout
+        url, deadline = quote(self.url(path), safe=string.punctuation), time.monotonic() + timeout
         content = None if body is None else json.dumps(body, ensure_ascii=False).encode(errors="replace")
         headers = self._headers if body is None else {"content-type": "application/json", **self._headers}
-        limits = httpx.Timeout(timeout, connect=min(timeout, 15))
+        limits = {"timeout": {"connect": min(timeout, 15), "read": timeout, "write": timeout}}
         try:
-            client = _client(url.startswith("https"))
-            with client.stream(method, url, content=content, headers=headers, timeout=limits) as reply:
+            pool = _pool(self.origin)
+            with pool.stream(
+                method, url, content=content, headers=list(headers.items()), extensions=limits
+            ) as reply:
                 received = bytearray()
-                for chunk in reply.iter_bytes():
+                for chunk in reply.iter_stream():
                     received += chunk
                     if len(received) > MAX_REPLY_BYTES:
                         raise ServiceError(
                             f"{self.service} sent over {MAX_REPLY_BYTES // MB} MB in one reply."
                         )
                     if time.monotonic() > deadline:
-                        raise httpx.ReadTimeout("")
-                return Response(self.service, reply.status_code, reply.headers, bytes(received))
-        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
+                        raise httpcore.ReadTimeout
+        except (httpcore.ConnectError, httpcore.ConnectTimeout, httpcore.ProxyError) as error:
             problem = f"cannot reach {self.service} at {self.origin}: {error}. Is it running?"
             raise UnreachableError(redact.mask(problem)) from None
-        except httpx.TimeoutException:
+        except httpcore.TimeoutException:
             problem = f"{self.service} did not answer within {timeout:g} s."
             raise ServiceError(problem, maybe_arrived=True) from None
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
+        except (httpcore.NetworkError, httpcore.ProtocolError) as error:
             problem = f"the connection to {self.service} broke: {error or type(error).__name__}"
             raise BrokenConnectionError(redact.mask(problem), maybe_arrived=True) from None
+        told = {name.decode().lower(): value.decode("latin-1") for name, value in reply.headers}
+        return Response(self.service, reply.status, told, bytes(received))
 
     def refusal(self, method: str, path: str, response: Response) -> ServiceError:
         """The error that a response other than 2xx stands for."""
@@ -169,7 +183,8 @@ def origin(url: str) -> str:
         parts = urlsplit(url)
         port = parts.port or {"http": 80, "https": 443}[parts.scheme]
         if parts.hostname and parts.scheme in ("http", "https"):
-            return f"{parts.scheme}://{parts.hostname}:{port}"
+            host = f"[{parts.hostname}]" if ":" in parts.hostname else parts.hostname
+            return f"{parts.scheme}://{host}:{port}"
     except (ValueError, KeyError):
         pass
     raise SettingsError(f"`{redact.mask(url)}` is not an address. Write it as http://host:port/path.")
@@ -177,6 +192,8 @@ def origin(url: str) -> str:
 
 def retry_after(response: Response) -> float | None:
     """The seconds that a Retry-After header asks for."""
+    from email.utils import parsedate_to_datetime
+
     value = response.headers.get("retry-after", "")
     try:
         return max(
@@ -210,19 +227,29 @@ _RETRYING = tenacity.Retrying(
 
 
 @cache
-def _client(secure: bool) -> httpx.Client:
-    """Shared by all threads. Loading the trusted certificates takes 20 ms, which plain HTTP is spared."""
-    limits = httpx.Limits(max_connections=None, max_keepalive_connections=32, keepalive_expiry=2)
-    client = httpx.Client(verify=secure, limits=limits)
-    # A cookie from one trial must not tie the next to the same conversation.
-    client.cookies.jar.set_policy(DefaultCookiePolicy(allowed_domains=[]))
-    return client
+def _pool(origin: str) -> httpcore.ConnectionPool:
+    """Shared by all threads. An idle connection may have been dropped unannounced, so it soon expires."""
+    return httpcore.ConnectionPool(
+        # Loading the trusted certificates takes 20 ms, which plain HTTP is spared.
+        ssl_context=httpcore.default_ssl_context() if origin.startswith("https") else None,
+        proxy=_proxy(urlsplit(origin)),
+        max_connections=None,
+        max_keepalive_connections=32,
+        keepalive_expiry=2,
+    )
 
 
-def _mask_record(record: logging.LogRecord) -> bool:
-    record.msg, record.args = redact.mask(record.getMessage()), None
-    return True
+def _proxy(origin: SplitResult) -> httpcore.Proxy | None:
+    """By HTTP_PROXY, HTTPS_PROXY and NO_PROXY. No proxy can reach this machine's own loopback."""
+    if origin.hostname in ("localhost", "127.0.0.1", "::1"):
+        return None
+    from urllib.request import getproxies, proxy_bypass
+
+    if not (url := getproxies().get(origin.scheme)) or proxy_bypass(origin.netloc):
+        return None
+    proxy = urlsplit(url if "://" in url else f"http://{url}")
+    return httpcore.Proxy(proxy.geturl(), auth=_credentials(proxy))
 
 
-# httpx logs whole URLs, queries included, and pytest copies logs into its reports.
-logging.getLogger("httpx").addFilter(_mask_record)
+def _credentials(url: SplitResult) -> tuple[bytes, bytes] | None:
+    return (unquote_to_bytes(url.username), unquote_to_bytes(url.password or "")) if url.username else None

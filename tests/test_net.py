@@ -142,11 +142,31 @@ def test_cookies_do_not_tie_requests_together(replying):
 
 def test_the_base_s_query_is_sent_but_not_logged(replying, caplog):
     server = replying({})
-    with caplog.at_level(logging.INFO):
+    with caplog.at_level(logging.DEBUG):
         Endpoint("the agent", f"{server.url}/v1/?code={TOKEN}").request("GET", "/x?page=2", repeatable=True)
     assert server.requests[0].path == f"/v1/x?code={TOKEN}&page=2"
-    assert "/v1/x" in caplog.text
+    assert caplog.text
     assert TOKEN not in caplog.text
+
+
+def test_credentials_in_the_address_are_sent_and_a_path_may_be_chinese(replying):
+    server = replying({})
+    Endpoint("the agent", server.url.replace("//", "//ci:p%40ss@")).request("GET", "/诊 断", repeatable=True)
+    (request,) = server.requests
+    assert (request.path, request.headers["authorization"]) == (
+        "/%E8%AF%8A%20%E6%96%AD",
+        "Basic Y2k6cEBzcw==",
+    )
+
+
+def test_the_configured_proxy_is_used_except_for_loopback(replying, monkeypatch):
+    proxy, direct = replying({}), replying({})
+    monkeypatch.setenv("http_proxy", proxy.url)
+    monkeypatch.setenv("no_proxy", "")
+    Endpoint("the agent", "http://127.0.0.2:9").request("GET", "/x", repeatable=True)
+    post(direct)
+    assert [request.path for request in proxy.requests] == ["http://127.0.0.2:9/x"]
+    assert len(direct.requests) == 1
 
 
 def test_a_reply_past_the_limit_is_refused_once(replying, monkeypatch):

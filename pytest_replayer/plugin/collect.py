@@ -10,6 +10,7 @@ import pytest
 
 from pytest_replayer.cases.model import Case
 from pytest_replayer.cases.suite import Suite
+from pytest_replayer.plugin.memory import long_lived
 from pytest_replayer.plugin.player import Player
 from pytest_replayer.results.records import CaseResult
 
@@ -25,17 +26,27 @@ class SuiteFolder(pytest.Directory):
         Player.of(self.config)
         self.suite = Suite(self.path)
         self.marks: dict[str, pytest.MarkDecorator] = {}
+        ids = self.suite.ids()
+        with long_lived(len(ids)):
+            yield from self._cases(ids)
+        for path in sorted(self.path.glob("*.py")):
+            if not self._ignores(path):
+                yield from self.ihook.pytest_collect_file(file_path=path, parent=self)
+
+    def _cases(self, ids: list[str]) -> Iterator[pytest.Item | pytest.Collector]:
         named = any(self.path in path.parents for path in _argument_paths(self.config))
-        for case_id in self.suite.ids():
+        # Only when asked: by default pytest would pass over a case that happens to be named `build`.
+        ignoring = self.config.getoption("ignore") or self.config.getoption("ignore_glob")
+        for case_id in ids:
             folder = CaseFolder.from_parent(self, path=self.path / case_id)
             if named:
                 yield folder
-            elif not self.ihook.pytest_ignore_collect(collection_path=folder.path, config=self.config):
+            elif not (ignoring and self._ignores(folder.path)):
                 # Collecting two more nodes for each case costs as much as reading it.
                 yield from next(folder.collect()).collect()
-        for path in sorted(self.path.glob("*.py")):
-            if not self.ihook.pytest_ignore_collect(collection_path=path, config=self.config):
-                yield from self.ihook.pytest_collect_file(file_path=path, parent=self)
+
+    def _ignores(self, path: Path) -> bool:
+        return bool(self.ihook.pytest_ignore_collect(collection_path=path, config=self.config))
 
     def mark(self, tag: str) -> pytest.MarkDecorator | None:
         name = re.sub(r"[^\w.-]+", "-", tag).strip("_-")

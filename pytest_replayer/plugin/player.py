@@ -11,6 +11,7 @@ import pytest
 from pytest_replayer.agents.base import Agent
 from pytest_replayer.errors import ReplayerError
 from pytest_replayer.plugin.manifest import Manifest
+from pytest_replayer.plugin.memory import long_lived
 from pytest_replayer.reports.terminal import failure_text
 from pytest_replayer.results.records import CaseResult
 from pytest_replayer.settings import Profile, load_settings
@@ -101,6 +102,13 @@ class Player:
         if self._concurrent:
             self._concurrent.order(session.items, controller.expected)
         return None
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None]:
+        # pytest's last scans look for what ordinary tests left behind, so with those they must stay.
+        only_cases = len(_cases_in(session.items)) == len(session.items)
+        with long_lived(len(session.items) * only_cases):
+            return (yield)
 
     def _manifest(self, suite: Path, cases: list["CaseItem"]) -> Manifest:
         root = self._config.rootpath
