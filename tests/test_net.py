@@ -163,9 +163,10 @@ def test_the_configured_proxy_is_used_except_for_loopback(replying, monkeypatch)
     proxy, direct = replying({}), replying({})
     monkeypatch.setenv("http_proxy", proxy.url)
     monkeypatch.setenv("no_proxy", "")
-    Endpoint("the agent", "http://127.0.0.2:9").request("GET", "/x", repeatable=True)
+    elsewhere = direct.url.replace("127.0.0.1", "127.1")  # the same stand-in, under a name that looks remote
+    Endpoint("the agent", elsewhere).request("GET", "/x", repeatable=True)
     post(direct)
-    assert [request.path for request in proxy.requests] == ["http://127.0.0.2:9/x"]
+    assert [request.path for request in proxy.requests] == [f"{elsewhere}/x"]
     assert len(direct.requests) == 1
 
 
