@@ -15,6 +15,7 @@ MAX_PATTERN_CHARS = 2_000
 MAX_PATTERN_REPEATS = 100_000
 
 _CJK = "\u3001-\u30ff\u3400-\u9fff\uf900-\ufaff"
+_CJK_FIRST_BYTES = b"\xe3\xe4\xe5\xe6\xe7\xe8\xe9\xef"
 _ESCAPED = re.compile(r"\\([_*#`\[\]()|.!-])")
 _STARS = re.compile(r"\*(?:(?<=\S\*)\**|\*+|(?=\S))")  # a lone star, as in `SELECT *`, is not emphasis
 _UNDERSCORES = re.compile(r"_(?:(?<!\w_)_*|_*(?!\w))")
@@ -49,7 +50,8 @@ def plain(text: str) -> str:
 def _flat(text: str) -> tuple[str, str]:
     """The plain text on one line, and the same in lower case, with equal offsets."""
     line = one_line(plain(text))
-    if not line.isascii():
+    # In UTF-8 every Chinese character starts with one of these bytes, which are far quicker to look for.
+    if not line.isascii() and any(map(line.encode(errors="replace").__contains__, _CJK_FIRST_BYTES)):
         line = re.sub(f" (?:(?<=[{_CJK}] )|(?=[{_CJK}]))", "", line)
     return line, line.replace("İ", "i").lower()
 
