@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -72,8 +73,11 @@ class Suite:
 
         return run
 
-    def pydantic_evals(self, cases_at_once: int) -> Contender:
-        folder = self._write_peer(PYDANTIC_EVALS, "run_pydantic_evals.py", "run.py")
+    def pydantic_evals(self, cases_at_once: int, *, longest_first: bool = False) -> Contender:
+        """It keeps no durations, but a team that knows them can list its longest cases first."""
+        order = sorted(range(self.size), key=lambda number: -self.agent_seconds[number] * longest_first)
+        label = PYDANTIC_EVALS + "-sorted" * longest_first
+        folder = self._write_peer(label, "run_pydantic_evals.py", "run.py", order)
         command = [self.bench.program(PYDANTIC_EVALS, "python"), "run.py", str(cases_at_once), str(SLOTS)]
 
         def run() -> Figures:
@@ -87,7 +91,7 @@ class Suite:
         return run
 
     def agent_eval(self, *options: str) -> Contender:
-        folder = self._write_peer(AGENT_EVAL, "run_agent_eval.py", "test_incidents.py")
+        folder = self._write_peer(AGENT_EVAL, "run_agent_eval.py", "test_incidents.py", range(self.size))
         (folder / "pyproject.toml").write_text("[tool.pytest.ini_options]\n")
         program = self.bench.program(AGENT_EVAL, "pytest")
         command = [program, "--agent-eval-live", "--agent-eval-report=report.md", *options]
@@ -102,11 +106,11 @@ class Suite:
 
         return run
 
-    def _write_peer(self, tool: str, script: str, name: str) -> Path:
+    def _write_peer(self, tool: str, script: str, name: str, order: Iterable[int]) -> Path:
         folder = self.bench.folder(f"{self.name}/{tool}")
         shutil.copy(PARTS / "peers" / script, folder / name)
         unused = ["findings", *(["literals", "patterns"] if self.judged else ["prose"])]
-        rows = [vars(incident(number)) | {key: [] for key in unused} for number in range(self.size)]
+        rows = [vars(incident(number)) | {key: [] for key in unused} for number in order]
         (folder / "cases.json").write_text(json.dumps(rows))
         return folder
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from speed_parts import browser
 from speed_parts.bench import AGENT_EVAL, OURS, PYDANTIC_EVALS, Bench, Figures, expect, output_of
+from speed_parts.commands import contender, jobs, used_project
 from speed_parts.incidents import CHECKS, JUDGE_SECONDS, ideal, latencies
 from speed_parts.suites import SLOTS, Suite, forget, stored, trials
 
@@ -39,12 +40,15 @@ def w2(bench: Bench) -> Iterator[Row]:
     contenders = {
         "ours": suite.ours(f"--replayer-concurrency={SLOTS}", folder=folder),
         PYDANTIC_EVALS: suite.pydantic_evals(suite.size),
+        f"{PYDANTIC_EVALS}, longest listed first": suite.pydantic_evals(suite.size, longest_first=True),
     }
-    ours, peer = bench.race("w2", contenders)
-    expect("conversations at once", (ours["most_open"], peer["most_open"]), (SLOTS, SLOTS))
+    ours, *peers = bench.race("w2", contenders)
+    peer = {key: min(figures[key] for figures in peers) for key in peers[0]}  # its best, figure by figure
+    expect("conversations at once", {figures["most_open"] for figures in (ours, *peers)}, {SLOTS})
     limit = ideal(suite.agent_seconds, SLOTS) + JUDGE_SECONDS
     yield Row(f"wall / the limit of {limit:.2f} s", ours["wall"] / limit, 1.15)
-    yield Row(f"wall / {PYDANTIC_EVALS}", ours["wall"] / peer["wall"], 1)
+    yield Row(f"wall / {PYDANTIC_EVALS} at its best", ours["wall"] / peer["wall"], 1)
+    yield Row(f"wall / {PYDANTIC_EVALS}, cases unsorted", ours["wall"] / peers[0]["wall"])
     yield Row(f"memory / {PYDANTIC_EVALS}", ours["mb"] / peer["mb"], 1)
     yield Row("uncached judge bytes", ours["uncached"])
     yield Row(f"uncached judge bytes / {PYDANTIC_EVALS}", ours["uncached"] / peer["uncached"], 0.25)
@@ -84,7 +88,7 @@ def w3(bench: Bench) -> Iterator[Row]:
         AGENT_EVAL: suite.agent_eval(),
     }
     ours, pydantic, agent_eval = bench.race("w3", contenders)
-    yield Row(f"wall / {PYDANTIC_EVALS}", ours["wall"] / pydantic["wall"], 1)
+    yield Row(f"wall / {PYDANTIC_EVALS} (then toward 0.5)", ours["wall"] / pydantic["wall"], 1)
     yield Row(f"wall / {AGENT_EVAL}", ours["wall"] / agent_eval["wall"])
 
 
@@ -151,3 +155,13 @@ def startup(bench: Bench) -> Iterator[Row]:
     on, off = bench.race("startup", {"enabled": pytest, "disabled": lambda: pytest("-p", "no:replayer")}, 15)
     yield Row("wall, enabled less disabled, ms", 1_000 * (on["wall"] - off["wall"]), 20)
     yield Row("CPU, enabled less disabled, ms", 1_000 * (on["cpu"] - off["cpu"]))
+
+
+def commands(bench: Bench) -> Iterator[Row]:
+    """Nine `replayer` commands, on 100 and on 1,000 cases, issues and tool calls."""
+    projects = {size: used_project(bench, size) for size in (100, 1_000)}
+    for name in jobs(0):
+        pair = {f"{name}, {size:,}": contender(bench, path, size, name) for size, path in projects.items()}
+        small, large = bench.race("commands", pair)
+        yield Row(f"{name}: ten times the input, s", large["wall"])
+        yield Row(f"{name}: ten times / small", large["wall"] / small["wall"])
