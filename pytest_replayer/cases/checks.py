@@ -10,8 +10,11 @@ from pytest_replayer.text import compile_pattern, fold
 CHECK_KEYS = ("says", "concludes", "calls", "judge", "never says", "never calls", "never judge")
 KEYS = (*CHECK_KEYS, "hint", "withhold", "issue")
 
-_KEY_LINE = re.compile(r"([*_`]*)([^\W\d_]+(?:[ _-]+[^\W\d_]+)?)(?:\1\s*[:：]|[:：]\1)\s*(.*)")
+_KEY_LINE = re.compile(r"([*_`]*)([^\W\d_]+(?:[ _-]+[^\W\d_]+){0,2})(?:\1\s*[:：]|[:：]\1)\s*(.*)")
 _COLON_LEFT_OUT = re.compile(rf"({'|'.join(KEYS)})\s+\S+", re.IGNORECASE)
+_MODAL = re.compile(r"(?:(?:must|should|shall|does|do) )?(?:(never|not|no) )?(.*)")
+_QUOTED = re.compile(r"\"[^\"]+\"|'[^']+'|“[^”]+”|「[^」]+」")
+_SEVERAL = re.compile(r"[`\"”]\s*(?:or|and|[,，、或和/|])\s*[`\"“]")
 _CALL = re.compile(
     r"(`[^`]+`|\S+)(?:\s+with\s+(.+?))?(?:\s+before\s+(`[^`]+`|[\w.*?\[\]:-]+))?", re.IGNORECASE
 )
@@ -33,12 +36,17 @@ def split_key(text: str) -> tuple[str, str] | None:
     return None
 
 
+def check_key(text: str) -> bool:
+    """Whether a line starts with the very key of a check."""
+    return bool((found := _KEY_LINE.match(text)) and found[2].lower() in CHECK_KEYS)
+
+
 def _nearest_key(key: str) -> str | None:
     from difflib import get_close_matches
 
-    first, _, rest = key.partition(" ")
-    if first in ("never", "not", "no") and (verb := _nearest_key(rest)) in CHECK_KEYS:
-        return f"never {'says' if verb == 'concludes' else verb}"
+    found = _MODAL.match(key)
+    if found and found[2] != key and (verb := _nearest_key(found[2])) in CHECK_KEYS:
+        return f"never {'says' if verb == 'concludes' else verb}" if found[1] else verb
     shuffled = [known for known in KEYS if sorted(known) == sorted(key)]
     return next(iter(shuffled or get_close_matches(key, KEYS, n=1, cutoff=0.8)), None)
 
@@ -49,6 +57,16 @@ def unquoted(value: str) -> str:
     return value[1:-1].strip() if value.count("`") == 2 and value[0] == value[-1] == "`" else value
 
 
+def refuse_quoting(value: str) -> None:
+    """Taken literally, `never says: "OOM"` would always hold, and `says: "OOM"` never."""
+    if _QUOTED.fullmatch(value):
+        raise ValueError(
+            f"the quotes in {value} would be looked for too. Drop them, or put backticks around them."
+        )
+    if value[0] in '`"“' and unquoted(value) == value and _SEVERAL.search(value):
+        raise ValueError("a line holds one value. Write a line for each, or /one|other/ if either will do.")
+
+
 def make_check(key: str, value: str, line: int) -> Check:
     """Raises ValueError with what is wrong and how to mend it."""
     kind: Any = key.removeprefix("never ")
@@ -57,10 +75,10 @@ def make_check(key: str, value: str, line: int) -> Check:
         return Check(kind, value, never, line)
     if kind != "calls":
         return Check(kind, searchable(value), never, line)
-    if not (call := _CALL.fullmatch(value)):
+    if not (call := _CALL.fullmatch(value)) or re.search(r"[\"'“”(),，、]|[.。]$", call[1].partition("`")[0]):
         raise ValueError(
             f"`{value}` is not a call. Write TOOL, TOOL with ARGS or TOOL before OTHER, "
-            "with backticks around a name that has spaces."
+            "with the tool's bare name, or backticks around one that has spaces."
         )
     arguments = _arguments(unquoted(call[2])) if call[2] else None
     return Check(kind, value, never, line, unquoted(call[1]), arguments, unquoted(call[3] or ""))

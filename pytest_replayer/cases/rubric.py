@@ -7,7 +7,15 @@ that Markdown would take for prose (`-[ ] …`) must be reported and not dropped
 import re
 from dataclasses import dataclass, field
 
-from pytest_replayer.cases.checks import CHECK_KEYS, make_check, searchable, split_key, unquoted
+from pytest_replayer.cases.checks import (
+    CHECK_KEYS,
+    check_key,
+    make_check,
+    refuse_quoting,
+    searchable,
+    split_key,
+    unquoted,
+)
 from pytest_replayer.cases.model import Check, Checkbox
 from pytest_replayer.text import is_cjk
 
@@ -17,10 +25,16 @@ _LINE = re.compile(r"([\s>]*)((?:(?:[-*+•·–—－]|\d{1,9}[.)])\s+|\d{1,9}�
 _BOX = re.compile(r"\[[\sxX✓✔√]\](?![(\[])\s*(.*)")
 _LIKE_A_BOX = re.compile(
     r"(?:[-*+•·–—－|#]+|\d+[.)、])?\s*[*_\\]*(?:[\[【［]\s*[-xXvV✓✔√*~]?\s*\\?[\]】］](?![(\[])|[☐☑☒□])"
+    r"|(?:[(（]?\w{1,3}[.)）]|[^`:：]{1,20}[:：])\s*\[ \]\s+\S"  # behind a letter or a label
+    r"|(?=\|).*\|\s*(?:\[[ xX]\]|[☐□])(?![(\[])"  # in a table
 )
 _HEADING = re.compile(r"(#{1,6})(?:\s+|(?=[^\x00-\x7f]))(.*)|(?:\*\*|__)([^*_]+)(?:\*\*|__)[:：]?$")
+_LABEL = re.compile(r"[*_]*([^*_:：.,，。]{2,30})[*_]*(?: ?[(（][^)）]*[)）])?[:：][*_]*\s*(.*)")
+_NOTE = re.compile(r"[*_]*(?:notes?|nb|total|注意?|备注|说明)[*_]*[:：]|\*\*.*[:：]\**$", re.IGNORECASE)
 _RULE = re.compile(r"([-=*_])\1{2,}")
+_BOLD = 7  # the level of a heading that is only bold, or only a label
 _SECTIONS = {
+    "rubric": re.compile(r"rubric|scoring|checklist|评分", re.IGNORECASE),
     "root_cause": re.compile(r"root[ _-]?cause|根因|根本原因", re.IGNORECASE),
     "evidence_chain": re.compile(r"evidence|证据", re.IGNORECASE),
 }
@@ -40,6 +54,7 @@ class _Entry:
     key: str
     line: int
     text: str
+    indent: int = 0
 
     def extend(self, more: str, joint: str = " ") -> None:
         wrapped_chinese = joint == " " and is_cjk(self.text[-1:]) and is_cjk(more[:1])
@@ -64,8 +79,9 @@ class _Reader:
         self.boxes: list[_Box] = []
         self.open: list[_Box] = []  # the checkboxes that the current line may belong to, outermost first
         self.wrapping: _Entry | None = None  # what the previous line belongs to
-        self.section: list[str] | None = None
+        self.section = ""
         self.section_level = 0
+        self.titled = ""  # the section that only the page's title has named so far
 
     def read(self) -> Rubric:
         code, comments = self.literal_lines()
@@ -136,26 +152,43 @@ class _Reader:
             self.open.clear()
             self.wrapping = None
             return None
-        in_rubric = bool(self.open)
-        if bullet or not self.wrapping:
+        in_rubric, in_list = bool(self.open), bool(self.wrapping)
+        if bullet or not self.wrapping or _NOTE.match(text):
             self.close(indent)
         if self.open:
-            return self.below_checkbox(number, text, bool(bullet))
+            return self.below_checkbox(number, indent, text, bool(bullet))
         self.wrapping = None
-        if in_rubric and bullet and split_key(text):
+        if bullet and (split_key(text) if in_rubric else indent and self.boxes and check_key(text)):
             raise ValueError("this line belongs to no checkbox. Indent it below its checkbox.")
-        return self.prose(line)
+        if bullet and in_list and not _NOTE.match(text) and not self.has_nested(index, indent):
+            raise ValueError("this item stands among checkboxes and has no box. Add `[ ] `, or indent it.")
+        return None if self.label(text) else self.prose(line)
+
+    def has_nested(self, index: int, indent: int) -> bool:
+        below = next((line for line in self.lines[index + 1 : index + 4] if line.strip()), "")
+        found = _LINE.match(below)
+        return bool(found and len(found[1].expandtabs(4)) > indent)
 
     def close(self, indent: int) -> None:
         while self.open and self.open[-1].indent >= indent:
             self.open.pop()
 
-    def below_checkbox(self, number: int, text: str, bullet: bool) -> None:
+    def below_checkbox(self, number: int, indent: int, text: str, bullet: bool) -> None:
         entries = self.open[-1].entries
         if keyed := split_key(text):
-            self.wrapping = _Entry(keyed[0], number, _without_comment(keyed[1]))
+            self.wrapping = _Entry(keyed[0], number, _without_comment(keyed[1]), indent)
             entries.append(self.wrapping)
-        elif not bullet and self.wrapping:
+        elif not bullet and self.wrapping and not _NOTE.match(text):
+            exact = self.wrapping.key not in ("", "judge", "never judge", "hint")
+            if (
+                exact
+                and (indent <= self.wrapping.indent or text[0] in "(（")
+                and "{" not in self.wrapping.text
+            ):
+                raise ValueError(
+                    f"this could be a remark or more of `{self.wrapping.key}:`. "
+                    "Start a remark with `- `, and keep a value on one line."
+                )
             self.wrapping.extend(text)
         else:
             self.wrapping = entries[0]
@@ -164,24 +197,50 @@ class _Reader:
     def heading(self, index: int, text: str) -> bool:
         below = self.lines[index + 1].strip() if index + 1 < len(self.lines) else ""
         if found := _HEADING.match(text):
-            level, title = len(found[1] or "#" * 7), found[2] or found[3] or ""
+            level, title = len(found[1] or "#" * _BOLD), found[2] or found[3] or ""
         elif not self.open and _RULE.fullmatch(below) and len(text) < 40 and text[-1] not in ".。":
             level, title = 1 if below[0] == "=" else 2, text
         else:
             return bool(_RULE.fullmatch(text))
-        name = next((name for name, pattern in _SECTIONS.items() if pattern.search(title)), None)
+        name, nested = _section_of(title), level > self.section_level
+        if name and nested and self.section == "rubric" and self.heads_boxes(index):
+            return True  # "Root cause" here only names a group of checkboxes
         if name:
-            self.section, self.section_level = self.rubric.sections.setdefault(name, []), level
-            self.section.extend(re.split("[:：]", title, maxsplit=1)[1:])
-        elif level > self.section_level:
+            self.begin(name, level, *re.split("[:：]", title, maxsplit=1)[1:])
+            self.titled = name if level == 1 and not _SECTIONS[name].fullmatch(title) else ""
+        elif nested:
             self.prose(title)
         else:
-            self.section = None
+            self.section = ""
         return True
 
+    def heads_boxes(self, index: int) -> bool:
+        """Whether a checkbox comes before the next heading."""
+        for at in range(index + 1, len(self.lines)):
+            found = _LINE.match(self.lines[at])
+            if found and (_BOX.match(found[3]) or _HEADING.match(found[3])):
+                return found[3][0] == "["
+        return False
+
+    def label(self, text: str) -> bool:
+        """`Root cause: …` starts a section, unless a real heading already says where the line belongs."""
+        if self.section and self.section_level < _BOLD and not self.titled:
+            return False
+        if not (found := _LABEL.match(text)) or not (name := _section_of(found[1])):
+            return False
+        self.begin(name, _BOLD, found[2])
+        self.titled = ""
+        return True
+
+    def begin(self, name: str, level: int, *lines: str) -> None:
+        if name == self.titled:
+            del self.rubric.sections[name]
+        self.section, self.section_level = name, level
+        self.rubric.sections.setdefault(name, []).extend(lines)
+
     def prose(self, line: str) -> None:
-        if self.section is not None:
-            self.section.append(line)
+        if self.section:
+            self.rubric.sections[self.section].append(line)
 
     def checkbox(self, box: _Box) -> Checkbox:
         own, *entries = box.entries
@@ -200,9 +259,17 @@ class _Reader:
         return made
 
 
+def _section_of(title: str) -> str:
+    """The section that a title names first."""
+    found = ((at.start(), name) for name, pattern in _SECTIONS.items() if (at := pattern.search(title)))
+    return min(found, default=(0, ""))[1]
+
+
 def _add(checkbox: Checkbox, entry: _Entry) -> None:
     if not (value := unquoted(entry.text)):
         raise ValueError(f"`{entry.key}:` has no value. Write it on the same line.")
+    if entry.key in ("says", "never says", "concludes", "withhold"):
+        refuse_quoting(entry.text)
     if entry.key == "hint":
         checkbox.hints.append(value)
     elif entry.key == "withhold":

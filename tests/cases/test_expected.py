@@ -85,6 +85,26 @@ AS_SAVED = {
         ("Scoring rubric", "评分标准"),
     ],
     "other headings": [("## Root cause", "**Root cause**"), ("## Evidence chain", "Evidence chain\n---")],
+    "labels": [
+        ("## Root cause\n", "**Root cause**: "),
+        ("## Evidence chain", "Evidence:"),
+        ("## Scoring rubric", "**Scoring rubric** (all required):"),
+    ],
+    "chinese labels": [
+        ("## Root cause\n", "根因："),
+        ("## Evidence chain", "证据链："),
+        ("## Scoring rubric", "评分："),
+    ],
+    "a title": [("## Root cause", "# T-1: root cause analysis\nCluster 7\n## Root cause")],
+    "groups": [
+        ("- [ ] Look", "### Evidence\nAbout data.\n- [ ] Look"),
+        ("- [ ] Name", "### Root cause\nFull marks for this.\n- [ ] Name"),
+        ("- [ ] 解释", "**Bonus** (optional):\n- [ ] 解释"),
+    ],
+    "notes": [
+        ("- [ ] Name", "Note: the next matters most\n- [ ] Name"),
+        ("导致延迟\n", "导致延迟\n注：全部通过\n"),
+    ],
     "backticks": [("ScaleResourcePool", "`ScaleResourcePool`")],
     "no bullets": [("  - ", "  ")],
     "blank lines": [("\n  - ", "\n\n  - "), ("\n- ", "\n\n\n- "), ("---\nprompt", "\n\n---\nprompt")],
@@ -118,7 +138,9 @@ def test_a_case_as_people_save_it_means_the_same(tmp_path, changes):
     assert meaning(Suite(tmp_path).case("T-1")) == meaning(parse_case(CLEAN, PATH))
 
 
-@pytest.mark.parametrize("value", ["1:1:1", "#66096", "no", "{{ x }}", "a: b", "*", "[x]", "/var/log"])
+@pytest.mark.parametrize(
+    "value", ["1:1:1", "#66096", "no", "{{ x }}", "a: b", "*", "[x]", "/var/log", "/a|[x]/"]
+)
 def test_values_are_literal(value):
     assert parse(f"- [ ] A\n  - says: {value}").checkboxes[0].checks[0].value == value
 
@@ -130,6 +152,21 @@ def test_values_are_literal(value):
             (f"- [ ] A\n{like} B", 5, "looks like a checkbox")
             for like in ("-[ ]", "- []", "[ ]", "- [  ]", "- 【】", "- [-]", "☐", "| [ ]")
         ),
+        *(
+            (f"- [ ] A\n{like}", 5, "looks like a checkbox")
+            for like in ("| 1 | B | [ ] |", "a. [ ] B", "(1) [ ] B")
+        ),
+        ("- [ ] A\n- B\n- [ ] C", 5, "has no box"),
+        ("- [ ] A\n\nA remark.\n  - never calls: x", 7, "belongs to no checkbox"),
+        ("- [ ] A\n  - must not say: x", 5, "Did you mean `never says:`"),
+        ("- [ ] A\n  - should call: x", 5, "Did you mean `calls:`"),
+        ('- [ ] A\n  - never says: "OOM"', 5, "the quotes"),
+        ("- [ ] A\n  - says: “重启”", 5, "the quotes"),
+        ("- [ ] A\n  - never says: `OOM` or `DNS`", 5, "holds one value"),
+        ("- [ ] A\n  - never calls: drop()", 5, "is not a call"),
+        ('- [ ] A\n  - never calls: "drop"', 5, "is not a call"),
+        ("- [ ] A\n  - never says: OOM\n  It was blamed once.", 6, "could be a remark"),
+        ("- [ ] A\n  - never says: OOM\n    (blamed once)", 6, "could be a remark"),
         ("- [ ] A\n  - call: x", 5, "Did you mean `calls:`"),
         ("- [ ] A\n  - never say: x", 5, "Did you mean `never says:`"),
         ("- [ ] A\n  - not calls: x", 5, "Did you mean `never calls:`"),
@@ -179,6 +216,11 @@ def test_code_comments_and_links_hold_no_checkbox():
 def test_other_nested_text_belongs_to_the_checkbox():
     (box,) = parse("- [ ] Name both:\n  - Note: the node\n  - the time\n\nA closing remark.").checkboxes
     assert box.checks[0].value == "Name both: - Note: the node - the time"
+
+
+def test_a_note_is_no_part_of_a_value_and_backticks_keep_quotes():
+    case = parse('- [ ] A\n  - says: `"x"`\n    Note: y\n- Group\n  - [ ] B\n    - says: long\n      value')
+    assert (case.problems, [box.checks[0].value for box in case.checkboxes]) == ([], ['"x"', "long value"])
 
 
 def test_a_draft_lacks_things_without_being_broken():
