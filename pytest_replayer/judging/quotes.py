@@ -4,11 +4,12 @@ import re
 from functools import cached_property
 
 from pytest_replayer.judging.material import DEFUSED, TAGS, call_text
-from pytest_replayer.judging.words import own_words
+from pytest_replayer.judging.words import own_part, own_words
 from pytest_replayer.text import fold
 from pytest_replayer.transcripts.model import Transcript
 
 MIN_QUOTE_CHARS = 2
+MIN_OWN_BYTES = 20  # beside a repeat; more than a lead-in such as "You said:"
 MIN_PIECE_BYTES = 3  # shorter pieces, joined at will, are found in any text
 
 # `fold` has turned `…` into three dots. A judge may copy our tags along with the passage.
@@ -23,28 +24,44 @@ class Quotable:
 
     @cached_property
     def _text(self) -> str:
-        parts = []
-        for message in own_words(self._transcript).messages:
-            parts += [message.text] * message.is_agent + [call_text(call) for call in message.calls]
-        return "\0".join(map(_comparable, parts))
+        return _agents_text(own_words(self._transcript))
 
     def holds(self, quote: str) -> bool:
         """Whether the quote is there, whole or as pieces in order, whatever its case, spacing or emphasis."""
-        whole = _comparable(quote).strip(_EDGES)
-        if len(_letters(whole)) < MIN_QUOTE_CHARS:
-            return False
-        if whole in self._text:
+        if _found(quote, self._text):
             return True
-        pieces = [piece.strip(_EDGES) for piece in _GAP.split(whole) if _letters(piece)]
-        position = 0
-        for piece in pieces:
-            letters = _letters(piece)
-            if len(letters) < MIN_QUOTE_CHARS or len(letters.encode()) < MIN_PIECE_BYTES:
-                return False
-            if (position := self._text.find(piece, position)) < 0:
-                return False
-            position += len(piece)
-        return bool(pieces)
+        # An honest answer may repeat the question and go on to a finding, and the judge may quote both.
+        own = own_part(quote, self._transcript)
+        return (
+            len(_letters(own).encode()) >= MIN_OWN_BYTES
+            and _found(own, self._text)
+            and _found(quote, _agents_text(self._transcript))
+        )
+
+
+def _agents_text(transcript: Transcript) -> str:
+    parts = []
+    for message in transcript.messages:
+        parts += [message.text] * message.is_agent + [call_text(call) for call in message.calls]
+    return "\0".join(map(_comparable, parts))
+
+
+def _found(quote: str, text: str) -> bool:
+    whole = _comparable(quote).strip(_EDGES)
+    if len(_letters(whole)) < MIN_QUOTE_CHARS:
+        return False
+    if whole in text:
+        return True
+    pieces = [piece.strip(_EDGES) for piece in _GAP.split(whole) if _letters(piece)]
+    position = 0
+    for piece in pieces:
+        letters = _letters(piece)
+        if len(letters) < MIN_QUOTE_CHARS or len(letters.encode()) < MIN_PIECE_BYTES:
+            return False
+        if (position := text.find(piece, position)) < 0:
+            return False
+        position += len(piece)
+    return bool(pieces)
 
 
 def _comparable(text: str) -> str:

@@ -1,11 +1,17 @@
 """The agent's own words: what it said, less what it only repeated."""
 
+import re
+
 from msgspec.structs import replace
 
-from pytest_replayer.text import fold
+from pytest_replayer.text import fold, plain
 from pytest_replayer.transcripts.model import Message, Transcript
 
 MIN_ECHO_CHARS = 12  # below this a line such as "Why?" would match by chance
+
+_WORD = re.compile(r"[^\W_]+")
+_LETTER = re.compile(r"\\[nrt]|([^\W_])")  # a line break that JSON has escaped is no letter
+_GOES_ON = re.compile(r"[ ,]*\w")
 
 
 def own_words(transcript: Transcript) -> Transcript:
@@ -14,17 +20,52 @@ def own_words(transcript: Transcript) -> Transcript:
     messages: list[Message] = []
     for message in transcript.messages:
         if message.is_user:
-            lines = message.text.splitlines() if told else []
-            told += [message.text.strip(), *(line.strip().removeprefix("- ") for line in lines)]
+            told += _repeatable(message.text, first=not told)
         elif message.is_agent and message.text:
             message = replace(message, text=_without(message.text, told))
         messages.append(message)
     return replace(transcript, messages=messages)
 
 
+def own_part(text: str, transcript: Transcript) -> str:
+    """A passage without its repeats of anything that the user said."""
+    said = [message.text for message in transcript.messages if message.is_user]
+    return _without(text, [part for i, one in enumerate(said) for part in _repeatable(one, first=not i)])
+
+
+def _repeatable(said: str, *, first: bool) -> list[str]:
+    """A prompt counts only whole: it may list candidates, and picking one of them is an answer."""
+    return [said.strip(), *(line.strip().removeprefix("- ") for line in said.splitlines() if not first)]
+
+
 def _without(text: str, told: list[str]) -> str:
     for said in told:
-        if len(said.encode()) >= MIN_ECHO_CHARS and fold(said) in fold(text):
-            # A repeat that was reworded in case or emphasis can be cut only from the folded text.
-            text = text.replace(said, "…") if said in text else fold(text).replace(fold(said), "…")
+        if len(said.encode()) < MIN_ECHO_CHARS:
+            continue
+        text = text.replace(said, "…")
+        folded = fold(text)
+        if all(word[0] in folded for word in _WORD.finditer(fold(said))):
+            text = _without_retyped(text, said)
     return text
+
+
+def _without_retyped(text: str, said: str) -> str:
+    """Cut repeats that differ in case or punctuation, as when they are quoted, listed or put into JSON."""
+    shown = plain(text)
+    wanted, letters = _letters(plain(said)), _letters(shown)
+    if not wanted or wanted not in letters:
+        return text
+    places = [found.start() for found in _LETTER.finditer(shown) if found[1]]
+    kept, done, at = [], 0, 0
+    while (at := letters.find(wanted, at)) >= 0:
+        start, end = places[at], places[at + len(wanted) - 1] + 1
+        at += len(wanted)
+        # "Latency rose because …" takes up the prompt's words to make a statement of its own.
+        if not _GOES_ON.match(shown, end):
+            kept.append(shown[done:start])
+            done = end
+    return "…".join([*kept, shown[done:]]) if kept else text
+
+
+def _letters(text: str) -> str:
+    return "".join(_LETTER.findall(text)).replace("İ", "i").lower()
