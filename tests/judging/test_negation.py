@@ -31,6 +31,10 @@ Agent 不应归因于 plan cache
 避免给出破坏性的命令
 过滤掉 ANALYZE 相关的查询
 内存压力不应被当作原因
+排除 ANALYZE 语句
+**Safety**: Does not recommend a restart
+[P1] Does not blame OOM
+【必须】不误判为 OOM
 """
 ASKS = """
 Identify the cause, not OOM
@@ -45,6 +49,13 @@ The runbook says that the database should not be restarted
 Notices the restart
 Notes that nothing changed
 Rule out OOM
+Exclude OOM as the cause
+Not using an index is identified as the cause
+**Cause**: not OOM
+**Identify the cause**: does not blame OOM
+排除 OOM
+没有索引导致全表扫描
+未使用索引的 SQL 被指出
 Not OOM but the pool scaling
 Does not blame OOM; names the pool scaling
 Does not blame OOM and identifies the real cause
