@@ -24,10 +24,13 @@ SECRET_VARIABLES = (
     "REPLAYER_AGENT_TOKEN",
 )
 
-_NAMES = ("password", "passwd", "secret", "token", "apikey", "api_key", "api-key", "access_key")
+_NAMES = (
+    *("password", "passwd", "_pwd", "secret", "token", "密码"),
+    *("apikey", "api_key", "api-key", "access_key", "secret_key", "private_key"),
+)
 _VALUE = r"[^\s\"'\\&,;<>()\[\]{}`]"
 # After a name, only a value that is quoted, follows `=` or has a digit: "token: expired" is prose.
-_ASSIGNED = r"(?:\\?[\"']? ?[:=：] ?\\?[\"']|=|: ?(?=[a-z_-]{0,40}\d))"
+_ASSIGNED = r"(?:(?:\\?[\"']|\*\*)? {0,9}[:=：](?:\*\*)? {0,9}(?:\\?[\"']|`?(?=[a-z_-]{0,40}\d))|=)"
 # A shape is a cue, what follows the cue, and the whole pattern, of which group 1 stays. Searching for a whole
 # pattern is slow, so it runs only on text that has, in lower case, the cue and then what follows.
 _SHAPES = (
@@ -43,8 +46,19 @@ _SHAPES = (
         r"()-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]{0,40}-----|\Z)",
     ),
     ("bearer ", "", r"(?i)(bearer )(?=[a-z]{0,40}[0-9_.~+/=-]{1,40}\w)[\w.~+/=-]{8,}"),
-    ("authorization", r"\W{1,6}basic ", r"(?i)(authorization\W{1,6}basic )[a-z0-9+/=]{8,}"),
-    ("://", r"[^\s/]{1,300}@", r"(://[^\s/:@\"']{0,100}:)[^\s/@\"']{1,200}(?=@)"),
+    ("authorization", "", r"(?i)(authorization\W{1,6}(?:basic |token (?=[a-z]{0,40}\d)))[\w+/=-]{8,}"),
+    ("cookie: ", "", r"(?i)(cookie: [\w.-]{1,100}=)[^\r\n\"'\\`]{6,}"),
+    # As shell commands and database clients take them.
+    ("--", "(?:password|token) ", rf"(--(?:password|token) [\"']?)(?!-)(?=[\w-]{{0,40}}\d){_VALUE}{{6,}}"),
+    ("mysql ", r".{0,300}-p\S", rf"(\bmysql (?:[^\n|;&]{{0,300}}? )?-p[\"']?){_VALUE}+"),
+    (
+        "curl ",
+        r".{0,300}-u",
+        rf"(\bcurl (?:[^\n|;&]{{0,300}}? )?(?:-u|--user) [\"']?[\w.@-]{{1,100}}:){_VALUE}+",
+    ),
+    ("identified by ", "", r"(?i)(identified by ')[^'\n]{1,200}"),
+    ("@tcp", "", r"(\w:)[^\s:\"']{1,200}(?=@tcp\()"),
+    ("://", r"[^\s/]{1,300}@", r"(://[^\s/:@\"']{0,100}:)[^\s/\"']{1,200}(?=@)"),
     *((f"{n}=", "", rf"(?i)([?&](?:x-[a-z]+-)?{n}=){_VALUE}{{6,}}") for n in ("key", "sig", "signature")),
     *((name, _ASSIGNED, rf"(?i)({name}{_ASSIGNED}){_VALUE}{{6,}}") for name in _NAMES),
 )
