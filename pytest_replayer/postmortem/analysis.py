@@ -13,7 +13,8 @@ from pytest_replayer.issues.triage import Finding, cleaned
 from pytest_replayer.llm.base import Model
 from pytest_replayer.markup import inline
 from pytest_replayer.postmortem import terms
-from pytest_replayer.postmortem.cause import Cause, Said, cued, sentences
+from pytest_replayer.postmortem.cause import Cause, Said, sentences
+from pytest_replayer.postmortem.cues import cued
 from pytest_replayer.postmortem.extract import Facts, extract, results_of
 from pytest_replayer.postmortem.findings import Findings
 from pytest_replayer.postmortem.review import Proposal, Score, ask_for_review, scores
@@ -108,7 +109,7 @@ class Analyst:
         later, correcting = [], True
         for message in self._transcript.messages[len(self._first.messages) :]:
             if message.is_user and not message.follow_up:
-                correcting = not cued("moves_on", message.text) or cued("rejects", message.text)
+                correcting = not cued("moves_on", message.text) or cued("differs", message.text)
             later += [call.name for call in message.calls if correcting and not call.failed]
         if self._settings.data_sources:
             later = [name for name in later if name.lower() in map(str.lower, sources)]

@@ -2,26 +2,23 @@
 
 import json
 import re
-import tomllib
-import unicodedata
 from collections.abc import Iterator, Sequence
-from functools import cache
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from pytest_replayer.issues.asking import ask
 from pytest_replayer.llm.base import Model
 from pytest_replayer.llm.prompts import prompt
+from pytest_replayer.postmortem import terms
+from pytest_replayer.postmortem.cues import cued, cues, narrow
 from pytest_replayer.text import fold
 from pytest_replayer.transcripts.model import Transcript
 
 MAX_SENTENCE_CHARS = 1_000  # anything longer is pasted data
 
 _PASTED = re.compile(r"(?ms)^[ \t]*(?:```.*?(?:```|\Z)|>[^\n]*)|<!--.*?(?:-->|\Z)")
-_LABEL_ABOVE = re.compile(r"(?im)^[#* ]*((?:\w+ )?root cause|根因|根本原因)[*:： ]*\n+(?![#\n])")
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n+")
+_LABEL_ABOVE = re.compile(r"(?im)^[#* ]*((?:\w+ )?root cause|根因|根本原因)[*:： ]*\n+(?![#\n])(?:[-*•] )?")
 _WRAPPED = re.compile(r"(?<=[a-z,])\n(?=[a-z]+ )")
 _MENTION = re.compile(r"^(?:@[\w-]+[\s,:，：]*)+")
 
@@ -43,19 +40,10 @@ class _Pick(Struct):
     quote: str
 
 
-@cache
-def cues() -> dict[str, Any]:
-    return tomllib.loads(Path(__file__).with_name("cues.toml").read_text("utf-8"))
-
-
-def cued(name: str, text: str) -> bool:
-    return bool(re.search(cues()[name], _narrow(text), re.IGNORECASE))
-
-
 def sentences(text: str) -> Iterator[str]:
     """A person's own sentences: what they quote or paste is somebody else's."""
     text = _LABEL_ABOVE.sub(r"\1: ", _PASTED.sub("", text.replace("\r\n", "\n")))
-    for part in _SENTENCE_END.split(_WRAPPED.sub(" ", text)):
+    for part in re.split(cues()["sentence_end"], _WRAPPED.sub(" ", text), flags=re.IGNORECASE):
         if 0 < len(sentence := _MENTION.sub("", part.strip())) <= MAX_SENTENCE_CHARS:
             yield sentence
 
@@ -77,28 +65,46 @@ def said_in(transcript: Transcript) -> list[Said]:
 
 
 def find_cause(said: Sequence[Said], model: Model | None) -> Cause | None:
-    """The last cause that a person states. `said` is oldest first."""
-    claims = [
-        (sentence, item)
-        for item in said
-        for sentence in sentences(item.text)
-        if not cued("asks", sentence) and fold(sentence) not in fold(item.answer)
-    ]
-    if model and claims and (picked := _picked(model, claims)):
-        return picked
-    rejecting = {item for item in said if cued("rejects", item.text)}
+    """The last cause that a person states. `said` is oldest first. Where there is doubt there is none."""
+    claims = [(sentence, item) for item in said for sentence in _claims(item)]
+    if model and claims:
+        # A model that finds no statement is believed: the patterns are the cruder reader.
+        if not (quote := _pick(model, claims)):
+            return None
+        if picked := _quoted(quote, claims):
+            return picked
+    rejecting = {item for item in said if _rejects(item)}
     for sentence, item in reversed(claims):
         if core := _core(sentence, item in rejecting):
             return Cause(sentence, item.where, core)
     return None
 
 
+def _claims(item: Said) -> Iterator[str]:
+    """The sentences that are no question, and not the agent's conclusion given back to it."""
+    agreeing = cued("agrees", item.text) and not cued("differs", item.text)
+    for sentence in sentences(item.text):
+        if cued("asks", sentence) or fold(sentence) in fold(item.answer):
+            continue
+        named = _core(sentence, rejecting=True) or sentence
+        if not agreeing or terms.is_missed(terms.terms_of(named, ""), item.answer):
+            yield sentence
+
+
+def _rejects(item: Said) -> bool:
+    """It calls the answer wrong, or denies something that the answer said."""
+    denials = re.findall(cues()["denied"], narrow(item.text), re.IGNORECASE)
+    return cued("rejects", item.text) or any(
+        terms.mentions(item.answer, word) for word in terms.words_of(" ".join(denials))
+    )
+
+
 def _core(sentence: str, rejecting: bool) -> str:
     """The words with which the sentence names a cause, if it does."""
-    sentence = _narrow(sentence).replace("**", "")
+    sentence = narrow(sentence).replace("**", "")
     for pattern in (*cues()["states"], *(cues()["corrects"] if rejecting else ())):
         for found in re.finditer(pattern, sentence, re.IGNORECASE):
-            core = found["cause"]
+            core = found["cause"].strip()
             # Only the clause that leads up to the claim counts: "Check the logs, it was X" names a cause.
             leads = found.start("cause") == found.start()
             before = sentence[: found.end("cause") if leads else found.start("cause")]
@@ -108,7 +114,7 @@ def _core(sentence: str, rejecting: bool) -> str:
     return ""
 
 
-def _picked(model: Model, claims: list[tuple[str, Said]]) -> Cause | None:
+def _pick(model: Model, claims: list[tuple[str, Said]]) -> str:
     pick = ask(
         model,
         _Pick,
@@ -116,7 +122,10 @@ def _picked(model: Model, claims: list[tuple[str, Said]]) -> Cause | None:
         json.dumps([sentence for sentence, _ in claims], ensure_ascii=False, indent=0),
         "Which words state the true root cause?",
     )
-    quote = fold(pick.quote).strip(" \"'.。")
+    return fold(pick.quote).strip(" \"'.。")
+
+
+def _quoted(quote: str, claims: list[tuple[str, Said]]) -> Cause | None:
     for sentence, item in reversed(claims):
         if len(quote) > 1 and (quote in fold(sentence) or (len(sentence) > 20 and fold(sentence) in quote)):
             # The whole sentence is kept, since a part of it could say the opposite.
@@ -124,7 +133,3 @@ def _picked(model: Model, claims: list[tuple[str, Said]]) -> Cause | None:
             if core or not cued("directs", sentence):
                 return Cause(sentence, item.where, core or sentence)
     return None
-
-
-def _narrow(text: str) -> str:
-    return unicodedata.normalize("NFKC", text)

@@ -8,6 +8,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from pytest_replayer.postmortem.cues import cued
 from pytest_replayer.replay.follow_ups import MAX_FOLLOW_UPS, templates
 from pytest_replayer.settings import Settings
 from pytest_replayer.text import fold, shorten
@@ -76,7 +77,9 @@ def extract(transcript: Transcript, settings: Settings) -> Facts:
         tools=list(tools.values()),
         shows_calls=transcript.shows_calls,
         coverage=[Coverage(source, _state(tools.get(source.lower()))) for source in sources],
-        interventions=[_cut(message.text, KEPT_TEXT_CHARS) for message in transcript.interventions],
+        interventions=[
+            _cut(m.text, KEPT_TEXT_CHARS) for m in transcript.interventions if not cued("courtesy", m.text)
+        ],
         follow_ups=sum(message.follow_up > 0 for message in transcript.messages),
     )
 

@@ -7,7 +7,7 @@ from importlib.resources import files
 from itertools import islice
 
 from pytest_replayer.cases.model import find_value
-from pytest_replayer.postmortem.cause import cues
+from pytest_replayer.postmortem.cues import cues
 from pytest_replayer.redact import MASK
 from pytest_replayer.text import find_words, is_cjk, plain
 
@@ -21,9 +21,13 @@ _ENDING = re.compile(r"(?<=\w{4})(?:ations?|ing|ed|es|ly|[es])$")
 def terms_of(cause: str, given: str) -> list[str]:
     """Its telling words, less those in `given`: the prompt, the hints and the names of data sources."""
     text = re.sub(cues()["denied"], " ", plain(cause.replace(MASK, " ")), flags=re.IGNORECASE)
+    return unsaid(words_of(text), given)
+
+
+def words_of(text: str) -> list[str]:
     words = (word for token in _TOKEN.findall(text) for word in _words(token))
     telling = (word for word in dict.fromkeys(words) if word.lower() not in _general())
-    return unsaid(list(islice(telling, MAX_TERMS)), given)
+    return list(islice(telling, MAX_TERMS))
 
 
 def _words(token: str) -> Iterable[str]:

@@ -20,6 +20,7 @@ from pytest_replayer.postmortem.cause import Said, find_cause, said_in, stated
 from pytest_replayer.postmortem.draft import check_draft, expiry
 from pytest_replayer.postmortem.extract import abridged, with_follow_ups_marked
 from pytest_replayer.postmortem.filing import Filing
+from pytest_replayer.postmortem.opening import with_opening_joined
 from pytest_replayer.postmortem.record import FILE, Inputs, Record, load_record
 from pytest_replayer.postmortem.review import Score, mean
 from pytest_replayer.redact import mask
@@ -181,6 +182,8 @@ def _carry_out(
         missing = " and no ".join(name for name, present in lacks.items() if not present)
         warnings.append(
             f"The draft has no {missing}, so it cannot run or be approved until a person adds that."
+            + " Run this again with `--root-cause TEXT`."
+            * (not case.root_cause and not current.inputs.report_url)
         )
     return PostmortemResult(
         case_id=case_id,
@@ -245,7 +248,7 @@ def _conversation(project: Project, source: Source) -> Transcript:
         raise ReplayerError(
             f"this trial is an error, which says nothing about the agent: {source.trial.error} Run it again."
         )
-    return with_follow_ups_marked(source.transcript, project.settings)
+    return with_opening_joined(with_follow_ups_marked(source.transcript, project.settings))
 
 
 def _add_stored_case(project: Project, source: Source, inputs: Inputs) -> None:

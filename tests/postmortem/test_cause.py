@@ -32,6 +32,24 @@ def cause_in(*texts):
         ("不对，根因是全量备份占满了磁盘带宽。", "全量备份"),
         ("不是 OOM，而是运维扩容。", "运维扩容"),
         ("根本原因：缺少索引", "缺少索引"),
+        ("RCA: expired TLS cert on pd-1", "expired TLS cert"),
+        ("Root cause - hot region on orders", "hot region"),
+        ("Turns out the changefeed was stuck.", "changefeed"),
+        ("It's not load, it's disk.", "disk"),
+        ("The problem was stale statistics, not traffic.", "stale statistics"),
+        ("The real cause is a backup, can you check the logs?", "a backup"),
+        ("The root cause is that the pod restarts if its probe is slow.", "pod restarts"),
+        ("The root cause is not enough connections.", "connections"),
+        ("The root cause is the wrong index being picked.", "wrong index"),
+        ("The root cause was an unknown client running scans.", "unknown client"),
+        ("Root cause was approx. 40k idle connections.", "idle connections"),
+        ("Thanks. The root cause was a backup.", "a backup"),
+        ("Yes, traffic rose, but the root cause is the workload.", "the workload"),
+        ("不是内存问题，是磁盘满了", "磁盘满了"),
+        ("根因是没有索引", "没有索引"),
+        ("原因是错误的执行计划", "执行计划"),
+        ("问题出在 HAProxy 的超时配置上", "HAProxy"),
+        ("根因是备份任务，你再看看日志是不是这样？", "备份任务"),
     ],
 )
 def test_a_persons_statement_is_the_cause(text, named):
@@ -71,10 +89,37 @@ def test_a_persons_statement_is_the_cause(text, named):
         "不是 OOM 导致的",
         "原因是什么",
         "你说根因是流量增长，不对",
+        "Yes, the root cause is traffic growth. Thanks!",
+        "Thanks! So it was caused by the workload.",
+        "好的，所以是 traffic 导致的",
+        "You're right, it was caused by traffic growth.",
+        "Wrong time window, it was the evening before.",
+        "Ping me when the root cause is clear.",
+        "不对，是昨天晚上",
+        "No, that is the staging cluster.",
+        "I can't open the link, it's a 404.",
+        "This is not helpful, it's a production outage.",
+        "Actually, the alert fired at 09:05.",
+        "The real problem is that you never looked at the logs.",
+        "The root cause is more complicated than that.",
+        "Root cause analysis is due tomorrow.",
+        "I need the root cause: keep digging.",
+        "I doubt it was caused by traffic.",
+        "Last week's outage was caused by a backup.",
+        "The outage caused a lot of complaints.",
+        "Wrong. It's a coincidence.",
+        "不对，这个故障导致客户投诉了",
+        "根因是啥",
+        "请给出根因：要有证据",
+        "应该是备份导致的吧",
     ],
 )
 def test_a_question_a_nudge_or_the_agents_own_words_are_not(text):
     assert cause_in(text) is None
+
+
+def test_agreeing_with_the_agent_does_not_replace_a_correction():
+    assert cause_in("The cause is a backup.", "OK, so the cause is traffic growth.").core == "a backup."
 
 
 def test_the_latest_statement_stands():
@@ -94,6 +139,7 @@ def test_the_latest_statement_stands():
             "Backups were saturating I/O.",
             "disk_busy_percent is 99; add nodes",
         ),
+        ("备份任务没有限速", "备份占满了带宽", "没有发现异常任务"),
         ("全量备份占满了磁盘带宽", "有一个备份任务在运行", "流量增长，需要扩容"),
     ],
 )

@@ -129,6 +129,42 @@ def test_new_work_after_thanks_is_no_fault(replayer, suite, chat):
     assert (suite().suite.case("T-1").checkboxes, suite().issues.issues()) == ([], [])
 
 
+@pytest.mark.parametrize(
+    ("opening", "prompt"),
+    [
+        (("Writes are slow.", "Which cluster, and since when?", "7"), "Writes are slow.\n\n7"),
+        (("写入很慢", "请提供集群 ID。", "7"), "写入很慢\n\n7"),
+        (("Hi!", "Hello. How can I help?", PROMPT), PROMPT),
+        (("Writes are slow.", [], "It is cluster 7."), "Writes are slow.\n\nIt is cluster 7."),
+    ],
+)
+def test_a_request_made_over_several_messages_is_one_prompt(replayer, suite, chat, opening, prompt):
+    result = replayer("postmortem", chat(*opening, *CORRECTED[1:]), "--case", "T-1", "--json").json
+    assert suite().suite.case("T-1").prompt == prompt
+    assert [issue.title for issue in suite().issues.issues()] == ["Agent does not check logs unprompted"]
+    assert result["scores"][4]["reason"] == "1 intervention and 0 follow-ups."
+
+
+def test_a_guess_that_ends_in_a_question_is_the_first_answer(replayer, suite, chat):
+    source = chat(PROMPT, "Probably traffic. What else do you need?", "Check the logs.", RIGHT)
+    replayer("postmortem", source, "--case", "T-1")
+    case = suite().suite.case("T-1")
+    assert (case.prompt, rubric(case)) == (PROMPT, [(["calls: logs"], ["ISS-0001"])])
+
+
+def test_thanks_cost_no_efficiency(replayer, suite, chat):
+    source = chat(*CORRECTED, "OK, thanks a lot!", "Welcome.", "好的，谢谢")
+    assert replayer("postmortem", source, "--case", "T-1", "--json").json["scores"][4]["value"] == 5
+
+
+def test_a_model_that_finds_no_cause_is_not_overruled_by_a_phrase(replayer, suite, chat, judge):
+    judge(replies(cause=""))
+    source = chat(PROMPT, WRONG, "Wrong. Hurry, because finance is waiting.", RIGHT)
+    ran = replayer("postmortem", source, "--case", "T-1")
+    assert "Root cause: missing" in ran.out
+    assert "--root-cause TEXT" in ran.out
+
+
 def test_a_rubric_that_the_first_answer_passes_is_useless_and_files_nothing(replayer, suite, chat):
     ran = replayer(
         "postmortem", chat(PROMPT, RIGHT), "--case", "T-1", "--root-cause", "A backup saturated the disks"
