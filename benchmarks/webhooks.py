@@ -21,15 +21,18 @@ from tests.support.servers import Server
 
 WEBHOOKS = 200
 MAX_SECONDS = 1.0
+GITHUB_SECONDS = 10.0  # how long GitHub waits; the bound for the worst burst that it could send
 MAX_MEGABYTES = 150
 
 
 def main() -> int:
     print(f"{WEBHOOKS} webhooks at once, each on its own connection, while a job runs")
-    return int(not all([measure("short comments", 100), measure("comments of the longest kind", 65_000)]))
+    usual = measure("short comments", 100, MAX_SECONDS)
+    worst = measure("comments of the longest kind", 65_000, GITHUB_SECONDS)
+    return int(not (usual and worst))
 
 
-def measure(name: str, characters: int) -> bool:
+def measure(name: str, characters: int, max_seconds: float) -> bool:
     github, release = GitHub(), threading.Event()
     github.url = (api := Server(github)).url
     github.fail("GET", "/issues", lambda: release.wait() and None)  # the daily run hangs on its first request
@@ -69,7 +72,7 @@ def measure(name: str, characters: int) -> bool:
         f"server's peak {megabytes:.0f} MB; an unsent body of 1 GB got {refusal}"
     )
     whole = busy and accepted == stored == WEBHOOKS and refusal == 413
-    return whole and max(seconds) < MAX_SECONDS and megabytes < MAX_MEGABYTES
+    return whole and max(seconds) < max_seconds and megabytes < MAX_MEGABYTES
 
 
 def burst(address: tuple[str, int], bodies: list[bytes]) -> list[tuple[int, float]]:

@@ -11,7 +11,7 @@ RUN apt-get update \
     && install -d -o evolver -g evolver /state
 COPY --from=build /opt/evolver /opt/evolver
 ENV PATH=/opt/evolver/bin:$PATH EVOLVER_STATE_DIR=/state
-# Mount your pyproject.toml here. Cases and issues are not in the image: each job fetches them.
+# Mount your pyproject.toml here. Your cases and issues are not in the image: each job fetches them.
 WORKDIR /settings
 USER 10001:10001
 EXPOSE 8080

@@ -81,6 +81,7 @@ class Service:
         """A comment becomes a job only once GitHub says that its author can write."""
         if (job := self.queue.oldest("received")) is None or (correction := job.correction) is None:
             return False
+        self.queue.flush()
         repository, refusal = self._repository(), ""
         if not repository.is_named(correction.repository):
             refusal = f"it is from another repository than {repository.name}"

@@ -15,7 +15,8 @@ from pytest_replayer.redact import mask
 from pytest_replayer.settings import Settings
 from pytest_replayer.text import one_line, printable
 
-DONE = "done"
+# The stamps of our comment on a report. Unlike a branch, which may be thrown away, it stays with the report.
+PENDING, FEEDBACK_RECORDED, DONE = "pending", "feedback", "done"
 
 _FLAGS = re.ASCII | re.IGNORECASE
 _ID = r"[a-z0-9][\w-]{0,127}+(?![\w/-]|[.:]\S)"
@@ -49,35 +50,31 @@ class Report(Struct, kw_only=True):
     route: Route
     triaged: bool  # it has the label
     body: str
+    stamp: str  # of our comment on it, if there is one
 
 
 def find_reports(repository: Repository, settings: Settings) -> list[Report]:
     """The open reports that the loop has not finished, oldest first."""
-    return [
-        parse_report(issue, settings)
+    reports = (
+        read_report(repository, issue, settings)
         for issue in repository.open_issues(settings.github.report_labels)
-        if is_report(repository, issue, settings)
-        and not issue.has_label(settings.github.triaged_label)
-        and not _is_answered(repository, issue)
-    ]
-
-
-def is_report(repository: Repository, issue: GitHubIssue, settings: Settings) -> bool:
-    """Our own issues are told by marker or title, since GitHub drops labels without a word."""
-    return (
-        issue.pull_request is None
-        and all(map(issue.has_label, settings.github.report_labels))
-        and not _FILED_TITLE.match(issue.title)
-        and not repository.marker(issue, "issue")
+        if not issue.has_label(settings.github.triaged_label)
     )
+    return [report for report in reports if report and report.stamp != DONE]
 
 
-def _is_answered(repository: Repository, issue: GitHubIssue) -> bool:
+def read_report(repository: Repository, issue: GitHubIssue, settings: Settings) -> Report | None:
+    """None if it is no report. Our own issues are told by marker or title, since GitHub drops labels."""
+    if issue.pull_request is not None or not all(map(issue.has_label, settings.github.report_labels)):
+        return None
+    if _FILED_TITLE.match(issue.title) or repository.marker(issue, "issue"):
+        return None
     comment = repository.find_comment(issue.number, Marker("report")) if issue.comments else None
-    return comment is not None and comment.claimed_marker == Marker("report", stamp=DONE)
+    marker = comment.claimed_marker if comment else None
+    return parse_report(issue, settings, marker.stamp if marker else "")
 
 
-def parse_report(issue: GitHubIssue, settings: Settings) -> Report:
+def parse_report(issue: GitHubIssue, settings: Settings, stamp: str = "") -> Report:
     """From a title such as `[Product] ws-1: feedback`, and a body with a link or `Workspace: ID` lines."""
     title, body = one_line(printable(mask(issue.title))), printable(mask(issue.body or ""))
     head, feedback = _split(title)
@@ -97,6 +94,7 @@ def parse_report(issue: GitHubIssue, settings: Settings) -> Report:
         route=route(feedback) if workspace else "title",
         triaged=issue.has_label(settings.github.triaged_label),
         body=body,
+        stamp=stamp,
     )
 
 

@@ -10,7 +10,7 @@ from pytest_replayer.github.corrections import Correction
 from pytest_replayer.github.git import PREFIX
 from pytest_replayer.github.model import Marker
 from pytest_replayer.github.progress import Progress, load_progress
-from pytest_replayer.github.reports import Report, is_report, parse_report
+from pytest_replayer.github.reports import Report, read_report
 from pytest_replayer.github.repository import Repository
 from pytest_replayer.github.texts import render
 from pytest_replayer.settings import Settings
@@ -69,7 +69,7 @@ def _report_meant(settings: Settings, repository: Repository, number: int) -> Re
         if len(sources) != 1:
             return None
         issue = repository.issue(int(sources[0]))
-    return parse_report(issue, settings) if is_report(repository, issue, settings) else None
+    return read_report(repository, issue, settings)
 
 
 def _start(branch: Branch, report: Report) -> None:

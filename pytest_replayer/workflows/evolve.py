@@ -19,7 +19,7 @@ from pytest_replayer.results.store import new_run_id
 from pytest_replayer.settings import Settings
 from pytest_replayer.text import count
 from pytest_replayer.workflows.evolve_branch import Branch, open_branch
-from pytest_replayer.workflows.filing import answer_report, file_issues
+from pytest_replayer.workflows.filing import answer_report, file_issues, has_feedback_issue
 from pytest_replayer.workflows.filing_outcome import Outcome
 from pytest_replayer.workflows.postmortem import run_postmortem, stored_score, triage_report
 from pytest_replayer.workflows.sources import Source, read_workspace
@@ -37,6 +37,11 @@ def evolve(settings: Settings, repository: Repository, scratch: Path | None = No
         branch.start(daily or f"{PREFIX}{new_run_id()}", daily or repository.info.default_branch)
         for report in reports:
             study(branch, report, outcome, read_conversation=report.route != "title")
+        if outcome.problems:
+            label = settings.github.triaged_label
+            outcome.notes.append(
+                f"A report that fails is tried at every run, until it is closed or labelled {label}."
+            )
         publish(branch, reports, outcome)
     return outcome
 
@@ -50,7 +55,7 @@ def study(branch: Branch, report: Report, outcome: Outcome, *, read_conversation
             steps.append(_postmortem)  # first, so that the feedback can join a finding that has a real plan
         else:
             outcome.held_back.append(f"the postmortem of #{report.number}")
-    if not progress.feedback_issue:
+    if not has_feedback_issue(report, progress):
         steps.append(_feedback)
     for step in steps:
         take_step(branch, report, step, outcome)

@@ -7,7 +7,7 @@ from pytest_replayer.files import digest
 from pytest_replayer.github.locks import machine_lock
 from pytest_replayer.github.model import Marker
 from pytest_replayer.github.progress import Progress, load_progress
-from pytest_replayer.github.reports import DONE, Report, find_reports, is_report, parse_report
+from pytest_replayer.github.reports import DONE, FEEDBACK_RECORDED, PENDING, Report, find_reports, read_report
 from pytest_replayer.github.repository import ROOM_CHARS, Repository
 from pytest_replayer.github.texts import render
 from pytest_replayer.issues.model import FoundIn, Issue
@@ -34,19 +34,24 @@ def file_and_answer(project: Project, repository: Repository) -> Outcome:
 
 
 def file_issues(project: Project, repository: Repository, outcome: Outcome) -> None:
-    """Open issues with a plan and no link. The link is written back after each, unless it is a dry run."""
+    """Open issues with a plan and no link. The links are written back, unless it is a dry run."""
     with machine_lock(repository.api.url, repository.name.casefold(), "file"):
         unfiled = [i for i in project.issues.issues() if i.status == "open" and not i.github_issue]
         if planless := [issue.id for issue in unfiled if not issue.fix_plan]:
             outcome.notes.append(f"Not filed, for want of a fix_plan: {', '.join(planless)}.")
-        for issue in (issue for issue in unfiled if issue.fix_plan):
-            if not (_is_from_reports_alone(issue, repository) or repository.takes_conversations):
-                outcome.held_back.append(issue.id)
-                continue
-            with outcome.one_of_many(issue.id):
-                outcome.filed[issue.id] = _file(project, repository, issue, outcome)
-                if not repository.dry_run:
-                    project.issues.update(issue.id, github_issue=outcome.filed[issue.id])
+        try:
+            for issue in (issue for issue in unfiled if issue.fix_plan):
+                if _is_from_reports_alone(issue, repository) or repository.takes_conversations:
+                    with outcome.one_of_many(issue.id):
+                        outcome.filed[issue.id] = _file(project, repository, issue, outcome)
+                else:
+                    outcome.held_back.append(issue.id)
+        finally:
+            # In one rewrite, as each costs the whole file. What a kill loses here, the markers give back.
+            if outcome.filed and not repository.dry_run:
+                with project.issues.changing() as change:
+                    for issue_id, url in outcome.filed.items():
+                        change.set(issue_id, github_issue=url)
 
 
 def _is_from_reports_alone(issue: Issue, repository: Repository) -> bool:
@@ -101,11 +106,13 @@ def _unanswered(project: Project, repository: Repository, number: int) -> Report
         if error.status in (404, 410):
             return None
         raise
-    if is_report(repository, issue, project.settings) and not repository.find_comment(
-        number, Marker("report")
-    ):
-        return parse_report(issue, project.settings)
-    return None
+    report = read_report(repository, issue, project.settings)
+    return report if report and not report.stamp else None
+
+
+def has_feedback_issue(report: Report, progress: Progress) -> bool:
+    """Also from a branch that was not merged: its issue is on GitHub all the same."""
+    return bool(progress.feedback_issue) or report.stamp in (FEEDBACK_RECORDED, DONE)
 
 
 def issues_of(project: Project, report: Report, progress: Progress) -> list[Issue]:
@@ -128,7 +135,8 @@ def answer_report(project: Project, repository: Repository, report: Report, outc
     with outcome.one_of_many(f"the comment on #{report.number}"):
         progress = load_progress(project.settings.issues_dir, report.number)
         issues = issues_of(project, report, progress)
-        finished = bool(progress.feedback_issue and (progress.case or report.route == "title"))
+        recorded = has_feedback_issue(report, progress)
+        finished = recorded and bool(progress.case or (progress.feedback_issue and report.route == "title"))
         if not (finished or any(issue.github_issue or issue.id in outcome.filed for issue in issues)):
             return
         # An issue that could not be filed today gets its link into the comment tomorrow.
@@ -146,7 +154,7 @@ def answer_report(project: Project, repository: Repository, report: Report, outc
             held_back=not repository.takes_conversations,
         )
         before = len(repository.writes)
-        marker = Marker("report", stamp=DONE if finished else "pending")
+        marker = Marker("report", stamp=DONE if finished else FEEDBACK_RECORDED if recorded else PENDING)
         url = repository.keep_comment(report.number, marker, text).html_url
         if len(repository.writes) > before and not repository.dry_run:
             outcome.done.append(f"#{report.number} is answered at {url}")

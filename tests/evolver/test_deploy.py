@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -44,6 +45,13 @@ def test_the_manifests_build_and_fit_the_schema(tmp_path):
     (tmp_path / "pyproject.toml").write_text(objects["ConfigMap"]["data"]["pyproject.toml"])
     assert load_settings(tmp_path / "cases").github.repository == "owner/name"
     assert run("kubernetes-validate", "--strict", built).count(" passed for ") == 4
+
+
+def test_the_image_build_sees_all_that_the_wheel_needs():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    wheel = project["tool"]["hatch"]["build"]["targets"]["wheel"]
+    needed = {project["project"]["readme"], *wheel["packages"], *wheel["force-include"]}
+    assert needed <= {line[1:] for line in (ROOT / ".dockerignore").read_text().split() if line[0] == "!"}
 
 
 def gate_step(name, **environment):

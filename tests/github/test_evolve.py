@@ -73,7 +73,7 @@ def test_with_a_model_the_comment_has_the_score_and_a_filed_issue_hears_of_its_r
 ):
     def answer(asked):
         if "Which words state the true root cause?" in asked:
-            return {"quote": ""}
+            return {"quote": "a failed disk" if "failed disk" in asked else "an operator scaled"}
         if "Registered issues:" in asked:
             return {"reason": "scripted", "duplicate_of": "none"}
         if "Already found:" not in asked:
@@ -121,6 +121,25 @@ def test_the_ids_of_a_rejected_branch_are_not_given_out_again(github, team, repl
     [branch] = team.branches
     assert taken.isdisjoint(issues_on(team, branch))
     assert not [path for path in team.changed(branch) if path.startswith("cases")]
+
+
+def test_feedback_is_not_filed_again_when_its_pull_request_was_closed(github, team, replayer):
+    number = github.add_report("ws-late: wrong diagnosis")
+    assert replayer("evolve").status == 2
+    github.pulls[0]["state"] = "closed"
+    team.conversation("ws-late")
+    assert replayer("evolve").status == 0
+    assert sum("wrong diagnosis" in issue["title"] for issue in github.filed) == 1
+    assert "replayer-triaged" in github.items[number]["labels"]
+
+
+def test_a_branch_that_outlived_its_pull_request_is_left_alone(github, team, report):
+    apply(github, report, "The root cause is a failed disk on tikv-3.")
+    merge(github, team, github.pulls[0])
+    del team.agent.workspaces["ws-1"]
+    apply(github, report, "The root cause is a full disk on tikv-4.")
+    assert "failed disk" in team.read(f"evolver/issue-{report}", "cases/TCOC-5140/expected.md")
+    assert "full disk" in team.read(f"evolver/issue-{report}-2", "cases/TCOC-5140/expected.md")
 
 
 def test_a_report_about_the_interface_reads_no_conversation(github, team, replayer):

@@ -104,14 +104,13 @@ jobs:
           name: replayer-report-${{ github.run_attempt }}
           path: ${{ steps.settings.outputs.results }}
           retention-days: 14
-      - name: Sum up, and comment
-        if: ${{ !cancelled() && steps.replay.outcome != 'skipped' }}
+      - name: Comment on the pull request
+        # The token of a fork's pull request cannot write. The job's page has the summary too.
+        if: >-
+          !cancelled() && steps.replay.outcome != 'skipped'
+          && github.event.pull_request.head.repo.full_name == github.repository
         env:
           GITHUB_TOKEN: ${{ github.token }}
           PR: ${{ github.event.pull_request.number }}
           REPORT: ${{ steps.report.outputs.artifact-url }}
-          # The token of a fork's pull request cannot write.
-          COMMENT: ${{ github.event.pull_request.head.repo.full_name == github.repository }}
-        run: |
-          replayer comment --report-url "$REPORT" --dry-run | tee -a "$GITHUB_STEP_SUMMARY"
-          if [ "$COMMENT" = true ]; then replayer comment --pr "$PR" --report-url "$REPORT"; fi
+        run: replayer comment --pr "$PR" --report-url "$REPORT"
