@@ -31,37 +31,36 @@ _NAMES = (
 _VALUE = r"[^\s\"'\\&,;<>()\[\]{}`]"
 # After a name, only a value that is quoted, follows `=` or has a digit: "token: expired" is prose.
 _ASSIGNED = r"(?:(?:\\?[\"']|\*\*)? {0,9}[:=：](?:\*\*)? {0,9}(?:\\?[\"']|`?(?=[a-z_-]{0,40}\d))|=)"
-# A shape is a cue, what follows the cue, and the whole pattern, of which group 1 stays. Searching for a whole
-# pattern is slow, so it runs only on text that has, in lower case, the cue and then what follows.
-_SHAPES = (
-    ("sk-", r"[\w-]{16}", r"()(?<![A-Za-z0-9])sk-[A-Za-z0-9_-]{16,}"),
-    *((cue, "", rf"(){cue}\w{{20,}}") for cue in ("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_")),
-    *((cue, r"\w{16}", rf"()\b{cue.upper()}[A-Z0-9]{{16}}\b") for cue in ("akia", "asia")),
-    ("aiza", "", r"()AIza[\w-]{35}"),
-    ("xox", "", r"()xox[abprs]-[\w-]{10,}"),
-    ("eyj", "", r"()(?<![\w-])eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*"),
-    (
-        "private key",
-        "-",
-        r"()-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]{0,40}-----|\Z)",
-    ),
-    ("bearer ", "", r"(?i)(bearer )(?=[a-z]{0,40}[0-9_.~+/=-]{1,40}\w)[\w.~+/=-]{8,}"),
-    ("authorization", "", r"(?i)(authorization\W{1,6}(?:basic |token (?=[a-z]{0,40}\d)))[\w+/=-]{8,}"),
-    ("cookie: ", "", r"(?i)(cookie: [\w.-]{1,100}=)[^\r\n\"'\\`]{6,}"),
+# Searching for a whole shape is slow, so each runs only on text in whose lower case its cue is found. A cue
+# starts with fixed letters, which makes it quick. Group 1 of a shape stays.
+_SHAPES = {
+    r"sk-[\w-]{16}": r"()(?<![A-Za-z0-9])sk-[A-Za-z0-9_-]{16,}",
+    r"gh[pousr]_": r"()gh[pousr]_\w{20,}",
+    r"github_pat_": r"()github_pat_\w{20,}",
+    r"ia[a-z0-9]{16}": r"()\bA[KS]IA[A-Z0-9]{16}\b",
+    r"aiza": r"()AIza[\w-]{35}",
+    r"xox": r"()xox[abprs]-[\w-]{10,}",
+    r"eyj": r"()(?<![\w-])eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*",
+    r"-----begin": r"()-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]{0,40}-----|\Z)",
+    r"bearer ": r"(?i)(bearer )(?=[a-z]{0,40}[0-9_.~+/=-]{1,40}\w)[\w.~+/=-]{8,}",
+    r"authorization": r"(?i)(authorization\W{1,6}(?:basic |token (?=[a-z]{0,40}\d)))[\w+/=-]{8,}",
+    r"cookie: ": r"(?i)(cookie: [\w.-]{1,100}=)[^\r\n\"'\\`]{6,}",
     # As shell commands and database clients take them.
-    ("--", "(?:password|token) ", rf"(--(?:password|token) [\"']?)(?!-)(?=[\w-]{{0,40}}\d){_VALUE}{{6,}}"),
-    ("mysql ", r".{0,300}-p\S", rf"(\bmysql (?:[^\n|;&]{{0,300}}? )?-p[\"']?){_VALUE}+"),
-    (
-        "curl ",
-        r".{0,300}-u",
-        rf"(\bcurl (?:[^\n|;&]{{0,300}}? )?(?:-u|--user) [\"']?[\w.@-]{{1,100}}:){_VALUE}+",
-    ),
-    ("identified by ", "", r"(?i)(identified by ')[^'\n]{1,200}"),
-    ("@tcp", "", r"(\w:)[^\s:\"']{1,200}(?=@tcp\()"),
-    ("://", r"[^\s/]{1,300}@", r"(://[^\s/:@\"']{0,100}:)[^\s/\"']{1,200}(?=@)"),
-    *((f"{n}=", "", rf"(?i)([?&](?:x-[a-z]+-)?{n}=){_VALUE}{{6,}}") for n in ("key", "sig", "signature")),
-    *((name, _ASSIGNED, rf"(?i)({name}{_ASSIGNED}){_VALUE}{{6,}}") for name in _NAMES),
-)
+    r"--(?:password|token) ": rf"(--(?:password|token) [\"']?)(?!-)(?=[\w-]{{0,40}}\d){_VALUE}{{6,}}",
+    r"mysql .{0,300}-p\S": rf"(\bmysql (?:[^\n|;&]{{0,300}}? )?-p[\"']?){_VALUE}+",
+    r"curl .{0,300}-u": rf"(\bcurl (?:[^\n|;&]{{0,300}}? )?(?:-u|--user) [\"']?[\w.@-]{{1,100}}:){_VALUE}+",
+    r"identified by ": r"(?i)(identified by ')[^'\n]{1,200}",
+    r"@tcp": r"(\w:)[^\s:\"']{1,200}(?=@tcp\()",
+    r"://[^\s/]{1,300}@": r"(://[^\s/:@\"']{0,100}:)[^\s/\"']{1,200}(?=@)",
+    r"key=": rf"(?i)([?&]key=){_VALUE}{{6,}}",
+    r"sig(?:nature)?=": rf"(?i)([?&](?:x-[a-z]+-)?sig(?:nature)?=){_VALUE}{{6,}}",
+    **{
+        rf"{stem}\w{{0,3}}[\\\"'* ]{{0,11}}[:=：]": rf"(?i)((?:{names}){_ASSIGNED}){_VALUE}{{6,}}"
+        for stem in ("passw", "_pwd", "secret", "token", "密码", "key")
+        for names in ["|".join(name for name in _NAMES if stem in name)]
+    },
+}
+_CUES = [(re.compile(cue, re.ASCII).search, shape) for cue, shape in _SHAPES.items()]
 
 _secrets: list[str] = []
 _team_patterns: list[str] = []
@@ -98,15 +97,15 @@ def is_secret_name(name: str) -> bool:
 def mask(text: str) -> str:
     for secret in _secrets:
         text = text.replace(secret, MASK)
-    if len(text) >= 10:
-        lower = text.lower()
-        for cue, follows, shape in _SHAPES:
-            if cue in lower and re.search(cue + follows, lower, re.ASCII):
-                text = re.sub(shape, rf"\1{MASK}", text, flags=re.ASCII)
+    # Half a surrogate pair, left by a tool that cut its output, cannot be stored as UTF-8.
+    encoded = text.encode(errors="replace")
+    text, lower = encoded.decode(), encoded.lower().decode()
+    for cue, shape in _CUES if len(text) >= 8 else ():
+        if cue(lower):
+            text = re.sub(shape, rf"\1{MASK}", text, flags=re.ASCII)
     for pattern in _team_patterns:
         text = compile_pattern(pattern).sub(MASK, text)
-    # Half a surrogate pair, left by a tool that cut its output, cannot be stored as UTF-8.
-    return text if text.isascii() else text.encode(errors="replace").decode()
+    return text
 
 
 def mask_data(data: Any) -> Any:

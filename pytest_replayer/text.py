@@ -81,7 +81,7 @@ def _joins(edge: str, beyond: str) -> bool:
     return bool(beyond) and all((c.isalnum() or c == "_") and not is_cjk(c) for c in (edge, beyond[0]))
 
 
-@lru_cache(maxsize=16_384)
+@lru_cache(maxsize=4_096)
 def compile_pattern(pattern: str) -> "regex.Pattern[str]":
     """A user's regular expression, blind to case. Raises ValueError with the reason."""
     import regex

@@ -4,7 +4,8 @@ import json
 import re
 from typing import Any
 
-from pytest_replayer.cases.model import Check, as_pattern
+from pytest_replayer.cases.model import Case, Check, as_pattern
+from pytest_replayer.errors import place
 from pytest_replayer.text import compile_pattern, fold
 
 CHECK_KEYS = ("says", "concludes", "calls", "judge", "never says", "never calls", "never judge")
@@ -85,19 +86,38 @@ def make_check(key: str, value: str, line: int) -> Check:
 
 
 def searchable(value: str) -> str:
-    """The value, once it is known to be text or a pattern that can be both found and not found."""
-    if (pattern := as_pattern(value)) is None:
+    """The value, once it is known to be a pattern, or text that can be found."""
+    if as_pattern(value) is None:
         if not fold(value):
             raise ValueError(f"`{value}` has nothing to look for. Write the words, or a /pattern/.")
-        if re.fullmatch(r"/.+/[gims]{1,3}", value) and re.search(r"[\\|*+?(\[]|/i$", value):
+        if (
+            value[0] == "/"
+            and re.fullmatch(r"/.+/[gims]{1,3}", value)
+            and re.search(r"[\\|*+?(\[]|/i$", value)
+        ):
             raise ValueError("a pattern takes no flags, and ignores case already. End it with `/`.")
-        return value
-    try:
-        if compile_pattern(pattern).search("", timeout=1) and not pattern.startswith(("^", "\\A")):
-            raise ValueError("it matches every text")
-    except (ValueError, TimeoutError) as error:
-        raise ValueError(f"{value} is not a usable pattern: {error}. Mend it, or drop the slashes.") from None
     return value
+
+
+def pattern_problems(case: Case) -> list[str]:
+    """The patterns that do not compile, or that could never miss."""
+    problems = []
+    for box in case.checkboxes:
+        values = [
+            (c.line, c.arguments if c.kind == "calls" else c.value) for c in box.checks if c.kind != "judge"
+        ]
+        for line, value in (*values, *((box.line, value) for value in box.withhold)):
+            if not isinstance(value, str) or (pattern := as_pattern(value)) is None:
+                continue
+            try:
+                if compile_pattern(pattern).search("", timeout=1) and not pattern.startswith(("^", "\\A")):
+                    raise ValueError("it matches every text")
+            except (ValueError, TimeoutError) as error:
+                remedy = "Mend it, or drop the slashes."
+                problems.append(
+                    f"{place(case.path, line)}: {value} is not a usable pattern: {error}. {remedy}"
+                )
+    return problems
 
 
 def _arguments(text: str) -> dict[str, Any] | str:

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from pytest_replayer.cases.checks import pattern_problems
 from pytest_replayer.cases.fields import KEYS, Fields, read_fields
 from pytest_replayer.cases.model import Case
 from pytest_replayer.cases.rubric import read_rubric
@@ -17,8 +18,11 @@ _CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*$", re.MULTILINE)
 _LOOSE_KEY = re.compile(rf"^(?:\*\*)?({'|'.join(KEYS)})(?:\*\*)?(?:：|:\*\*|(?<=\*):) *", re.I | re.M)
 
 
-def parse_case(text: str, path: Path, entry: Fields | None = None) -> Case:
-    """Never raises for what is in the file: that is in the case's `problems`."""
+def parse_case(text: str, path: Path, entry: Fields | None = None, *, patterns: bool = True) -> Case:
+    """Never raises for what is in the file: that is in the case's `problems`.
+
+    Compiling its patterns costs more than all the rest. With `patterns=False` that is left to the caller.
+    """
     case = Case(path.parent.name, path)
     if not text.strip():
         problem = "the file is empty. Write a prompt and a rubric of `- [ ]` checkboxes."
@@ -39,6 +43,7 @@ def parse_case(text: str, path: Path, entry: Fields | None = None) -> Case:
     case.draft = case.extra.pop("draft", False)
     case.expires = case.extra.pop("expires", None)
     case.checkboxes = rubric.checkboxes
+    case.problems += pattern_problems(case) if patterns else []
     sections = {name: "\n".join(lines).strip() for name, lines in rubric.sections.items()}
     case.evidence_chain = sections.get("evidence_chain", "")
     causes = (sections.get("root_cause", ""), case.extra.get("expected_root_cause", ""))

@@ -152,7 +152,7 @@ class _Reader:
             self.open.clear()
             self.wrapping = None
             return None
-        in_rubric, in_list = bool(self.open), bool(self.wrapping)
+        in_rubric = bool(self.open)
         if bullet or not self.wrapping or _NOTE.match(text):
             self.close(indent)
         if self.open:
@@ -160,14 +160,7 @@ class _Reader:
         self.wrapping = None
         if bullet and (split_key(text) if in_rubric else indent and self.boxes and check_key(text)):
             raise ValueError("this line belongs to no checkbox. Indent it below its checkbox.")
-        if bullet and in_list and not _NOTE.match(text) and not self.has_nested(index, indent):
-            raise ValueError("this item stands among checkboxes and has no box. Add `[ ] `, or indent it.")
         return None if self.label(text) else self.prose(line)
-
-    def has_nested(self, index: int, indent: int) -> bool:
-        below = next((line for line in self.lines[index + 1 : index + 4] if line.strip()), "")
-        found = _LINE.match(below)
-        return bool(found and len(found[1].expandtabs(4)) > indent)
 
     def close(self, indent: int) -> None:
         while self.open and self.open[-1].indent >= indent:

@@ -56,7 +56,7 @@ class Suite:
             raise ReplayerError(f"{place(self.folder)} has no case `{case_id}`.{did_you_mean(case_id, ids)}")
         return self.load(case_id if case_id in ids else same[0])
 
-    def load(self, case_id: str) -> Case:
+    def load(self, case_id: str, *, patterns: bool = True) -> Case:
         """A case by one of `ids()`. What is wrong with it is in its `problems`."""
         folder = self.folder / case_id
         entries, broken = self._registry
@@ -72,7 +72,7 @@ class Suite:
                 near = did_you_mean(case_id, set(case_folders(self.folder)) - entries.keys())
                 problem = f"`{case_id}` has no folder. Add {place(folder / FILE)}, or remove the entry.{near}"
                 raise InputError(self.registry_path, line, problem)
-            case = parse_case(read_text(files[0], MAX_CASE_BYTES), files[0], entry)
+            case = parse_case(read_text(files[0], MAX_CASE_BYTES), files[0], entry, patterns=patterns)
         except InputError as error:
             return Case(case_id, files[0] if files else folder / FILE, problems=[str(error)])
         if broken:  # it may hold this case's prompt, or say that it is a draft or has expired

@@ -62,7 +62,8 @@ class CaseFolder(pytest.Directory):
     parent: SuiteFolder
 
     def collect(self) -> Iterator["CaseFile"]:
-        case = self.parent.suite.load(self.path.name)
+        # Every worker collects every case, so patterns wait for the one that plays it.
+        case = self.parent.suite.load(self.path.name, patterns=False)
         yield CaseFile.from_parent(self, path=case.path, case=case, suite=self.parent)
 
 

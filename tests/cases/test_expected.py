@@ -156,7 +156,6 @@ def test_values_are_literal(value):
             (f"- [ ] A\n{like}", 5, "looks like a checkbox")
             for like in ("| 1 | B | [ ] |", "a. [ ] B", "(1) [ ] B")
         ),
-        ("- [ ] A\n- B\n- [ ] C", 5, "has no box"),
         ("- [ ] A\n\nA remark.\n  - never calls: x", 7, "belongs to no checkbox"),
         ("- [ ] A\n  - must not say: x", 5, "Did you mean `never says:`"),
         ("- [ ] A\n  - should call: x", 5, "Did you mean `calls:`"),
@@ -209,7 +208,9 @@ def test_a_fault_in_the_front_matter_names_its_line(front, message):
 
 
 def test_code_comments_and_links_hold_no_checkbox():
-    case = parse("```\n- [ ] no\n```\n<!--\n- [ ] no\n-->\n- [x](http://a) link\n- [1] note\n- [ ] yes")
+    case = parse(
+        "```\n- [ ] no\n```\n<!--\n- [ ] no\n-->\n- [x](http://a) link\n- [1] note\n- [ ] yes\n- a remark"
+    )
     assert (case.problems, [box.text for box in case.checkboxes]) == ([], ["yes"])
 
 
