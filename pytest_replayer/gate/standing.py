@@ -1,13 +1,12 @@
 """How one checkbox stands after some trials, and that in plain words."""
 
-from collections import Counter
-
 from msgspec import Struct
 
 from pytest_replayer.gate.bars import Bars
 from pytest_replayer.gate.baseline import Rounds, within
 from pytest_replayer.gate.terms import Terms
 from pytest_replayer.results.records import Change, CheckResult
+from pytest_replayer.results.rounds import rounds_in_words
 from pytest_replayer.text import count
 
 
@@ -64,8 +63,8 @@ def explain(standing: Standing) -> tuple[Change, str]:
         return "", ""
     unaided = rounds.count(0) == len(rounds)
     if unaided and terms.open_issues:
-        verb = "is" if len(terms.open_issues) == 1 else "are"
-        return "fixed", f"now {_told(rounds)}, so {', '.join(terms.open_issues)} {verb} ready to close"
+        issues, verb = ", ".join(terms.open_issues), "is" if len(terms.open_issues) == 1 else "are"
+        return "fixed", f"now {rounds_in_words(rounds)}, so {issues} {verb} ready to close"
     if standing.forbidden:
         return "regressed", "it broke a `never` check that the baseline never broke, which fails at once"
     if terms.record is None or not terms.comparable:
@@ -73,7 +72,7 @@ def explain(standing: Standing) -> tuple[Change, str]:
     before = terms.record.rounds
     if unaided and 0 in before:
         return "", ""
-    both = f"in the baseline {_told(before)}; now {_told(rounds)}"
+    both = f"in the baseline {rounds_in_words(before)}; now {rounds_in_words(rounds)}"
     if terms.why_strict and standing.failed:
         change: Change = "" if None in rounds else "needs_more_help"
         return change, f"{terms.why_strict}, so {_strict_rule(standing)} ({both})"
@@ -125,14 +124,3 @@ def _strict_rule(standing: Standing) -> str:
     most = max(n or 0 for n in standing.rounds)
     needed = standing.terms.most_help or "none"
     return f"it fails for needing {count(most, 'follow-up')} where its case needed {needed} in the baseline"
-
-
-def _told(rounds: Rounds) -> str:
-    """`met unaided in 4 and missed in 1 of 5 trials`."""
-    parts = [
-        ("missed" if n is None else f"met after follow-up {n}" if n else "met unaided", times)
-        for n, times in Counter(rounds).most_common()
-    ]
-    if len(rounds) == 1:
-        return parts[0][0]
-    return " and ".join(f"{words} in {times}" for words, times in parts) + f" of {len(rounds)} trials"

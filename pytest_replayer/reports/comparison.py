@@ -3,7 +3,7 @@
 from pytest_replayer.gate.compare import Comparison, Gap, Rounds
 from pytest_replayer.reports.overview import Item
 from pytest_replayer.reports.terminal import topic_lines
-from pytest_replayer.reports.wording import rounds_in_words
+from pytest_replayer.results.rounds import rounds_in_words
 from pytest_replayer.text import count
 
 MAX_GAPS = 10  # a run under `-k` leaves out nearly every case

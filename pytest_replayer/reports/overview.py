@@ -11,13 +11,13 @@ from pytest_replayer.reports.wording import (
     at_fault,
     excuse,
     gist,
-    rounds_in_words,
     short_revision,
     standing,
     state,
     urgent_first,
 )
 from pytest_replayer.results.records import OUTCOMES, CaseResult, CheckSummary, Summary
+from pytest_replayer.results.rounds import rounds_in_words
 from pytest_replayer.text import count, duration
 from pytest_replayer.transcripts.model import Usage
 

@@ -1,12 +1,12 @@
 """The words for one checkbox and one case, so that every report says the same."""
 
 import shlex
-from collections import Counter
 from collections.abc import Iterable
 from typing import Literal
 
 from pytest_replayer.errors import place
 from pytest_replayer.results.records import OUTCOMES, CaseResult, CheckSummary, RunInfo
+from pytest_replayer.results.rounds import round_in_words, rounds_in_words
 from pytest_replayer.results.store import Run
 from pytest_replayer.text import count, duration
 
@@ -36,7 +36,7 @@ def standing(case: CaseResult, check: CheckSummary) -> str:
     """How the checkbox ended: `met after follow-up 2`."""
     match state(case, check):
         case "met" | "helped":
-            return _round_in_words(check.round or 0)
+            return round_in_words(check.round or 0)
         case "undecided":
             return "could not be checked" if check.status == "error" else "undecided"
         case "excused":
@@ -67,18 +67,6 @@ def explanations(check: CheckSummary) -> list[tuple[str, str]]:
         ("pattern", check.pattern),
     ]
     return [row for row in rows if row[1]]
-
-
-def rounds_in_words(rounds: list[int | None]) -> str:
-    """`4 met unaided, 1 missed`; for one trial, without the number."""
-    return ", ".join(
-        f"{times} " * (len(rounds) > 1) + _round_in_words(met_in)
-        for met_in, times in Counter(rounds).most_common()
-    )
-
-
-def _round_in_words(met_in: int | None) -> str:
-    return "missed" if met_in is None else f"met after follow-up {met_in}" if met_in else "met unaided"
 
 
 def at_fault(case: CaseResult, check: CheckSummary) -> bool:

@@ -130,5 +130,5 @@ def test_one_outage_is_one_line_and_buries_no_other_error():
 
 def test_a_miss_in_another_trial_than_the_shown_one_is_named():
     summary = summary_of(case("A", box("Here", None, rounds=[None, 0]), box("There", rounds=[0, None])))
-    assert "A  There - 1 met unaided, 1 missed" in "\n".join(summary_lines(summary))
-    assert "trials: 1 met unaided, 1 missed" in failure_of(summary, "A")
+    assert "A  There - met unaided in 1 and missed in 1 of 2 trials" in "\n".join(summary_lines(summary))
+    assert "trials: met unaided in 1 and missed in 1 of 2 trials" in failure_of(summary, "A")
