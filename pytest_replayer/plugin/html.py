@@ -10,9 +10,8 @@ from pytest_replayer.files import write_atomic
 from pytest_replayer.redact import mask
 from pytest_replayer.reports.wording import urgent_first
 from pytest_replayer.results.records import Summary
-from pytest_replayer.results.store import Run
+from pytest_replayer.results.store import REPORT, Run
 from pytest_replayer.text import count, printable
-from pytest_replayer.workflows.finish import REPORT
 
 # pytest-html draws every row as the page opens, and again on each click. The grid has the cases anyway.
 MAX_CASE_ROWS = 200

@@ -32,8 +32,12 @@ class Progress:
             threading.Thread(target=self._tick, args=(out, out is sys.stdout), daemon=True).start()
 
     def announce(self, line: str) -> None:
-        if self._config.get_verbosity() > -2:
-            self.lines([line])
+        if self._terminal is None or self._config.get_verbosity() <= -2:
+            return
+        if self._terminal.hasmarkup and self._config.get_terminal_writer().width_of_current_line:
+            self._terminal.rewrite("", erase=True)  # xdist's count of its workers, which it writes again
+            self._terminal.write("\r")
+        self.lines([line])
 
     def lines(self, lines: Iterable[str]) -> None:
         for line in lines if self._terminal is not None else ():
@@ -43,22 +47,22 @@ class Progress:
         self._closed.set()
 
     def _tick(self, out: TextIO, shared: bool) -> None:
-        started, pause, last_width = time.monotonic(), FIRST_SECONDS, 0
+        started, pause, last_seen = time.monotonic(), FIRST_SECONDS, (0, 0)
         with suppress(OSError, ValueError), nullcontext() if shared else out:
-            while not self._closed.wait(pause):
+            while not self._closed.wait(pause) and (done := len(self._ledger.results)) < self._total:
                 pause = min(pause * 2, LONGEST_SECONDS)
                 now, active = time.monotonic(), list(self._ledger.active.items())
                 doing = [
                     f"{case} {what} ({duration(now - since)})" for case, (what, since) in active[:CASES_SHOWN]
                 ]
                 doing += [f"{len(active) - CASES_SHOWN} more"] if len(active) > CASES_SHOWN else []
-                head = f"[{duration(now - started)}] {len(self._ledger.results)} of {self._total} done"
+                head = f"[{duration(now - started)}] {done} of {self._total} done"
+                # pytest does not know that we ended its line. The next case's may be just as wide.
                 width = self._config.get_terminal_writer().width_of_current_line
-                out.write(
-                    "\n" * (width not in (0, last_width)) + printable(" · ".join([head, *doing])) + "\n"
-                )
+                begun = width > 0 and (width, done) != last_seen
+                out.write("\n" * begun + printable(" · ".join([head, *doing])) + "\n")
                 out.flush()
-                last_width = width
+                last_seen = width, done
 
 
 def _past_capture() -> TextIO:

@@ -15,6 +15,8 @@ from pytest_replayer.results.records import FORMAT, RunInfo, Summary, Trial, Tri
 
 T = TypeVar("T")
 
+MARKDOWN, REPORT = "summary.md", "report.html"
+
 _RUN_ID = re.compile(r"\d{8}-\d{6}-\d{3}-[0-9a-f]{4}")
 _TRIAL_FILE = re.compile(r"trial-(\d+)\.json")
 
@@ -71,6 +73,12 @@ class Run:
 
     def save_summary(self, summary: Summary) -> None:
         write_record(self.summary_path, summary)
+
+    def reopen(self, info: RunInfo) -> None:
+        """Its summary and reports go, or they would speak for a sitting that is killed."""
+        write_record(self.folder / "run.json", info)
+        for name in (self.summary_path.name, MARKDOWN, REPORT):
+            (self.folder / name).unlink(missing_ok=True)
 
     def trial_path(self, case: str, number: int) -> Path:
         return self.folder / case / f"trial-{number}.json"

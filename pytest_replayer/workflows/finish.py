@@ -7,13 +7,12 @@ from pytest_replayer.errors import ReplayerError
 from pytest_replayer.files import write_atomic
 from pytest_replayer.reports.markdown import render_summary
 from pytest_replayer.results.records import CaseResult, Summary
-from pytest_replayer.results.store import Run
+from pytest_replayer.results.store import MARKDOWN, REPORT, Run
 from pytest_replayer.workflows.ledger import RunLedger
 from pytest_replayer.workflows.outcomes import Outcomes
 from pytest_replayer.workflows.project import Project
 
 STEP_SUMMARY_BYTES = 1_000_000  # GitHub drops a step's summary above 1 MiB
-REPORT = "report.html"
 
 
 def summarise_run(project: Project, ledger: RunLedger, seconds: float, problems: list[str]) -> Summary:
@@ -43,7 +42,7 @@ def write_summaries(project: Project, run: Run, summary: Summary) -> None:
     """`summary.json`, `summary.md`, and the job's summary on GitHub Actions."""
     _name_patterns(project, run, summary)
     run.save_summary(summary)
-    write_atomic(run.folder / "summary.md", render_summary(summary, STEP_SUMMARY_BYTES))
+    write_atomic(run.folder / MARKDOWN, render_summary(summary, STEP_SUMMARY_BYTES))
     if name := os.environ.get("GITHUB_STEP_SUMMARY"):
         quotes = project.settings.github.publish_conversations or _repository_is_private()
         try:

@@ -8,7 +8,7 @@ from pytest_replayer.agents.revision import checkout_revision, skill_hash, verif
 from pytest_replayer.cases.model import Case
 from pytest_replayer.errors import SettingsError, place
 from pytest_replayer.results.records import AgentInfo, RunInfo, RunKind
-from pytest_replayer.results.store import Run, new_run_id, now, write_record
+from pytest_replayer.results.store import Run, new_run_id, now
 from pytest_replayer.text import count, shorten
 from pytest_replayer.workflows.ledger import Plan, RunLedger
 from pytest_replayer.workflows.outcomes import Outcomes
@@ -91,7 +91,7 @@ def start_run(project: Project, request: RunRequest, start_agent: Callable[[], s
     Outcomes(project, info)  # a damaged baseline or issue registry stops the run here
 
     if request.resume:
-        run, info = _resume(project, info)
+        run, info = _resume(project, info, started_here=url is not None)
     else:
         run = project.results.create(info)
     options: dict[str, str | int] = {
@@ -123,7 +123,7 @@ def _identify(project: Project, request: RunRequest, url: str | None, agent: Age
     agent.verified = verify_revision(connection.profile, project.settings) or from_checkout
 
 
-def _resume(project: Project, wanted: RunInfo) -> tuple[Run, RunInfo]:
+def _resume(project: Project, wanted: RunInfo, *, started_here: bool) -> tuple[Run, RunInfo]:
     """The latest run, if what it measured is what would be measured now."""
     runs = ((run, run.info()) for run in reversed(project.results.runs()))
     found = next(
@@ -138,7 +138,10 @@ def _resume(project: Project, wanted: RunInfo) -> tuple[Run, RunInfo]:
         # Without `skill_paths`, the commit is all that tells whether the agent changed.
         "the checkout": bool(after.skill_hash) or before.revision == after.revision,
         "the agent": before.name == after.name,
+        # One that the start-up hook runs from the checkout has another port each time.
+        "the agent's address": before.target == after.target or (started_here and before.verified),
         "the judge": info.judge_hash == wanted.judge_hash,
+        "the limit on follow-ups": info.max_follow_ups == wanted.max_follow_ups,
     }.items():
         if not same:
             raise SettingsError(
@@ -147,5 +150,5 @@ def _resume(project: Project, wanted: RunInfo) -> tuple[Run, RunInfo]:
             )
     info.selected = sorted({*info.selected, *wanted.selected})
     info.planned_trials = max(info.planned_trials, wanted.planned_trials)
-    write_record(run.folder / "run.json", info)
+    run.reopen(info)
     return run, info

@@ -80,6 +80,26 @@ def test_resume_repeats_errors_but_not_failures_and_refuses_another_skill(pytest
     assert Counter(said[0] for said in told.conversations) == {"DOWN": 2, "FAIL": 1}
 
 
+def test_resume_refuses_another_address_and_another_limit_on_follow_ups(pytester, agent):
+    first = agent(lambda said: " ")
+    write_case(pytester.path, "A", RUBRIC)
+    pytester.runpytest("--replayer-follow-ups=0").assert_outcomes(errors=1)
+    pytester.runpytest("--replayer-resume").stderr.fnmatch_lines(["*the limit on follow-ups has changed*"])
+    assert agent(lambda said: "OOM").server.url != first.server.url
+    refused = pytester.runpytest("--replayer-resume", "--replayer-follow-ups=0")
+    refused.stderr.fnmatch_lines(["*the agent's address has changed*"])
+
+
+def test_a_resumed_run_is_unfinished_until_it_ends(pytester, agent):
+    reports = []
+    agent(lambda said: reports.append({path.name for path in pytester.path.glob("results/*/*.*")}) or "OOM")
+    for name in "AB":
+        write_case(pytester.path, name, RUBRIC)
+    pytester.runpytest("-k", "A").assert_outcomes(passed=1)
+    pytester.runpytest("--replayer-resume").assert_outcomes(passed=2)
+    assert "summary.json" not in reports[1]
+
+
 def test_a_turn_that_never_ends_is_an_error_and_the_run_goes_on(pytester, serve):
     scripted = ScriptedAgent(lambda said: "OOM")
     server = serve(
@@ -100,6 +120,16 @@ def test_a_long_case_shows_signs_of_life(pytester, agent, monkeypatch, mode):
     agent(lambda said: "No idea." if len(said) == 1 else time.sleep(0.3) or "OOM")
     write_case(pytester.path, "SLOW-1", RUBRIC)
     pytester.runpytest(*mode).stdout.fnmatch_lines(["*0 of 1 done · SLOW-1 follow-up 1 (*"])
+
+
+def test_a_sign_of_life_starts_its_own_line(pytester, agent, monkeypatch):
+    monkeypatch.setattr(progress, "FIRST_SECONDS", 0.01)
+    monkeypatch.setattr(progress, "LONGEST_SECONDS", 0.01)
+    agent(lambda said: time.sleep(0.2) or "OOM")
+    for name in "AB":
+        write_case(pytester.path, name, RUBRIC)
+    signs = [line for line in pytester.runpytest().outlines if "1 of 2 done · B" in line]
+    assert signs[0].startswith("[")
 
 
 def flaky(handler, seed):
