@@ -16,6 +16,7 @@ from pytest_replayer.plugin.manifest import Manifest
 from pytest_replayer.plugin.progress import Progress
 from pytest_replayer.redact import mask
 from pytest_replayer.reports.terminal import check_lines, summary_lines
+from pytest_replayer.reports.wording import at_fault
 from pytest_replayer.results.durations import Durations, expected_seconds, makespan
 from pytest_replayer.results.records import Outcome, Summary
 from pytest_replayer.settings import load_settings
@@ -51,6 +52,8 @@ class Controller:
         config = self._config
         if manifest.refusal:
             raise ReplayerError(manifest.refusal)
+        if config.getoption("dist", "no") == "each":
+            raise ReplayerError("--dist each would play every case on every worker. Use --replayer-trials N.")
         suite = Path(os.path.normpath(config.rootpath / manifest.suite))
         given = options.overrides(config)
         self.project = Project(load_settings(suite, **given))
@@ -116,13 +119,13 @@ class Controller:
             return
         result = self.ledger.results.get(case_id)
         # A team's fixture or mark, a timeout or a crash can end a case in ways that the player never sees.
-        if report.skipped and result is None:
-            reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else report.longreprtext
-            self._overrule(case_id, "skipped", reason.removeprefix("Skipped: "))
-        elif report.failed and (result is None or result.outcome not in ("failed", "error")):
-            crash = getattr(report.longrepr, "reprcrash", None)
-            self._overrule(case_id, "error", crash.message if crash else report.longreprtext)
+        if (report.skipped and result is None) or (
+            report.failed and (result is None or result.outcome not in ("failed", "error"))
+        ):
+            self._overrule(case_id, *_as_pytest_saw_it(report))
         elif result and result.outcome == "failed" and hasattr(report, "wasxfail"):
+            for check in result.checks:
+                check.excuse = "marked xfail" if at_fault(result, check) else check.excuse
             result.outcome = "known"
         if result and self._config.get_verbosity() > 0 and (report.when == "call" or report.failed):
             self._progress.lines(f"    {line}" for line in check_lines(result))
@@ -179,3 +182,13 @@ class Controller:
             terminalreporter.line(f"Results: {place(self.ledger.run.folder)}")
         if self._unwritten:
             terminalreporter.line(self._unwritten, red=True)
+
+
+def _as_pytest_saw_it(report: pytest.TestReport) -> tuple[Outcome, str]:
+    if report.skipped and isinstance(report.longrepr, tuple):
+        return "skipped", report.longrepr[2].removeprefix("Skipped: ")
+    crash = getattr(report.longrepr, "reprcrash", None)
+    reason = crash.message if crash else report.longreprtext
+    if report.skipped and "XFailed" in reason.partition(":")[0]:
+        return "skipped", f"marked xfail: {report.wasxfail}"
+    return "error", reason  # an xfail mark excuses a miss, and not a broken set-up

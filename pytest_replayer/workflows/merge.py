@@ -1,14 +1,13 @@
 """`replayer merge`: the shards of a CI matrix as one run, with one report and one decision."""
 
 import shutil
-from collections import Counter
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from pytest_replayer.errors import ReplayerError, place
 from pytest_replayer.results.durations import Durations
-from pytest_replayer.results.records import RunInfo, Summary
+from pytest_replayer.results.records import CaseResult, RunInfo, Summary
 from pytest_replayer.results.store import Run, new_run_id
 from pytest_replayer.workflows.finish import write_reports
 from pytest_replayer.workflows.outcomes import Outcomes
@@ -20,8 +19,8 @@ def merge(project: Project, folders: list[Path]) -> tuple[Run, Summary]:
     summaries = [shard.summary() for shard in shards]
     _refuse_unlike(summaries)
     results = [case for summary in summaries for case in summary.cases]
-    if twice := [case for case, times in Counter(case.id for case in results).items() if times > 1]:
-        raise ReplayerError(f"{twice[0]} is in two shards. Run every shard with the same selection of cases.")
+    _refuse_gaps(summaries)
+    _refuse_stale(project, results)
     info: RunInfo = replace(
         shards[0].info(),
         run=new_run_id(),
@@ -31,6 +30,7 @@ def merge(project: Project, folders: list[Path]) -> tuple[Run, Summary]:
         started=min(summary.started for summary in summaries),
         selected=sorted(case.id for case in results),
     )
+    info.agent.verified = all(summary.agent.verified for summary in summaries)
     outcomes = Outcomes(project, info)
     problems = dict.fromkeys(problem for summary in summaries for problem in summary.problems)
     summary = outcomes.summary(results, max(summary.seconds for summary in summaries), list(problems))
@@ -81,6 +81,27 @@ def _refuse_unlike(summaries: list[Summary]) -> None:
         if len(values) > 1:
             raise ReplayerError(
                 f"the shards ran with different {what}, so they are not one run. Run them again."
+            )
+
+
+def _refuse_gaps(summaries: list[Summary]) -> None:
+    """Cases are dealt out in turn by name, so shards of different selections do not fit together."""
+    ids = sorted({case.id for summary in summaries for case in summary.cases})
+    for index, summary in enumerate(summaries):
+        if [case.id for case in summary.cases] != ids[index :: len(summaries)]:
+            raise ReplayerError(
+                "the shards selected different cases, so some ran twice or not at all. "
+                "Run every shard with the same selection."
+            )
+
+
+def _refuse_stale(project: Project, results: list[CaseResult]) -> None:
+    ids = set(project.suite.ids())
+    for result in results:
+        if result.id not in ids or project.suite.load(result.id).rubric_hash != result.rubric_hash:
+            raise ReplayerError(
+                f"{result.id} has changed since its shard ran. "
+                "Run that shard again, or merge in the checkout that it ran in."
             )
 
 

@@ -22,17 +22,19 @@ class CaseRunner:
     def __init__(self, project: Project, ledger: Ledger) -> None:
         self.project, self.ledger, self.plan = project, ledger, ledger.plan()
         self.outcomes = Outcomes(project, self.plan.info)
+        self._ended: dict[str, CaseResult] = {}
         if project.judge is not None:
             project.judge.slot = self._judge_slot
 
     def run(self, case: Case, agent: Agent, slot: Slot = nullcontext) -> CaseResult:
         """Play a case that `outcomes.without_running` lets through. `slot` is held during each turn."""
-        try:
-            result = self.outcomes.of_trials(case, self._trials(case, agent, slot))
-        except ReplayerError as error:
-            result = self.outcomes.bare(case, "error", str(error))
-        self.ledger.finish_case(result)
-        return result
+        if case.id not in self._ended:  # only the gate repeats a case, not a plugin that reruns failures
+            try:
+                self._ended[case.id] = self.outcomes.of_trials(case, self._trials(case, agent, slot))
+            except ReplayerError as error:
+                self._ended[case.id] = self.outcomes.bare(case, "error", str(error))
+        self.ledger.finish_case(self._ended[case.id])
+        return self._ended[case.id]
 
     def _trials(self, case: Case, agent: Agent, slot: Slot) -> list[TrialHead]:
         gate, info = self.outcomes.gate, self.plan.info
@@ -55,6 +57,8 @@ class CaseRunner:
     @contextmanager
     def _turn(self, case: Case, trial: int, slot: Slot, number: int) -> Iterator[None]:
         prefix = f"trial {trial}, " if trial > 1 else ""
+        if slot is not nullcontext and (number or trial > 1):
+            self.ledger.note(case.id, f"{prefix}waiting for a slot")
         with slot():
             self.ledger.begin_turn(case.id, prefix + (f"follow-up {number}" if number else "diagnosing"))
             yield

@@ -252,3 +252,41 @@ def test_the_job_summary_gets_the_report(pytester, agent, monkeypatch):
     pytester.runpytest()
     assert step.read_text().startswith("earlier\n")
     assert "Name the cause" in step.read_text()
+
+
+def test_a_plugin_that_runs_a_case_again_changes_nothing(pytester, agent):
+    told = agent(lambda said: "OOM" if len(told.conversations) > 1 else "No idea.")
+    write_case(pytester.path, "A", SAYS_OOM)
+    write_case(pytester.path, "B", SAYS_OOM)
+    pytester.makeconftest(
+        """
+        from _pytest.runner import runtestprotocol
+
+        def pytest_runtest_protocol(item, nextitem):
+            runtestprotocol(item, log=False, nextitem=nextitem)
+        """
+    )
+    pytester.runpytest().assert_outcomes(passed=1, failed=1)
+    assert (outcomes(pytester.path), len(told.conversations)) == ({"A": "failed", "B": "passed"}, 2)
+
+
+def test_an_xfail_mark_hides_neither_a_miss_nor_a_broken_set_up(pytester, agent, mode):
+    agent(by_prompt)
+    for name in ("MISS", "BROKEN", "UNRUN"):
+        write_case(pytester.path, name, SAYS_OOM)
+    pytester.makeconftest(
+        """
+        import pytest
+
+        def pytest_itemcollected(item):
+            item.add_marker(pytest.mark.xfail(run=item.name != "UNRUN"))
+
+        @pytest.fixture(autouse=True)
+        def snapshot(replayer_case):
+            assert replayer_case.id != "BROKEN"
+        """
+    )
+    result = pytester.runpytest(*mode)
+    assert result.ret == 1
+    assert outcomes(pytester.path) == {"MISS": "known", "BROKEN": "error", "UNRUN": "skipped"}
+    result.stdout.fnmatch_lines(["Known misses (1)", "*MISS  Name the cause - marked xfail"])

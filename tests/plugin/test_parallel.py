@@ -170,6 +170,24 @@ def test_shards_of_different_skills_do_not_merge(pytester, agent, replayer):
     assert "different skills" in replayer("merge").err
 
 
+def test_shards_that_leave_a_case_out_or_are_stale_do_not_merge(pytester, agent, replayer):
+    agent(lambda said: "OOM")
+    write_cases(pytester.path, 4)
+    pytester.runpytest("--replayer-shard=1/2", "-k", "C-00 or C-01")
+    pytester.runpytest("--replayer-shard=2/2")
+    assert "selected different cases" in replayer("merge").err
+    write_cases(pytester.path, 4, RUBRIC.replace("cause", "culprit"))
+    pytester.runpytest("--replayer-shard=1/2")
+    assert "C-01 has changed since its shard ran" in replayer("merge").err
+
+
+def test_every_case_on_every_worker_is_refused(pytester, agent):
+    told = agent(lambda said: "OOM")
+    write_cases(pytester.path, 1)
+    assert pytester.runpytest("--dist=each", "--tx=2*popen").ret == pytest.ExitCode.USAGE_ERROR
+    assert not told.conversations
+
+
 def test_concurrency_fills_its_slots_and_no_more(pytester, agent):
     gauge, together = Gauge(), threading.Barrier(5, timeout=PATIENCE)
     agent(
