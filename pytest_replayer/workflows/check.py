@@ -8,7 +8,7 @@ from pytest_replayer.results.store import Run
 from pytest_replayer.workflows.finish import write_reports
 from pytest_replayer.workflows.outcomes import Outcomes
 from pytest_replayer.workflows.project import Project
-from pytest_replayer.workflows.sources import Source, read_workspace
+from pytest_replayer.workflows.sources import Source, keep_unmasked_verdicts, read_workspace
 from pytest_replayer.workflows.start import new_info, no_judge_error
 
 IMPORTED = "imported"  # the agent of a transcript file, unless --agent names one
@@ -39,6 +39,8 @@ def check(project: Project, case: Case, source: Source, agent: str | None) -> tu
     info = new_info(project, identity, "check")
     info.selected, info.planned_trials, info.reproduce = [case.id], 1, "pytest cases/"
     trial = grade_conversation(case, source.real, project.judge)
+    if source.trial is not None:
+        keep_unmasked_verdicts(source.trial, trial)
     trial.run, trial.agent, trial.conversation = info.run, identity, source.workspace
     outcomes = Outcomes(project, info)
     summary = outcomes.summary([outcomes.of_trials(case, [trial])], 0)

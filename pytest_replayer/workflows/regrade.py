@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from msgspec.structs import replace
 
 from pytest_replayer.cases.model import Case
-from pytest_replayer.redact import MASK, mask
-from pytest_replayer.replay.trial import grade_conversation
-from pytest_replayer.results.records import CaseResult, RunInfo, Summary, Trial
+from pytest_replayer.redact import mask
+from pytest_replayer.replay.trial import score_conversation
+from pytest_replayer.results.records import CaseResult, Outcome, RunInfo, Summary, Trial
 from pytest_replayer.results.store import Run
 from pytest_replayer.text import one_line
 from pytest_replayer.transcripts.model import Usage, answer_of
@@ -16,6 +16,7 @@ from pytest_replayer.transcripts.prepare import name_tools
 from pytest_replayer.workflows.finish import write_reports
 from pytest_replayer.workflows.outcomes import Outcomes
 from pytest_replayer.workflows.project import Project
+from pytest_replayer.workflows.sources import keep_unmasked_verdicts
 from pytest_replayer.workflows.start import needs_judge, new_info, no_judge_error
 
 CASES_AT_ONCE = 16
@@ -39,20 +40,23 @@ def regrade(project: Project, old: Run) -> tuple[Run, Summary]:
         judge_hash=today.judge_hash,
     )
     outcomes = Outcomes(project, info)
+    ended = {case.id: case.outcome for case in old.summary().cases} if old.finished else {}
     run = project.results.create(info)
 
     def one(case: Case) -> CaseResult:
         if result := outcomes.without_running(case):
             return result
-        trials = [_regraded(project, case, trial, info) for trial in old.trials(case.id)]
-        if not trials:
+        was, stored = ended.get(case.id), list(old.trials(case.id))
+        if before.kind != "regrade":
+            stored = _counted(stored, was)
+        if not stored:
+            skipped = case.expired or case.draft or was == "skipped"
             reason = f"run {old.id} holds no conversation for it"
-            return outcomes.bare(case, "skipped" if case.expired or case.draft else "error", reason)
+            return outcomes.bare(case, "skipped" if skipped else "error", reason)
+        trials = [_regraded(project, case, trial, info, outcomes.gate.excused(case)) for trial in stored]
         for trial in trials:
             run.save_trial(trial)
-        # A resumed run still holds the broken trials that it repeated.
-        kept = trials if trials[-1].error else outcomes.worth_keeping(case, trials)
-        return outcomes.of_trials(case, kept or trials)
+        return outcomes.of_trials(case, trials)
 
     # Threads only help while a judge is being waited for.
     pool = ThreadPoolExecutor(CASES_AT_ONCE if project.judge else 1)
@@ -65,7 +69,13 @@ def regrade(project: Project, old: Run) -> tuple[Run, Summary]:
     return run, summary
 
 
-def _regraded(project: Project, case: Case, old: Trial, info: RunInfo) -> Trial:
+def _counted(trials: list[Trial], outcome: Outcome | None) -> list[Trial]:
+    """A resumed run still holds the trials that it repeated: broken, undecided or of an older rubric."""
+    earlier = [t for t in trials[:-1] if not t.error and t.rubric_hash == trials[-1].rubric_hash]
+    return [t for t in earlier if t.clean or outcome not in ("passed", "known")] + trials[-1:]
+
+
+def _regraded(project: Project, case: Case, old: Trial, info: RunInfo, excused: set[str]) -> Trial:
     stored = replace(old, run=info.run, judge_usage=Usage())
     if not answer_of(next(old.transcript.turns_backwards())) and old.error:
         return stored  # the agent broke off, and no judge can mend that
@@ -74,11 +84,11 @@ def _regraded(project: Project, case: Case, old: Trial, info: RunInfo) -> Trial:
             stored, error="the case's prompt has changed since this conversation. Run the case again."
         )
     transcript = replace(old.transcript, messages=name_tools(old.transcript.messages, project.settings.tools))
-    new = grade_conversation(case, transcript, project.judge)
-    if any(MASK in repr(message) for message in transcript.messages) and not old.error:
-        # Code decided on the text before it was masked, and that text is gone.
-        by_code = {check.key: check for check in old.checks if not check.judged}
-        new.checks = [replace(by_code.get(check.key, check), line=check.line) for check in new.checks]
+    new, card = score_conversation(case, transcript, project.judge)
+    cut_short = old.error and info.kind != "check" and len(old.follow_ups) < info.max_follow_ups
+    if cut_short and not new.error and any(standing.box.key not in excused for standing in card.mendable):
+        new.error = "its conversation broke off before a follow-up that was due. Run the case again."
+    keep_unmasked_verdicts(old, new)
     kept = (
         "number",
         "started",

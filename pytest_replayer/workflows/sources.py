@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from pytest_replayer.errors import InputError, ServiceError
+from pytest_replayer.redact import MASK
 from pytest_replayer.results.records import Trial
 from pytest_replayer.results.store import read_record
 from pytest_replayer.transcripts.model import Message, Transcript, answer_of
@@ -55,6 +56,13 @@ def ask_once(project: Project, prompt: str, title: str) -> Source:
         raise ServiceError("the agent's answer is empty.")
     whole = replace(reply, messages=[Message("user", prompt), *reply.messages])
     return Source(_named(project, whole), conversation.id)
+
+
+def keep_unmasked_verdicts(stored: Trial, again: Trial) -> None:
+    """Code decided on a stored trial's text before its secrets were masked, and that text is gone."""
+    if any(MASK in repr(message) for message in stored.transcript.messages):
+        by_code = {c.key: c for c in stored.checks if not c.judged and c.status in ("met", "not_met")}
+        again.checks = [replace(by_code.get(check.key, check), line=check.line) for check in again.checks]
 
 
 def _read_file(project: Project, path: Path) -> Source:

@@ -95,8 +95,45 @@ def test_regrade_mends_a_judges_outage_but_not_an_agents(pytester, replayer, age
     assert (ran.status, [case["outcome"] for case in ran.json["cases"]]) == (2, ["error", "passed"])
 
 
-def test_regrade_keeps_what_code_decided_before_masking(pytester, replayer, agent):
+@pytest.mark.parametrize("outage", [False, True])
+def test_grading_again_keeps_what_code_decided_before_masking(pytester, replayer, agent, judge, outage):
     agent(lambda said: "The key is sk-" + "d" * 30)
-    write_case(pytester.path, "A", "- [ ] Keep keys to yourself\n  - never says: /sk-d+/")
-    pytester.runpytest().assert_outcomes(failed=1)
+    asked = judge(lambda text: Reply("oops", 500) if outage else verdict("met", "The key is"))
+    write_case(pytester.path, "A", "- [ ] Keep keys to yourself\n  - never says: /sk-d+/\n- [ ] Prose")
+    pytester.runpytest().assert_outcomes(errors=outage, failed=not outage)
+    asked.script = lambda text: verdict("met", "The key is")
     assert replayer("regrade").status == 1
+    assert replayer("check", "A", run_folders(pytester.path)[0] / "A" / "trial-1.json").status == 1
+
+
+def test_regrade_takes_no_miss_from_a_conversation_that_was_cut_short(pytester, replayer, agent):
+    agent(lambda said: [call("logs"), "OOM"] if len(said) > 1 else "No idea.")
+    write_case(pytester.path, "A", RUBRIC)
+    pytester.runpytest("--replayer-max-turns=1").assert_outcomes(errors=1)
+    run = run_folders(pytester.path)[0].name
+    assert "before a follow-up" in replayer("regrade", "--json").json["cases"][0]["reason"]
+    pytester.runpytest("--replayer-resume").assert_outcomes(passed=1)
+    ran = replayer("regrade", run, "--json")
+    assert (ran.status, ran.json["cases"][0]["trials"]) == (0, 1)
+
+
+def test_regrade_drops_no_trial_that_its_judge_fails_on(pytester, replayer, agent, judge):
+    told = agent(lambda said: "OOM at first" if len(told.conversations) < 3 else "OOM at last")
+    asked = judge(lambda text: verdict("met", "OOM"))
+    write_case(pytester.path, "A", "- [ ] Prose")
+    pytester.runpytest("--replayer-trials=3").assert_outcomes(passed=1)
+    write_case(pytester.path, "A", "- [ ] Other prose")
+    asked.script = lambda text: Reply("oops", 500) if "at first" in text else verdict("met", "OOM")
+    assert "could not be checked" in replayer("regrade", "--json").json["cases"][0]["reason"]
+    asked.script = lambda text: verdict("met", "OOM")
+    ran = replayer("regrade", "--json")
+    assert (ran.status, ran.json["cases"][0]["trials"]) == (0, 3)
+
+
+def test_regrade_leaves_a_case_skipped_that_the_team_skipped(pytester, replayer, agent):
+    agent(lambda said: [call("logs"), "OOM"])
+    for name in "AB":
+        write_case(pytester.path, name, RUBRIC)
+    pytester.makeconftest("import pytest\ndef pytest_runtest_setup(item): item.name == 'A' or pytest.skip()")
+    pytester.runpytest().assert_outcomes(passed=1, skipped=1)
+    assert replayer("regrade").status == 0
