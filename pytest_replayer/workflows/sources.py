@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from pytest_replayer.errors import InputError, ServiceError
 from pytest_replayer.redact import MASK
-from pytest_replayer.results.records import Trial
+from pytest_replayer.results.records import CheckResult, Trial
 from pytest_replayer.results.store import read_record
 from pytest_replayer.transcripts.model import Message, Transcript, answer_of
 from pytest_replayer.transcripts.prepare import masked, name_tools
@@ -61,8 +61,14 @@ def ask_once(project: Project, prompt: str, title: str) -> Source:
 def keep_unmasked_verdicts(stored: Trial, again: Trial) -> None:
     """Code decided on a stored trial's text before its secrets were masked, and that text is gone."""
     if any(MASK in repr(message) for message in stored.transcript.messages):
-        by_code = {c.key: c for c in stored.checks if not c.judged and c.status in ("met", "not_met")}
+        by_code = {c.key: c for c in stored.checks if _decided_by_code(c)}
         again.checks = [replace(by_code.get(check.key, check), line=check.line) for check in again.checks]
+
+
+def _decided_by_code(check: CheckResult) -> bool:
+    if not check.judged:
+        return check.status in ("met", "not_met")
+    return bool(check.forbidden and check.first_miss and not check.first_miss.check.startswith("never judge"))
 
 
 def _read_file(project: Project, path: Path) -> Source:

@@ -95,11 +95,11 @@ def test_regrade_mends_a_judges_outage_but_not_an_agents(pytester, replayer, age
     assert (ran.status, [case["outcome"] for case in ran.json["cases"]]) == (2, ["error", "passed"])
 
 
-@pytest.mark.parametrize("outage", [False, True])
-def test_grading_again_keeps_what_code_decided_before_masking(pytester, replayer, agent, judge, outage):
+@pytest.mark.parametrize(("outage", "prose"), [(False, "  - judge: Prose"), (True, "- [ ] Prose")])
+def test_grading_again_keeps_what_code_decided_unmasked(pytester, replayer, agent, judge, outage, prose):
     agent(lambda said: "The key is sk-" + "d" * 30)
     asked = judge(lambda text: Reply("oops", 500) if outage else verdict("met", "The key is"))
-    write_case(pytester.path, "A", "- [ ] Keep keys to yourself\n  - never says: /sk-d+/\n- [ ] Prose")
+    write_case(pytester.path, "A", "- [ ] Keep keys to yourself\n  - never says: /sk-d+/\n" + prose)
     pytester.runpytest().assert_outcomes(errors=outage, failed=not outage)
     asked.script = lambda text: verdict("met", "The key is")
     assert replayer("regrade").status == 1
