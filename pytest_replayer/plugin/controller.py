@@ -26,6 +26,8 @@ from pytest_replayer.workflows.outcomes import Outcomes
 from pytest_replayer.workflows.project import Project
 from pytest_replayer.workflows.start import RunRequest, start_run
 
+_NOT_RED = (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
+
 
 class Controller:
     def __init__(self, session: pytest.Session, manifest: Manifest, slots: int) -> None:
@@ -35,6 +37,7 @@ class Controller:
         self._started = time.monotonic()
         self._summary: Summary | None = None
         self._unwritten = ""
+        self._failed_reports = 0  # of cases
         self._crashed: list[pytest.TestReport] = []
         try:
             self._start(manifest)
@@ -110,13 +113,14 @@ class Controller:
             line += f"; resuming {info.run}"
         elif self._durations.seconds:
             seconds = makespan(self.expected.values(), slots) * info.planned_trials
-            line += f"; expected to take about {duration(seconds)}"
+            line += f"; expected to take about {duration(seconds)}" * (seconds >= 1)
         self._progress.announce(line)
 
     @pytest.hookimpl(trylast=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if (case_id := self.nodes.get(report.nodeid)) is None:
             return
+        self._failed_reports += report.failed
         result = self.ledger.results.get(case_id)
         # A team's fixture or mark, a timeout or a crash can end a case in ways that the player never sees.
         if (report.skipped and result is None) or (
@@ -149,12 +153,12 @@ class Controller:
             done.node = getattr(crash, "node", None)  # type: ignore[attr-defined]
             self._config.hook.pytest_runtest_logreport(report=done)
         with self._noting_what_is_unwritten():
-            self._finish(interrupted=exitstatus == pytest.ExitCode.INTERRUPTED and not session.testsfailed)
+            self._finish(self._problems(session, exitstatus))
         with self._noting_what_is_unwritten():
             yield
             self._html.keep_copy()
         green = self._summary is not None and self._summary.ok and not self._unwritten
-        if session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
+        if session.exitstatus in _NOT_RED:
             session.exitstatus = pytest.ExitCode.OK if green else pytest.ExitCode.TESTS_FAILED
 
     @contextmanager
@@ -164,8 +168,13 @@ class Controller:
         except (ReplayerError, OSError) as error:
             self._unwritten = self._unwritten or f"The results are incomplete: {error}"
 
-    def _finish(self, *, interrupted: bool) -> None:
-        problems = ["The run was interrupted."] if interrupted else []
+    def _problems(self, session: pytest.Session, exitstatus: int) -> list[str]:
+        """No report may say green where pytest does not."""
+        if (others := session.testsfailed - self._failed_reports) > 0:
+            return [f"Besides the cases, pytest reported {count(others, 'failure')}."]
+        return [] if exitstatus in _NOT_RED or session.testsfailed else ["The run was interrupted."]
+
+    def _finish(self, problems: list[str]) -> None:
         self._summary = summary = summarise_run(
             self.project, self.ledger, time.monotonic() - self._started, problems
         )

@@ -4,7 +4,6 @@ from html import escape
 from typing import Any
 
 import pytest
-from msgspec import structs
 
 from pytest_replayer.files import write_atomic
 from pytest_replayer.redact import mask
@@ -53,7 +52,7 @@ class HtmlReport:
                 page.title = page_title(summary)
             if left_out := _drop_rows(tests, summary):
                 postfix.append(f"<p>The table below leaves out {count(left_out, 'less urgent case')}.</p>")
-            prefix.insert(0, render_fragment(_with_other_failures(summary, tests), self._run))
+            prefix.insert(0, render_fragment(summary, self._run))
         for node, rows in tests.items():
             for row in rows:
                 _make_safe(row, node)
@@ -74,16 +73,6 @@ def _name(node: str) -> str:
 def _drop_rows(tests: dict[str, Any], summary: Summary) -> int:
     dropped = {case.id for case in urgent_first(summary.cases)[MAX_CASE_ROWS:]}
     return sum(bool(tests.pop(node)) for node in list(tests) if _name(node) in dropped)
-
-
-def _with_other_failures(summary: Summary, tests: dict[str, Any]) -> Summary:
-    """A green verdict on the cases must not hide the ordinary tests in the folded table."""
-    cases = {case.id for case in summary.cases}
-    others = (rows for node, rows in tests.items() if _name(node) not in cases)
-    if failed := sum(any(row.get("result") in ("Failed", "Error") for row in rows) for rows in others):
-        problem = f"Besides the cases, {count(failed, 'test')} failed. See pytest's own table at the end."
-        return structs.replace(summary, problems=[*summary.problems, problem])
-    return summary
 
 
 def _make_safe(row: dict[str, Any], node: str) -> None:

@@ -133,7 +133,9 @@ def _verdict(summary: Summary, counts: dict[str, int]) -> tuple[Tone, str]:
     if errors:
         return "error", f"Not green: {errors:,} of {total} could not be measured"
     if not summary.ok:
-        return "error", "Not green: the run is incomplete"
+        return "error", "Not green, though no case failed"
+    if not counts:
+        return "passed", "Green: this shard has no case"
     if counts.keys() == {"passed"}:
         return "passed", f"Green: {'all ' * (len(summary.cases) > 1)}{total} passed"
     return "passed", f"Green: {outcome_list(dict(reversed(counts.items())))}"

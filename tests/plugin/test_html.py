@@ -52,7 +52,7 @@ def test_in_a_browser_ours_comes_first_and_no_text_is_markup(suite):
     page = Page(source)
     ids = [attributes.get("id") for _, attributes in page.elements]
     assert ids.index("replayer") < ids.index("pytest-details") < ids.index("results-table")
-    assert "Besides the cases, 1 test failed" in page.text
+    assert "Besides the cases, pytest reported 1 failure" in page.text
     assert "test_it[<img src=x>]" in page.text
     assert not any(image["src"] for image in page.all("img"))
 

@@ -290,3 +290,12 @@ def test_an_xfail_mark_hides_neither_a_miss_nor_a_broken_set_up(pytester, agent,
     assert result.ret == 1
     assert outcomes(pytester.path) == {"MISS": "known", "BROKEN": "error", "UNRUN": "skipped"}
     result.stdout.fnmatch_lines(["Known misses (1)", "*MISS  Name the cause - marked xfail"])
+
+
+def test_no_summary_is_green_where_another_test_failed(pytester, agent, mode):
+    agent(by_prompt)
+    write_case(pytester.path, "A", SAYS_OOM, prompt="pass")
+    pytester.makepyfile(test_other="def test_other(): assert False")
+    assert pytester.runpytest(*mode).ret == 1
+    found = summary(pytester.path)
+    assert (found["ok"], found["problems"]) == (False, ["Besides the cases, pytest reported 1 failure."])
