@@ -102,7 +102,7 @@ class Endpoint:
         Resets, cut bodies and other 5xx are tried again only when the request is `repeatable`.
         """
         try:
-            return _RETRYING.copy()(self._attempt, method, path, body, repeatable, timeout)
+            return _RETRYING(self._attempt, method, path, body, repeatable, timeout)
         except _TransientError as last:
             last.error.args = (f"{last.error} (tried {ATTEMPTS} times)",)
             raise last.error from None

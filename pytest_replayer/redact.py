@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from typing import Any
 from urllib.parse import parse_qsl, quote, urlsplit
 
-from pytest_replayer.text import compile_pattern
+from pytest_replayer import expressions
 
 MASK = "[REDACTED]"
 SECRET_VARIABLES = (
@@ -55,12 +55,12 @@ _SHAPES = {
     r"key=": rf"(?i)([?&]key=){_VALUE}{{6,}}",
     r"sig(?:nature)?=": rf"(?i)([?&](?:x-[a-z]+-)?sig(?:nature)?=){_VALUE}{{6,}}",
     **{
-        rf"{stem}\w{{0,3}}[\\\"'* ]{{0,11}}[:=：]": rf"(?i)((?:{names}){_ASSIGNED}){_VALUE}{{6,}}"
+        rf"{stem}\w{{0,3}}[\\\"'* ]{{0,11}}(?:[:=]|：)": rf"(?i)((?:{names}){_ASSIGNED}){_VALUE}{{6,}}"
         for stem in ("passw", "_pwd", "secret", "token", "密码", "key")
         for names in ["|".join(name for name in _NAMES if stem in name)]
     },
 }
-_CUES = [(re.compile(cue, re.ASCII).search, shape) for cue, shape in _SHAPES.items()]
+_CUES = [(re.compile(cue.encode()).search, shape) for cue, shape in _SHAPES.items()]
 
 _secrets: list[str] = []
 _team_patterns: list[str] = []
@@ -99,12 +99,12 @@ def mask(text: str) -> str:
         text = text.replace(secret, MASK)
     # Half a surrogate pair, left by a tool that cut its output, cannot be stored as UTF-8.
     encoded = text.encode(errors="replace")
-    text, lower = encoded.decode(), encoded.lower().decode()
-    for cue, shape in _CUES if len(text) >= 8 else ():
+    text, lower = encoded.decode(), encoded.lower()
+    for cue, shape in _CUES:
         if cue(lower):
             text = re.sub(shape, rf"\1{MASK}", text, flags=re.ASCII)
     for pattern in _team_patterns:
-        text = compile_pattern(pattern).sub(MASK, text)
+        text = expressions.replace(pattern, lambda _: MASK, text)
     return text
 
 

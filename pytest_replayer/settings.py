@@ -12,8 +12,8 @@ from msgspec import Meta, Struct, field
 
 from pytest_replayer import redact
 from pytest_replayer.errors import InputError, SettingsError, did_you_mean
+from pytest_replayer.expressions import BadPatternError, search
 from pytest_replayer.files import MB, read_text
-from pytest_replayer.text import compile_pattern
 
 Positive = Annotated[int, Meta(ge=1)]
 Seconds = Annotated[float, Meta(gt=0)]
@@ -219,11 +219,11 @@ def _check_patterns(settings: Settings, file: Path) -> None:
     patterns = [p for t in settings.tools.values() for p in (t.pattern, t.failed_when, t.outage_when) if p]
     for pattern in (*settings.redact, *patterns):
         try:
-            if compile_pattern(pattern).fullmatch(""):
-                raise ValueError("it matches empty text, and so everything")
-        except ValueError as error:
+            if search(pattern, ""):
+                raise BadPatternError(pattern, "it matches empty text, and so everything")
+        except BadPatternError as error:
             line = _line_of(file, re.escape(pattern))
-            raise InputError(file, line, f"`{pattern}` is not a usable pattern: {error}.") from None
+            raise InputError(file, line, str(error)) from None
 
 
 def _line_of(file: Path, pattern: str) -> int | None:

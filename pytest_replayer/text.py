@@ -3,16 +3,6 @@
 import re
 import unicodedata
 from functools import lru_cache
-from typing import TYPE_CHECKING
-
-from pytest_replayer.errors import ReplayerError
-
-if TYPE_CHECKING:
-    import regex
-
-PATTERN_SECONDS = 1.0
-MAX_PATTERN_CHARS = 2_000
-MAX_PATTERN_REPEATS = 100_000
 
 _CJK = "\u3001-\u30ff\u3400-\u9fff\uf900-\ufaff"
 _CJK_FIRST_BYTES = b"\xe3\xe4\xe5\xe6\xe7\xe8\xe9\xef"
@@ -49,7 +39,11 @@ def plain(text: str) -> str:
 @lru_cache(maxsize=128)
 def _flat(text: str) -> tuple[str, str]:
     """The plain text on one line, and the same in lower case, with equal offsets."""
-    line = one_line(plain(text))
+    line = plain(text).strip()
+    for space in ("\n", "\t", "\r"):
+        line = line.replace(space, " ")
+    while "  " in line:  # twice as fast as splitting into words
+        line = line.replace("  ", " ")
     # In UTF-8 every Chinese character starts with one of these bytes, which are far quicker to look for.
     if not line.isascii() and any(map(line.encode(errors="replace").__contains__, _CJK_FIRST_BYTES)):
         line = re.sub(f" (?:(?<=[{_CJK}] )|(?=[{_CJK}]))", "", line)
@@ -63,50 +57,30 @@ def fold(text: str) -> str:
 
 def find_words(words: str, text: str) -> str | None:
     """The passage of `text` that has `words` as whole words, if there is one."""
-    needle, (shown, haystack) = fold(words), _flat(text)
+    # Most often they stand there just as written, which spares folding a long answer.
+    if span := _span(words, text):
+        return plain(passage(text, *span))
+    shown, folded = _flat(text)
+    return passage(shown, *span) if (span := _span(fold(words), folded)) else None
+
+
+def _span(needle: str, haystack: str) -> tuple[int, int] | None:
     start = haystack.find(needle) if needle else -1
     while start >= 0:
         end = start + len(needle)
         before, after = haystack[max(start - 2, 0) : start][::-1], haystack[end : end + 2]
         if not _joins(needle[0], before) and not _joins(needle[-1], after):
-            return passage(shown, start, end)
+            return start, end
         start = haystack.find(needle, start + 1)
     return None
 
 
 def _joins(edge: str, beyond: str) -> bool:
     """Whether a word that ends in `edge` goes on into `beyond`. Chinese marks no word ends."""
+    beyond = beyond.removeprefix("\\")
     if edge.isdigit() and beyond[:1] == "." and beyond[1:].isdigit():
         return True
     return bool(beyond) and all((c.isalnum() or c == "_") and not is_cjk(c) for c in (edge, beyond[0]))
-
-
-@lru_cache(maxsize=4_096)
-def compile_pattern(pattern: str) -> "regex.Pattern[str]":
-    """A user's regular expression, blind to case. Raises ValueError with the reason."""
-    import regex
-
-    if len(pattern) > MAX_PATTERN_CHARS:
-        raise ValueError(f"it is longer than {MAX_PATTERN_CHARS:,} characters")
-    repeats = 1
-    for count in re.findall(r"(?<!\w)\{(\d+)", pattern) + re.findall(r"(?<=\w)\{(\d{4,})", pattern):
-        repeats *= max(int(count), 1)
-    if repeats > MAX_PATTERN_REPEATS:  # the engine unrolls them, in memory, before any time limit applies
-        raise ValueError(f"its counted repeats multiply to over {MAX_PATTERN_REPEATS:,}")
-    try:
-        return regex.compile(pattern, regex.IGNORECASE | regex.MULTILINE, cache_pattern=False)
-    except (regex.error, RecursionError, KeyError) as error:
-        raise ValueError(str(error)) from None
-
-
-def search(pattern: str, text: str) -> "regex.Match[str] | None":
-    """Search with a user's regular expression, within the time limit."""
-    try:
-        return compile_pattern(pattern).search(text, timeout=PATTERN_SECONDS * max(1, len(text) / 1e6))
-    except TimeoutError:
-        raise ReplayerError(
-            f"the pattern /{pattern}/ ran for over {PATTERN_SECONDS:g} s. Remove its nested repetition."
-        ) from None
 
 
 def passage(text: str, start: int, end: int, margin: int = 70) -> str:

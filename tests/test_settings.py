@@ -28,7 +28,7 @@ def test_settings_are_found_from_a_folder_below_and_read_as_people_save_them(pyt
         ('judeg = "x"', r"pyproject.toml:2: `judeg` is not a setting.*Did you mean `judge`"),
         ("\nfollow_ups = 4", r"pyproject.toml:3: `follow_ups` has a wrong value"),
         ('[tool.replayer.profiles.a]\nkind = "grpc"', r"pyproject.toml:3: `kind` has a wrong value"),
-        ('redact = ["(a"]', r"pyproject.toml:2: `\(a` is not a usable pattern"),
+        ('redact = ["(a"]', r"pyproject.toml:2: /\(a/ is not a usable pattern"),
         ('redact = ["a*"]', "matches empty text"),
         ("agent = dev", r"pyproject.toml:2: this is not valid TOML"),
     ],

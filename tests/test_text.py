@@ -3,7 +3,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_replayer import text
-from pytest_replayer.errors import ReplayerError
 
 
 @pytest.mark.parametrize(
@@ -32,6 +31,7 @@ def test_words_are_found_however_they_are_written(words, prose):
     [
         ("OOM", "plenty of headroom"),
         ("user_id", "idx_user_id"),
+        ("idx", r"idx\_user"),
         ("1:1:1", "1:1:10"),
         ("#66096", "#660961"),
         ("14", "about 14.5 or 2.14"),
@@ -50,20 +50,6 @@ def test_a_word_between_commas_is_always_found(word, before, after):
 @given(st.text())
 def test_printable_text_has_no_escape(prose):
     assert not set(text.printable(f"\x1b[2J{prose}\x1b")) & set("\x1b\x07\r\x9b")
-
-
-def test_a_slow_pattern_is_an_error(monkeypatch):
-    monkeypatch.setattr(text, "PATTERN_SECONDS", 0.02)
-    with pytest.raises(ReplayerError, match="nested repetition"):
-        text.search(r"^(a|aa)+$", "a" * 200 + "b")
-
-
-@pytest.mark.parametrize(
-    "pattern", ["(((a{999}){999}){999})", "a{99999999}", "(" * 900 + ")" * 900, "a" * 3000]
-)
-def test_a_pattern_that_would_fill_memory_is_refused(pattern):
-    with pytest.raises(ValueError, match=r"repeats|longer|recursion"):
-        text.compile_pattern(pattern)
 
 
 def test_a_prompt_is_chinese_despite_its_english_names():

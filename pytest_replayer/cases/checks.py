@@ -4,9 +4,8 @@ import json
 import re
 from typing import Any
 
-from pytest_replayer.cases.model import Case, Check, as_pattern
-from pytest_replayer.errors import place
-from pytest_replayer.text import compile_pattern, fold
+from pytest_replayer.cases.model import Check, as_pattern
+from pytest_replayer.text import fold
 
 CHECK_KEYS = ("says", "concludes", "calls", "judge", "never says", "never calls", "never judge")
 KEYS = (*CHECK_KEYS, "hint", "withhold", "issue")
@@ -97,27 +96,6 @@ def searchable(value: str) -> str:
         ):
             raise ValueError("a pattern takes no flags, and ignores case already. End it with `/`.")
     return value
-
-
-def pattern_problems(case: Case) -> list[str]:
-    """The patterns that do not compile, or that could never miss."""
-    problems = []
-    for box in case.checkboxes:
-        values = [
-            (c.line, c.arguments if c.kind == "calls" else c.value) for c in box.checks if c.kind != "judge"
-        ]
-        for line, value in (*values, *((box.line, value) for value in box.withhold)):
-            if not isinstance(value, str) or (pattern := as_pattern(value)) is None:
-                continue
-            try:
-                if compile_pattern(pattern).search("", timeout=1) and not pattern.startswith(("^", "\\A")):
-                    raise ValueError("it matches every text")
-            except (ValueError, TimeoutError) as error:
-                remedy = "Mend it, or drop the slashes."
-                problems.append(
-                    f"{place(case.path, line)}: {value} is not a usable pattern: {error}. {remedy}"
-                )
-    return problems
 
 
 def _arguments(text: str) -> dict[str, Any] | str:

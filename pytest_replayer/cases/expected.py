@@ -3,7 +3,6 @@
 import re
 from pathlib import Path
 
-from pytest_replayer.cases.checks import pattern_problems
 from pytest_replayer.cases.fields import KEYS, Fields, read_fields
 from pytest_replayer.cases.model import Case
 from pytest_replayer.cases.rubric import read_rubric
@@ -43,7 +42,7 @@ def parse_case(text: str, path: Path, entry: Fields | None = None, *, patterns: 
     case.draft = case.extra.pop("draft", False)
     case.expires = case.extra.pop("expires", None)
     case.checkboxes = rubric.checkboxes
-    case.problems += pattern_problems(case) if patterns else []
+    case.problems += case.pattern_problems if patterns else []
     sections = {name: "\n".join(lines).strip() for name, lines in rubric.sections.items()}
     case.evidence_chain = sections.get("evidence_chain", "")
     causes = (sections.get("root_cause", ""), case.extra.get("expected_root_cause", ""))

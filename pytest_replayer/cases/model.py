@@ -7,8 +7,10 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from pytest_replayer.errors import place
+from pytest_replayer.expressions import BadPatternError, search
 from pytest_replayer.files import digest
-from pytest_replayer.text import find_words, passage, plain, search
+from pytest_replayer.text import find_words, passage, plain
 
 Kind = Literal["says", "concludes", "calls", "judge"]
 
@@ -43,6 +45,14 @@ class Checkbox(Struct, dict=True):
         return digest(*("".join(part.split()) for part in (self.text, *sorted(map(str, self.checks)))))
 
     @property
+    def sought(self) -> list[tuple[int, str]]:
+        """Each text or pattern that code looks for, with its line."""
+        values = [
+            (c.line, c.arguments if c.kind == "calls" else c.value) for c in self.checks if c.kind != "judge"
+        ]
+        return [(n, v) for n, v in values if isinstance(v, str)] + [(self.line, v) for v in self.withhold]
+
+    @property
     def judged(self) -> bool:
         return any(check.kind == "judge" for check in self.checks)
 
@@ -65,6 +75,16 @@ class Case(Struct, dict=True):
     def rubric_hash(self) -> str:
         return digest(" ".join(self.prompt.split()), sorted(box.key for box in self.checkboxes))
 
+    @cached_property
+    def pattern_problems(self) -> list[str]:
+        """The patterns that do not compile, or that could never miss."""
+        return [
+            f"{place(self.path, line)}: {fault} Mend it, or drop the slashes."
+            for box in self.checkboxes
+            for line, value in box.sought
+            if (pattern := as_pattern(value)) and (fault := _fault(pattern))
+        ]
+
     @property
     def expired(self) -> bool:
         return self.expires is not None and self.expires < today()
@@ -73,6 +93,15 @@ class Case(Struct, dict=True):
 def as_pattern(value: str) -> str | None:
     """The regular expression in a value written `/…/`."""
     return value[1:-1] if len(value) > 2 and value[0] == value[-1] == "/" else None
+
+
+def _fault(pattern: str) -> str:
+    try:
+        if search(pattern, "") and not pattern.startswith(("^", "\\A")):
+            raise BadPatternError(pattern, "it matches every text")
+    except BadPatternError as error:
+        return str(error)
+    return ""
 
 
 def find_value(value: str, text: str) -> str | None:

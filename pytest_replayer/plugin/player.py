@@ -32,6 +32,7 @@ class Player:
         self._config = config
         self._suite: Path | None = None
         self._refusal = ""
+        self._has_fixture = False
         self._ledger: Ledger | None = None
         self._project: Project | None = None
         self._concurrent: Concurrent | None = None
@@ -57,6 +58,7 @@ class Player:
         if len(suites) > 1:
             self._refusal = f"a run has one suite, and these are {' and '.join(map(str, suites))}. Name one."
         self._suite = suites[0] if suites else None
+        self._has_fixture = bool(cases) and "_replayer_agent_from_settings" not in cases[0].fixturenames
         if shard := self._config.getoption("replayer_shard"):
             # By name alone: machines that know different durations must still agree.
             others = set(cases) - set(sorted(cases, key=lambda item: item.name)[shard[0] - 1 :: shard[1]])
@@ -119,7 +121,7 @@ class Player:
             suite=os.path.relpath(suite, root),
             nodes={item.nodeid: item.name for item in cases},
             judged=[item.name for item in cases if needs_judge(item.case)],
-            has_fixture=bool(cases) and "_replayer_agent_from_settings" not in cases[0].fixturenames,
+            has_fixture=self._has_fixture,
             conftests=[os.path.relpath(p, root) for f in folders if (p := f / "conftest.py").is_file()],
             refusal=self._refusal,
         )

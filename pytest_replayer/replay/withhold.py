@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
 
+from pytest_replayer import expressions
 from pytest_replayer.cases.model import Case, as_pattern, find_value
-from pytest_replayer.text import compile_pattern, fold, is_cjk, plain
+from pytest_replayer.text import fold, is_cjk, plain
 from pytest_replayer.transcripts.model import Transcript
 
 GAP = "[…]"
@@ -59,7 +60,7 @@ class Withholder:
 
 def _cut(value: str, text: str) -> str:
     if (pattern := as_pattern(value)) is not None:
-        return compile_pattern(pattern).sub(lambda found: "\0" if found[0] else "", text)
+        return expressions.replace(pattern, lambda found: "\0" if found[0] else "", text)
     words = fold(value)
     start = r"(?<![a-z0-9])" if words[0].isascii() and words[0].isalnum() else ""
     # "scaled" gives "scale" away, but "node" says nothing of "no".

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from msgspec.structs import asdict
 
-from pytest_replayer.cases.checks import pattern_problems
 from pytest_replayer.cases.model import Case
 from pytest_replayer.gate.decide import Gate
 from pytest_replayer.redact import mask
@@ -23,7 +22,7 @@ class Outcomes:
 
     def without_running(self, case: Case) -> CaseResult | None:
         """The result of a case that cannot or need not be put to the agent."""
-        if problems := case.problems or pattern_problems(case) or self.gate.problems(case):
+        if problems := case.problems or case.pattern_problems or self.gate.problems(case):
             return self.bare(case, "error", "\n".join(problems))
         if case.expired and self._info.kind == "run":
             return self.bare(case, "skipped", f"not replayable: its telemetry expired on {case.expires}")

@@ -1,0 +1,112 @@
+"""Users' regular expressions: blind to case, and within limits of size and time.
+
+The `regex` package decides what they mean, since its time limit works in any thread. It is slow to compile,
+so where a timer's signal can interrupt the standard engine, that one has a short try first.
+"""
+
+import re
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, Any
+
+from pytest_replayer.errors import ReplayerError
+
+if TYPE_CHECKING:
+    import regex
+
+SECONDS = 1.0  # for each MB searched, and at least
+QUICK_TRY_SECONDS = 0.02
+MAX_CHARS = 2_000
+MAX_REPEATS = 100_000
+
+# Escapes, sets and counted repeats that the two engines read alike; no inline flags.
+_PLAIN_SYNTAX = re.compile(r"(?:[^\\\[{(]|\((?!\?[a-zA-Z])|\\[^pPN]|\[[^\[\]&~|]++\]|\{[\d,]++\})*+")
+_COUNT = re.compile(r"(?<!\w)\{(\d+)|\{(\d{4,})")
+
+
+class BadPatternError(ReplayerError):
+    def __init__(self, pattern: str, fault: str) -> None:
+        super().__init__(f"/{pattern[:200]}/ is not a usable pattern: {fault}.")
+
+
+def search(pattern: str, text: str) -> "re.Match[str] | regex.Match[str] | None":
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    if in_main_thread and _can_interrupt() and (quick := _quick(pattern)):
+        with suppress(_InterruptedError):
+            signal.setitimer(signal.ITIMER_VIRTUAL, QUICK_TRY_SECONDS, QUICK_TRY_SECONDS)
+            try:
+                return _standard_search(quick, text)
+            finally:
+                signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+    with _time_limit(pattern, text) as seconds:
+        return _compiled(pattern).search(text, timeout=seconds)
+
+
+def replace(pattern: str, replacement: Callable[[Any], str], text: str) -> str:
+    with _time_limit(pattern, text) as seconds:
+        return _compiled(pattern).sub(replacement, text, timeout=seconds)
+
+
+@contextmanager
+def _time_limit(pattern: str, text: str) -> Iterator[float]:
+    seconds = SECONDS * max(1, len(text) / 1e6)
+    try:
+        yield seconds
+    except TimeoutError:
+        raise BadPatternError(
+            pattern, f"it ran for over {seconds:g} s. Remove its nested repetition"
+        ) from None
+
+
+@lru_cache(maxsize=512)
+def _quick(pattern: str) -> re.Pattern[str] | None:
+    _check_size(pattern)
+    with suppress(re.error, OverflowError, RecursionError):
+        return re.compile(pattern, re.IGNORECASE | re.MULTILINE) if _PLAIN_SYNTAX.fullmatch(pattern) else None
+    return None
+
+
+@lru_cache(maxsize=512)
+def _compiled(pattern: str) -> "regex.Pattern[str]":
+    import regex
+
+    _check_size(pattern)
+    try:
+        return regex.compile(pattern, regex.IGNORECASE | regex.MULTILINE, cache_pattern=False)
+    except (regex.error, RecursionError, KeyError, ValueError) as error:
+        raise BadPatternError(pattern, str(error)) from None
+
+
+def _check_size(pattern: str) -> None:
+    if len(pattern) > MAX_CHARS:
+        raise BadPatternError(pattern, f"it is longer than {MAX_CHARS:,} characters")
+    repeats = 1
+    for of_group, of_one in _COUNT.findall(pattern):
+        repeats *= max(int(of_group or of_one), 1)
+    if repeats > MAX_REPEATS:  # the engine unrolls them, in memory, before any time limit applies
+        raise BadPatternError(pattern, f"its counted repeats multiply to over {MAX_REPEATS:,}")
+
+
+class _InterruptedError(Exception):
+    pass
+
+
+def _standard_search(pattern: re.Pattern[str], text: str) -> re.Match[str] | None:
+    return pattern.search(text)
+
+
+def _interrupt(number: int, frame: Any) -> None:
+    if frame is not None and frame.f_code is _standard_search.__code__:  # and not just after it
+        raise _InterruptedError
+
+
+@cache
+def _can_interrupt() -> bool:
+    """Takes the signal, unless somebody else has it."""
+    free = hasattr(signal, "SIGVTALRM") and signal.getsignal(signal.SIGVTALRM) == signal.SIG_DFL
+    if free:
+        signal.signal(signal.SIGVTALRM, _interrupt)
+    return free
