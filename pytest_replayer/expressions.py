@@ -13,6 +13,7 @@ from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
 from pytest_replayer.errors import ReplayerError
+from pytest_replayer.text import lower_case
 
 if TYPE_CHECKING:
     import regex
@@ -22,8 +23,11 @@ QUICK_TRY_SECONDS = 0.02
 MAX_CHARS = 2_000
 MAX_REPEATS = 100_000
 
-# Escapes, sets and counted repeats that the two engines read alike; no inline flags.
-_PLAIN_SYNTAX = re.compile(r"(?:[^\\\[{(]|\((?!\?[a-zA-Z])|\\[^pPN]|\[[^\[\]&~|]++\]|\{[\d,]++\})*+")
+# What the two engines read alike, and what keeps its meaning when pattern and text are put in lower case.
+_ESCAPE = r"\\[bBdDsSwWnt\W]"
+_SET = rf"\[\^?+-?(?:[a-z]-[a-z]|[A-Z]-[A-Z]|\d-\d|{_ESCAPE}|[^\[\]&~|\\-])++-?\]"
+_PLAIN_SYNTAX = re.compile(rf"(?:[^\\\[{{(]|\((?!\?[-a-zA-Z])|{_ESCAPE}|{_SET}|\{{[\d,]++\}})*+")
+_CAPITALS = re.compile(r"(\\.)|[^\\]+", re.DOTALL)
 _COUNT = re.compile(r"(?<!\w)\{(\d+)|\{(\d{4,})")
 
 
@@ -32,17 +36,18 @@ class BadPatternError(ReplayerError):
         super().__init__(f"/{pattern[:200]}/ is not a usable pattern: {fault}.")
 
 
-def search(pattern: str, text: str) -> "re.Match[str] | regex.Match[str] | None":
+def search(pattern: str, text: str) -> tuple[int, int] | None:
+    """Where the first match starts and ends."""
     in_main_thread = threading.current_thread() is threading.main_thread()
     if in_main_thread and _can_interrupt() and (quick := _quick(pattern)):
         with suppress(_InterruptedError):
             signal.setitimer(signal.ITIMER_VIRTUAL, QUICK_TRY_SECONDS, QUICK_TRY_SECONDS)
             try:
-                return _standard_search(quick, text)
+                return _standard_search(quick, lower_case(text))
             finally:
                 signal.setitimer(signal.ITIMER_VIRTUAL, 0)
     with _time_limit(pattern, text) as seconds:
-        return _compiled(pattern).search(text, timeout=seconds)
+        return found.span() if (found := _compiled(pattern).search(text, timeout=seconds)) else None
 
 
 def replace(pattern: str, replacement: Callable[[Any], str], text: str) -> str:
@@ -64,8 +69,12 @@ def _time_limit(pattern: str, text: str) -> Iterator[float]:
 @lru_cache(maxsize=512)
 def _quick(pattern: str) -> re.Pattern[str] | None:
     _check_size(pattern)
-    with suppress(re.error, OverflowError, RecursionError):
-        return re.compile(pattern, re.IGNORECASE | re.MULTILINE) if _PLAIN_SYNTAX.fullmatch(pattern) else None
+    if _PLAIN_SYNTAX.fullmatch(pattern):
+        with suppress(re.error, OverflowError, RecursionError):
+            # With IGNORECASE this engine cannot skip ahead to a pattern's first letters.
+            return re.compile(
+                _CAPITALS.sub(lambda part: part[1] or lower_case(part[0]), pattern), re.MULTILINE
+            )
     return None
 
 
@@ -94,8 +103,8 @@ class _InterruptedError(Exception):
     pass
 
 
-def _standard_search(pattern: re.Pattern[str], text: str) -> re.Match[str] | None:
-    return pattern.search(text)
+def _standard_search(pattern: re.Pattern[str], text: str) -> tuple[int, int] | None:
+    return found.span() if (found := pattern.search(text)) else None
 
 
 def _interrupt(number: int, frame: Any) -> None:

@@ -95,6 +95,8 @@ def is_secret_name(name: str) -> bool:
 
 
 def mask(text: str) -> str:
+    if not text:
+        return text
     for secret in _secrets:
         text = text.replace(secret, MASK)
     # Half a surrogate pair, left by a tool that cut its output, cannot be stored as UTF-8.

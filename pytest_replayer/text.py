@@ -47,7 +47,13 @@ def _flat(text: str) -> tuple[str, str]:
     # In UTF-8 every Chinese character starts with one of these bytes, which are far quicker to look for.
     if not line.isascii() and any(map(line.encode(errors="replace").__contains__, _CJK_FIRST_BYTES)):
         line = re.sub(f" (?:(?<=[{_CJK}] )|(?=[{_CJK}]))", "", line)
-    return line, line.replace("İ", "i").lower()
+    return line, lower_case(line)
+
+
+@lru_cache(maxsize=32)
+def lower_case(text: str) -> str:
+    """Of the same length as the text, so that offsets hold for both."""
+    return text.replace("İ", "i").lower()
 
 
 def fold(text: str) -> str:

@@ -36,10 +36,9 @@ def test_a_pattern_that_would_fill_memory_is_refused(pattern):
 
 def span(pattern, text):
     try:
-        found = expressions.search(pattern, text)
+        return expressions.search(pattern, text)
     except BadPatternError:
         return "refused"
-    return found and found.span()
 
 
 PIECES = [
@@ -49,7 +48,11 @@ PIECES = [
     r"\w",
     r"\S",
     "[a-c]",
-    "[^a]",
+    "[^A]",
+    "[A-z]",
+    "[ -Z]",
+    r"\x41",
+    "(?-i:B)",
     "[[:alpha:]]",
     r"\p{Han}",
     "{1,2}",
@@ -61,7 +64,7 @@ PIECES = [
 
 @settings(max_examples=600)
 @given(
-    st.lists(st.sampled_from(PIECES), min_size=1, max_size=6).map("".join), st.text("aAbB节1 \n", max_size=8)
+    st.lists(st.sampled_from(PIECES), min_size=1, max_size=6).map("".join), st.text("aAbB节1_ \n", max_size=8)
 )
 def test_a_pattern_means_the_same_in_every_thread(pattern, text):
     assert span(pattern, text) == in_a_thread(span, pattern, text)

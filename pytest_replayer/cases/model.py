@@ -108,8 +108,8 @@ def find_value(value: str, text: str) -> str | None:
     """The passage of `text` in which a check's value is found."""
     if (pattern := as_pattern(value)) is None:
         return find_words(value, text)
-    found = search(pattern, text) or search(pattern, plain(text))
-    return (passage(found.string, *found.span()) or "…") if found else None
+    span = search(pattern, text) or search(pattern, text := plain(text))
+    return (passage(text, *span) or "…") if span else None
 
 
 def today() -> datetime.date:

@@ -4,12 +4,12 @@ import re
 
 from msgspec.structs import replace
 
-from pytest_replayer.text import fold, plain
+from pytest_replayer.text import lower_case, plain
 from pytest_replayer.transcripts.model import Message, Transcript
 
 MIN_ECHO_CHARS = 12  # below this a line such as "Why?" would match by chance
 
-_WORD = re.compile(r"[a-z0-9]+|[\u4e00-\u9fff]+")
+_WORD = re.compile(r"[^\W_]+")
 _LETTER = re.compile(r"\\[nrt]|([^\W_])")  # a line break that JSON has escaped is no letter
 _GOES_ON = re.compile(r"[ ,]*\w")
 
@@ -43,8 +43,8 @@ def _without(text: str, told: list[str]) -> str:
         if len(said.encode()) < MIN_ECHO_CHARS:
             continue
         text = text.replace(said, "…")
-        lower = text.encode(errors="replace").lower()  # nearly every answer is cleared by this quick look
-        if all(word[0].encode() in lower for word in _WORD.finditer(fold(said))):
+        lower = lower_case(text)  # nearly every answer is cleared by this quick look
+        if all(word[0] in lower for word in _WORD.finditer(lower_case(plain(said)))):
             text = _without_retyped(text, said)
     return text
 
@@ -68,4 +68,4 @@ def _without_retyped(text: str, said: str) -> str:
 
 
 def _letters(text: str) -> str:
-    return "".join(_LETTER.findall(text)).replace("İ", "i").lower()
+    return lower_case("".join(_LETTER.findall(text)))

@@ -38,12 +38,16 @@ class SuiteFolder(pytest.Directory):
         # Only when asked: by default pytest would pass over a case that happens to be named `build`.
         ignoring = self.config.getoption("ignore") or self.config.getoption("ignore_glob")
         for case_id in ids:
-            folder = CaseFolder.from_parent(self, path=self.path / case_id)
             if named:
-                yield folder
-            elif not (ignoring and self._ignores(folder.path)):
-                # Collecting two more nodes for each case costs as much as reading it.
-                yield from next(folder.collect()).collect()
+                yield CaseFolder.from_parent(self, path=self.path / case_id)
+            elif not (ignoring and self._ignores(self.path / case_id)):
+                # Collecting a folder and a file for each case costs as much as reading it.
+                yield from self.case_file(case_id, self).collect()
+
+    def case_file(self, case_id: str, parent: pytest.Collector) -> "CaseFile":
+        # Every worker collects every case, so patterns wait for the one that plays it.
+        case = self.suite.load(case_id, patterns=False)
+        return CaseFile.from_parent(parent, path=case.path, case=case, suite=self)
 
     def _ignores(self, path: Path) -> bool:
         return bool(self.ihook.pytest_ignore_collect(collection_path=path, config=self.config))
@@ -62,9 +66,7 @@ class CaseFolder(pytest.Directory):
     parent: SuiteFolder
 
     def collect(self) -> Iterator["CaseFile"]:
-        # Every worker collects every case, so patterns wait for the one that plays it.
-        case = self.parent.suite.load(self.path.name, patterns=False)
-        yield CaseFile.from_parent(self, path=case.path, case=case, suite=self.parent)
+        yield self.parent.case_file(self.path.name, self)
 
 
 class _OfCase:

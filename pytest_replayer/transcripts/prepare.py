@@ -32,7 +32,7 @@ def _named(call: ToolCall, tools: Mapping[str, NamedTool]) -> list[ToolCall]:
         if tool.argument and isinstance(call.arguments, dict):
             value = call.arguments.get(tool.argument, "")
             text = " ".join(map(str, value)) if isinstance(value, list) else str(value)
-        if match := search(tool.pattern, text):
+        if span := search(tool.pattern, text):
             outage = bool(tool.outage_when and search(tool.outage_when, call.result or ""))
             failed = (
                 call.failed
@@ -40,7 +40,7 @@ def _named(call: ToolCall, tools: Mapping[str, NamedTool]) -> list[ToolCall]:
                 or bool(tool.failed_when and search(tool.failed_when, call.result or ""))
             )
             via = call.name if name != call.name else ""
-            found.append((match.start(), replace(call, name=name, via=via, failed=failed, outage=outage)))
+            found.append((span[0], replace(call, name=name, via=via, failed=failed, outage=outage)))
     return [named for _, named in sorted(found, key=lambda pair: pair[0])] or [call]
 
 
