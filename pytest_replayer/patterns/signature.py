@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from pytest_replayer.cases.checks import make_check
 from pytest_replayer.cases.model import Check, find_value
+from pytest_replayer.expressions import BadPatternError
 from pytest_replayer.files import digest
 from pytest_replayer.judging.calls import check_calls, shown
 from pytest_replayer.judging.code import CodeJudge
@@ -157,8 +158,11 @@ def _brief(text: str) -> str:
 def _parsed(line: str) -> Check:
     key, _, value = line.partition(": ")
     try:
-        return make_check(key, value, 0)
-    except ValueError:  # a mask has broken its arguments or its pattern
+        check = make_check(key, value, 0)
+        if check.kind in ("says", "concludes"):
+            find_value(check.value, "")
+        return check
+    except (ValueError, BadPatternError):  # a mask has broken its arguments or its pattern
         return make_check(key, value.partition(" ")[0] if key.endswith("calls") else "[REDACTED]", 0)
 
 

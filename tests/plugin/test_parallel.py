@@ -42,7 +42,7 @@ class Gauge:
 
 @ways
 def test_the_longest_case_starts_first_and_nothing_queues_behind_it(pytester, agent, way):
-    others_done = threading.Event()
+    longest_started, others_done = threading.Event(), threading.Event()
     started, waited = [], []
 
     def script(said):
@@ -50,7 +50,8 @@ def test_the_longest_case_starts_first_and_nothing_queues_behind_it(pytester, ag
         if len(started) == 10:
             others_done.set()
         if said[0] == "case 7":
-            waited.append(others_done.wait(PATIENCE))
+            longest_started.set()
+        waited.append((others_done if said[0] == "case 7" else longest_started).wait(PATIENCE))
         return "OOM"
 
     agent(script)
@@ -61,8 +62,8 @@ def test_the_longest_case_starts_first_and_nothing_queues_behind_it(pytester, ag
     )
     result = pytester.runpytest(way)
     result.assert_outcomes(passed=10)
-    assert waited == [True]
-    assert started.index("case 7") < 7
+    assert waited == [True] * 10
+    assert "case 7" in started[:2]
     result.stdout.fnmatch_lines(["replayer: 10 cases on workspace; expected to take about 10 min 0 s"])
 
 
