@@ -5,14 +5,12 @@ python benchmarks/history.py [--runs 200] [--cases 100] [--keep FOLDER]
 
 import argparse
 import datetime
-import os
 import random
-import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
+
+from cost import REPLAYER, within
 
 from pytest_replayer.results.records import AgentInfo, CaseResult, CheckSummary, RunInfo, Summary
 from pytest_replayer.results.store import Results
@@ -53,35 +51,21 @@ def make_runs(folder: Path, runs: int, cases: int) -> None:
         Results(folder / "results").create(RunInfo(run=summary.run)).save_summary(summary)
 
 
-def measure(folder: Path, arguments: list[str]) -> tuple[float, float]:
-    """Seconds and peak MB of one whole process."""
-    command = [str(Path(sys.executable).with_name("replayer")), "history", *arguments]
-    start = time.perf_counter()
-    with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{' '.join(command)} failed")
-    return time.perf_counter() - start, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=200)
     parser.add_argument("--cases", type=int, default=100)
     parser.add_argument("--keep", type=Path, help="a new folder in which to leave the runs")
     options = parser.parse_args()
-    within = True
+    kept = []
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.keep or Path(scratch)
         make_runs(folder, options.runs, options.cases)
         print(f"{options.runs} runs of {options.cases} cases with {CHECKBOXES} checkboxes; medians of three")
         for arguments in ([], ["--json"], ["--html", "history.html"], ["CASE-1"]):
-            samples = [measure(folder, arguments) for _ in range(3)]
-            seconds, megabytes = map(statistics.median, zip(*samples, strict=True))
-            print(f"replayer history {' '.join(arguments):<20} {seconds:5.2f} s {megabytes:5.0f} MB")
-            within &= seconds <= LIMIT_SECONDS and megabytes <= LIMIT_MB
-    if not within:
-        sys.exit(f"over the limit of {LIMIT_SECONDS} s and {LIMIT_MB} MB")
+            words = ["history", *arguments]
+            kept.append(within(" ".join(words), [REPLAYER, *words], folder, LIMIT_SECONDS, LIMIT_MB))
+    sys.exit(not all(kept))
 
 
 if __name__ == "__main__":

@@ -7,12 +7,11 @@ hold the file's text at four bytes a character, as it does for most real transcr
 """
 
 import json
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
+
+from cost import within
 
 MAX_SECONDS, MAX_MEGABYTES = 5, 500
 PROMPT, ANSWER = "集群 7 is slow 🔥", "A restart."
@@ -116,16 +115,10 @@ def main(megabytes=50, result_bytes=2000):
         path = Path(folder) / "transcript"
         for name in FORMATS:
             calls = write(path, name, megabytes * 1e6, result)
-            began = time.perf_counter()
-            child = subprocess.Popen([sys.executable, "-c", READ, path, str(calls), ANSWER])
-            _, status, used = os.wait4(child.pid, 0)
-            seconds, peak = (
-                time.perf_counter() - began,
-                used.ru_maxrss * (1 if sys.platform == "darwin" else 1024),
+            command = [sys.executable, "-c", READ, str(path), str(calls), ANSWER]
+            missed |= not within(
+                f"{name}, {calls:,} calls", command, Path(folder), MAX_SECONDS, MAX_MEGABYTES
             )
-            cpu = used.ru_utime + used.ru_stime
-            print(f"{name:12} {calls:7,} calls {seconds:5.1f} s ({cpu:.1f} s of CPU) {peak / 1e6:4.0f} MB")
-            missed |= bool(status) or seconds > MAX_SECONDS or peak > MAX_MEGABYTES * 1e6
     return int(missed)
 
 

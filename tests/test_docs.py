@@ -1,0 +1,75 @@
+"""The manual's commands run as written, and its links and lists are whole.
+
+The pages that need more than the example suite are run beside their features: recipes, postmortems, patterns.
+"""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import typer
+
+from pytest_replayer.cli.main import build_app
+from pytest_replayer.settings import Table
+from tests.support.stand_ins import verdict
+from tests.support.suites import CHECKOUT, copy_example, write_case
+
+PAGES = sorted([*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/*.md"), *CHECKOUT.glob("skills/*/*.md")])
+MANUAL = "".join(page.read_text("utf-8") for page in PAGES)
+
+
+def commands(page):
+    blocks = re.findall(r"(?ms)^```(?:sh|console)\n(.*?)^```", (CHECKOUT / page).read_text("utf-8"))
+    lines = (line.removeprefix("$ ") for block in blocks for line in block.splitlines())
+    return [line for line in lines if line.startswith(("pytest", "replayer", "sed", "mv"))]
+
+
+def statuses(folder, lines):
+    env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.defpath}"}
+    done = [
+        subprocess.run(line, shell=True, cwd=folder, env=env, capture_output=True, text=True)
+        for line in lines
+    ]
+    print(*(f"$ {run.args}\n{run.stdout}{run.stderr}" for run in done), sep="\n")
+    return [run.returncode for run in done]
+
+
+def test_the_readme_goes_from_green_to_red(tmp_path):
+    copy_example(tmp_path)
+    assert statuses(tmp_path, commands("README.md")) == [0, 0, 0, 1, 0]
+
+
+@pytest.mark.parametrize("page", ["cases", "running", "gate", "reports", "issues"])
+def test_a_pages_commands_succeed_on_the_example(tmp_path, page):
+    copy_example(tmp_path)
+    lines = ["pytest cases/"] * 2 * (page == "reports") + commands(f"docs/{page}.md")
+    assert set(statuses(tmp_path, lines)) == {0}
+
+
+def test_the_judges_commands_succeed_on_the_readmes_case(tmp_path, agent, judge):
+    (case,) = re.findall(r"(?ms)^```markdown\n(.*?)^```", (CHECKOUT / "README.md").read_text("utf-8"))
+    judged = case.replace("  - concludes:", "  - judge:")
+    write_case(tmp_path, "TCOC-5140", judged, prompt=None)
+    agent(lambda said: "It was ScaleResourcePool.")
+    judge(lambda text: verdict("met", "ScaleResourcePool"))
+    assert statuses(tmp_path, ["pytest cases/", *commands("docs/judge.md")]) == [1, 0, 0, 0, 0]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        path = page.parent / target if target else page
+        assert path.exists()
+        if anchor:
+            titles = re.findall(r"(?m)^#+ (.*)", path.read_text("utf-8"))
+            assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
+
+
+def test_every_option_setting_and_command_is_in_the_manual(pytester):
+    options = set(re.findall(r"--replayer-[a-z-]+", pytester.runpytest("--help").stdout.str()))
+    settings = {name for table in Table.__subclasses__() for name in table.__struct_fields__}
+    names = {f"replayer {name}" for name in typer.main.get_command(build_app()).commands}
+    assert [name for name in options | settings | names if name not in MANUAL] == []
