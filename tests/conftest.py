@@ -38,14 +38,33 @@ OUTSIDE = (
     "GH_",
     "EVOLVER_",
 )
+UNUSED_PLUGINS = ("anyio", "asyncio", "hypothesispytest", "pytest_cov", "randomly", "timeout")
+
+
+@pytest.fixture
+def beside(monkeypatch):
+    """`beside("timeout")` lets later runs load that plugin, and no other that only these tests install."""
+
+    def allow(*plugins):
+        blocked = (f"-p no:{name}" for name in UNUSED_PLUGINS if name not in plugins)
+        monkeypatch.setenv("PYTEST_ADDOPTS", " ".join(blocked))
+
+    return allow
+
+
+@pytest.fixture
+def pytester(pytester, beside):
+    beside()  # pytester has just emptied the variable
+    return pytester
 
 
 @pytest.fixture(autouse=True)
-def _isolated(monkeypatch):
+def _isolated(monkeypatch, beside):
     """No test sees this machine's credentials or another test's secrets, or waits long between retries."""
     for name in list(os.environ):
         if name.startswith(OUTSIDE) or name.startswith("PYTEST_XDIST"):
             monkeypatch.delenv(name)
+    beside()
     monkeypatch.setattr(redact, "_secrets", [])
     monkeypatch.setattr(redact, "_team_patterns", [])
     monkeypatch.setattr(net, "FIRST_WAIT_SECONDS", 0.002)
@@ -75,7 +94,7 @@ def serve():
 
 @pytest.fixture(scope="session", autouse=True)
 def _imported_once():
-    """pytester forgets what an inline run imported, and C extensions do not survive a second import."""
+    """pytester forgets what an inline run imported. Importing it anew is slow, and would lose our patches."""
     for module in pkgutil.walk_packages(pytest_replayer.__path__, "pytest_replayer."):
         with contextlib.suppress(ImportError):
             importlib.import_module(module.name)
