@@ -31,5 +31,11 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         build_app()(arguments, prog_name="replayer")
     except ReplayerError as error:
-        print(f"error: {printable(mask(str(error)))}", file=sys.stderr)
-        sys.exit(2)
+        _fail(str(error))
+    except UnicodeEncodeError as error:
+        _fail(f"a file name or argument does not fit this locale ({error.reason}). Set PYTHONUTF8=1.")
+
+
+def _fail(message: str) -> None:
+    print(f"error: {printable(mask(message))}", file=sys.stderr)
+    sys.exit(2)

@@ -27,11 +27,23 @@ class SuiteFolder(pytest.Directory):
         self.suite = Suite(self.path)
         self.marks: dict[str, pytest.MarkDecorator] = {}
         ids = self.suite.ids()
+        self._refuse_unreadable_names(ids)
         with long_lived(len(ids)):
             yield from self._cases(ids)
         for path in sorted(self.path.glob("*.py")):
             if not self._ignores(path):
                 yield from self.ihook.pytest_collect_file(file_path=path, parent=self)
+
+    def _refuse_unreadable_names(self, ids: list[str]) -> None:
+        """Neither a report nor xdist could write such a name, and they would find out only after the run."""
+        for name in (str(self.path), *ids):
+            try:
+                name.encode()
+            except UnicodeEncodeError:
+                shown = os.fsencode(name).decode(errors="replace")
+                raise self.CollectError(
+                    f"this locale cannot read the name `{shown}`. Set PYTHONUTF8=1, or rename the folder."
+                ) from None
 
     def _cases(self, ids: list[str]) -> Iterator[pytest.Item | pytest.Collector]:
         named = any(self.path in path.parents for path in _argument_paths(self.config))

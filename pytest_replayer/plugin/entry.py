@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_replayer.plugin import hookspec, options
+from pytest_replayer.plugin import hookspec, options, reimport
 
 if TYPE_CHECKING:
     from pytest_replayer.cases.model import Case
@@ -23,6 +23,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: pytest.Config) -> None:
+    reimport.repair()
+    config.add_cleanup(reimport.remember)
     if config.getoption("htmlpath", None) and _expects_cases(config):
         config.option.self_contained_html = True
     if config.getoption("replayer_concurrency"):

@@ -22,7 +22,10 @@ class HtmlReport:
         self._run = run
         self._config = config = session.config
         # The run's folder always gets a report: pytest-html's page, unless that goes elsewhere or is off.
-        self._writes_ours = hasattr(config.option, "htmlpath") and not config.option.htmlpath
+        usable = all(
+            hasattr(config.option, name) for name in ("htmlpath", "metadata")
+        )  # it needs both plugins
+        self._writes_ours = usable and not config.option.htmlpath
         config.pluginmanager.register(self)
         if self._writes_ours:
             self._switch_on(session)
