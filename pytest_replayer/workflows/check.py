@@ -3,13 +3,13 @@
 from pytest_replayer.cases.model import Case
 from pytest_replayer.errors import ReplayerError
 from pytest_replayer.replay.trial import grade_conversation, score_conversation
-from pytest_replayer.results.records import AgentInfo, Summary
+from pytest_replayer.results.records import AgentInfo, CaseResult, Summary
 from pytest_replayer.results.store import Run
 from pytest_replayer.workflows.finish import write_reports
 from pytest_replayer.workflows.outcomes import Outcomes
 from pytest_replayer.workflows.project import Project
 from pytest_replayer.workflows.sources import Source, keep_unmasked_verdicts, read_workspace
-from pytest_replayer.workflows.start import new_info, no_judge_error
+from pytest_replayer.workflows.start import agent_name, new_info, no_judge_error
 
 IMPORTED = "imported"  # the agent of a transcript file, unless --agent names one
 
@@ -18,24 +18,25 @@ def checkable_case(project: Project, case_id: str) -> Case:
     case = project.suite.case(case_id)
     if case.problems or not case.checkboxes:
         raise ReplayerError("\n".join(case.problems or case.gaps))
-    if project.judge is None and any(box.judged for box in case.checkboxes):
+    if _lacks_judge(project, case):
         raise no_judge_error([case], 1, "--judge")
-    if problems := Outcomes(project, new_info(project, AgentInfo(), "check")).gate.problems(case):
+    if problems := _outcomes(project).gate.problems(case):
         raise ReplayerError("\n".join(problems))
     return case
 
 
-def check(project: Project, case: Case, source: Source, agent: str | None) -> tuple[Run, Summary]:
+def uncheckable_draft(project: Project, case_id: str) -> CaseResult | None:
+    """Its result, if the case is a draft with no checkbox yet or without the judge that it needs."""
+    case = project.suite.case(case_id)
+    if case.problems or not case.draft or (case.checkboxes and not _lacks_judge(project, case)):
+        return None
+    result = _outcomes(project).without_running(case)
+    return result if result and result.outcome == "skipped" else None
+
+
+def check(project: Project, case: Case, source: Source, where: str, agent: str | None) -> tuple[Run, Summary]:
     """Grades the conversation and stores it as a run, where `show`, `label` and `patterns` find it."""
-    if source.trial is not None and source.trial.agent.name and not agent:
-        identity = source.trial.agent
-    elif agent or source.workspace:
-        named = agent or project.settings.agent
-        identity = AgentInfo(
-            name=named if named in project.settings.profiles else named.partition(":")[0] or IMPORTED
-        )
-    else:
-        identity = AgentInfo(name=IMPORTED)
+    identity = _whose(project, source, where, agent)
     info = new_info(project, identity, "check")
     info.selected, info.planned_trials, info.reproduce = [case.id], 1, "pytest cases/"
     trial = grade_conversation(case, source.real, project.judge)
@@ -50,7 +51,7 @@ def check(project: Project, case: Case, source: Source, agent: str | None) -> tu
     return run, summary
 
 
-def follow_up(project: Project, case: Case, workspace: str, text: str | None) -> tuple[str, Source]:
+def follow_up(project: Project, case: Case, workspace: str, text: str) -> tuple[str, Source]:
     """What was sent, if anything, and the conversation after it. A person's own text goes as it is."""
     from pytest_replayer.agents.connect import find_workspace
 
@@ -61,7 +62,29 @@ def follow_up(project: Project, case: Case, workspace: str, text: str | None) ->
         agent, name = find_workspace(project.settings, workspace)
         agent.attach(name).send(text)
         source = read_workspace(project, workspace)
-    return text or "", source
+    return text, source
+
+
+def _whose(project: Project, source: Source, where: str, named: str | None) -> AgentInfo:
+    """A workspace's URL may be that of another profile than the current one, and agents must not mix."""
+    from pytest_replayer.agents.connect import find_workspace
+
+    settings = project.settings
+    if source.workspace and source.trial is None:
+        profile = find_workspace(settings, where)[0].profile
+        return AgentInfo(name=next((n for n, p in settings.profiles.items() if p is profile), profile.kind))
+    if source.trial is not None and source.trial.agent.name and not named:
+        return source.trial.agent
+    spec = named or (settings.agent if source.workspace else "")
+    return AgentInfo(name=agent_name(spec, settings.profiles) or IMPORTED)
+
+
+def _lacks_judge(project: Project, case: Case) -> bool:
+    return project.judge is None and any(box.judged for box in case.checkboxes)
+
+
+def _outcomes(project: Project) -> Outcomes:
+    return Outcomes(project, new_info(project, AgentInfo(), "check"))
 
 
 def _written_for(project: Project, case: Case, source: Source) -> str:
@@ -70,7 +93,7 @@ def _written_for(project: Project, case: Case, source: Source) -> str:
     trial, card = score_conversation(case, source.real, project.judge)
     if trial.error:
         raise ReplayerError(f"no follow-up was sent: {trial.error}")
-    excused = Outcomes(project, new_info(project, AgentInfo(), "check")).gate.excused(case)
+    excused = _outcomes(project).gate.excused(case)
     if not (open_boxes := [standing for standing in card.mendable if standing.box.key not in excused]):
         return ""
     if (number := len(source.real.rounds())) > project.settings.follow_ups:

@@ -19,6 +19,7 @@ from pytest_replayer.redact import mask
 from pytest_replayer.reports import patterns as report
 from pytest_replayer.text import one_line
 from pytest_replayer.workflows.project import Project
+from pytest_replayer.workflows.start import agent_name
 
 
 class Patterns:
@@ -33,9 +34,7 @@ class Patterns:
         """The one asked for; else the configured one, if anything of it is stored; else the latest."""
         settings = self._project.settings
         known = [*newest_first, *stored_agents(settings)]
-        spec = (asked or settings.agent).strip()
-        # As in a run, KIND:TARGET is named after its kind.
-        name = spec if spec in (*known, *settings.profiles) else spec.partition(":")[0]
+        name = agent_name(asked or settings.agent, [*known, *settings.profiles])
         if name in known or (name in settings.profiles and asked) or not known:
             return name
         if asked:

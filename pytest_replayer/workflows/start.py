@@ -1,6 +1,6 @@
 """Starting or resuming a run. All that can be refused is refused here, before the first agent call."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from msgspec import Struct
 
@@ -25,6 +25,12 @@ class RunRequest(Struct, kw_only=True):
     workspace: str = ""
     resume: bool = False
     reproduce: str = ""
+
+
+def agent_name(spec: str, names: Collection[str]) -> str:
+    """As in a run, an agent that is none of `names` is KIND:TARGET, and is named after its kind."""
+    word, colon, _ = (spec := spec.strip()).partition(":")
+    return word.strip().lower() if colon and spec not in names else spec
 
 
 def needs_judge(case: Case) -> bool:

@@ -66,6 +66,30 @@ def test_follow_up_sends_one_message_and_never_a_fourth_of_its_own(pytester, rep
     assert len(told.conversations[0]) == 5
 
 
+@pytest.mark.parametrize("rubric", ["", "- [ ] Prose"])
+def test_a_persons_own_text_needs_no_rubric(pytester, replayer, agent, rubric):
+    told = agent(lambda said: "A backup, then.")
+    told.workspaces["ws"] = talk("OOM")
+    write_case(pytester.path, "A", f"## Root cause\nA backup.\n\n{rubric}", draft=True)
+    assert [replayer("follow-up", "A", "ws", *text).status for text in ((), (" ",))] == [2, 2]
+    assert len(told.conversations[0]) == 1
+    ran = replayer("follow-up", "A", "ws", "Look again")
+    assert (ran.status, "A backup, then." in ran.out, "A was not checked" in ran.out) == (0, True, True)
+    assert replayer("follow-up", "A", "ws", "Once more", "--json").json["outcome"] == "skipped"
+    assert told.conversations[0][1:] == ["Look again", "Once more"]
+
+
+def test_a_workspace_belongs_to_the_profile_that_serves_its_url(pytester, replayer, agent):
+    prod, dev = agent(lambda said: "OOM"), agent(lambda said: "OOM")
+    prod.workspaces["ws"], dev.workspaces["ws"] = talk("OOM"), talk("Traffic")
+    pytester.makepyprojecttoml(f'[tool.replayer.profiles.prod]\nurl = "{prod.server.url}"\n')
+    write_case(pytester.path, "A", RUBRIC)
+    for source in (f"{prod.server.url}/workspaces/ws", "ws"):
+        replayer("check", "A", source)
+    infos = (json.loads((folder / "run.json").read_text()) for folder in run_folders(pytester.path))
+    assert [info["agent"]["name"] for info in infos] == ["prod", "workspace"]
+
+
 def test_regrade_calls_no_agent_and_asks_only_what_changed(pytester, replayer, agent, judge):
     told = agent(
         lambda said: [call("logs"), f"OOM in {len(told.workspaces)}"] if len(said) > 1 else "No idea."

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from pytest_replayer.cli.common import AgentOption, Json, JudgeOption, open_project, say
+from pytest_replayer.cli.common import AgentOption, Json, JudgeOption, open_project, say, say_json
+from pytest_replayer.errors import ReplayerError
 
 app = typer.Typer()
 
@@ -29,7 +30,7 @@ def check(
 
     project = open_project(agent=agent, judge=judge)
     case = work.checkable_case(project, case_id)
-    end_with_case(*work.check(project, case, read_source(project, source), agent), as_json)
+    end_with_case(*work.check(project, case, read_source(project, source), source, agent), as_json)
 
 
 @app.command("follow-up")
@@ -49,11 +50,19 @@ def follow_up(
     from pytest_replayer.workflows import check as work
 
     project = open_project(agent=agent, judge=judge)
-    case = work.checkable_case(project, case_id)
-    sent, source = work.follow_up(project, case, workspace, text)
+    if text is not None and not text.strip():
+        raise ReplayerError("TEXT is empty. Write the follow-up, or leave TEXT out to have one written.")
+    skipped = work.uncheckable_draft(project, case_id) if text else None
+    case = project.suite.case(case_id) if skipped else work.checkable_case(project, case_id)
+    sent, source = work.follow_up(project, case, workspace, text or "")
     if not as_json:
         say(f"Sent:\n{mask(sent)}\n" if sent else "Nothing was sent: no checkbox is open to a follow-up.\n")
-    end_with_case(*work.check(project, case, source, agent), as_json)
+    if skipped is None:
+        end_with_case(*work.check(project, case, source, workspace, agent), as_json)
+    elif as_json:
+        say_json(skipped)
+    else:
+        say(f"Answer:\n{source.transcript.answer}\n\n{case.id} was not checked: it is {skipped.reason}")
 
 
 @app.command()
