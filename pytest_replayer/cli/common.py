@@ -33,6 +33,11 @@ def say(text: str = "") -> None:
     typer.echo(printable(text))
 
 
+def say_aside(text: str) -> None:
+    """Progress goes to stderr, so that `--json` prints nothing else."""
+    typer.echo(printable(text), err=True)
+
+
 def say_json(data: object) -> None:
     typer.echo(msgspec.json.format(msgspec.json.encode(data), indent=2).decode())
 

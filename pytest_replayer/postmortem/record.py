@@ -4,6 +4,7 @@ import datetime
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pytest_replayer.postmortem.analysis import Analysis, Missed
 from pytest_replayer.postmortem.cause import Cause
@@ -26,6 +27,20 @@ class Inputs(Struct, kw_only=True):
     corrections: list[str] = []  # made since, oldest first
     missed: list[Missed] = []
     tags: list[str] = []
+    expires: datetime.date | None = None  # of the case that a stored trial ran, whose telemetry it shares
+
+    def combined_with(self, later: "Inputs") -> "Inputs":
+        """A rerun adds to what is known. What it leaves out is not forgotten."""
+        repeated = later.given is None or later.given == self.given
+        return replace(
+            self,
+            conversation=later.conversation,
+            messages=later.messages,
+            report=later.report or self.report,
+            report_url=self.report_url or later.report_url,
+            given=later.given or self.given,
+            corrections=self.corrections if repeated else [],
+        )
 
 
 class Record(Struct, kw_only=True):

@@ -2,15 +2,15 @@
 
 import datetime
 from collections.abc import Callable, Collection
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pytest_replayer.cases import layout
 from pytest_replayer.cases.model import today
 from pytest_replayer.cases.suite import Suite, check_id
-from pytest_replayer.errors import ReplayerError
+from pytest_replayer.errors import ReplayerError, place
 from pytest_replayer.files import digest
 from pytest_replayer.issues.model import FoundIn
 from pytest_replayer.issues.triage import Finding, Triaged, triage
@@ -21,13 +21,17 @@ from pytest_replayer.postmortem.draft import check_draft, expiry
 from pytest_replayer.postmortem.extract import abridged, with_follow_ups_marked
 from pytest_replayer.postmortem.filing import Filing
 from pytest_replayer.postmortem.opening import with_opening_joined
-from pytest_replayer.postmortem.record import FILE, Inputs, Record, load_record
+from pytest_replayer.postmortem.placing import continues, find_place, fingerprint
+from pytest_replayer.postmortem.record import Inputs, Record, load_record
 from pytest_replayer.postmortem.review import Score, mean
 from pytest_replayer.redact import mask
+from pytest_replayer.results.labels import load_labels
+from pytest_replayer.results.records import AgentInfo, Trial
+from pytest_replayer.results.store import write_record
 from pytest_replayer.text import shorten
-from pytest_replayer.transcripts.model import Message, Transcript
+from pytest_replayer.transcripts.model import Transcript
 from pytest_replayer.workflows.project import Project
-from pytest_replayer.workflows.sources import Source
+from pytest_replayer.workflows.sources import Source, ask_once, read_source
 from pytest_replayer.yaml_edit import locked
 
 
@@ -58,7 +62,7 @@ def run_postmortem(
     check_case_id(case_id)
     transcript = _conversation(project, source)
     inputs = Inputs(
-        conversation=_fingerprint(transcript.messages),
+        conversation=fingerprint(transcript.messages),
         messages=len(transcript.messages),
         workspace=mask(source.workspace),
         report=mask(report).strip(),
@@ -69,16 +73,41 @@ def run_postmortem(
         inputs.given = stated(mask(root_cause), "the person who ran the postmortem")
 
     def analysed(chosen: str, earlier: Record | None) -> Record | None:
-        wanted = _combined(earlier.inputs, inputs) if earlier else inputs
+        wanted = earlier.inputs.combined_with(inputs) if earlier else inputs
         if earlier and wanted == earlier.inputs and (earlier.analysis.model or not project.model):
             return None
         started = source.trial.started[:10] if source.trial else ""
         day = datetime.date.fromisoformat(started) if started else today()
         return _analyse(project, chosen, transcript, wanted, earlier, day)
 
-    return _carry_out(
-        project, lambda: _place(project, case_id, transcript, inputs), analysed, reserved_issue_ids
+    find = partial(find_place, project.settings.cases_dir, case_id, transcript, inputs.workspace)
+    return _carry_out(project, find, analysed, reserved_issue_ids)
+
+
+def conversation_for_prompt(
+    project: Project, prompt: str, case_id: str, *, adds_cause: bool, tell: Callable[[str], None]
+) -> Source:
+    """Ask the agent, unless its last answer still waits for its postmortem or for the cause.
+
+    An answer is slow to get and may never come again, so it is saved before anything else can fail.
+    """
+    project.model, project.issues.entries()
+    path = project.results.folder / "asked" / f"{case_id}-{digest(prompt, project.settings.agent)}.json"
+    if path.is_file():
+        saved = read_source(project, str(path))
+        _, record = find_place(
+            project.settings.cases_dir, case_id, _conversation(project, saved), saved.workspace
+        )
+        if record is None or not record.finished or (adds_cause and not record.analysis.cause):
+            tell(f"Using the agent's answer in {place(path)}. To ask again, delete that file.")
+            return saved
+    source = ask_once(project, prompt, "Postmortem")
+    agent = AgentInfo(name=project.connection.name)
+    write_record(
+        path, Trial(case="", agent=agent, conversation=source.workspace, transcript=source.transcript)
     )
+    tell(f"Saved the agent's answer in {place(path)}.")
+    return source
 
 
 def revise_postmortem(
@@ -103,9 +132,9 @@ def revise_postmortem(
             return None
         inputs = replace(earlier.inputs, corrections=[*earlier.inputs.corrections, correction])
         transcript = earlier.transcript
-        if source and _continues(earlier.inputs, whole := _conversation(project, source)):
+        if source and continues(earlier.inputs, whole := _conversation(project, source)):
             transcript = whole
-            inputs.conversation, inputs.messages = _fingerprint(whole.messages), len(whole.messages)
+            inputs.conversation, inputs.messages = fingerprint(whole.messages), len(whole.messages)
         return _analyse(project, case_id, transcript, inputs, earlier, earlier.date)
 
     return _carry_out(project, lambda: (case_id, load_record(folder)), analysed, reserved_issue_ids)
@@ -153,8 +182,8 @@ def _carry_out(
 ) -> PostmortemResult:
     """`find` gives the id and what is stored under it; `analysed`, a record to replace that, if any."""
     project.issues.entries()  # a damaged registry stops us before anything is spent or written
-    _, seen = place = find()
-    record = analysed(*place)  # slow with a model, so outside the lock
+    case_id, seen = find()
+    record = analysed(case_id, seen)  # slow with a model, so outside the lock
     with locked(project.settings.cases_dir):
         case_id, earlier = find()
         if earlier != seen:
@@ -232,7 +261,7 @@ def _analyse(
         date=earlier.date if earlier else today(),
         expires=earlier.expires
         if earlier
-        else expiry(transcript.prompt, day, project.settings.retention_days),
+        else inputs.expires or expiry(transcript.prompt, day, project.settings.retention_days),
         inputs=inputs,
         analysis=analysis,
         links=dict(earlier.links) if earlier else {},
@@ -258,61 +287,17 @@ def _add_stored_case(project: Project, source: Source, inputs: Inputs) -> None:
     case = project.suite.load(source.trial.case)
     if case.root_cause:
         inputs.given = stated(mask(case.root_cause), f"case {case.id}", of_case=True)
-    misses = {check.key: check.first_miss for check in source.trial.checks}
+    trial, labels = source.trial, load_labels(project.settings.cases_dir)
+    overruled = {label.checkbox_id for label in labels if label.false_miss}
+    misses = {
+        check.key: check.first_miss
+        for check in trial.checks
+        if (trial.run, trial.case, trial.number, check.key) not in overruled
+    }
     inputs.missed = [Missed(box, miss.reason) for box in case.checkboxes if (miss := misses.get(box.key))]
     # A trial that missed nothing gets the whole rubric, which then shows the draft to be useless.
     inputs.missed = inputs.missed or [Missed(box, None) for box in case.checkboxes if box.key in misses]
-    inputs.tags = case.tags
-
-
-def _combined(earlier: Inputs, given: Inputs) -> Inputs:
-    """A rerun adds to what is known. What it leaves out is not forgotten."""
-    repeated = given.given is None or given.given == earlier.given
-    return replace(
-        earlier,
-        conversation=given.conversation,
-        messages=given.messages,
-        report=given.report or earlier.report,
-        report_url=earlier.report_url or given.report_url,
-        given=given.given or earlier.given,
-        corrections=earlier.corrections if repeated else [],
-    )
-
-
-def _place(
-    project: Project, ticket: str, transcript: Transcript, inputs: Inputs
-) -> tuple[str, Record | None]:
-    """The id under which this conversation has a postmortem already; or else the ticket's next free one."""
-    folder = project.settings.cases_dir
-    names = {path.name.lower(): path.name for path in folder.iterdir()} if folder.is_dir() else {}
-    ticket = names.get(ticket.lower(), ticket)  # some file systems take `a-1` and `A-1` for one folder
-    ids = [ticket, *(f"{ticket}-ws{number}" for number in range(2, len(names) + 2))]
-    ids = [names.get(case_id.lower(), case_id) for case_id in ids]
-    for case_id in ids:
-        if case_id.lower() in names and (record := load_record(folder / case_id)):
-            old = record.inputs
-            grown = old.workspace and old.workspace == inputs.workspace and _continues(old, transcript)
-            if old.conversation == inputs.conversation or grown:
-                return case_id, replace(record, case=case_id)
-    return next(case_id for case_id in ids if _is_free(folder / case_id)), None
-
-
-def _is_free(folder: Path) -> bool:
-    """A folder that a person made, to keep the transcript in, is free as long as it holds no case."""
-    if not folder.is_dir():
-        return not folder.exists()
-    return not any(path.name.lower() in (layout.FILE, report_file.FILE, FILE) for path in folder.iterdir())
-
-
-def _continues(earlier: Inputs, transcript: Transcript) -> bool:
-    return _fingerprint(transcript.messages[: earlier.messages]) == earlier.conversation
-
-
-def _fingerprint(messages: list[Message]) -> str:
-    """Without tool names and flags, which change with the settings."""
-    return digest(
-        [(m.role, m.text, list(dict.fromkeys(c.arguments_text for c in m.calls))) for m in messages]
-    )
+    inputs.tags, inputs.expires = case.tags, case.expires
 
 
 def _taken(project: Project, reserved: Collection[str]) -> set[str]:

@@ -29,7 +29,7 @@ class Verification(Struct):
 
 def verify(project: Project, issue_ids: Sequence[str], run_name: str | None) -> list[Verification]:
     """Mark as fixed each issue that the run shows to be. With no ids, each open one that a case names."""
-    issues = [project.issues.get(issue_id) for issue_id in issue_ids]
+    issues = list({issue.id: issue for issue in map(project.issues.get, issue_ids)}.values())
     evidence = _Evidence(project, _chosen_run(project, run_name))
     if not issues:
         unfixed = (issue for issue in project.issues.issues() if issue.status in ("open", "in_progress"))
@@ -85,6 +85,8 @@ class _Evidence:
         if result.fixed and cases.keys() <= {source.case for source in issue.found_in}:
             who = "case that found it supports" if len(cases) == 1 else "cases that found it support"
             result.notes.append(f"Only the {who} the fix ({', '.join(cases)}). It may not hold elsewhere.")
+        if result.fixed and (missed_in := self._same_skill_missed(boxes)):
+            result.notes.append(f"The same skill fell short of it in run {missed_in}, so this may be luck.")
         if result.fixed and (drafts := [case.id for case in cases.values() if case.draft]):
             result.notes.append(f"Approve {', '.join(drafts)}: a draft's miss does not fail a run.")
         return result
@@ -140,11 +142,18 @@ class _Evidence:
         """Newest first: the runs of other skill revisions, from the last that still showed the fault."""
         own = self._summary.agent.skill_hash
         others = [summary for summary in self._earlier if not own or summary.agent.skill_hash != own]
-        for position, summary in enumerate(others):
-            results = {result.id: result for result in summary.cases if result.clean_trials}
-            if any((check := _check(results.get(case.id), box.key)) and _help(check) for case, box in boxes):
-                return others[position:]
-        return others
+        last = next((n for n, summary in enumerate(others) if _shows_fault(summary, boxes)), 0)
+        return others[last:]
+
+    def _same_skill_missed(self, boxes: list[tuple[Case, Checkbox]]) -> str:
+        own = self._summary.agent.skill_hash
+        same = (summary for summary in self._earlier if own and summary.agent.skill_hash == own)
+        return next((summary.run for summary in same if _shows_fault(summary, boxes)), "")
+
+
+def _shows_fault(summary: Summary, boxes: list[tuple[Case, Checkbox]]) -> bool:
+    results = {result.id: result for result in summary.cases if result.clean_trials}
+    return any((check := _check(results.get(case.id), box.key)) and _help(check) for case, box in boxes)
 
 
 def _check(result: CaseResult | None, key: str) -> CheckSummary | None:

@@ -54,6 +54,20 @@ def test_a_workspace_that_went_on_revises_its_own_postmortem(replayer, suite, ag
     assert suite().suite.ids() == ["T-1"]
 
 
+def test_an_answer_to_a_prompt_outlasts_a_failed_model_and_waits_for_its_cause(replayer, suite, agent, judge):
+    answers = (f"Traffic has grown by {number}%." for number in itertools.count())
+    told = agent(lambda said: next(answers))
+    command = ("postmortem", "--prompt", PROMPT, "--case", "T-1")
+    assert (replayer(*command, "--judge", "nobody").status, told.conversations) == (2, [])
+    judge(lambda text: Reply(401))
+    assert replayer(*command).status == 2
+    judge(replies())
+    assert "Using the agent's answer" in replayer(*command).err
+    assert replayer(*command, "--root-cause", "A backup", "--json").json["root_cause"] == "A backup"
+    assert (suite().suite.ids(), len(told.conversations)) == (["T-1"], 1)
+    assert replayer(*command, "--json").json["case_id"] == "T-1-ws2"
+
+
 @pytest.mark.parametrize("case_id", ["../x", "/x", "a/b", ".hidden", "_private", "", "cases.yaml"])
 def test_an_id_that_is_no_plain_name_is_refused(replayer, suite, chat, pytester, case_id):
     source = chat(*CORRECTED)

@@ -67,9 +67,9 @@ def run(pytester, agent):
     (root / "issues/issues.yaml").write_text("- id: ISS-0001\n  title: Skips logs\n  found_in: [A]\n")
     agent(lambda said: turns[said[0]][: len(said)][-1])
 
-    def replay(*arguments, **changed):
+    def replay(*arguments, skill="", **changed):
         turns.update(FIXED | changed)
-        (root / "SKILL.md").write_text(repr(turns))
+        (root / "SKILL.md").write_text(skill or repr(turns))
         return pytester.runpytest("cases", *arguments)
 
     return replay
@@ -146,6 +146,29 @@ def test_a_stored_trial_takes_cause_and_checkboxes_from_its_case(replayer, run, 
     assert second["scores"][4]["reason"] == "0 interventions and 3 follow-ups."
     assert (
         "  - says: SIGTERM\n  - issue: ISS-0002\n" in (pytester.path / "cases/B-ws2/expected.md").read_text()
+    )
+
+
+def test_a_stored_trial_passes_on_its_expiry_but_no_overruled_miss(replayer, run, pytester):
+    rubric = "## Root cause\nA signal.\n\n- [ ] Name it\n  - says: SIGTERM\n- [ ] Who\n  - says: operator\n"
+    write_case(pytester.path, "B", rubric, "B", expires="2999-01-01")
+    run(B=[["Traffic"]])
+    replayer("label", "B", "Who", "met", "--by", "on-call")
+    replayer("postmortem", run_folders(pytester.path)[-1] / "B/trial-1.json", "--case", "C")
+    draft = (pytester.path / "cases/C/expected.md").read_text()
+    assert ("expires: 2999-01-01" in draft, "Name it" in draft, "Who" in draft) == (True, True, False)
+
+
+def test_a_fix_that_the_same_skill_has_missed_may_be_luck(replayer, run, pytester):
+    run(A=[["Traffic"]])
+    skill = (pytester.path / "SKILL.md").read_text()
+    run()
+    (result,) = replayer("issues", "verify", "ISS-0001", "iss-1", "--json").json
+    assert "luck" not in str(result["notes"])
+    run(skill=skill)
+    assert (
+        f"run {run_folders(pytester.path)[0].name}, so this may be luck"
+        in replayer("issues", "verify", "ISS-0001").out
     )
 
 

@@ -4,7 +4,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from pytest_replayer.cli.common import By, Json, JudgeOption, Reason, open_project, say, say_json, say_table
+from pytest_replayer.cli.common import (
+    By,
+    Json,
+    JudgeOption,
+    Reason,
+    open_project,
+    say,
+    say_aside,
+    say_json,
+    say_table,
+)
 from pytest_replayer.errors import ReplayerError, place
 from pytest_replayer.text import count
 
@@ -135,7 +145,11 @@ def drift(
         if finding and finding.signals:
             say(f"To propose new patterns: {_command(work, 'expand')}")
     else:
-        last = f" The last assessment was: {finding.status}." if finding else ""
+        last = (
+            f" The last assessment, against v{assessment.baseline}, was: {finding.status}."
+            if assessment and finding
+            else ""
+        )
         say(f"No new evidence, so nothing was assessed.{last}")
     if is_new and not finding:
         raise ReplayerError("no attempt gave a valid assessment. Try again, or pass --by-signature.")
@@ -189,7 +203,7 @@ def _propose(
         else:
             say(f"Wrote {draft}. Edit it, then run: {then}")
         return
-    made = work.review(packs, source, by, assessment, lambda line: typer.echo(line, err=True))
+    made = work.review(packs, source, by, assessment, say_aside)
     if as_json:
         say_json(made)
     else:

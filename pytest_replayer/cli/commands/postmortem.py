@@ -4,7 +4,16 @@ from typing import TYPE_CHECKING, Annotated
 import msgspec
 import typer
 
-from pytest_replayer.cli.common import AgentOption, Json, JudgeOption, open_project, say, say_json, say_table
+from pytest_replayer.cli.common import (
+    AgentOption,
+    Json,
+    JudgeOption,
+    open_project,
+    say,
+    say_aside,
+    say_json,
+    say_table,
+)
 from pytest_replayer.errors import ReplayerError, place
 from pytest_replayer.files import MB, read_text
 from pytest_replayer.text import shorten
@@ -38,15 +47,21 @@ def postmortem(
     as_json: Json = False,
 ) -> None:
     """Turn a conversation that went wrong into a postmortem, a draft case and issues."""
-    from pytest_replayer.workflows.postmortem import check_case_id, run_postmortem
-    from pytest_replayer.workflows.sources import ask_once, read_source
+    from pytest_replayer.workflows.postmortem import check_case_id, conversation_for_prompt, run_postmortem
+    from pytest_replayer.workflows.sources import read_source
 
     check_case_id(case_id)
     if bool(source) == bool(prompt.strip()):
         raise ReplayerError("give either a SOURCE or `--prompt TEXT`.")
     project = open_project(agent=agent, judge=judge)
     reported = read_text(report, MB) if report else ""
-    conversation = read_source(project, source) if source else ask_once(project, prompt, "Postmortem")
+    if source:
+        conversation = read_source(project, source)
+    else:
+        adds_cause = bool(root_cause.strip() or reported)
+        conversation = conversation_for_prompt(
+            project, prompt, case_id, adds_cause=adds_cause, tell=say_aside
+        )
     result = run_postmortem(project, conversation, case_id, root_cause=root_cause, report=reported)
     if as_json:
         say_json(msgspec.to_builtins(result, enc_hook=place))
