@@ -15,11 +15,12 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarStri
 from ruamel.yaml.tokens import CommentToken
 
 from pytest_replayer.errors import InputError, ReplayerError, place
-from pytest_replayer.files import MAX_YAML_BYTES, parse_yaml, read_text, write_atomic
+from pytest_replayer.files import MAX_YAML_BYTES, YamlMap, digest, parse_yaml, read_text, write_atomic
 
 _BOM = "\ufeff"
 # Words that one YAML reader or another takes for something other than text.
 _NOT_TEXT = re.compile(r"(?i)[yn]|yes|no|on|off|true|false|null")
+_USED_ANCHOR = re.compile(r"(?s)[:-] +&([\w-]+)\s.*\*\1\b")
 
 
 @contextmanager
@@ -39,25 +40,138 @@ def locked(folder: Path) -> Iterator[None]:
 
 @contextmanager
 def editing(path: Path, empty: Callable[[], Any] = list) -> Iterator[Any]:
-    """The file's lists and mappings, to be changed in place; `empty()` where there are none yet.
+    """The file as `parse_yaml` reads it, to be changed in place; `empty()` where it has no values yet.
 
     The file is written when the block ends without an error, and only if something changed.
     """
     with locked(path.parent):
         remove_leftovers(path.parent, path.name)
         text = read_text(path, MAX_YAML_BYTES) if path.exists() else ""
-        layout = _Layout(text, path)
-        data = layout.load() if layout.has_values else styled(empty())
-        before, ends = repr(data), [(entry, _last_value(entry)) for entry in _entries(data)]
+        before = parse_yaml(text, path)
+        data = empty() if before is None else _as_read(before)
         yield data
-        if repr(data) == before:
+        if data == (empty() if before is None else before):
             return
-        _place_comments(_entries(data), ends)
-        changed = layout.dump(data)
-        parse_yaml(changed, path)  # never leave a file that we could not read again
+        if before is None:
+            changed = _Layout(text, path, has_values=False).dump(styled(data))
+        else:
+            changed = _rewrite_in_part(text, path, before, data) or _rewrite_whole(text, path, before, data)
         raw = path.read_bytes() if text else b""
         changed = changed.replace("\n", "\r\n") if b"\r\n" in raw else changed
         write_atomic(path.resolve(), _BOM * raw.startswith(_BOM.encode()) + changed)
+
+
+def _rewrite_in_part(text: str, path: Path, before: Any, data: Any) -> str | None:
+    """ruamel takes thirty times as long as our reader, so it is not shown the list items that stay.
+
+    None if the file would not read as `data`, as where an alias leads to such an item.
+    """
+    kept = _Kept(text)
+    old, new = kept.hide(before, data)
+    try:
+        changed = kept.restore(_rewrite(_Layout(kept.short_text(), path, like=text), old, new))
+        return changed if parse_yaml(changed, path) == _as_read(data) else None
+    except InputError:
+        return None
+
+
+def _rewrite_whole(text: str, path: Path, before: Any, data: Any) -> str:
+    changed = _rewrite(_Layout(text, path), before, data)
+    # Reading it also keeps us from leaving a file that we could not read again.
+    if parse_yaml(changed, path) != _as_read(data) and (anchor := _USED_ANCHOR.search(text)):
+        problem = f"a change would reach other entries through `*{anchor[1]}`. Write its values out there."
+        raise InputError(path, text.count("\n", 0, anchor.start()) + 1, problem)
+    return changed
+
+
+class _Kept:
+    """Runs of list items that do not change. One short item stands in for each run."""
+
+    def __init__(self, text: str) -> None:
+        self._lines = io.StringIO(text).readlines()
+        self._runs: dict[int, int] = {}  # from the index of a run's first line to that of the next item's
+        self._word = f"kept{digest(text)}-"
+
+    def hide(self, old: Any, new: Any) -> tuple[Any, Any]:
+        """Both values, with the stand-ins. A list's last item stays, since its end is not known."""
+        if isinstance(old, dict) and isinstance(new, dict):
+            pairs = {key: self.hide(old[key], new[key]) for key in old.keys() & new.keys()}
+            return old | {k: p[0] for k, p in pairs.items()}, new | {k: p[1] for k, p in pairs.items()}
+        if not (isinstance(old, list) and isinstance(new, list) and len(old) <= len(new)):
+            return old, new
+        starts = [*map(self._start, old), None]
+        items: list[tuple[Any, Any]] = []
+        run = None
+        for was, value, start, end in zip(old, new, starts, starts[1:], strict=False):
+            if start is None or end is None or was != value:
+                items.append(self.hide(was, value))
+                run = None
+                continue
+            if run is None:
+                run = start
+                items.append((f"{self._word}{run}",) * 2)
+            self._runs[run] = end
+        return [was for was, _ in items], [value for _, value in items] + new[len(old) :]
+
+    def short_text(self) -> str:
+        lines = list(self._lines)
+        for start, end in sorted(self._runs.items(), reverse=True):
+            lines[start:end] = [f"{lines[start].partition('-')[0]}- {self._word}{start}\n"]
+        return "".join(lines)
+
+    def restore(self, text: str) -> str:
+        return re.sub(
+            rf"(?m)^ *- {self._word}(\d+)\n",
+            lambda found: "".join(self._lines[int(found[1]) : self._runs[int(found[1])]]),
+            text,
+        )
+
+    def _start(self, item: Any) -> int | None:
+        """The index of its line, if it starts there with a dash."""
+        if not isinstance(item, YamlMap) or item.line > len(self._lines):  # YAML has more line ends than we
+            return None
+        return item.line - 1 if re.match(r" *- ", self._lines[item.line - 1]) else None
+
+
+def _rewrite(layout: "_Layout", before: Any, data: Any) -> str:
+    tree = layout.load()
+    ends = [(entry, _last_value(entry)) for entry in _entries(tree)]
+    tree = _changed(tree, before, data)
+    _place_comments(_entries(tree), ends)
+    return layout.dump(tree)
+
+
+def _changed(node: Any, old: Any, new: Any) -> Any:
+    """ruamel's `node`, which reads as `old`, made to read as `new`. What is the same stays as typed."""
+    if old == new:
+        return node
+    if all(isinstance(value, dict) for value in (node, old, new)):
+        keys = {str(key): key for key in node}
+        for name in old.keys() - new.keys():
+            del node[keys[name]]
+        for name, value in new.items():
+            if name not in old or old[name] != value:
+                key = keys.get(name, name)
+                node[key] = _changed(node[key], old[name], value) if name in old else styled(value)
+        return node
+    if all(isinstance(value, list) for value in (node, old, new)) and len(old) <= len(new):
+        for index, (was, value) in enumerate(zip(old, new, strict=False)):
+            if was != value:
+                node[index] = _changed(node[index], was, value)
+        if not old:
+            node.fa.set_block_style()
+        node.extend(map(styled, new[len(old) :]))
+        return node
+    return styled(new)
+
+
+def _as_read(value: Any) -> Any:
+    """A copy, as `parse_yaml` would give it back: every scalar is text."""
+    if isinstance(value, dict):
+        return {key: _as_read(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_as_read, value))
+    return None if value is None else str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def remove_leftovers(folder: Path, names: str = "*") -> None:
@@ -90,15 +204,15 @@ def to_yaml(data: Any) -> str:
 class _Layout:
     """How a file is indented. ruamel gives all lists one offset, so a list at the margin is shifted."""
 
-    def __init__(self, text: str, path: Path) -> None:
+    def __init__(self, text: str, path: Path, *, has_values: bool = True, like: str = "") -> None:
+        """`like` is the whole file, where `text` is a part of it."""
         self.text, self.path = text, path
-        self.has_values = parse_yaml(text, path) is not None
-        nested = re.search(r"(?m)^( *(?:- +)?)\w+:[ \t]*\n( *)- ", text)
+        nested = re.search(r"(?m)^( *(?:- +)?)\w+:[ \t]*\n( *)- ", like or text)
         self.offset = max(len(nested[2]) - len(nested[1]), 0) if nested else 2
         # ruamel drops what stands before `---`, and all of a file that has only comments.
         start = re.match(r"(?:[ \t]*(?:#.*)?\n)*---[ \t]*\n", text)
         self.head = start[0] if start else ""
-        if not self.has_values:
+        if not has_values:
             self.head = re.sub(r"(?m)^(?:~|null|\.\.\.)\s*$", "", text).rstrip() + "\n" * bool(text.strip())
         self.yaml = YAML()
         self.yaml.preserve_quotes, self.yaml.width = True, 1_000_000
@@ -132,13 +246,13 @@ def entries_under(data: Any, key: str) -> Any:
         return data
     name = next((name for name in data if str(name).lower() == key), key)
     if data.get(name) is None:
-        data[name] = CommentedSeq()
+        data[name] = []
     return data[name]
 
 
 def _entries(data: Any) -> Any:
     lists = data.values() if isinstance(data, dict) else [data]
-    return next((value for value in lists if isinstance(value, CommentedSeq)), [])
+    return next((value for value in lists if isinstance(value, list)), [])
 
 
 def _last_value(node: Any) -> tuple[Any, Any] | None:

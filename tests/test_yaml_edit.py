@@ -1,3 +1,4 @@
+import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -5,6 +6,7 @@ import pytest
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
+from ruamel.yaml import YAML
 
 from pytest_replayer.errors import InputError
 from pytest_replayer.files import parse_yaml
@@ -79,6 +81,54 @@ def test_an_entry_can_be_added_to_any_layout(tmp_path, text):
         entries_under(data, "issues").append(styled({"id": "Z"}))
     assert entries_under(yaml.safe_load(path.read_text()), "issues") == [*before, {"id": "Z"}]
     assert "# note" in path.read_text()
+
+
+ENTRIES = [
+    "- id: A\n  on:    no   # spaced\n",
+    "# above\n- id: B\n  seen:\n  - one\n\n",
+    "- {id: C, seen: []}  # flow\n",
+    "-   id: D\n    text: |\n      # text\n# below\n",
+    "- id: F\n  seen:\n    - a: b # row\n    # between\n    - a: c\n",
+    "-\n  id: E  # under its dash\n",
+]
+
+
+@given(
+    st.lists(st.sampled_from(ENTRIES), min_size=1, max_size=4),
+    st.sampled_from(["", "# head  \n\n\n", "---\n", "format: 1 # one\nissues:\n"]),
+    st.sets(st.integers(0, 3)),
+    st.booleans(),
+)
+def test_any_change_is_read_back_and_keeps_each_comment_once(tmp_path, entries, head, changed, append):
+    (path := tmp_path / "a.yaml").write_text(text := head + "".join(entries))
+    with editing(path) as data:
+        listed = entries_under(data, "issues")
+        for index in changed & set(range(len(listed))):
+            listed[index].setdefault("seen", []).append("two")
+        listed.extend([{"id": "Z"}] * append)
+    assert parse_yaml(path.read_text(), path) == data
+    assert re.findall(r"# \w+", path.read_text()) == re.findall(r"# \w+", text)
+
+
+@pytest.mark.parametrize("head", ["# Ours.\n", "issues:\n"])
+def test_only_the_entries_that_change_go_through_ruamel(tmp_path, monkeypatch, head):
+    loaded, load = [], YAML.load
+    monkeypatch.setattr(YAML, "load", lambda self, text: loaded.append(text) or load(self, text))
+    text = head + "".join(f"- id:   A{number}\n  seen:\n  - a: R1\n  - a: R2\n" for number in range(9))
+    (path := tmp_path / "a.yaml").write_text(text)
+    with editing(path) as data:
+        entries_under(data, "issues")[3]["seen"].append("z")
+    with editing(path) as data:
+        entries_under(data, "issues").append({"id": "Z"})
+    assert [re.findall(r"[AR]\d", part) for part in loaded] == [["A3", "R2", "A8", "R2"], ["A8", "R2"]]
+    assert path.read_text().count("id:   A") == 7
+
+
+def test_a_change_does_not_spread_through_an_alias(tmp_path):
+    (path := tmp_path / "a.yaml").write_text(text := "- &base\n  id: A\n- <<: *base\n  id: B\n")
+    with pytest.raises(InputError, match=r"a\.yaml:1: .*\*base"), editing(path) as data:
+        data[0]["status"] = "fixed"
+    assert path.read_text() == text
 
 
 def test_nothing_is_written_without_a_change_or_after_an_error(tmp_path):

@@ -124,7 +124,7 @@ class Registry:
 
 
 class Change:
-    """The entries as they stand in the file, with their comments and each team's spelling of a key."""
+    """The entries as they stand in the file, with each team's spelling of a key."""
 
     def __init__(self, entries: Any) -> None:
         self._entries = entries
@@ -148,8 +148,7 @@ class Change:
             return
         entry = self._entry(issue_id)
         if not isinstance(present := entry.get(key := _key(entry, name)), list) or not present:
-            entry[key] = _stored([])
-            entry[key].extend([present] if present else [])
+            entry[key] = [present] if present else []
         entry[key].extend(map(_stored, rows))
 
     def _entry(self, issue_id: str) -> Any:
@@ -161,9 +160,7 @@ def _key(entry: Any, name: str) -> Any:
 
 
 def _stored(value: Any) -> Any:
-    from pytest_replayer.yaml_edit import styled
-
-    return styled(mask_data(msgspec.to_builtins(value)))
+    return mask_data(msgspec.to_builtins(value))
 
 
 def _read_entries(text: str, path: Path) -> dict[str, Issue]:
