@@ -24,7 +24,7 @@ def open_repository(settings: Settings, *, dry_run: bool = False) -> Repository 
     if not (token := _token(settings)):
         return None
     api = Client(os.environ.get("GITHUB_API_URL") or DEFAULT_API_URL, token)
-    return Repository(api, _name(settings), publish=settings.github.publish_conversations, dry_run=dry_run)
+    return Repository(api, _name(settings), settings.github, dry_run=dry_run)
 
 
 def _token(settings: Settings) -> str:

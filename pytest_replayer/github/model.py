@@ -29,7 +29,13 @@ class Post(Struct, kw_only=True):
 
     html_url: str = ""
     user: User | None = None  # None once the account is deleted
+    author_association: str = ""
     body: str | None = None
+
+    @property
+    def is_from_outside(self) -> bool:
+        """Only a sign: a private member of the organisation may look so too."""
+        return self.author_association not in ("OWNER", "MEMBER", "COLLABORATOR", "")
 
     @property
     def claimed_marker(self) -> Marker | None:

@@ -2,17 +2,17 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from itertools import takewhile
 from typing import Any, TypeVar
 from urllib.parse import quote, urlencode
 
 from msgspec import Struct
 
-from pytest_replayer.errors import ServiceError
+from pytest_replayer.errors import ServiceError, SettingsError
 from pytest_replayer.files import digest
 from pytest_replayer.github import client
 from pytest_replayer.github.model import Comment, GitHubIssue, Marker, Post, Pull, RepositoryInfo, User
 from pytest_replayer.redact import mask
+from pytest_replayer.settings import GitHub
 from pytest_replayer.text import shorten
 
 P = TypeVar("P", bound=Post)
@@ -24,6 +24,8 @@ ROOM_CHARS = 60_000  # what a caller may fill; the rest is for the marker and fo
 CREATE_ATTEMPTS = 3
 SETTLE_SECONDS = 5.0  # a create that timed out at GitHub's gateway may still be under way behind it
 
+_ABSENT = (404, 405, 501)  # how a server refuses a part of the API that it lacks
+
 
 class _Permission(Struct):
     permission: str
@@ -34,14 +36,12 @@ class _Viewer(Struct):
 
 
 class Repository:
-    def __init__(self, api: client.Client, name: str, *, publish: bool, dry_run: bool) -> None:
+    def __init__(self, api: client.Client, name: str, settings: GitHub, *, dry_run: bool) -> None:
         self.api, self.name, self.dry_run = api, name, dry_run
         self.writes: list[str] = []  # what was done, or in a dry run would be: "comment on #7"
-        self._publish = publish
+        self._settings = settings
         self._path = f"/repos/{name}"
-        self._writers: dict[str, bool] = {}
-        self._filed: dict[str, GitHubIssue] = {}
-        self._newest_seen = 0
+        self._writers: dict[str, bool | None] = {}
 
     @cached_property
     def info(self) -> RepositoryInfo:
@@ -53,54 +53,81 @@ class Repository:
             problem = f"GitHub has no repository {self.name} that this token can see. Check both."
             raise ServiceError(problem, status=404) from None
 
-    @cached_property
+    @property
     def takes_conversations(self) -> bool:
         """Whether text from a conversation may go here. It is public until GitHub says otherwise."""
+        return not self.why_no_conversations
+
+    @cached_property
+    def why_no_conversations(self) -> str:
         try:
-            return self._publish or self.info.private
-        except ServiceError:
-            return False
+            if self._settings.publish_conversations or self.info.private:
+                return ""
+        except ServiceError as error:
+            return f"GitHub did not say whether {self.name} is private ({str(error).rstrip('.')})"
+        return f"{self.name} is public"
 
     @cached_property
     def login(self) -> str:
-        """Whom the token speaks for."""
+        """Whom the token speaks for; nothing if the server has no way to say."""
         try:
             return self.api.get("/user", User).login
         except ServiceError as error:
+            if error.status in _ABSENT:
+                return ""
             if error.status != 403:  # the answer to an app's token, a workflow's among them
                 raise
-        login = self.api.query("{ viewer { login } }", _Viewer).data["viewer"].login
+        try:
+            login = self.api.query("{ viewer { login } }", _Viewer).data["viewer"].login
+        except ServiceError as error:
+            if error.status not in (403, *_ABSENT):
+                raise
+            return ""
         return f"{login.removesuffix('[bot]')}[bot]"
 
     def is_named(self, name: str) -> bool:
         """By the name in the settings, or by the one that it has been given since."""
         return name.casefold() == self.name.casefold() or name.casefold() == self.info.full_name.casefold()
 
-    def can_write(self, login: str) -> bool:
-        """Asked of GitHub: a payload's `author_association` misses private members and flatters readers."""
+    def can_write(self, login: str) -> bool | None:
+        """None if GitHub does not know. `author_association` misses private members and flatters readers."""
         if login not in self._writers:
             path = f"{self._path}/collaborators/{quote(login, safe='')}/permission"
             try:
                 self._writers[login] = self.api.get(path, _Permission).permission in ("admin", "write")
             except ServiceError as error:
-                if error.status != 404:
+                if error.status not in _ABSENT:
                     raise
-                self._writers[login] = False
+                self._writers[login] = None
         return self._writers[login]
 
     def marker(self, post: Post, kind: str) -> Marker | None:
         """Its marker of that kind, if we, this repository's workflows or a writer put it there."""
         marker = post.claimed_marker
-        if marker is None or marker.kind != kind or post.user is None:
-            return None
-        author = post.user.login
+        return marker if marker and marker.kind == kind and self._is_trusted(post) else None
+
+    def _is_trusted(self, post: Post) -> bool:
+        if post.user is None:
+            return not self.login
+        if (author := post.user.login) == ACTIONS_LOGIN or author == self.login:
+            return True
         try:
-            trusted = author == ACTIONS_LOGIN or author == self.login or self.can_write(author)
+            writer = self.can_write(author)
         except ServiceError as error:
             if error.status != 403:  # a token without push access may not ask about others
                 raise
-            trusted = False
-        return marker if trusted else None
+            writer = None
+        if writer or self.login:
+            return bool(writer)
+        # Any post may be ours now, and to take ours for a stranger's would post it twice.
+        if post.user.type == "Bot" or author == self._settings.bot_name:
+            return True
+        if writer is None and post.is_from_outside:
+            raise SettingsError(
+                f"the server has no /user, so nothing shows whether {post.html_url} is ours. If the token is "
+                f'{author}\'s, set `bot_name = "{author}"` in [tool.replayer.github]; else delete that post.'
+            )
+        return writer is None
 
     def issue(self, number: int) -> GitHubIssue:
         return self.api.get(f"{self._path}/issues/{number}", GitHubIssue)
@@ -163,15 +190,10 @@ class Repository:
         return pull
 
     def _list_filed(self) -> dict[str, GitHubIssue]:
-        """Later calls read only what is newer."""
-        newest = self._newest_seen
-        for issue in takewhile(lambda issue: issue.number > self._newest_seen, self._list(state="all")):
-            newest = max(newest, issue.number)
-            if issue.pull_request is None and (marker := self.marker(issue, "issue")):
-                known = self._filed.get(marker.key, issue)
-                self._filed[marker.key] = min(known, issue, key=lambda issue: issue.number)
-        self._newest_seen = newest
-        return self._filed
+        """Where one id was filed twice, the older."""
+        ours = (i for i in self._list(state="all") if i.pull_request is None and i.claimed_marker)
+        newest_first = sorted(ours, key=lambda issue: -issue.number)
+        return {marker.key: issue for issue in newest_first if (marker := self.marker(issue, "issue"))}
 
     def _list(self, **filters: str) -> Iterator[GitHubIssue]:
         # Newest first: an issue opened meanwhile repeats an item on the next page, and hides none.

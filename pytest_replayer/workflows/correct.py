@@ -37,7 +37,7 @@ def correct(
         reply("declined", report=report, correction=correction)
         outcome.done.append(f"#{correction.issue}: nothing was revised, and the reply says why.")
         if report and not repository.takes_conversations:
-            outcome.held_back.append(f"the postmortem of #{report.number}")
+            outcome.hold_back(f"the postmortem of #{report.number}", repository)
         return outcome
     with open_branch(settings, repository, scratch, outcome) as branch:
         _start(branch, report)

@@ -54,7 +54,7 @@ def study(branch: Branch, report: Report, outcome: Outcome, *, read_conversation
         if branch.repository.takes_conversations:
             steps.append(_postmortem)  # first, so that the feedback can join a finding that has a real plan
         else:
-            outcome.held_back.append(f"the postmortem of #{report.number}")
+            outcome.hold_back(f"the postmortem of #{report.number}", branch.repository)
     if not has_feedback_issue(report, progress):
         steps.append(_feedback)
     for step in steps:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from filelock import Timeout
 
-from pytest_replayer.errors import ReplayerError, SettingsError, place
+from pytest_replayer.errors import ReplayerError, ServiceError, SettingsError, place
 from pytest_replayer.github.git import PREFIX, Clone, checkout_of, choose_remote, origin_of
 from pytest_replayer.github.locks import machine_lock
 from pytest_replayer.github.progress import FOLDER
@@ -32,6 +32,9 @@ class Branch:
         self._settings, self.repository = settings, repository
         info = repository.info
         url = choose_remote(origin_of(settings.root), repository.name, info.clone_url)
+        if not (url and info.default_branch):
+            lacking = "default_branch" if url else "clone_url"
+            raise ServiceError(f"GitHub names no `{lacking}` for {repository.name}. Check GITHUB_API_URL.")
         author = settings.github.bot_name
         self.clone = Clone(folder, url, info.default_branch, token=repository.api.token, author=author)
         self.is_ahead = False  # it holds work that the default branch has not

@@ -41,24 +41,25 @@ def file_issues(project: Project, repository: Repository, outcome: Outcome) -> N
             outcome.notes.append(f"Not filed, for want of a fix_plan: {', '.join(planless)}.")
         try:
             for issue in (issue for issue in unfiled if issue.fix_plan):
-                if _is_from_reports_alone(issue, repository) or repository.takes_conversations:
+                if _has_no_conversation(issue, repository) or repository.takes_conversations:
                     with outcome.one_of_many(issue.id):
                         outcome.filed[issue.id] = _file(project, repository, issue, outcome)
                 else:
-                    outcome.held_back.append(issue.id)
+                    outcome.hold_back(issue.id, repository)
         finally:
-            # In one rewrite, as each costs the whole file. What a kill loses here, the markers give back.
+            # In one rewrite. What a kill loses here, the markers give back.
             if outcome.filed and not repository.dry_run:
                 with project.issues.changing() as change:
                     for issue_id, url in outcome.filed.items():
                         change.set(issue_id, github_issue=url)
 
 
-def _is_from_reports_alone(issue: Issue, repository: Repository) -> bool:
-    """Then its words are those of a report's title, which is in this repository already."""
-    return bool(issue.found_in) and all(
-        _source(place, repository) and not (place.case or place.ws) for place in issue.found_in
-    )
+def _has_no_conversation(issue: Issue, repository: Repository) -> bool:
+    """Its words are a report's title, which is in this repository already, or else a person's own.
+
+    All that we add to the registry says where it was found, so an issue that does not was written by hand.
+    """
+    return all(_source(place, repository) and not (place.case or place.ws) for place in issue.found_in)
 
 
 def _file(project: Project, repository: Repository, issue: Issue, outcome: Outcome) -> str:

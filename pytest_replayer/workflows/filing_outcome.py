@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from pytest_replayer.errors import AuthError, ReplayerError
 from pytest_replayer.github.client import RateLimitError
+from pytest_replayer.github.repository import Repository
 from pytest_replayer.github.texts import PUBLISH_SETTING
 from pytest_replayer.text import one_line
 
@@ -18,6 +19,7 @@ class Outcome:
     pull_request: str = ""
     writes: list[str] = field(default_factory=list)
     held_back: list[str] = field(default_factory=list)
+    held_back_because: str = ""
     notes: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
@@ -31,12 +33,16 @@ class Outcome:
                 told.append(f"The pull request is {self.pull_request}")
         if self.held_back:
             told.append(
-                "Held back, as the repository may be public and they may quote conversations: "
-                f"{', '.join(self.held_back)}. {PUBLISH_SETTING} allows them."
+                f"Held back: {', '.join(self.held_back)}. {self.held_back_because}, and what comes from a "
+                f"conversation may quote it. To publish it all the same, set {PUBLISH_SETTING}."
             )
         told += self.notes
         told += [f"Failed: {one_line(problem)}" for problem in self.problems]
         return told or ["Nothing to do."]
+
+    def hold_back(self, what: str, repository: Repository) -> None:
+        self.held_back.append(what)
+        self.held_back_because = repository.why_no_conversations
 
     @contextmanager
     def whole_job(self) -> Iterator[None]:

@@ -3,7 +3,7 @@
 import os
 import re
 
-from pytest_replayer.errors import ReplayerError, SettingsError
+from pytest_replayer.errors import ReplayerError, ServiceError, SettingsError
 from pytest_replayer.github.model import Marker
 from pytest_replayer.github.repository import ROOM_CHARS, Repository
 from pytest_replayer.github.texts import render
@@ -22,7 +22,13 @@ def summary_text(summary: Summary, report_url: str, *, quotes: bool) -> str:
 
 def keep_summary(repository: Repository, number: int, text: str) -> str:
     """The comment's address."""
-    if repository.issue(number).pull_request is None:
+    try:
+        is_issue = repository.issue(number).pull_request is None
+    except ServiceError as error:
+        if error.status not in (403, 404):  # a token for pull requests alone need not see issues
+            raise
+        is_issue = False
+    if is_issue:
         raise ReplayerError(f"#{number} of {repository.name} is an issue. Give --pr a pull request's number.")
     return repository.keep_comment(number, Marker("summary"), text).html_url
 

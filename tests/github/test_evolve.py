@@ -246,7 +246,7 @@ def test_no_text_of_a_conversation_reaches_a_public_repository(github, team, rep
     github.private = False
     ran = replayer("evolve")
     assert ran.status == 0
-    assert f"the postmortem of #{report}. `publish_conversations = true`" in ran.out
+    assert f"the postmortem of #{report}. {NAME} is public" in ran.out
     assert [issue["title"] for issue in github.filed] == ["[ISS-0001] wrong diagnosis"]
     apply(github, report, "It was the scaling")
     assert "publish_conversations" in github.said_on(report)[1]

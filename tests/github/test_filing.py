@@ -116,17 +116,26 @@ def test_dropped_labels_are_told_and_our_issue_is_no_report(github, replayer, re
     assert [report["number"] for report in replayer("discover", "--json").json] == [1]
 
 
-def test_a_public_repository_gets_only_what_its_reports_said(github, replayer, registry, pytester):
+def test_a_public_repository_gets_only_what_reports_and_people_wrote(github, replayer, registry, pytester):
     github.private = False
     source = f"{github.url}/{NAME}/issues/1"
     add(registry, f"id: ISS-0002, title: Button, fix_plan: Mend it, found_in: [{{report: '{source}'}}]")
+    add(registry, "id: ISS-0003, title: By hand, fix_plan: Do it")
+    add(registry, f"id: ISS-0004, title: {CANARY}, fix_plan: Do it, found_in: [{{workspace: ws-1}}]")
     ran = replayer("issues", "file")
-    assert "ISS-0001. `publish_conversations = true`" in ran.out
-    assert [issue["title"] for issue in github.filed] == ["[ISS-0002] Button"]
+    assert f"Held back: ISS-0001, ISS-0004. {NAME} is public" in ran.out
+    assert "`publish_conversations = true`" in ran.out
+    assert [issue["title"] for issue in github.filed] == ["[ISS-0002] Button", "[ISS-0003] By hand"]
     assert not [request for request in github.requests if CANARY.encode() in request.body]
     pytester.makepyprojecttoml("[tool.replayer.github]\npublish_conversations = true")
     replayer("issues", "file")
-    assert CANARY in github.filed[1]["body"]
+    assert CANARY in github.filed[2]["body"]
+
+
+def test_a_repository_of_unknown_visibility_is_not_called_public(github, replayer, registry):
+    github.fail("GET", NAME, Reply("down", 500), times=99)
+    assert f"ISS-0001. GitHub did not say whether {NAME} is private" in replayer("issues", "file").out
+    assert github.filed == []
 
 
 def test_a_plan_past_the_limit_is_cut_and_says_so(github, replayer, registry):

@@ -41,4 +41,4 @@ def comment(
         url = keep_summary(repository, pr, text)
         say(f"The summary of run {summary.run} is {'now' if repository.writes else 'already'} at {url}")
         if not quotes:
-            say(f"Quotes are held back, as the repository may be public. {PUBLISH_SETTING} allows them.")
+            say(f"Quotes are held back: {repository.why_no_conversations}. {PUBLISH_SETTING} allows them.")
