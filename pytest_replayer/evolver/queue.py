@@ -1,7 +1,9 @@
 """The jobs, in SQLite. A job is stored before its webhook is answered, and its key is never taken twice.
 
-received ──> queued ──> running ──> done | failed
-    └──> refused          └──> queued, when the server is stopped in good order
+received | doubtful ──> queued ──> running ──> done | failed
+    └──> removed                     └──> queued, when the server is stopped in good order
+
+A comment is `received` or `doubtful`, and no job yet, until GitHub says that its author can write.
 """
 
 import sqlite3
@@ -17,7 +19,7 @@ from pytest_replayer.results.store import now
 
 FORMAT = 1
 
-State = Literal["received", "queued", "running", "refused", "done", "failed"]
+State = Literal["received", "doubtful", "queued", "running", "done", "failed"]
 
 _SCHEMA = f"""
 PRAGMA journal_mode = WAL;
@@ -84,6 +86,9 @@ class Queue:
         self._run(
             "UPDATE jobs SET state = ?, result = ?, correction = NULL WHERE key = ?", state, result, job.key
         )
+
+    def remove(self, job: Job) -> None:
+        self._run("DELETE FROM jobs WHERE key = ?", job.key)
 
     def flush(self) -> None:
         """What is stored survives a kill at once, and a power cut from here on.

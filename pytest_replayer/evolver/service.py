@@ -24,12 +24,15 @@ IDLE_SECONDS = 30.0
 FIRST_RETRY_SECONDS = 1.0
 MAX_RETRY_SECONDS = 300.0
 TELL_AFTER_FAILURES = 6  # about a minute
+MAX_DOUBTFUL = 500
+REFUSAL_SECONDS = 60.0  # short, since somebody who is refused may be given permission and try again
 
 
 class Service:
     def __init__(self, settings: Settings, config: Config) -> None:
         self.settings, self.config = settings, config
         self.queue = Queue(config.state / "jobs.sqlite")
+        self._refusals: dict[tuple[str, str], tuple[float, str]] = {}  # by repository and author
         self._stop, self._received, self._queued = threading.Event(), threading.Event(), threading.Event()
         self._gate = threading.Thread(target=self._repeat, args=(self._admit, self._received), daemon=True)
         self._worker = threading.Thread(target=self._repeat, args=(self._work, self._queued), daemon=True)
@@ -52,10 +55,20 @@ class Service:
             signal.set()
         self._worker.join(10)
 
-    def receive(self, correction: Correction, delivery: str) -> bool:
-        """Store a comment. The delivery's id is not signed, so the comment's id is the key."""
+    def refusal(self, correction: Correction) -> str:
+        """Why its author was refused a moment ago, if so. A stranger's flood costs GitHub one question."""
+        until, reason = self._refusals.get((correction.repository, correction.author), (0, ""))
+        return reason if time.monotonic() < until else ""
+
+    def receive(self, correction: Correction, delivery: str, *, doubtful: bool) -> bool:
+        """Store a comment. The delivery's id is not signed, so the comment's id is the key.
+
+        One that seems to be a stranger's is `doubtful`: those wait behind all others, and only so many.
+        """
+        if doubtful and self.queue.count("doubtful") >= MAX_DOUBTFUL:
+            raise ReplayerError(f"{MAX_DOUBTFUL} comments from outside the team wait already")
         job = Job(f"comment-{correction.comment}", correction=correction)
-        is_new = self.queue.add(job, "received", delivery or None)
+        is_new = self.queue.add(job, "doubtful" if doubtful else "received", delivery or None)
         self._received.set()
         return is_new
 
@@ -79,16 +92,12 @@ class Service:
 
     def _admit(self) -> bool:
         """A comment becomes a job only once GitHub says that its author can write."""
-        if (job := self.queue.oldest("received")) is None or (correction := job.correction) is None:
+        job = self.queue.oldest("received") or self.queue.oldest("doubtful")
+        if job is None or (correction := job.correction) is None:
             return False
         self.queue.flush()
-        repository, refusal = self._repository(), ""
-        if not repository.is_named(correction.repository):
-            refusal = f"it is from another repository than {repository.name}"
-        elif not repository.can_write(correction.author):
-            refusal = "its author has no write permission"
-        if refusal:
-            self.queue.end(job, "refused", refusal)
+        if refusal := self.refusal(correction) or self._ask_about(correction):
+            self.queue.remove(job)
             event("comment refused", logging.WARNING, job=job.key, author=correction.author, reason=refusal)
             return True
         # Said before the job can start, or both might create the one reply.
@@ -98,6 +107,22 @@ class Service:
         event("job queued", job=job.key, ahead=ahead)
         self._queued.set()
         return True
+
+    def _ask_about(self, correction: Correction) -> str:
+        """Why it is refused, if it is."""
+        repository = self._repository()
+        if not repository.is_named(correction.repository):
+            reason = f"it is from another repository than {repository.name}"
+        elif not repository.can_write(correction.author):
+            reason = "its author has no write permission"
+        else:
+            return ""
+        now = time.monotonic()
+        recent = {who: refusal for who, refusal in self._refusals.items() if refusal[0] > now}
+        self._refusals = recent | {
+            (correction.repository, correction.author): (now + REFUSAL_SECONDS, reason)
+        }
+        return reason
 
     def _work(self) -> bool:
         add_daily_run(self.queue, self.config.hour, datetime.now(UTC))

@@ -14,6 +14,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 
+from pytest_replayer.errors import ReplayerError
 from pytest_replayer.evolver.logs import event
 from pytest_replayer.evolver.service import Service
 from pytest_replayer.files import MB
@@ -39,7 +40,8 @@ class _RefusedError(Exception):
 
 def build_app(service: Service) -> Starlette:
     async def health(request: Request) -> JSONResponse:
-        state = {"session_busy": service.busy, "waiting": service.queue.count("received", "queued")}
+        waiting, unconfirmed = service.queue.count("queued"), service.queue.count("received", "doubtful")
+        state = {"session_busy": service.busy, "waiting": waiting, "unconfirmed": unconfirmed}
         alive = service.alive
         return JSONResponse({"status": "ok" if alive else "broken", **state}, 200 if alive else 503)
 
@@ -97,10 +99,12 @@ def _receive(service: Service, kind: str, delivery: str, body: bytes) -> tuple[i
     correction = read_correction(sent.repository.full_name, sent.issue.number, sent.comment, bot)
     if sent.action != "created" or correction is None:
         return 200, {"status": "ignored", "reason": f"this is no new comment by a person to @{bot}"}
+    if refusal := service.refusal(correction):
+        return 200, {"status": "ignored", "reason": refusal}
     busy = service.busy
     try:
-        is_new = service.receive(correction, delivery)
-    except sqlite3.Error as error:
+        is_new = service.receive(correction, delivery, doubtful=sent.comment.is_from_outside)
+    except (sqlite3.Error, ReplayerError) as error:
         raise _RefusedError(503, f"the job cannot be stored ({error}): deliver it again") from None
     if not is_new:
         return 200, {"status": "duplicate", "reason": "this comment was received before"}

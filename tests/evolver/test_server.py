@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from itertools import pairwise
 from urllib.parse import urlencode
 
@@ -17,6 +18,7 @@ import pytest
 
 from pytest_replayer.evolver.child import Order
 from pytest_replayer.evolver.queue import Job, Queue
+from pytest_replayer.evolver.service import MAX_DOUBTFUL
 from pytest_replayer.evolver.web import MAX_BODY_BYTES
 from tests.support.github import TOKEN, signed
 from tests.support.github_evolver import SECRET, Evolver, until
@@ -88,7 +90,7 @@ def test_the_daily_run_and_a_correction_end_to_end(github, team, start, hang, ch
     release.set()
 
     assert [evolver.ended(n)["event"] for n in (1, 2)] == ["job done"] * 2
-    assert evolver.health() == {"status": "ok", "session_busy": False, "waiting": 0}
+    assert evolver.health() == {"status": "ok", "session_busy": False, "waiting": 0, "unconfirmed": 0}
     daily, corrected = team.branches
     assert corrected == f"evolver/issue-{report}"
     assert "failed disk" not in team.read(daily, "cases/TCOC-5140/expected.md")
@@ -146,6 +148,41 @@ def test_what_starts_no_job(github, start):
     as_form = urlencode({"payload": body}).encode()
     assert evolver.deliver(as_form, delivery="another").json()["status"] == "duplicate"
     assert (len(evolver.events("job started")), evolver.health()["waiting"]) == (1, 0)
+
+
+def test_strangers_cannot_crowd_out_a_writer(github, start, hang, tmp_path):
+    number, (asked, release), evolver = github.add_issue("Release notes"), hang("/permission"), start()
+    flood = json.loads(mention(github, number, "stranger"))
+
+    def deliver(comment):
+        flood["comment"]["id"] = comment
+        return evolver.deliver(json.dumps(flood).encode())
+
+    assert [deliver(n).status_code for n in range(MAX_DOUBTFUL + 1)] == [202] * MAX_DOUBTFUL + [503]
+    assert asked.wait(60)
+    assert evolver.health() == {
+        "status": "ok",
+        "session_busy": False,
+        "waiting": 0,
+        "unconfirmed": MAX_DOUBTFUL,
+    }
+    assert evolver.deliver(mention(github, number)).status_code == 202
+    release.set()
+    evolver.ended()
+    until(lambda: not evolver.health()["unconfirmed"])
+    assert evolver.events("comment refused", "job queued")[1]["event"] == "job queued"
+    assert deliver(999).json()["status"] == "ignored"
+    assert sum("/stranger/" in request.path for request in github.requests) == 1
+    with closing(sqlite3.connect(tmp_path / "state/jobs.sqlite")) as stored:
+        assert stored.execute("SELECT state FROM jobs").fetchall() == [("done",)]
+
+
+def test_a_private_member_who_looks_like_a_stranger_is_heard(github, start):
+    body = mention(github, github.add_issue("Release notes"), "private-member")
+    github.permissions["private-member"] = "write"
+    evolver = start()
+    evolver.deliver(body)
+    assert evolver.ended()["event"] == "job done"
 
 
 def test_jobs_accepted_before_sigkill_run_after_the_restart(github, start, hang):

@@ -94,7 +94,12 @@ class GitHub:
         payload = build(
             "WebhookIssueCommentCreated",
             issue={"number": comment["number"], "title": self.items[comment["number"]]["title"]},
-            comment={"id": comment["id"], "body": comment["body"], "user": author},
+            comment={
+                "id": comment["id"],
+                "body": comment["body"],
+                "user": author,
+                "author_association": "MEMBER" if comment["author"] in self.permissions else "NONE",
+            },
             repository={"full_name": repository},
             sender=user(comment["author"]),
         )
