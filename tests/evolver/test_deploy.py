@@ -54,10 +54,33 @@ def test_the_image_build_sees_all_that_the_wheel_needs():
     assert needed <= {line[1:] for line in (ROOT / ".dockerignore").read_text().split() if line[0] == "!"}
 
 
-def gate_step(name, **environment):
-    steps = yaml.safe_load((WORKFLOWS / "replayer-gate.yml").read_text())["jobs"]["gate"]["steps"]
+def script_of(job, name):
+    steps = yaml.safe_load((WORKFLOWS / f"replayer-{job}.yml").read_text())["jobs"][job]["steps"]
     [script] = [step["run"] for step in steps if step.get("name", "").startswith(name)]
-    return subprocess.run([sys.executable, "-c", script], env=os.environ | environment, capture_output=True)
+    return script
+
+
+def gate_step(name, **environment):
+    command = [sys.executable, "-c", script_of("gate", name)]
+    return subprocess.run(command, env=os.environ | environment, capture_output=True)
+
+
+@pytest.mark.parametrize("job", ["gate", "evolve"])
+@pytest.mark.parametrize(
+    ("file", "text", "status", "said"),
+    [
+        ("pyproject.toml", "[tool.replayer]", 1, "::error::pytest-replayer is not installed"),
+        ("pyproject.toml", "[project]", 0, "install ."),
+        ("requirements.txt", "", 0, "install -r requirements.txt"),
+    ],
+)
+def test_the_install_step_installs_or_says_what_is_missing(tmp_path, job, file, text, status, said):
+    (tmp_path / file).write_text(text)
+    (tmp_path / "grep").symlink_to(shutil.which("grep"))
+    script = 'pip() { echo "$@"; replayer() { :; }; }\n' + script_of(job, "Install")
+    command = [shutil.which("bash"), "-ec", script]
+    ran = subprocess.run(command, cwd=tmp_path, env={"PATH": str(tmp_path)}, capture_output=True, text=True)
+    assert (ran.returncode, said in ran.stdout) == (status, True)
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,16 @@ jobs:
         with:
           python-version: "3.13"
       - name: Install your requirements, pytest-replayer among them
-        run: if [ -f requirements.txt ]; then pip install -r requirements.txt; else pip install .; fi
+        run: |
+          if [ -f requirements.txt ]; then
+            pip install -r requirements.txt
+          elif grep -Eq '^\[(project|build-system)\]' pyproject.toml; then
+            pip install .
+          fi
+          if ! command -v replayer; then
+            echo "::error::pytest-replayer is not installed. List it in requirements.txt, by path or git URL."
+            exit 1
+          fi
       - name: Run the loop
         env:
           # With the workflow's own token, the gate waits for a person's approval on the pull request.

@@ -11,6 +11,7 @@ on:
       - "cases.yaml"
       - "conftest.py"
       - "pyproject.toml"
+      - "requirements.txt"
       - ".github/workflows/replayer-gate.yml"
   workflow_dispatch: # a run on the default branch fills the cache that every pull request starts from
 
@@ -39,7 +40,16 @@ jobs:
         with:
           python-version: "3.13"
       - name: Install your requirements, pytest-replayer among them
-        run: if [ -f requirements.txt ]; then pip install -r requirements.txt; else pip install .; fi
+        run: |
+          if [ -f requirements.txt ]; then
+            pip install -r requirements.txt
+          elif grep -Eq '^\[(project|build-system)\]' pyproject.toml; then
+            pip install .
+          fi
+          if ! command -v replayer; then
+            echo "::error::pytest-replayer is not installed. List it in requirements.txt, by path or git URL."
+            exit 1
+          fi
 
       # Anybody can read a public repository's logs, artifacts and caches, and all three quote conversations.
       - name: Read the settings
