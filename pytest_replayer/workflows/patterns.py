@@ -104,10 +104,10 @@ class Patterns:
             )
         return reviewer.by_model(packs, asker, progress)
 
-    def unproven(self, review: Review) -> list[str]:
-        """The names in a review that an approval will leave out."""
-        found = approve.candidates(review.packs, self.findings.evidence)
-        return [each.name for each in found if self.baseline and approve.is_unproven(each, self.baseline)]
+    def approvable(self, review: Review) -> dict[str, bool]:
+        """For each name in a review, whether an approval will take it."""
+        found, baseline = approve.candidates(review.packs, self.findings.evidence), self.baseline
+        return {each.name: not (baseline and approve.is_unproven(each, baseline)) for each in found}
 
     def approve(self, review_id: str, by: str, reason: str) -> approve.Approval:
         by = _required(by, "--by", "Name the person who approves.")

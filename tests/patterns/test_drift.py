@@ -111,6 +111,7 @@ def test_a_new_pattern_needs_two_replayable_cases_and_an_approval(approved, worl
         ("never calls restart", 2),
     ]
     assert patterns("expand").out == "Nothing to expand.\n"
+    assert "against v1, was: drift" in patterns("drift").out
 
 
 @pytest.mark.parametrize(("command", "cases"), [("review", "A"), ("expand", "AB")])
@@ -120,7 +121,8 @@ def test_neither_a_review_nor_a_split_gets_round_that_rule(
     world.play(restarts, cases)
     patterns("drift", "--by-signature")
     model.script = split_by_case
-    assert "at least two cases" in patterns(command).out
+    said = patterns(command).out
+    assert ("at least two cases" in said, "To approve it" in said) == (True, False)
     result = approve()
     assert (result.status, "at least two cases" in result.err) == (2, True)
 

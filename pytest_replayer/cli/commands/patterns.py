@@ -208,9 +208,10 @@ def _propose(
         say_json(made)
     else:
         _say_lines(review_lines(made))
-        _say_lines(f'"{name}" cannot be approved yet: {TWO_CASES}.' for name in work.unproven(made))
+        taken = work.approvable(made)
+        _say_lines(f'"{name}" cannot be approved yet: {TWO_CASES}.' for name in taken if not taken[name])
         say(f"Recorded in {place(work.store.path(made))}.")
-        if any(pack.proposal and pack.proposal.groups for pack in made.packs):
+        if any(taken.values()):
             say(f"To approve it: {_command(work, f'approve {made.id} --by NAME --reason TEXT')}")
     if missing := [pack for pack in made.packs if pack.proposal is None]:
         last = missing[0].attempts[-1].problems[0].rstrip(".")
