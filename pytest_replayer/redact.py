@@ -30,7 +30,13 @@ _NAMES = (
 )
 _VALUE = r"[^\s\"'\\&,;<>()\[\]{}`]"
 # After a name, only a value that is quoted, follows `=` or has a digit: "token: expired" is prose.
-_ASSIGNED = r"(?:(?:\\?[\"']|\*\*)? {0,9}[:=：](?:\*\*)? {0,9}(?:\\?[\"']|`?(?=[a-z_-]{0,40}\d))|=)"
+_ASSIGNED = r"(?:(?:\\?[\"']|\*\*)? {0,9}[:=：](?:\*\*)? {0,9}(?:\\?[\"'“]|`?(?=[a-z_-]{0,40}\d))|=)"
+# A password in quotes may hold anything. A quote before a space, comma or closing bracket ends other text.
+_QUOTED = (
+    r"(?![\s,)\]}])(?:(?<=\\\").{1,200}?(?=(?<!\\)\\\")|(?<=[^\\]\")(?:[^\"\\\n]|\\.){1,200}+(?=\")"
+    r"|(?<=')(?:[^'\\\n]|\\.|''){1,200}+(?=')|(?<=“)[^”\n]{1,200}+(?=”))"
+)
+_QUOTE = r"\\?[\"'“]"
 # Searching for a whole shape is slow, so each runs only on text in whose lower case its cue is found. A cue
 # starts with fixed letters, which makes it quick. Group 1 of a shape stays.
 _SHAPES = {
@@ -46,18 +52,25 @@ _SHAPES = {
     r"authorization": r"(?i)(authorization\W{1,6}(?:basic |token (?=[a-z]{0,40}\d)))[\w+/=-]{8,}",
     r"cookie: ": r"(?i)(cookie: [\w.-]{1,100}=)[^\r\n\"'\\`]{6,}",
     # As shell commands and database clients take them.
-    r"--(?:password|token) ": rf"(--(?:password|token) [\"']?)(?!-)(?=[\w-]{{0,40}}\d){_VALUE}{{6,}}",
-    r"mysql .{0,300}-p\S": rf"(\bmysql (?:[^\n|;&]{{0,300}}? )?-p[\"']?){_VALUE}+",
-    r"curl .{0,300}-u": rf"(\bcurl (?:[^\n|;&]{{0,300}}? )?(?:-u|--user) [\"']?[\w.@-]{{1,100}}:){_VALUE}+",
-    r"identified by ": r"(?i)(identified by ')[^'\n]{1,200}",
+    r"--(?:password|token) ": (
+        rf"(--(?:password|token) (?:{_QUOTE})?)(?:{_QUOTED}|(?!-)(?=[\w-]{{0,40}}\d){_VALUE}{{6,}})"
+    ),
+    r"mysql .{0,300}-p\S": rf"(\bmysql (?:[^\n|;&]{{0,300}}? )?-p(?:{_QUOTE})?)(?:{_QUOTED}|{_VALUE}+)",
+    r"curl .{0,300}-u": (
+        rf"(\bcurl (?:[^\n|;&]{{0,300}}? )?(?:-u|--user) "
+        rf"(?:([\"'])[\w.@-]{{1,100}}:|[\w.@-]{{1,100}}:[\"']?))"
+        rf"(?:(?(2)(?:(?!\2).){{1,200}}+(?=\2)|{_QUOTED})|{_VALUE}+)"
+    ),
+    r"identified by ": rf"(?i)(identified by {_QUOTE})(?:{_QUOTED}|(?<=')[^'\n]{{1,200}})",
     r"@tcp": r"(\w:)[^\s:\"']{1,200}(?=@tcp\()",
     r"://[^\s/]{1,300}@": r"(://[^\s/:@\"']{0,100}:)[^\s/\"']{1,200}(?=@)",
     r"key=": rf"(?i)([?&]key=){_VALUE}{{6,}}",
     r"sig(?:nature)?=": rf"(?i)([?&](?:x-[a-z]+-)?sig(?:nature)?=){_VALUE}{{6,}}",
     **{
-        rf"{stem}\w{{0,3}}[\\\"'* ]{{0,11}}(?:[:=]|：)": rf"(?i)((?:{names}){_ASSIGNED}){_VALUE}{{6,}}"
+        rf"{stem}\w{{0,3}}[\\\"'* ]{{0,11}}(?:[:=]|：)": rf"(?i)((?:{names}){_ASSIGNED})(?:{value})"
         for stem in ("passw", "_pwd", "secret", "token", "密码", "key")
         for names in ["|".join(name for name in _NAMES if stem in name)]
+        for value in [rf"{_VALUE}{{6,}}" if stem in ("token", "key") else rf"{_QUOTED}|{_VALUE}{{6,}}"]
     },
 }
 _CUES = [(re.compile(cue.encode()).search, shape) for cue, shape in _SHAPES.items()]
@@ -82,7 +95,10 @@ def remember(secret: str) -> None:
 
 def remember_url(url: str) -> None:
     """Mask the credentials that a configured address carries."""
-    parts = urlsplit(url)
+    try:
+        parts = urlsplit(url)
+    except ValueError:  # it is refused where it is used
+        return
     remember(parts.password or "")
     for name, value in parse_qsl(parts.query):
         if is_secret_name(name):

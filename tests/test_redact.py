@@ -81,3 +81,30 @@ def test_arguments_are_masked_by_their_names():
 
 def test_half_a_surrogate_pair_can_be_stored():
     assert redact.mask("cut \ud83d").encode() == b"cut ?"
+
+
+@pytest.mark.parametrize("secret", ["correct horse", "(one)[two]{3}", "a;b,c&d", "ab"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        'password: "%s" next',
+        "DB_PASSWORD='%s' next",
+        '{"client_secret": "%s", "next": "1"}',
+        r'"{\"password\": \"%s\", \"next\": 1}"',
+        "密码：“%s” next",
+        'tool --password "%s" next',
+        "mysql -uroot -p'%s' next",
+        "curl -u 'admin:%s' next",
+        'curl -u admin:"%s" next',
+        'IDENTIFIED BY "%s" next',
+    ],
+)
+def test_a_quoted_password_is_masked_whatever_it_holds(line, secret):
+    assert redact.mask(line % secret) == redact.mask(line % redact.MASK) == line % redact.MASK
+
+
+@pytest.mark.parametrize(
+    "line", ['input("Password: ") or "none"', '{"error":"bad password:","user":"a"}', 'password="" user="a"']
+)
+def test_a_quote_that_opens_no_password_hides_nothing(line):
+    assert redact.mask(line) == line
