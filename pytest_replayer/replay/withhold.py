@@ -7,7 +7,8 @@ from importlib.resources import files
 
 from pytest_replayer import expressions
 from pytest_replayer.cases.model import Case, as_pattern, find_value
-from pytest_replayer.text import fold, is_cjk, plain
+from pytest_replayer.files import MB
+from pytest_replayer.text import fold, is_cjk, lower_case, plain
 from pytest_replayer.transcripts.model import Transcript
 
 GAP = "[…]"
@@ -15,6 +16,14 @@ GAP = "[…]"
 _WORD = re.compile(r"[^\W_\u3040-\u9fff\uf900-\ufaff]+")
 _HUMPS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _GAPS = re.compile(r"\0(?:[\s_./:#-]*\0)*")
+
+# What ends in one of these names a place to look.
+_KINDS = r"(?:(?:log|metric|trace|dashboard)s?(?![a-z])|日志|监控|指标|面板|看板|记录)"
+_PARTICLES = "的在从以见据看和与及或由是于了过"
+_PLACE = (  # in lower-case text
+    rf"(?<![a-z0-9])(?:[a-z0-9]{{2,30}}+(?<!ed)(?<!ing)[ -]){{1,2}}(?=[a-z]){_KINDS}"
+    rf"|(?<![^\W{_PARTICLES}])(?:[a-z0-9]{{2,30}}+ ?)?[^\W_a-z{_PARTICLES}]{{0,5}}?(?![a-z]){_KINDS}"
+)
 
 
 class Withholder:
@@ -30,6 +39,7 @@ class Withholder:
         self._terms = _terms(cause) - _terms(used) - _common_terms()
 
         names = {*data_sources, *(check.tool for check in checks), *(call.name for call in transcript.calls)}
+        names |= _places_in(plain(cause), self._terms)
         spellings = sorted({_loosely(name.strip("*").removesuffix("s")) for name in names} - {""}, key=len)
         self._sources = re.compile(
             rf"(?<![a-z])(?:{'|'.join(reversed(spellings)) or '(?!)'})s?(?![a-z])", re.I
@@ -53,9 +63,20 @@ class Withholder:
         for index in range(len(text) - 1):
             if is_cjk(text[index]) and text[index : index + 2] in self._terms:
                 hidden[index : index + 2] = True, True
-        for source in self._sources.finditer(text):
+        usual = _usual_places().finditer(text) if any(hidden) and re.search(_KINDS, text.lower()) else ()
+        for source in (*self._sources.finditer(text), *usual):
             hidden[source.start() : source.end()] = [False] * len(source[0])
         return _GAPS.sub(GAP, "".join("\0" if hide else c for c, hide in zip(text, hidden, strict=True)))
+
+
+def _places_in(cause: str, terms: set[str]) -> set[str]:
+    """The data sources that a root cause cites. A name that it also uses for the fault is the answer."""
+    if not re.search(_KINDS, lower := lower_case(cause)):
+        return set()
+    spans = [found.span() for found in re.finditer(_PLACE, lower)]
+    between = zip((0, *(end for _, end in spans)), (*(start for start, _ in spans), None), strict=True)
+    blamed = _terms(" ".join(cause[start:end] for start, end in between)) & terms
+    return {cause[start:end] for start, end in spans if blamed and not _terms(cause[start:end]) & blamed}
 
 
 def _cut(value: str, text: str) -> str:
@@ -82,7 +103,9 @@ def _loosely(words: str) -> str:
 def _terms(text: str) -> set[str]:
     """Stems of words and of their humps, and pairs of Chinese characters."""
     text = plain(text)
-    terms = {term for word in set(_WORD.findall(text)) for term in _word_terms(word)}
+    # A list of all the words is quicker to make, and takes ten times the text's memory.
+    words = set(_WORD.findall(text)) if len(text) < MB else {found[0] for found in _WORD.finditer(text)}
+    terms = {term for word in words for term in _word_terms(word)}
     if not text.isascii():
         terms.update(a + b for a, b in zip(text, text[1:], strict=False) if is_cjk(a) and is_cjk(b))  # noqa: RUF007
     return terms
@@ -99,4 +122,15 @@ def _stem(word: str) -> str:
 
 @cache
 def _common_terms() -> set[str]:
-    return _terms((files(__package__) / "templates/common-words.txt").read_text("utf-8"))
+    return _terms(_word_list("common-words.txt"))
+
+
+@cache
+def _usual_places() -> re.Pattern[str]:
+    """Data sources that every system has, such as the slow query log, whatever went wrong."""
+    names = "|".join(name.replace("-", "[ _-]?") for name in _word_list("usual-places.txt").split())
+    return re.compile(rf"(?:(?<![a-z])(?:{names})[ _-]?|(?<![a-z])|(?![a-z])){_KINDS}", re.IGNORECASE)
+
+
+def _word_list(name: str) -> str:
+    return (files(__package__) / "templates" / name).read_text("utf-8")

@@ -142,3 +142,24 @@ def test_a_team_can_replace_the_templates_and_limit_the_rounds(pytester, agent):
     write_case(pytester.path, "A", "- [ ] Cause\n  - says: OOM\n  - hint: First\n  - hint: Second")
     pytester.runpytest("--replayer-follow-ups=2").assert_outcomes(failed=1)
     assert told.conversations[0][1:] == ["One {x}\n- First", "Two\n- First\n- Second"]
+
+
+@pytest.mark.parametrize(
+    ("cause", "text", "sent"),
+    [
+        ("一条慢查询占满了线程池。", "以慢查询日志为准找到线程池", "以慢查询日志为准找到[…]"),
+        ("运维缩容了资源池，见调度器日志。", "在调度器日志里找缩容", "在调度器日志里找[…]"),
+        ("运维缩容了资源池。", "看缩容日志和资源池监控", "看[…]日志和[…]监控"),
+        ("运维误删索引，见误删记录。", "看误删记录", "看[…]记录"),
+        ("A slow query held a lock.", "Find the lock in slow query logs", "Find the […] in slow query logs"),
+        ("Eviction, per Raft store metrics.", "Read Raft store metrics", "Read Raft store metrics"),
+        ("Compaction stalled writes.", "Read the compaction logs", "Read the […] logs"),
+        ("Compaction stalled: see compaction logs.", "Read compaction logs", "Read […] logs"),
+        ("Verbose debug logs.", "Blame verbose debug logs", "Blame […] logs"),
+    ],
+)
+def test_a_place_to_look_is_named_and_the_answer_is_not(pytester, agent, cause, text, sent):
+    told = agent(lambda said: "No idea.")
+    write_case(pytester.path, "A", f"## Root cause\n{cause}\n## Rubric\n- [ ] {text}\n  - calls: x")
+    pytester.runpytest("--replayer-follow-ups=1")
+    assert f"- {sent}\n" in told.conversations[0][1]
