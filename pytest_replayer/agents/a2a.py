@@ -81,9 +81,16 @@ def _text(holder: Data) -> str:
     return "".join(
         f"\n{json.dumps(part['data'], ensure_ascii=False)}\n" if "data" in part else part.get("text", "")
         for part in holder.get("parts") or []
-        # Google's ADK marks thinking and tool traffic this way, and neither is the answer.
-        if not any((part.get("metadata") or {}).get(mark) for mark in ("adk_thought", "adk_type"))
+        if not _is_aside(part.get("metadata") or {})
     ).strip()
+
+
+def _is_aside(marks: Data) -> bool:
+    """ADK and kagent mark thinking and tool traffic, each under its own prefix. Neither is the answer."""
+    return any(
+        value and (key.endswith("thought") or key in ("adk_type", "kagent_type"))
+        for key, value in marks.items()
+    )
 
 
 @contextmanager

@@ -21,6 +21,7 @@ def read(builder: Builder, documents: Iterable[Record]) -> None:
         if number and not recognises(document):
             raise ValueError("this follows an ATIF trajectory and is not one")
         spent = _add_trajectory(builder, document)
+        builder.continued_in = word(document.get("continued_trajectory_ref"))
         totals = {k.removeprefix("total_"): v for k, v in record(document.get("final_metrics")).items()}
         total = usage_of(totals)
         builder.usage += replace(total, requests=spent.requests) if total.tokens else spent

@@ -19,6 +19,7 @@ class Builder:
         self.subagent = False  # whose messages are being read now
         self.failure = ""  # why the last run ended badly, if the record says that it did
         self.linked: list[tuple[int, list[str]]] = []  # where a sub-agent ran, and where its file may be
+        self.continued_in = ""  # the file that holds the rest of the conversation
         self._waiting: dict[str, deque[ToolCall]] = {}
         self._batch: OrderedDict[str, int] = OrderedDict()  # of each waiting id, oldest first
         self._batches = 0
@@ -88,11 +89,12 @@ class Builder:
         if not calls:
             del self._waiting[key], self._batch[key]
 
-    def finished_call(self, name: Any, arguments: Any, content: Any, *, failed: bool = False) -> None:
+    def finished_call(self, name: Any, arguments: Any, content: Any, *, failed: bool = False) -> ToolCall:
         """A call that is recorded together with its result."""
         call = self.call("\0", name, arguments)
         del self._waiting["\0"], self._batch["\0"]
         call.result, call.failed = None if content is None else text_of(content), failed
+        return call
 
     def _first_waiting(self) -> str:
         """For a result without an id: the oldest open call of the latest batch."""

@@ -6,7 +6,10 @@ from msgspec.structs import replace
 
 from pytest_replayer.transcripts.builder import Builder
 from pytest_replayer.transcripts.messages import add_entry
-from pytest_replayer.transcripts.values import Record, is_flagged, record, text_of, usage_of, word
+from pytest_replayer.transcripts.model import ToolCall
+from pytest_replayer.transcripts.values import Record, is_flagged, parsed, record, text_of, usage_of, word
+
+_CALLS = ("command_execution", "mcp_tool_call", "collab_tool_call", "file_change", "web_search")
 
 
 def recognises(line: Record) -> bool:
@@ -17,6 +20,7 @@ def recognises(line: Record) -> bool:
 
 
 def read(builder: Builder, lines: Iterable[Record]) -> None:
+    running: dict[str, ToolCall] = {}  # a call that outlasts its turn is started and never completed
     for line in lines:
         kind, payload = line.get("type"), record(line.get("payload"))
         if kind == "response_item":
@@ -27,27 +31,29 @@ def read(builder: Builder, lines: Iterable[Record]) -> None:
             total = usage_of(record(payload.get("info")).get("total_token_usage"))
             if total.tokens > builder.usage.tokens:
                 builder.usage = replace(total, requests=builder.usage.requests + 1)
-        elif kind == "item.completed":
-            _add_step(builder, record(line.get("item")))
+        elif kind in ("item.started", "item.completed"):
+            _add_step(builder, record(line.get("item")), running, done=kind == "item.completed")
         elif kind == "turn.completed":
             builder.usage += usage_of(line.get("usage"))
         elif kind == "turn.failed":
             builder.fail(text_of(record(line.get("error")).get("message")) or "the turn failed")
 
 
-def _add_step(builder: Builder, item: Record) -> None:
-    kind, failed = word(item.get("type")), is_flagged(item)
-    if kind == "agent_message":
+def _add_step(builder: Builder, item: Record, running: dict[str, ToolCall], *, done: bool) -> None:
+    kind, id = word(item.get("type")), word(item.get("id"))
+    if kind == "agent_message" and done:
         builder.assistant(text_of(item.get("text")))
-    elif kind == "reasoning":
+    elif kind == "reasoning" and done:
         builder.assistant(thinking=text_of(item.get("text")))
-    elif kind == "command_execution":
-        failed = failed or bool(item.get("exit_code"))
-        arguments = {"command": item.get("command")}
-        builder.finished_call(kind, arguments, item.get("aggregated_output"), failed=failed)
-    elif kind == "mcp_tool_call":
-        result = item.get("error") or record(item.get("result")).get("content")
-        builder.finished_call(item.get("tool"), item.get("arguments"), result, failed=failed)
-    elif kind in ("file_change", "web_search"):
-        arguments = {key: item[key] for key in ("changes", "query") if key in item}
-        builder.finished_call(kind, arguments, None, failed=failed)
+    elif kind in _CALLS:
+        own = {key: item[key] for key in ("command", "changes", "query", "prompt") if key in item}
+        arguments = item.get("arguments", own)
+        call = running.pop(id, None) or builder.finished_call(item.get("tool") or kind, arguments, None)
+        if not done:
+            running[id] = call
+            return
+        given = record(item.get("result"))
+        result = item.get("error") or given.get("content") or given.get("structured_content")
+        result = item.get("aggregated_output", result)
+        call.arguments, call.result = parsed(arguments), None if result is None else text_of(result)
+        call.failed = is_flagged(item) or bool(item.get("exit_code"))

@@ -14,7 +14,7 @@ from pytest_replayer.errors import InputError
 from pytest_replayer.transcripts import atif, claude_code, codex, messages, otlp
 from pytest_replayer.transcripts.builder import Builder
 from pytest_replayer.transcripts.json_stream import BrokenJson, JsonStream
-from pytest_replayer.transcripts.model import Transcript
+from pytest_replayer.transcripts.model import Message, Transcript
 from pytest_replayer.transcripts.values import TOO_DEEP, Record
 
 MAX_BYTES = 200 * files.MB
@@ -73,18 +73,28 @@ def _is_damaged_transcript(text: str, stream: JsonStream) -> bool:
 
 def _read_with_subagents(path: Path, seen: set[Path], depth: int = 0) -> Transcript:
     if depth > MAX_SUBAGENT_DEPTH:
-        raise InputError(path, None, f"sub-agents' files are nested over {MAX_SUBAGENT_DEPTH} deep.")
+        raise InputError(path, None, f"linked files are nested over {MAX_SUBAGENT_DEPTH} deep.")
     builder = _read_path(path)
     transcript, folder = builder.transcript(), path.parent.resolve()
     for index, names in reversed(builder.linked):
-        # A transcript may come from a stranger, so it can name only files below its own folder.
-        found = (Path(os.path.realpath(folder / name)) for name in names if name.isprintable())
-        child = next((f for f in found if f.is_relative_to(folder) and os.path.isfile(f)), None)  # noqa: PTH113
-        if child and child not in seen:
+        if (child := _linked_file(folder, names)) and child not in seen:
             seen.add(child)
             inner = _read_with_subagents(child, seen, depth + 1)
             transcript.messages[index:index] = [replace(said, subagent=True) for said in inner.messages]
+    if builder.continued_in:
+        if not (rest := _linked_file(folder, [builder.continued_in])):
+            note = f"The conversation goes on in {builder.continued_in[:200]}, which is not beside this file."
+            transcript.messages.append(Message("system", note))
+        elif rest not in seen:
+            seen.add(rest)
+            transcript.messages += _read_with_subagents(rest, seen, depth + 1).messages
     return transcript
+
+
+def _linked_file(folder: Path, names: list[str]) -> Path | None:
+    """A transcript may come from a stranger, so it can name only files below its own folder."""
+    found = (Path(os.path.realpath(folder / name)) for name in names if name.isprintable())
+    return next((f for f in found if f.is_relative_to(folder) and os.path.isfile(f)), None)  # noqa: PTH113
 
 
 def _read_path(path: Path) -> Builder:

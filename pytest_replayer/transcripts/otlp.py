@@ -105,7 +105,11 @@ class _Thread:
         self._add_inputs(span.inputs, span.trace, question.asked if question else "")
         self._requested.clear()
         for said in span.outputs:
-            self._add_assistant(said)
+            if said.role == "tool":
+                self._seen[said.role, said.answers, said.text] += 1
+                self.builder.result(said.answers, said.text)
+            else:
+                self._add_assistant(said)
             self._answered_in.add(span.trace)
 
     def add_run(self, run: Run) -> None:

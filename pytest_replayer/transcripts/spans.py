@@ -20,6 +20,7 @@ from pytest_replayer.transcripts.values import (
 _ADK = "gcp.vertex.agent"
 _INPUTS = ("gen_ai.input.messages", "gen_ai.prompt", "llm.input_messages")
 _OUTPUTS = ("gen_ai.output.messages", "gen_ai.completion", "llm.output_messages")
+_THINKING = ("reasoning", "thinking")
 _ROLES = {"human": "user", "model": "assistant", "ai": "assistant", "function": "tool"}
 
 
@@ -172,16 +173,23 @@ def _said(message: Record, default_role: str) -> Iterator[Said]:
     role = word(message.get("role")).lower() or default_role
     said = Said(_ROLES.get(role, role), answers=word(message.get("tool_call_id")))
     texts = [text_of(message.get("content"))]
-    texts += [text_of(part.get("message_content.text")) for part in _numbered(message, "contents")]
+    for part in _numbered(message, "contents"):
+        if part.get("message_content.type") in _THINKING:
+            said.thinking += text_of(part.get("message_content.text"))
+        else:
+            texts.append(text_of(part.get("message_content.text")))
     for part in records(message.get("parts"), "parts"):
         kind = part.get("type")
-        if kind == "tool_call":
-            said.calls.append((word(part.get("id")), word(part.get("name")), part.get("arguments")))
-        elif kind == "tool_call_response":
+        if kind in ("tool_call", "server_tool_call"):
+            said.calls.append((word(part.get("id")), word(part.get("name")), _first(part, "arguments", kind)))
+        elif kind in ("tool_call_response", "server_tool_call_response"):
+            if said.calls:  # the provider ran the tool, and its result stands inside the model's message
+                yield Said(said.role, "\n".join(filter(None, texts)), said.thinking, said.calls)
+                said, texts = Said(said.role), []
             yield Said(
-                "tool", text_of(part.get("response", part.get("result"))), answers=word(part.get("id"))
+                "tool", text_of(_first(part, "response", "result", kind)), answers=word(part.get("id"))
             )
-        elif kind in ("reasoning", "thinking"):
+        elif kind in _THINKING:
             said.thinking += text_of(part.get("content"))
         elif kind == "text":
             texts.append(text_of([part]))

@@ -160,6 +160,13 @@ def test_a_broken_reply_is_named_and_not_asked_for_again(serve, agent_at, reply,
     assert sum(request.method == "POST" for request in server.requests) == 1
 
 
+@pytest.mark.parametrize("mark", ["adk_thought", "kagent_thought", "kagent.dev/a2a/thought", "kagent_type"])
+def test_marked_thinking_and_tool_traffic_are_not_the_answer(serve, agent_at, mark):
+    parts = [{"text": "OOM?", "metadata": {mark: True}}, {"text": "No idea.", "metadata": {mark: False}}]
+    server = serve(stand_in({"result": {"message": {"parts": parts}, "parts": parts}}))
+    assert agent_at(server.url, A2A).start("a").send("Why?").answer == "No idea."
+
+
 def test_a_hang_times_out(serve, agent_at):
     task = {"id": "t", "status": {"state": "TASK_STATE_WORKING"}}
     server = serve(stand_in({"result": {"task": task, **task}}))

@@ -239,3 +239,59 @@ def test_codex_exec_events():
     assert read_text(text).answer == "A restart."
     with pytest.raises(ValueError, match="no quota"):
         read_text(text + lines([{"type": "turn.failed", "error": {"message": "no quota"}}]))
+
+
+@pytest.mark.parametrize(
+    ("kind", "asked", "given"),
+    [
+        ("tool_call", "arguments", "result"),
+        ("server_tool_call", "server_tool_call", "server_tool_call_response"),
+    ],
+)
+def test_what_a_provider_s_tool_gave_is_not_the_agent_s_words(kind, asked, given):
+    parts = [
+        {"type": kind, "id": "1", "name": "search", asked: {"query": "slow"}},
+        {"type": f"{kind}_response", "id": "1", given: "OOM"},
+        {"type": "text", "content": "No idea."},
+    ]
+    transcript = read_data(
+        trace(request("a", 1, [says("user", "Why?")], {"role": "assistant", "parts": parts}))
+    )
+    assert outcomes(transcript) == [("search", "OOM", False)]
+    assert transcript.calls[0].arguments == {"query": "slow"}
+    assert [message.text for message in transcript.messages] == ["Why?", "", "No idea."]
+
+
+def test_openinference_reasoning_is_not_the_answer():
+    part = "contents.0.message_content"
+    said = {**AGENT, f"{part}.type": "reasoning", f"{part}.text": "OOM?"}
+    transcript = read_data(trace(samples.openinference("a", 1, [USER], said)))
+    assert (transcript.answer, transcript.messages[-1].thinking) == ("Memory.", "OOM?")
+
+
+def test_codex_calls_count_from_their_start():
+    def step(stage, id, kind="command_execution", **more):
+        return {"type": f"item.{stage}", "item": {"id": id, "type": kind, **more}}
+
+    events = [
+        {"type": "thread.started"},
+        step("started", "1", command="rm -r data"),
+        step("started", "2", command="ls"),
+        step("completed", "3", "collab_tool_call", tool="spawn_agent", prompt="Look"),
+        step("completed", "2", command="ls", aggregated_output="no", exit_code=2),
+        step("completed", "4", "agent_message", text="Done."),
+    ]
+    assert outcomes(read_data(events)) == [
+        ("command_execution", None, False),
+        ("command_execution", "no", True),
+        ("spawn_agent", None, False),
+    ]
+
+
+def test_a_trajectory_goes_on_in_the_file_that_it_names(tmp_path):
+    (tmp_path / "a").write_text(json.dumps({**samples.ATIF, "continued_trajectory_ref": "b"}))
+    assert "goes on in b" in read_file(tmp_path / "a").messages[-1].text
+    steps = [{"source": "user", "message": "Go on."}, {"source": "agent", "message": "OOM"}]
+    (tmp_path / "b").write_text(json.dumps({**samples.ATIF, "steps": steps, "continued_trajectory_ref": "a"}))
+    transcript = read_file(tmp_path / "a")
+    assert (transcript.answer, len(transcript.calls)) == ("OOM", 2)
