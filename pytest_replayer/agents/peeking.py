@@ -15,6 +15,7 @@ from pytest_replayer.settings import Settings
 from pytest_replayer.transcripts.model import ToolCall
 
 _WORD = re.compile(r"[^\s\"'`;|&<>(),=:]+")
+_SPACED = re.compile(r"""(?:"[^"\n]*+"|'[^'\n]*+'|\\ |[^\s"'`;|&<>(),=:])++""")  # a word as a shell reads it
 _SHORTEST_TELLING_LINE = 25
 _LONGEST_PATH = 4096
 
@@ -60,8 +61,7 @@ class Watch:
 
     def _named(self, call: ToolCall) -> str:
         texts = list(_strings(call.arguments))
-        # A whole text may be one path, with spaces in it.
-        words = dict.fromkeys(word for text in texts for word in (text, *_WORD.findall(text)))
+        words = dict.fromkeys(word for text in texts for word in _words(text))
         paths = [w for w in words if ("/" in w or w == "..") and len(w) < _LONGEST_PATH and w.isprintable()]
         for word in paths:
             if (path := _resolved(self._folder, word)) in self._answers.parents:
@@ -96,6 +96,12 @@ class Watch:
         if self._visited and any(line in result for line in self._answers.lines):
             return "the text of a case"
         return ""
+
+
+def _words(text: str) -> list[str]:
+    """A path with spaces in it is a whole text, or is quoted, or has them escaped."""
+    spaced = (re.sub(r"[\"']|\\(?= )", "", word) for word in _SPACED.findall(text) if " " in word)
+    return [text, *_WORD.findall(text), *spaced]
 
 
 def _resolved(base: Path, word: str) -> Path:
