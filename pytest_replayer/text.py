@@ -8,7 +8,7 @@ _CJK = "\u3001-\u30ff\u3400-\u9fff\uf900-\ufaff"
 _CJK_FIRST_BYTES = b"\xe3\xe4\xe5\xe6\xe7\xe8\xe9\xef"
 _ESCAPED = re.compile(r"\\([_*#`\[\]()|.!-])")
 _STARS = re.compile(r"\*(?:(?<=\S\*)\**|\*+|(?=\S))")  # a lone star, as in `SELECT *`, is not emphasis
-_UNDERSCORES = re.compile(r"_(?:(?<!\w_)_*|_*(?!\w))")
+_UNDERSCORES = re.compile(r"_(?<!__)(?:(?<!\w_)_*|_*+(?!\w))")
 _CONTROL = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _LOOKALIKES = dict.fromkeys("\u200b\u200c\u200d\u2060\ufeff\u00ad", "")
 _LOOKALIKES |= dict(zip("‘’“”‐‑–−", "''\"\"----", strict=True))

@@ -16,7 +16,7 @@ _MODAL = re.compile(r"(?:(?:must|should|shall|does|do) )?(?:(never|not|no) )?(.*
 _QUOTED = re.compile(r"\"[^\"]+\"|'[^']+'|“[^”]+”|「[^」]+」")
 _SEVERAL = re.compile(r"[`\"”]\s*(?:or|and|[,，、或和/|])\s*[`\"“]")
 _CALL = re.compile(
-    r"(`[^`]+`|\S+)(?:\s+with\s+(.+?))?(?:\s+before\s+(`[^`]+`|[\w.*?\[\]:-]+))?", re.IGNORECASE
+    r"(`[^`]+`|\S+)(?:\s++with\s++(.*?\S))?(?:\s++before\s++(`[^`]+`|[\w.*?\[\]:-]+))?", re.IGNORECASE
 )
 
 

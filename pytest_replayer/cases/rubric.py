@@ -20,11 +20,13 @@ from pytest_replayer.cases.model import Check, Checkbox
 from pytest_replayer.text import is_cjk
 
 MAX_CHECKBOXES = 200
+MAX_KEYED_LINES = 1_000
+MAX_LINES = 10_000
 
 _LINE = re.compile(r"([\s>]*)((?:(?:[-*+•·–—－]|\d{1,9}[.)])\s+|\d{1,9}、\s*){0,5})(.*)")
 _BOX = re.compile(r"\[[\sxX✓✔√]\](?![(\[])\s*(.*)")
 _LIKE_A_BOX = re.compile(
-    r"(?:[-*+•·–—－|#]+|\d+[.)、])?\s*[*_\\]*(?:[\[【［]\s*[-xXvV✓✔√*~]?\s*\\?[\]】］](?![(\[])|[☐☑☒□])"
+    r"(?:[-*+•·–—－|#]++|\d+[.)、])?\s*+[*_\\]*+(?:[\[【［]\s*+[-xXvV✓✔√*~]?\s*\\?[\]】］](?![(\[])|[☐☑☒□])"
     r"|(?:[(（]?\w{1,3}[.)）]|[^`:：]{1,20}[:：])\s*\[ \]\s+\S"  # behind a letter or a label
     r"|(?=\|).*\|\s*(?:\[[ xX]\]|[☐□])(?![(\[])"  # in a table
 )
@@ -32,6 +34,7 @@ _HEADING = re.compile(r"(#{1,6})(?:\s+|(?=[^\x00-\x7f]))(.*)|(?:\*\*|__)([^*_]+)
 _LABEL = re.compile(r"[*_]*([^*_:：.,，。]{2,30})[*_]*(?: ?[(（][^)）]*[)）])?[:：][*_]*\s*(.*)")
 _NOTE = re.compile(r"[*_]*(?:notes?|nb|total|注意?|备注|说明)[*_]*[:：]|\*\*.*[:：]\**$", re.IGNORECASE)
 _RULE = re.compile(r"([-=*_])\1{2,}")
+_TITLE_FRAME = re.compile(r"^[\W\d_]*(?:(?:the|expected|actual|true) |预期|真实|实际)*|[:：(（].*|[*_]", re.I)
 _BOLD = 7  # the level of a heading that is only bold, or only a label
 _SECTIONS = {
     "rubric": re.compile(r"rubric|scoring|checklist|评分", re.IGNORECASE),
@@ -68,6 +71,9 @@ class _Box:
 
 
 def read_rubric(body: str, first_line: int) -> Rubric:
+    if body.count("\n") > MAX_LINES:
+        problem = f"a case may have {MAX_LINES:,} lines. Move pasted data to another file."
+        return Rubric(problems=[(first_line + MAX_LINES, problem)])
     return _Reader(body, first_line).read()
 
 
@@ -82,6 +88,8 @@ class _Reader:
         self.section = ""
         self.section_level = 0
         self.titled = ""  # the section that only the page's title has named so far
+        self.headed = False  # whether there has been a heading
+        self.ahead = 0, False  # the line at which `heads_boxes` last stopped, and its answer
 
     def read(self) -> Rubric:
         code, comments = self.literal_lines()
@@ -96,6 +104,12 @@ class _Reader:
             if len(self.boxes) > MAX_CHECKBOXES or len(self.rubric.problems) > MAX_CHECKBOXES:
                 problem = f"a case may have {MAX_CHECKBOXES} checkboxes. Split it."
                 return Rubric(problems=[*self.rubric.problems[:5], (self.first_line + index, problem)])
+        if (
+            len(self.lines) > MAX_KEYED_LINES
+            and sum(len(b.entries) - 1 for b in self.boxes) > MAX_KEYED_LINES
+        ):
+            problem = f"a case may have {MAX_KEYED_LINES:,} checks, hints and other keyed lines. Split it."
+            return Rubric(problems=[(self.boxes[-1].entries[-1].line, problem)])
         self.rubric.checkboxes = [self.checkbox(box) for box in self.boxes]
         return self.rubric
 
@@ -196,6 +210,9 @@ class _Reader:
         else:
             return bool(_RULE.fullmatch(text))
         name, nested = _section_of(title), level > self.section_level
+        first, self.headed = not self.headed, True
+        if first and level == 1 and name not in ("", "rubric") and self.only_mentions(name, title):
+            return True
         if name and nested and self.section == "rubric" and self.heads_boxes(index):
             return True  # "Root cause" here only names a group of checkboxes
         if name:
@@ -207,13 +224,23 @@ class _Reader:
             self.section = ""
         return True
 
+    def only_mentions(self, name: str, title: str) -> bool:
+        """Whether the first heading is the page's title, as "T-1: wrong root cause" is, and no section's."""
+        bare = _TITLE_FRAME.sub("", title).strip()
+        found = _SECTIONS[name].match(bare)
+        has_peers = len(re.findall(r"(?m)^(?:# |===)", self.body)) > 1
+        return not found or not (has_peers or bare[found.end() :].lower() in ("", "s", " chain", "链"))
+
     def heads_boxes(self, index: int) -> bool:
         """Whether a checkbox comes before the next heading."""
-        for at in range(index + 1, len(self.lines)):
-            found = _LINE.match(self.lines[at])
-            if found and (_BOX.match(found[3]) or _HEADING.match(found[3])):
-                return found[3][0] == "["
-        return False
+        if index >= self.ahead[0]:
+            self.ahead = len(self.lines), False
+            for at in range(index + 1, len(self.lines)):
+                found = _LINE.match(self.lines[at])
+                if found and (_BOX.match(found[3]) or _HEADING.match(found[3])):
+                    self.ahead = at, found[3][0] == "["
+                    break
+        return self.ahead[1]
 
     def label(self, text: str) -> bool:
         """`Root cause: …` starts a section, unless a real heading already says where the line belongs."""

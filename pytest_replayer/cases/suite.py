@@ -104,8 +104,8 @@ def _read_registry(path: Path) -> dict[str, tuple[int, Fields]]:
         case_id = str(fields.values.pop("issue_id", None) or fields.values.pop("id", None) or "").strip()
         if not case_id:
             raise InputError(path, line, "an entry has no id. Start it with `- issue_id: ID`.")
-        if re.search(r"[/\\\x00]|^\.", case_id):
-            raise InputError(path, line, f"`{case_id}` cannot be a folder's name. Use the name alone.")
+        if re.search(r"[/\\\x00]|^\.", case_id) or len(case_id.encode()) > 255:
+            raise InputError(path, line, f"`{case_id[:200]}` cannot be a folder's name. Use the name alone.")
         if case_id in entries:
             problem = f"`{case_id}` also has an entry on line {entries[case_id][0]}. Keep one of them."
             fields.problems.append(str(InputError(path, line, problem)))

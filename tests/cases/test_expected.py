@@ -96,6 +96,7 @@ AS_SAVED = {
         ("## Scoring rubric", "评分："),
     ],
     "a title": [("## Root cause", "# T-1: root cause analysis\nCluster 7\n## Root cause")],
+    "a title with a colon": [("## Root cause", "# Root cause analysis: cluster 7\nText\n## Root cause")],
     "groups": [
         ("- [ ] Look", "### Evidence\nAbout data.\n- [ ] Look"),
         ("- [ ] Name", "### Root cause\nFull marks for this.\n- [ ] Name"),
@@ -286,3 +287,19 @@ PIECES = [
 def test_any_text_is_a_case_that_can_run_or_says_why_not(pieces):
     case = parse_case(HEAD * (len(pieces) % 2) + "".join(pieces), PATH)
     assert case.problems or (case.prompt and case.checkboxes and all(box.checks for box in case.checkboxes))
+
+
+@pytest.mark.parametrize(
+    ("start", "cause"),
+    [
+        ("# T-1: wrong root cause\nSlow.", ""),
+        ("# T-1: wrong root cause\nSlow.\n# Rubric", ""),
+        ("# Root cause analysis of cluster 7\nSlow.\n## Rubric", ""),
+        ("# 集群 7 根因分析\n慢。\n## 评分", ""),
+        ("# 1. Expected root cause\nOOM\n## Rubric", "OOM"),
+        ("# Root cause: OOM\n## Rubric", "OOM"),
+        ("# 根因分析\nOOM\n# 评分", "OOM"),
+    ],
+)
+def test_a_title_that_mentions_the_root_cause_is_not_one(start, cause):
+    assert parse_case(f"{HEAD}{start}\n- [ ] A", PATH).root_cause == cause
