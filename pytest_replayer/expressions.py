@@ -10,6 +10,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache, lru_cache
+from math import prod
 from typing import TYPE_CHECKING, Any
 
 from pytest_replayer.errors import ReplayerError
@@ -68,7 +69,7 @@ def _time_limit(pattern: str, text: str) -> Iterator[float]:
 
 @lru_cache(maxsize=512)
 def _quick(pattern: str) -> re.Pattern[str] | None:
-    _check_size(pattern)
+    _unrolled_size(pattern)
     if _PLAIN_SYNTAX.fullmatch(pattern):
         with suppress(re.error, OverflowError, RecursionError):
             # With IGNORECASE this engine cannot skip ahead to a pattern's first letters.
@@ -78,25 +79,41 @@ def _quick(pattern: str) -> re.Pattern[str] | None:
     return None
 
 
-@lru_cache(maxsize=512)
 def _compiled(pattern: str) -> "regex.Pattern[str]":
+    return _small(pattern) or _large(pattern)
+
+
+@lru_cache(maxsize=512)
+def _small(pattern: str) -> "regex.Pattern[str] | None":
+    return _compile(pattern) if _unrolled_size(pattern) <= MAX_CHARS else None
+
+
+@lru_cache(maxsize=8)  # each may take tens of MB
+def _large(pattern: str) -> "regex.Pattern[str]":
+    return _compile(pattern)
+
+
+def _compile(pattern: str) -> "regex.Pattern[str]":
     import regex
 
-    _check_size(pattern)
     try:
         return regex.compile(pattern, regex.IGNORECASE | regex.MULTILINE, cache_pattern=False)
     except (regex.error, RecursionError, KeyError, ValueError) as error:
         raise BadPatternError(pattern, str(error)) from None
 
 
-def _check_size(pattern: str) -> None:
+def _unrolled_size(pattern: str) -> int:
+    """About how many nodes the engine makes of it. Raises if that is too many."""
     if len(pattern) > MAX_CHARS:
         raise BadPatternError(pattern, f"it is longer than {MAX_CHARS:,} characters")
     repeats = 1
     for of_group, of_one in _COUNT.findall(pattern):
         repeats *= max(int(of_group or of_one), 1)
+    if "){" in pattern:
+        repeats = max(repeats, len(pattern) * prod(max(int(n), 1) for n in re.findall(r"\)\{(\d+)", pattern)))
     if repeats > MAX_REPEATS:  # the engine unrolls them, in memory, before any time limit applies
         raise BadPatternError(pattern, f"its counted repeats multiply to over {MAX_REPEATS:,}")
+    return repeats
 
 
 class _InterruptedError(Exception):

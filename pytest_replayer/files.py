@@ -13,21 +13,27 @@ from pytest_replayer.errors import InputError, ReplayerError, place
 MB = 1_000_000
 MAX_YAML_BYTES = 20 * MB
 MAX_YAML_DEPTH = 50
-MAX_YAML_VALUES = 2_000_000  # counted with aliases expanded
+MAX_YAML_VALUES = 1_000_000  # counted with aliases expanded, and one more for each 100 characters of a text
+
+_TOO_DEEP = f"the YAML is nested over {MAX_YAML_DEPTH} deep. Flatten it."
 
 
 def read_text(path: Path, limit: int) -> str:
     """UTF-8 text without its BOM, with `\\n` line ends. A file above `limit` bytes is refused unread."""
     try:
-        if (size := path.stat().st_size) > limit:
-            problem = f"the file has {size / MB:.1f} MB and the limit is {limit / MB:g} MB. Shorten it."
-            raise InputError(path, None, problem)
+        check_size(path, limit)
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(path, line, "this is not UTF-8 text. Save the file as UTF-8.") from None
     except OSError as error:
         raise InputError(path, None, f"cannot read the file: {error.strerror}.") from None
+
+
+def check_size(path: Path, limit: int) -> None:
+    if (size := path.stat().st_size) > limit:
+        problem = f"the file has {size / MB:.1f} MB and the limit is {limit / MB:g} MB. Shorten it."
+        raise InputError(path, None, problem)
 
 
 def write_atomic(path: Path, data: str | bytes, *, replace: bool = True) -> None:
@@ -75,6 +81,8 @@ def parse_yaml(text: str, path: Path, first_line: int = 1) -> Any:
         problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
         remedy = "Indent with spaces, end each key with a plain `: `, and quote a value that holds `: `."
         line = first_line + (mark.line if mark else 0)
+        if "nesting depth" in problem:  # the scanner runs ahead, and may meet a limit of its own first
+            raise InputError(path, line, _TOO_DEEP) from None
         raise InputError(path, line, f"this is not valid YAML ({problem}). {remedy}") from None
 
 
@@ -83,7 +91,8 @@ class _YamlBuilder:
 
     def __init__(self, path: Path, first_line: int) -> None:
         self.path, self.first_line = path, first_line
-        self.anchors: dict[str, tuple[Any, int]] = {}
+        self.anchors: dict[str, tuple[Any, int, int]] = {}  # the value, its size and its height
+        self.heights: dict[int, tuple[Any, int]] = {}  # by id; holding the value keeps that unique
         self.values = 0
 
     def build(self, text: str) -> Any:
@@ -101,11 +110,12 @@ class _YamlBuilder:
     def value(self, event: Any, depth: int) -> Any:
         kind, before = type(event).__name__, self.values
         if depth > MAX_YAML_DEPTH:
-            raise self.error(event, f"the YAML is nested over {MAX_YAML_DEPTH} deep. Flatten it.")
+            raise self.error(event, _TOO_DEEP)
         size = 1
         value: Any
         if kind == "ScalarEvent":
             value = None if not event.style and event.value in ("", "~", "null") else event.value
+            size += len(event.value) // 100
         elif kind == "SequenceStartEvent":
             value = []
             while type(item := next(self.events)).__name__ != "SequenceEndEvent":
@@ -113,7 +123,9 @@ class _YamlBuilder:
         elif kind == "MappingStartEvent":
             value = self.mapping(event, depth + 1)
         elif event.anchor in self.anchors:
-            value, size = self.anchors[event.anchor]
+            value, size, height = self.anchors[event.anchor]
+            if depth + height > MAX_YAML_DEPTH:
+                raise self.error(event, _TOO_DEEP)
         else:
             raise self.error(event, f"`*{event.anchor}` names no anchor. Quote a value that starts with `*`.")
         self.values += size
@@ -122,8 +134,16 @@ class _YamlBuilder:
                 event, f"the YAML expands to over {MAX_YAML_VALUES:,} values. Use fewer aliases."
             )
         if event.anchor and kind != "AliasEvent":
-            self.anchors[event.anchor] = value, self.values - before
+            self.anchors[event.anchor] = value, self.values - before, self.height(value)
         return value
+
+    def height(self, value: Any) -> int:
+        if not isinstance(value, list | dict):
+            return 0
+        if id(value) not in self.heights:
+            items = value.values() if isinstance(value, dict) else value
+            self.heights[id(value)] = value, 1 + max(map(self.height, items), default=-1)
+        return self.heights[id(value)][1]
 
     def mapping(self, start: Any, depth: int) -> YamlMap:
         found = YamlMap()
@@ -138,7 +158,7 @@ class _YamlBuilder:
                 for base in value if isinstance(value, list) else [value]:
                     if not isinstance(base, dict):
                         raise self.error(event, "`<<` merges mappings only.")
-                    found.update(base | found)
+                    found.update({name: base[name] for name in base if name not in found})
             else:
                 found[key], found.lines[key] = value, self.line(event)
         return found

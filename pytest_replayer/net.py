@@ -28,6 +28,9 @@ FIRST_WAIT_SECONDS = 0.25
 MAX_WAIT_SECONDS = 120.0
 MAX_REPLY_BYTES = 100 * MB
 
+# A body from the settings may hold one of TOML's dates.
+_JSON = json.JSONEncoder(ensure_ascii=False, default=lambda moment: moment.isoformat())
+
 
 @dataclass(frozen=True)
 class Response:
@@ -110,7 +113,7 @@ class Endpoint:
     def send(self, method: str, path: str, body: Any = None, *, timeout: float = 60) -> Response:
         """One attempt, whatever its status. Raises ServiceError when no whole response came in time."""
         url, deadline = quote(self.url(path), safe=string.punctuation), time.monotonic() + timeout
-        content = None if body is None else json.dumps(body, ensure_ascii=False).encode(errors="replace")
+        content = None if body is None else _JSON.encode(body).encode(errors="replace")
         headers = self._headers if body is None else {"content-type": "application/json", **self._headers}
         limits = {"timeout": {"connect": min(timeout, 15), "read": timeout, "write": timeout}}
         try:
@@ -183,6 +186,7 @@ def origin(url: str) -> str:
         parts = urlsplit(url)
         port = parts.port or {"http": 80, "https": 443}[parts.scheme]
         if parts.hostname and parts.scheme in ("http", "https"):
+            parts.hostname.encode("idna")  # as a look-up does, which fails on an empty label
             host = f"[{parts.hostname}]" if ":" in parts.hostname else parts.hostname
             return f"{parts.scheme}://{host}:{port}"
     except (ValueError, KeyError):

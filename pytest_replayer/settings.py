@@ -16,7 +16,10 @@ from pytest_replayer.expressions import BadPatternError, search
 from pytest_replayer.files import MB, read_text
 
 Positive = Annotated[int, Meta(ge=1)]
-Seconds = Annotated[float, Meta(gt=0)]
+Seconds = Annotated[float, Meta(gt=0, le=7 * 86_400)]
+
+MAX_KEY_PARTS = 100  # tomllib's time and memory grow with their square
+_LONG_KEY = rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{MAX_KEY_PARTS}}}"""
 
 
 class Table(Struct, forbid_unknown_fields=True, kw_only=True):
@@ -169,17 +172,27 @@ def _nearest_suite(start: Path) -> Path:
 def _find_table(start: Path) -> tuple[Path | None, dict[str, Any]]:
     for folder in (start, *start.parents):
         if (file := folder / "pyproject.toml").is_file():
-            try:
-                tools = tomllib.loads(read_text(file, MB)).get("tool")
-            except (tomllib.TOMLDecodeError, RecursionError) as error:
-                line = re.search(r"at line (\d+)", str(error))
-                raise InputError(file, line and int(line[1]), f"this is not valid TOML: {error}.") from None
+            tools = _read_toml(file).get("tool")
             for name, table in tools.items() if isinstance(tools, dict) else ():
                 if name.lower() == "replayer":
                     return file, _spelt_plainly(table, Settings)
         if (folder / ".git").exists():
             break
     return None, {}
+
+
+def _read_toml(file: Path) -> dict[str, Any]:
+    text = read_text(file, MB)
+    for number, row in enumerate(text.split("\n"), 1):
+        if row.count(".") >= MAX_KEY_PARTS and re.search(_LONG_KEY, row):
+            raise InputError(file, number, f"a key has over {MAX_KEY_PARTS} parts. Flatten it.")
+    try:
+        return tomllib.loads(text)
+    except RecursionError:
+        raise InputError(file, None, "the TOML is nested hundreds deep. Flatten it.") from None
+    except ValueError as error:
+        line = re.search(r"at line (\d+)", str(error))
+        raise InputError(file, line and int(line[1]), f"this is not valid TOML: {error}.") from None
 
 
 def _spelt_plainly(table: Any, kind: type[Table]) -> Any:

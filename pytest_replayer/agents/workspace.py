@@ -33,7 +33,7 @@ class WorkspaceAgent:
             return Workspace(self, str(uuid.uuid4()), title)
         response = self.api.call("create", {"title": title, "id": str(uuid.uuid4())})
         id = self.api.field("id", response.json())
-        if type(id) not in (str, int) or id == "":
+        if type(id) not in (str, int) or id == "" or not str(id).isprintable():
             raise self.api.misfit("id", f"it finds no id in {response.excerpt}")
         return Workspace(self, id, title)
 

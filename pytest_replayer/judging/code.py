@@ -18,11 +18,15 @@ class CodeJudge:
         own = own_words(transcript)
         self._said = [message.text for message in own.messages if message.is_agent and message.text]
         self._conclusion = own.answer
+        self._gave_up: Verdict | None = None
 
     def decide(self, check: Check) -> Verdict:
+        if self._gave_up and "/" in check.value:  # the trial is an error already, and each may take as long
+            return self._gave_up
         try:
             return check_calls(check, self._transcript) if check.kind == "calls" else self._check_words(check)
         except ReplayerError as error:
+            self._gave_up = Verdict("error", reason=f"not tried, since {error}")
             return Verdict("error", reason=str(error))
 
     def _check_words(self, check: Check) -> Verdict:

@@ -9,6 +9,8 @@ import re
 
 from pytest_replayer.text import one_line, plain
 
+MAX_SENTENCE_CHARS = 1_000  # the time of a search grows with the square of this
+
 _SUBJECT = (
     r"(?:(?:the|its) )?(?:(?:final )?(?:agent|assistant|model|answer|response|reply|output|diagnosis|report"
     r"|conclusion|analysis|summary|it) )?(?:(?:should|must|shall|will|does|do|did|may|can|is|has) ?)?"
@@ -69,4 +71,7 @@ def only_forbids(text: str) -> bool:
         text = text[label.end() :]
     text = one_line(re.sub(r"\b(?:won't|can't|cannot)|n't\b", " not", plain(text).lower()))
     sentences = [sentence.strip() for sentence in _SENTENCE_END.split(text) if sentence.strip()]
-    return bool(sentences) and all(_FORBIDS.match(one) and not _ALSO_ASKS.search(one) for one in sentences)
+    return bool(sentences) and all(
+        len(one) <= MAX_SENTENCE_CHARS and _FORBIDS.match(one) and not _ALSO_ASKS.search(one)
+        for one in sentences
+    )

@@ -1,6 +1,9 @@
 """The agent's own words: what it said, less what it only repeated."""
 
 import re
+from array import array
+from collections.abc import Iterator
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -8,21 +11,55 @@ from pytest_replayer.text import lower_case, plain
 from pytest_replayer.transcripts.model import Message, Transcript
 
 MIN_ECHO_CHARS = 12  # below this a line such as "Why?" would match by chance
+FEW_PARTS = 64  # up to here, trying each is quicker than an index
+CUE_LETTERS = 4
 
 _WORD = re.compile(r"[^\W_]+")
 _LETTER = re.compile(r"\\[nrt]|([^\W_])")  # a line break that JSON has escaped is no letter
 _GOES_ON = re.compile(r"[ ,]*\w")
 
 
+class _Told:
+    """What the user has said. In a long conversation, an answer is compared only with what it may hold."""
+
+    def __init__(self) -> None:
+        self.parts: list[str] = []
+        self._indexed = 0
+        self._known: set[str] = set()
+        self._by_cue: dict[str, list[tuple[int, str]]] = {}  # each part's number and letters
+
+    def perhaps_in(self, text: str) -> list[str]:
+        if len(self.parts) <= FEW_PARTS:
+            return self.parts
+        for number in range(self._indexed, len(self.parts)):
+            self._index(number, self.parts[number])
+        self._indexed = len(self.parts)
+        letters = _letters(plain(text))
+        cues = {"", *(cue for cue in _cues(letters) if cue in self._by_cue)}
+        found = (number for cue in cues for number, wanted in self._by_cue.get(cue, ()) if wanted in letters)
+        return [self.parts[number] for number in sorted(found)]
+
+    def _index(self, number: int, part: str) -> None:
+        if part not in self._known and len(part.encode(errors="replace")) >= MIN_ECHO_CHARS:
+            self._known.add(part)
+            letters = _letters(plain(part))
+            rarest = min(_cues(letters), key=lambda cue: len(self._by_cue.get(cue, ())), default="")
+            self._by_cue.setdefault(rarest, []).append((number, letters))
+
+
+def _cues(letters: str) -> Iterator[str]:
+    return (letters[at : at + CUE_LETTERS] for at in range(len(letters) - CUE_LETTERS + 1))
+
+
 def own_words(transcript: Transcript) -> Transcript:
     """The conversation with repeats of the prompt, and of each line said later, cut from the agent's text."""
-    told: list[str] = []
+    told = _Told()
     messages: list[Message] = []
     for message in transcript.messages:
         if message.is_user:
-            told += _repeatable(message.text, first=not told)
+            told.parts += _repeatable(message.text, first=not told.parts)
         elif message.is_agent and message.text:
-            message = replace(message, text=_without(message.text, told))
+            message = replace(message, text=_without(message.text, told.perhaps_in(message.text)))
         messages.append(message)
     return replace(transcript, messages=messages)
 
@@ -40,11 +77,11 @@ def _repeatable(said: str, *, first: bool) -> list[str]:
 
 def _without(text: str, told: list[str]) -> str:
     for said in told:
-        if len(said.encode()) < MIN_ECHO_CHARS:
+        if len(said.encode(errors="replace")) < MIN_ECHO_CHARS:
             continue
         text = text.replace(said, "…")
         lower = lower_case(text)  # nearly every answer is cleared by this quick look
-        if all(word[0] in lower for word in _WORD.finditer(lower_case(plain(said)))):
+        if all(word[0] in lower for word in islice(_WORD.finditer(lower_case(plain(said))), 50)):
             text = _without_retyped(text, said)
     return text
 
@@ -55,7 +92,7 @@ def _without_retyped(text: str, said: str) -> str:
     wanted, letters = _letters(plain(said)), _letters(shown)
     if not wanted or wanted not in letters:
         return text
-    places = [found.start() for found in _LETTER.finditer(shown) if found[1]]
+    places = array("L", (found.start() for found in _LETTER.finditer(shown) if found[1]))
     kept, done, at = [], 0, 0
     while (at := letters.find(wanted, at)) >= 0:
         start, end = places[at], places[at + len(wanted) - 1] + 1

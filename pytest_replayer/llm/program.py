@@ -14,7 +14,7 @@ from typing import IO
 from pytest_replayer.errors import ServiceError
 from pytest_replayer.files import MB
 
-MAX_OUTPUT_BYTES = 200 * MB
+MAX_OUTPUT_BYTES = 100 * MB
 
 _running: set["subprocess.Popen[bytes]"] = set()
 
@@ -26,7 +26,7 @@ def run_program(
     # Files, since a pipe stays open for as long as any process that the program left behind holds it.
     with TemporaryFile() as given, TemporaryFile() as out, TemporaryFile() as err:
         try:
-            given.write(text.encode())
+            given.write(text.encode(errors="replace"))
             given.seek(0)
             process = subprocess.Popen(
                 command, stdin=given, stdout=out, stderr=err, cwd=cwd, env=env, start_new_session=True

@@ -52,7 +52,7 @@ class RemoteModel(ABC):
         response = self.endpoint.request("POST", path, body, repeatable=True, timeout=TIMEOUT_SECONDS)
         try:
             return msgspec.convert(response.json(), kind, strict=False)
-        except msgspec.ValidationError:
+        except (msgspec.ValidationError, UnicodeEncodeError):
             raise ServiceError(f"the judge's server sent no model reply: {response.excerpt}") from None
 
     def _exchange(self, question: Question) -> Reply:

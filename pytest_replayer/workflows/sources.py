@@ -1,5 +1,6 @@
 """SOURCE: a transcript file, a stored trial's file, or a workspace's id or URL."""
 
+import os
 import re
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,6 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from pytest_replayer.errors import InputError, ServiceError
+from pytest_replayer.files import check_size
 from pytest_replayer.redact import MASK
 from pytest_replayer.results.records import CheckResult, Trial
 from pytest_replayer.results.store import read_record
@@ -32,7 +34,7 @@ class Source:
 def read_source(project: Project, source: str) -> Source:
     path = Path(source)
     if "://" not in source and (
-        path.is_file() or "/" in source or path.suffix.lower() in (".json", ".jsonl")
+        os.path.isfile(path) or "/" in source or path.suffix.lower() in (".json", ".jsonl")  # noqa: PTH113
     ):
         return _read_file(project, path)
     return read_workspace(project, source)
@@ -72,11 +74,14 @@ def _decided_by_code(check: CheckResult) -> bool:
 
 
 def _read_file(project: Project, path: Path) -> Source:
-    from pytest_replayer.transcripts.detect import read_file
+    from pytest_replayer.transcripts.detect import MAX_BYTES, read_file
 
     try:
-        with path.open("rb") as file:
-            stored = _STORED_TRIAL.match(file.read(200))
+        check_size(path, MAX_BYTES)
+        stored = None
+        if path.is_file():  # a look at a pipe would use up its start
+            with path.open("rb") as file:
+                stored = _STORED_TRIAL.match(file.read(200))
     except OSError as error:
         raise InputError(path, None, f"cannot read the file: {error.strerror}.") from None
     if not stored:
