@@ -81,7 +81,6 @@ def parse_report(issue: GitHubIssue, settings: Settings, stamp: str = "") -> Rep
     text, narrow_title = unicodedata.normalize("NFKC", body), unicodedata.normalize("NFKC", title)
     url, workspace = _workspace(text, narrow_title, settings)
     ticket = _TICKET.search(f"{head}\n{_field('ticket', text).upper()}\n{narrow_title}")
-    stated = re.match(r"[\w.-]{1,64}", _field("environment", text))
     return Report(
         number=issue.number,
         url=issue.html_url,
@@ -89,7 +88,7 @@ def parse_report(issue: GitHubIssue, settings: Settings, stamp: str = "") -> Rep
         feedback=feedback,
         workspace=workspace,
         workspace_url=url,
-        environment=_profile_at(url, settings) or urlsplit(url).hostname or (stated[0] if stated else ""),
+        environment=_environment(url, text, settings),
         ticket=ticket[0] if ticket else "",
         route=route(feedback) if workspace else "title",
         triaged=issue.has_label(settings.github.triaged_label),
@@ -126,12 +125,12 @@ def _field(name: str, text: str) -> str:
 def _workspace(body: str, title: str, settings: Settings) -> tuple[str, str]:
     """Its address, if the report gives one, and its id, which holds nothing but letters, digits, - and _."""
     field = _field("workspace", body)
-    links = [url.rstrip(".,;:!?*") for url in _URL.findall(f"{field}\n{body}\n{title}")]
+    links = _links(f"{field}\n{body}\n{title}")
     found = [(url, id[1]) for url in links if (id := _WORKSPACE_IN_URL.search(url)) and _origin(url)]
     if not found and _URL.search(field) and _origin(links[0]):
         last = re.search(rf"[/=]({_ID})/?$", links[0].partition("://")[2], _FLAGS)
         found = [(links[0], last[1])] if last else []
-    named = re.match(_ID, field, _FLAGS) or _WORKSPACE.search(title)
+    named = _WORKSPACE.search(field) or _id_in(field) or _WORKSPACE.search(title)
     if found:
         # A report may also link to a similar incident, or to another tool that has workspaces.
         return min(
@@ -139,6 +138,24 @@ def _workspace(body: str, title: str, settings: Settings) -> tuple[str, str]:
         )
     named = named or _WORKSPACE.search(body)
     return "", named[0] if named else ""
+
+
+def _environment(workspace_url: str, body: str, settings: Settings) -> str:
+    if workspace_url:
+        return _profile_at(workspace_url, settings) or urlsplit(workspace_url).hostname or ""
+    if stated := re.match(r"[\w.-]{1,64}", _field("environment", body)):
+        return stated[0]
+    return next(filter(None, (_profile_at(link, settings) for link in _links(body))), "")
+
+
+def _links(text: str) -> list[str]:
+    return [url.rstrip(".,;:!?*") for url in _URL.findall(text)]
+
+
+def _id_in(field: str) -> re.Match[str] | None:
+    """The first word of a name, as in `Workspace: Latency spike`, is no id."""
+    word = re.match(_ID, field, _FLAGS)
+    return None if word and word[0].isalpha() and re.match(r"\s*\w", field[word.end() :]) else word
 
 
 def _origin(url: str) -> str:

@@ -1,6 +1,7 @@
 """One repository. GitHub has no idempotency key, so all that we create carries a marker and is looked for."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, TypeVar
 from urllib.parse import quote, urlencode
@@ -45,13 +46,8 @@ class Repository:
 
     @cached_property
     def info(self) -> RepositoryInfo:
-        try:
+        with self._must_exist():
             return self.api.get(self._path, RepositoryInfo)
-        except ServiceError as error:
-            if error.status != 404:
-                raise
-            problem = f"GitHub has no repository {self.name} that this token can see. Check both."
-            raise ServiceError(problem, status=404) from None
 
     @property
     def takes_conversations(self) -> bool:
@@ -198,7 +194,18 @@ class Repository:
     def _list(self, **filters: str) -> Iterator[GitHubIssue]:
         # Newest first: an issue opened meanwhile repeats an item on the next page, and hides none.
         query = urlencode({**filters, "sort": "created", "direction": "desc"})
-        return self.api.pages(f"{self._path}/issues?{query}", GitHubIssue)
+        with self._must_exist():
+            yield from self.api.pages(f"{self._path}/issues?{query}", GitHubIssue)
+
+    @contextmanager
+    def _must_exist(self) -> Iterator[None]:
+        try:
+            yield
+        except ServiceError as error:
+            if error.status != 404:
+                raise
+            problem = f"GitHub has no repository {self.name} that this token can see. Check both."
+            raise ServiceError(problem, status=404) from None
 
     def _create(self, what: str, path: str, body: Any, kind: type[P], find: Callable[[], P | None]) -> P:
         made, attempt = kind() if self.dry_run else None, 0

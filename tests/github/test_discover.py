@@ -61,6 +61,13 @@ def test_without_a_token_there_is_a_note_and_no_request(github, replayer, monkey
     assert "no GitHub token" in ran.err
 
 
+def test_a_repository_that_the_token_cannot_see_is_named(github, replayer, monkeypatch):
+    monkeypatch.setenv("GITHUB_REPOSITORY", "acme/other")
+    ran = replayer("discover")
+    assert ran.status == 2
+    assert "no repository acme/other that this token can see" in ran.err
+
+
 def test_a_wrong_token_is_an_error(github, replayer, monkeypatch):
     monkeypatch.setenv("GITHUB_TOKEN", "another-token-1")
     ran = replayer("discover")
@@ -110,11 +117,15 @@ def test_the_title_is_parsed(title, workspace, ticket, feedback):
         ("### Workspace\n\nws-4\n\n### Environment\n\n_No response_", "ws-4", ""),
         ("工作区：ws-5\n环境：dev", "ws-5", "dev"),
         ("It happened in ws-6.", "ws-6", ""),
+        ("Workspace: Latency spike (ws-7)", "ws-7", ""),
+        ("工作区：TiDB延迟\nWorkspace ID: ws-8", "ws-8", ""),
+        ("Workspace: Latency spike", "", ""),
+        ("Workspace: ws-9\nSent from https://dev.example.", "ws-9", "dev"),
         ("Workspace: ../../etc/passwd", "", ""),
         ("Workspace: cases/x/trial-1.json", "", ""),
         ("Workspace: pyproject.toml", "", ""),
         ("Workspace: file:///etc/passwd", "", ""),
-        ("Workspace: https://dev.example/workspace/..%2F..%2Fadmin", "", ""),
+        ("Workspace: https://dev.example/workspace/..%2F..%2Fadmin", "", "dev"),
         ("https://dev.example:port/workspace/a1 http://[/workspace/a1", "", ""),
     ],
 )
@@ -154,6 +165,10 @@ def test_any_text_gives_harmless_ids(title, body):
         ("分析没用，第二条回复丢了", "both"),
         ("button broken and it said the disk was full", "both"),
         ("page cache was the problem", "both"),
+        ("it said the login service caused the outage", "both"),
+        ("it thinks the frontend is at fault", "both"),
+        ("把登录失败说成了网络问题", "both"),
+        ("ClickHouse instead of TiDB", "both"),
         ("not good", "both"),
         ("不好用", "both"),
         ("", "both"),
