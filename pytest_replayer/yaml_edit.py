@@ -4,6 +4,7 @@ import io
 import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,9 @@ _BOM = "\ufeff"
 # Words that one YAML reader or another takes for something other than text.
 _NOT_TEXT = re.compile(r"(?i)[yn]|yes|no|on|off|true|false|null")
 _USED_ANCHOR = re.compile(r"(?s)[:-] +&([\w-]+)\s.*\*\1\b")
+
+# One edit reads back what the next starts from. Nothing may change the values that this gives.
+_parsed = lru_cache(maxsize=2)(parse_yaml)
 
 
 @contextmanager
@@ -47,7 +51,7 @@ def editing(path: Path, empty: Callable[[], Any] = list) -> Iterator[Any]:
     with locked(path.parent):
         remove_leftovers(path.parent, path.name)
         text = read_text(path, MAX_YAML_BYTES) if path.exists() else ""
-        before = parse_yaml(text, path)
+        before = _parsed(text, path)
         data = empty() if before is None else _as_read(before)
         yield data
         if data == (empty() if before is None else before):
@@ -70,7 +74,7 @@ def _rewrite_in_part(text: str, path: Path, before: Any, data: Any) -> str | Non
     old, new = kept.hide(before, data)
     try:
         changed = kept.restore(_rewrite(_Layout(kept.short_text(), path, like=text), old, new))
-        return changed if parse_yaml(changed, path) == _as_read(data) else None
+        return changed if _parsed(changed, path) == _as_read(data) else None
     except InputError:
         return None
 

@@ -56,6 +56,7 @@ class Branch:
     def start(self, name: str, base: str) -> None:
         self.clone.start(name, base)
         self.is_ahead = name == base
+        self._registry = Registry(self.clone.folder / self._issues)
 
     @property
     def project(self) -> Project:
@@ -63,7 +64,9 @@ class Branch:
         settings = copy(self._settings)
         settings.__dict__.update(self._settings.__dict__)
         settings.cases, settings.results = str(self.clone.folder / self._cases), ""
-        return Project(settings)
+        project = Project(settings)
+        project.issues = self._registry  # it reads its file again only when that has changed
+        return project
 
     def reserve(self) -> None:
         """Learn the ids that are taken on our other branches, or on GitHub by a branch that is gone."""
