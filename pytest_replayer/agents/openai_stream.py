@@ -10,6 +10,8 @@ from typing import Any
 from pytest_replayer.agents.turns import excerpt
 from pytest_replayer.errors import ServiceError
 
+MAX_OPEN_CALLS = 256  # whose pieces may come interleaved
+
 _TEXTS = ("content", "reasoning_content", "reasoning", "refusal")
 _CUT_OFF = "the agent's stream was cut off: it ends without a finish reason or [DONE]."
 
@@ -45,7 +47,8 @@ class _Draft:
         """Servers omit `index` or always send 0, so a new id or a new name also starts a call."""
         function, index, id = delta.get("function") or {}, delta.get("index"), delta.get("id") or ""
         name, arguments = function.get("name") or "", function.get("arguments") or ""
-        same = (c for c in reversed(self.calls) if index in (None, c.index) and (not id or c.id in ("", id)))
+        recent = reversed(self.calls[-MAX_OPEN_CALLS:])
+        same = (c for c in recent if index in (None, c.index) and (not id or c.id in ("", id)))
         call = next(same, None)
         if call is None or (
             name and call.name and (name != call.name or ((arguments or not id) and call.is_whole))
