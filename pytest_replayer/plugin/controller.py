@@ -131,7 +131,8 @@ class Controller:
             for check in result.checks:
                 check.excuse = "marked xfail" if at_fault(result, check) else check.excuse
             result.outcome = "known"
-        if result and self._config.get_verbosity() > 0 and (report.when == "call" or report.failed):
+        verbose = self._config.getoption("verbose", 0) > 0  # there is no such option under -p no:terminal
+        if result and verbose and (report.when == "call" or report.failed):
             self._progress.lines(f"    {line}" for line in check_lines(result))
 
     def _overrule(self, case_id: str, outcome: Outcome, reason: str) -> None:
