@@ -36,7 +36,7 @@ class SuiteFolder(pytest.Directory):
 
     def _refuse_unreadable_names(self, ids: list[str]) -> None:
         """Neither a report nor xdist could write such a name, and they would find out only after the run."""
-        for name in (str(self.path), *ids):
+        for name in (os.path.relpath(self.path), *ids):
             try:
                 name.encode()
             except UnicodeEncodeError:

@@ -102,6 +102,14 @@ def test_chinese_text_survives_an_ascii_locale(pytester, suite, in_ascii, mode):
     assert "内存不足" in in_ascii("show", "A").stdout.str()
 
 
+def test_an_ascii_locale_can_work_inside_a_chinese_folder(pytester, suite, in_ascii, monkeypatch):
+    """Not with -n: xdist itself cannot start a worker there."""
+    suite(root := pytester.mkdir("项目"))
+    monkeypatch.chdir(root)
+    pytester.runpytest_subprocess().assert_outcomes(passed=1, failed=1)
+    assert outcomes(root) == EXPECTED
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere, file names do not depend on the locale")
 def test_a_name_that_the_locale_cannot_read_stops_the_run_before_it_starts(pytester, suite, in_ascii, mode):
     told = suite(pytester.path)
