@@ -190,6 +190,14 @@ def test_an_address_that_cannot_be_one_is_named(pytester, url):
     pytester.runpytest(f"--replayer-agent=workspace:{url}").stderr.fnmatch_lines(["*is not an address*"])
 
 
+def test_a_field_nested_past_parsing_is_named(pytester):
+    pytester.makepyprojecttoml(
+        f'[tool.replayer.profiles.a]\nurl = "http://127.0.0.1"\napi.id = "{"(" * 2_000}"'
+    )
+    write_case(pytester.path, "A", BOX)
+    pytester.runpytest("--replayer-agent=a").stderr.fnmatch_lines(["*`api.id` is not a JMESPath expression*"])
+
+
 def test_half_a_character_from_a_server_is_an_error(pytester, agent, judge, serve):
     agent(lambda said: "OOM")
     judge(lambda text: Reply({**completion("{}"), "usage": "\ud800"}))

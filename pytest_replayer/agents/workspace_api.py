@@ -162,8 +162,8 @@ def _compile(name: str, expression: str) -> Callable[[Any], Any]:
 
     try:
         return jmespath.compile(expression).search
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         problem = str(error).partition("\n")[0].rstrip(":")
         raise SettingsError(
-            f"`api.{name}` is not a JMESPath expression: `{expression}` ({problem})."
+            f"`api.{name}` is not a JMESPath expression: `{expression[:200]}` ({problem})."
         ) from None
