@@ -21,7 +21,6 @@ import tenacity
 from pytest_replayer import redact
 from pytest_replayer.errors import AuthError, ServiceError, SettingsError
 from pytest_replayer.files import MB
-from pytest_replayer.text import printable, shorten
 
 ATTEMPTS = 5
 FIRST_WAIT_SECONDS = 0.25
@@ -52,7 +51,7 @@ class Response:
     @property
     def excerpt(self) -> str:
         """The start of the body, fit for a message."""
-        return shorten(printable(redact.mask(self.text[:20_000])), 400) or "(an empty body)"
+        return redact.excerpt(self.text) or "(an empty body)"
 
 
 class _TransientError(Exception):

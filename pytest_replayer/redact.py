@@ -3,6 +3,7 @@
 What is secret holds for the whole process: a token that one part learns is masked in the output of all.
 """
 
+import json
 import os
 import re
 from collections.abc import Iterable
@@ -10,6 +11,7 @@ from typing import Any
 from urllib.parse import parse_qsl, quote, urlsplit
 
 from pytest_replayer import expressions
+from pytest_replayer.text import printable, shorten
 
 MASK = "[REDACTED]"
 SECRET_VARIABLES = (
@@ -124,6 +126,12 @@ def mask(text: str) -> str:
     for pattern in _team_patterns:
         text = expressions.replace(pattern, lambda _: MASK, text)
     return text
+
+
+def excerpt(said: Any) -> str:
+    """The start of something that another program sent, fit for a message."""
+    text = said if isinstance(said, str) else json.dumps(said, ensure_ascii=False, default=str)
+    return shorten(printable(mask(text[:20_000])), 400)
 
 
 def mask_data(data: Any) -> Any:

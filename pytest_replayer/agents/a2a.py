@@ -10,6 +10,7 @@ from pytest_replayer.agents import turns
 from pytest_replayer.agents.a2a_wire import Data, Wire, discover
 from pytest_replayer.errors import ServiceError
 from pytest_replayer.net import origin
+from pytest_replayer.redact import excerpt
 from pytest_replayer.settings import Profile
 from pytest_replayer.transcripts.model import Transcript
 
@@ -57,15 +58,15 @@ class Context:
         reply = self._wire.send(text, ids, self._profile.body, blocking=bool(self._paused), timeout=timeout)
         while "status" in reply and _state(reply) in ("submitted", "working"):
             if next(looks) > timeout:
-                raise turns.timed_out(timeout, f" (task {turns.excerpt(reply['id'])} is `{_state(reply)}`)")
+                raise turns.timed_out(timeout, f" (task {excerpt(reply['id'])} is `{_state(reply)}`)")
             reply = self._wire.task(reply["id"])
         return reply
 
     def _outcome(self, task: Data) -> str:
         state, remark = _state(task), _text(task["status"].get("message") or {})
         if state not in ("completed", "input_required"):
-            reason = turns.excerpt(remark) or "it gave no reason"
-            raise ServiceError(f"the agent's task ended as `{turns.excerpt(state)}`: {reason}")
+            reason = excerpt(remark) or "it gave no reason"
+            raise ServiceError(f"the agent's task ended as `{excerpt(state)}`: {reason}")
         earlier = self._paused.get("artifacts") or []
         self._paused = task if state == "input_required" else {}
         results = [_text(artifact) for artifact in task.get("artifacts") or [] if artifact not in earlier]

@@ -11,7 +11,7 @@ from pytest_replayer.agents.command_folder import Provisions, environment
 from pytest_replayer.agents.peeking import Answers, Watch
 from pytest_replayer.errors import ServiceError
 from pytest_replayer.llm.program import run_program
-from pytest_replayer.redact import mask
+from pytest_replayer.redact import excerpt, mask
 from pytest_replayer.settings import Profile, Settings
 from pytest_replayer.transcripts.detect import read_text
 from pytest_replayer.transcripts.model import Transcript, answer_of
@@ -87,9 +87,9 @@ class CommandConversation:
         if status:
             raise _failure(status, err or out.strip() or "it gave no reason")
         if not out.strip():
-            raise ServiceError(f"the agent printed nothing on stdout. {turns.excerpt(err)}".strip())
+            raise ServiceError(f"the agent printed nothing on stdout. {excerpt(err)}".strip())
         if reply is None and agent.is_claude:
-            raise ServiceError(f"the agent's output is not Claude Code's stream-json: {turns.excerpt(out)}")
+            raise ServiceError(f"the agent's output is not Claude Code's stream-json: {excerpt(out)}")
         return reply or turns.from_text(out.strip())
 
 
@@ -99,4 +99,4 @@ def _failure(status: int, said: str) -> ServiceError:
     else:
         how = f"failed with exit status {status}" if status else "gave no usable answer"
     hint = _KEY_HINT if any(cue in said.lower() for cue in ("api key", "api_key", "/login")) else ""
-    return ServiceError(f"the agent {how}: {turns.excerpt(said)}{hint}")
+    return ServiceError(f"the agent {how}: {excerpt(said)}{hint}")

@@ -9,6 +9,7 @@ from pytest_replayer.agents import turns
 from pytest_replayer.agents.openai_stream import assemble
 from pytest_replayer.errors import ServiceError
 from pytest_replayer.net import Endpoint, Response
+from pytest_replayer.redact import excerpt
 from pytest_replayer.settings import Profile
 from pytest_replayer.transcripts.model import Message, Transcript, Usage
 from pytest_replayer.transcripts.openai_chat import read_messages
@@ -85,14 +86,14 @@ def _read(response: Response) -> tuple[list[Message], Usage]:
     else:
         data = json.loads(text)
         if data.get("error"):
-            raise ServiceError(f"the agent reports an error: {turns.excerpt(data['error'])}")
+            raise ServiceError(f"the agent reports an error: {excerpt(data['error'])}")
         choice = data["choices"][0]
         items, reason, usage = [choice.get("message")], choice.get("finish_reason"), data.get("usage")
     if problem := _UNFINISHED.get(str(reason).lower()):
         raise ServiceError(problem)
     *earlier, last = ({"role": "assistant", **item} for item in items)
     if last.get("refusal"):
-        raise ServiceError(f"the agent refused: {turns.excerpt(last['refusal'])}")
+        raise ServiceError(f"the agent refused: {excerpt(last['refusal'])}")
     if last.get("tool_calls") and not streamed:
         # A finished reply that lists calls reports what the server ran on the way to its answer.
         earlier = [{"role": "assistant", "tool_calls": last.pop("tool_calls")}]

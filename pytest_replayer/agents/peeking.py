@@ -2,15 +2,13 @@
 
 import os
 import re
-from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from pytest_replayer.agents.command_folder import answer_paths
-from pytest_replayer.agents.turns import excerpt
 from pytest_replayer.errors import ServiceError
+from pytest_replayer.redact import excerpt
 from pytest_replayer.settings import Settings
 from pytest_replayer.transcripts.model import ToolCall
 
@@ -60,7 +58,7 @@ class Watch:
                 )
 
     def _named(self, call: ToolCall) -> str:
-        texts = list(_strings(call.arguments))
+        texts = call.argument_strings
         words = dict.fromkeys(word for text in texts for word in _words(text))
         paths = [w for w in words if ("/" in w or w == "..") and len(w) < _LONGEST_PATH and w.isprintable()]
         for word in paths:
@@ -107,11 +105,3 @@ def _words(text: str) -> list[str]:
 def _resolved(base: Path, word: str) -> Path:
     home = re.sub(r"^(?:~|\$HOME|\$\{HOME\})(?=/)", lambda _: str(Path.home()), word)
     return Path(os.path.realpath(base / home))
-
-
-def _strings(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, (dict, list)):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _strings(item)

@@ -9,6 +9,7 @@ from typing import Any
 from pytest_replayer.agents import turns
 from pytest_replayer.agents.workers import OverdueError, run_within
 from pytest_replayer.errors import ReplayerError, ServiceError, SettingsError, place
+from pytest_replayer.redact import excerpt
 from pytest_replayer.transcripts.model import Message, Transcript
 
 
@@ -81,7 +82,7 @@ def _call(timeout: float, function: Callable[..., Any], *arguments: Any) -> Any:
     except ReplayerError:
         raise
     except (Exception, SystemExit) as error:
-        said = f": {turns.excerpt(str(error))}" if str(error) else ""
+        said = f": {excerpt(str(error))}" if str(error) else ""
         raise ServiceError(f"the agent raised {type(error).__name__}{_own_line(error)}{said}") from None
 
 

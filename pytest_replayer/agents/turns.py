@@ -7,9 +7,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from pytest_replayer import redact
 from pytest_replayer.errors import ServiceError
-from pytest_replayer.text import printable, shorten
+from pytest_replayer.redact import excerpt
 from pytest_replayer.transcripts.model import Message, Transcript
 from pytest_replayer.transcripts.thinking import split_thinking
 
@@ -98,9 +97,3 @@ def timed_out(seconds: float, detail: str = "") -> ServiceError:
         "If it needs longer, raise the profile's `timeout`.",
         maybe_arrived=True,
     )
-
-
-def excerpt(said: Any) -> str:
-    """Something from the agent, fit for a message."""
-    text = said if isinstance(said, str) else json.dumps(said, ensure_ascii=False, default=str)
-    return shorten(printable(redact.mask(text[:20_000])), 400)

@@ -9,6 +9,7 @@ from pytest_replayer.agents import turns
 from pytest_replayer.agents.workspace_api import Api, View
 from pytest_replayer.errors import ServiceError, SettingsError
 from pytest_replayer.net import Endpoint
+from pytest_replayer.redact import excerpt
 from pytest_replayer.settings import Profile
 from pytest_replayer.transcripts.model import Message, Transcript, Usage
 
@@ -44,7 +45,7 @@ class WorkspaceAgent:
         view = self.view(id)
         if view.working and view.transcript.messages:
             raise ServiceError(
-                f"workspace {id} has the status `{turns.excerpt(view.status)}`. Wait until its turn is over."
+                f"workspace {id} has the status `{excerpt(view.status)}`. Wait until its turn is over."
             )
         return Workspace(self, id, before=view)
 
@@ -147,7 +148,7 @@ class Workspace:
                 if self._api.settings.status and waited - last_sign > patience:
                     raise self._unanswered(view, turn)
             if waited > timeout:
-                raise turns.timed_out(timeout, f" (workspace {self.id} is `{turns.excerpt(view.status)}`)")
+                raise turns.timed_out(timeout, f" (workspace {self.id} is `{excerpt(view.status)}`)")
 
     def _turn(self, text: str, view: View, *, trusting: bool) -> list[Message] | None:
         """What follows our message, or None while the workspace shows no trace of it.
@@ -183,7 +184,7 @@ class Workspace:
 
     def _unlisted_status(self, view: View) -> ServiceError:
         if view.status == "null":
-            return self._api.misfit("status", f"it finds nothing in {turns.excerpt(view.data)}")
+            return self._api.misfit("status", f"it finds nothing in {excerpt(view.data)}")
         return ServiceError(
             f"workspace {self.id} has the status `{view.status}`. "
             "If that ends a turn, add it to the profile's `api.idle` or `api.failed`."

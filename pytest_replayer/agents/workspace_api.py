@@ -11,6 +11,7 @@ from urllib.parse import quote
 from pytest_replayer.agents import turns
 from pytest_replayer.errors import ServiceError, SettingsError
 from pytest_replayer.net import Endpoint, Response
+from pytest_replayer.redact import excerpt
 from pytest_replayer.settings import Request, WorkspaceApi
 from pytest_replayer.transcripts.model import Transcript
 
@@ -58,7 +59,7 @@ class Api:
         try:
             return self._fields[name](data)
         except ValueError as error:  # JMESPath's functions check their arguments' types
-            raise self.misfit(name, turns.excerpt(str(error))) from None
+            raise self.misfit(name, excerpt(str(error))) from None
 
     def misfit(self, name: str, problem: str) -> ServiceError:
         return ServiceError(
@@ -99,7 +100,7 @@ class View:
         if name == "answer":
             texts = found if isinstance(found, list) else [found]
             if not all(isinstance(text, str) for text in texts):
-                raise self.api.misfit(name, f"this is not text: {turns.excerpt(found)}")
+                raise self.api.misfit(name, f"this is not text: {excerpt(found)}")
             said = [message for text in texts if text for message in turns.from_text(text).messages]
             return Transcript(said, shows_calls=False)
         try:
@@ -120,17 +121,17 @@ class View:
         """Raise if the reply lacks the field that the conversation should be in."""
         name = "answer" if self.api.settings.answer else "messages"
         if self.api.field(name, self.data) is None:
-            raise self.api.misfit(name, f"it finds nothing in {turns.excerpt(self.data)}")
+            raise self.api.misfit(name, f"it finds nothing in {excerpt(self.data)}")
 
     def failure(self) -> ServiceError:
         """What the API says of a failed turn: its reply without the conversation, or else the last words."""
         conversation = self.api.field("messages", self.data)
         fields = self.data if isinstance(self.data, dict) else {}
         rest = {key: value for key, value in fields.items() if value and value is not conversation}
-        said = turns.excerpt(rest.get("error") or rest)
+        said = excerpt(rest.get("error") or rest)
         if len(rest) < 2 and self.transcript.messages and not self.transcript.messages[-1].is_user:
-            said = turns.excerpt(self.transcript.messages[-1].text) or said
-        return ServiceError(f"the agent's turn ended with the status `{turns.excerpt(self.status)}`: {said}")
+            said = excerpt(self.transcript.messages[-1].text) or said
+        return ServiceError(f"the agent's turn ended with the status `{excerpt(self.status)}`: {said}")
 
 
 def _with_defaults(given: Request, default: Request) -> Request:

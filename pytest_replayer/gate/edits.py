@@ -65,9 +65,11 @@ def _edits(standard: Standard, entry: Entry, case: Case) -> Iterator[RubricEdit]
             detail = (
                 "its checks differ" if (text := shown_text(box)) == record.text else f'it is now "{text}"'
             )
-            yield RubricEdit(case.id, record.text, "changed", detail)
+            yield RubricEdit(case.id, record.text, "changed", f"{detail}, so it is not comparable")
         elif other_prompt:
-            yield RubricEdit(case.id, record.text, "changed", "its case has another prompt")
+            yield RubricEdit(
+                case.id, record.text, "changed", "its case has another prompt, so it is not comparable"
+            )
         if excuse := _excuse(standard, case, box, record if box.key == key else None):
             yield RubricEdit(case.id, record.text, "excused", excuse)
 

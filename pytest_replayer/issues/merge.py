@@ -30,6 +30,6 @@ def _taken_over(keep: Issue, duplicate: Issue) -> dict[str, str]:
     }
     if keep.severity and duplicate.severity in SEVERITIES[: SEVERITIES.index(keep.severity)]:
         fields["severity"] = duplicate.severity
-    if keep.status == "fixed" and duplicate.status in ("open", "in_progress"):
+    if keep.status == "fixed" and duplicate.status != "fixed":
         fields["status"] = duplicate.status  # a merge must not close what nobody has verified
     return fields

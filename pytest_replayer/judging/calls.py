@@ -1,7 +1,6 @@
 """`calls:` and `never calls:`."""
 
 import json
-from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -54,17 +53,10 @@ def _is(call: ToolCall, tool: str) -> bool:
 def _differences(wanted: dict[str, Any] | str | None, call: ToolCall) -> list[str]:
     """The keys that do not have their wanted values; for text, a single entry if it is not found."""
     if isinstance(wanted, str):
-        found = any(find_value(wanted, text) for text in (call.arguments_text, *_strings(call.arguments)))
+        found = any(find_value(wanted, text) for text in (call.arguments_text, *call.argument_strings))
         return [] if found else [wanted]
     given = call.arguments if isinstance(call.arguments, dict) else {}
     return [key for key, value in (wanted or {}).items() if key not in given or not _equal(given[key], value)]
-
-
-def _strings(data: Any) -> Iterator[str]:
-    """Values as the tool received them, without JSON's escapes."""
-    if isinstance(data, dict | list):
-        for item in data.values() if isinstance(data, dict) else data:
-            yield from [item] if isinstance(item, str) else _strings(item)
 
 
 def _equal(given: Any, wanted: Any) -> bool:

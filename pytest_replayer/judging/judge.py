@@ -1,6 +1,5 @@
 """Asking a model about prose: one checkbox per request, and no pass without evidence that code has found."""
 
-import json
 import re
 import threading
 import tomllib
@@ -21,8 +20,8 @@ from pytest_replayer.judging.threads import together
 from pytest_replayer.judging.verdict import Verdict
 from pytest_replayer.llm.base import Model, Question, UnreadableReplyError
 from pytest_replayer.llm.prompts import prompt
-from pytest_replayer.llm.reply import SpentReplyError, excerpt
-from pytest_replayer.redact import mask
+from pytest_replayer.llm.reply import SpentReplyError
+from pytest_replayer.redact import excerpt, mask
 from pytest_replayer.settings import Settings
 from pytest_replayer.text import shorten
 from pytest_replayer.transcripts.model import Transcript, Usage
@@ -128,7 +127,7 @@ class Judge:
         word, quote, reason, hint = (_field(data, name) for name in ("verdict", "quote", "reason", "hint"))
         word = re.sub(r"[ -]", "_", word.lower())
         if word not in VERDICTS:
-            reply = excerpt(json.dumps(data, ensure_ascii=False))
+            reply = excerpt(data)
             return Verdict("error", reason=self._phrases["no_verdict"].format(reply=reply)), False
         evidence = shorten(quote, MAX_FIELD_CHARS) if quotable.holds(quote) else ""
         reason = shorten(reason, MAX_FIELD_CHARS)

@@ -16,8 +16,8 @@ from pytest_replayer.errors import AuthError, ServiceError, SettingsError
 from pytest_replayer.llm.anthropic import Tokens
 from pytest_replayer.llm.base import Answer, Question
 from pytest_replayer.llm.program import run_program
-from pytest_replayer.llm.reply import SERVICE, TIMEOUT_SECONDS, TOO_LONG, ContextError, Reply, excerpt
-from pytest_replayer.redact import SECRET_VARIABLES, mask
+from pytest_replayer.llm.reply import SERVICE, TIMEOUT_SECONDS, TOO_LONG, ContextError, Reply
+from pytest_replayer.redact import SECRET_VARIABLES, excerpt, mask
 
 MAX_PROCESSES = 4  # each takes hundreds of MB
 

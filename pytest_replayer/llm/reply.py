@@ -8,8 +8,7 @@ from msgspec import Struct
 
 from pytest_replayer.errors import ServiceError
 from pytest_replayer.llm.base import UnreadableReplyError
-from pytest_replayer.redact import mask
-from pytest_replayer.text import printable, shorten
+from pytest_replayer.redact import excerpt
 from pytest_replayer.transcripts.model import Usage
 from pytest_replayer.transcripts.thinking import split_thinking
 
@@ -71,11 +70,6 @@ class Reply(Struct, frozen=True):
         else:
             problem = f"was not one JSON object: {excerpt(answer)}"
         raise SpentReplyError(f"the judge's reply {problem}", self.usage)
-
-
-def excerpt(text: str) -> str:
-    """A model's words, fit for a message."""
-    return shorten(printable(mask(text)), 200)
 
 
 def _object(text: str) -> dict[str, Any] | None:

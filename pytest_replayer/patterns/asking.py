@@ -12,6 +12,7 @@ from pytest_replayer.errors import AuthError, ServiceError
 from pytest_replayer.files import digest
 from pytest_replayer.llm.base import Model, Question, UnreadableReplyError
 from pytest_replayer.llm.prompts import prompt
+from pytest_replayer.llm.shapes import read_as, schema_of
 from pytest_replayer.patterns.evidence import Evidence, Pack
 from pytest_replayer.patterns.grouping import grounds_of
 from pytest_replayer.patterns.records import Attempt, Baseline
@@ -95,7 +96,7 @@ class Asker:
         ask = _prompt("ask")
         for _ in range(ATTEMPTS):
             try:
-                answer = self._model.ask(Question(_prompt(task), material, ask, _schema(kind)))
+                answer = self._model.ask(Question(_prompt(task), material, ask, schema_of(kind)))
             except UnreadableReplyError as error:
                 note("invalid", [str(error)])
                 continue
@@ -109,7 +110,7 @@ class Asker:
                 raise
             data = mask_data(answer.data)
             try:
-                reply = msgspec.convert(_with_plain_words(data), kind)
+                reply = read_as(kind, data)
             except msgspec.ValidationError as error:
                 problems = [f"it has the wrong shape: {shorten(str(error), 200)}"]
             else:
@@ -124,24 +125,3 @@ class Asker:
 
 def _prompt(name: str) -> str:
     return prompt("pytest_replayer.patterns", f"prompts/{name}.md")
-
-
-def _with_plain_words(data: dict[str, Any]) -> dict[str, Any]:
-    words = {key: data[key] for key in ("verdict", "status") if isinstance(data.get(key), str)}
-    return data | {key: word.strip().lower() for key, word in words.items()}
-
-
-def _schema(kind: type) -> dict[str, Any]:
-    """The record's JSON Schema in the form that providers take: without references, and with typed enums."""
-    (root,), parts = msgspec.json.schema_components([kind], ref_template="{name}")
-
-    def inlined(node: dict[str, Any]) -> dict[str, Any]:
-        node = parts[node["$ref"]] if "$ref" in node else node
-        plain = {key: value for key, value in node.items() if key not in ("title", "description")}
-        if "properties" in node:
-            plain["properties"] = {name: inlined(value) for name, value in node["properties"].items()}
-        if "items" in node:
-            plain["items"] = inlined(node["items"])
-        return {"type": "string"} | plain
-
-    return inlined(root)

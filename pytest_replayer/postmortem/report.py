@@ -1,9 +1,10 @@
 """`postmortem.md`, from the built-in template or a team's own."""
 
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from jinja2 import StrictUndefined, TemplateError
+from jinja2 import StrictUndefined, Template, TemplateError
 from jinja2.sandbox import SandboxedEnvironment
 from msgspec.structs import asdict
 
@@ -26,15 +27,20 @@ class _Markdown(str):
 def report_text(record: Record, settings: Settings) -> str:
     own = settings.postmortem_template
     path = settings.root / own if own else Path(__file__).parent / "templates" / FILE
+    try:
+        return _template(read_text(path, MB)).render(_variables(record))
+    except (TemplateError, TypeError, ValueError, ArithmeticError) as error:
+        problem = f"the template cannot be filled in: {error}. docs/postmortems.md lists its variables."
+        raise InputError(path, getattr(error, "lineno", None), problem) from None
+
+
+@lru_cache(maxsize=1)
+def _template(source: str) -> Template:
     environment = SandboxedEnvironment(
         undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True, finalize=_escaped
     )
     environment.filters["block"] = lambda text: _Markdown(markup.block(str(text)))
-    try:
-        return environment.from_string(read_text(path, MB)).render(_variables(record))
-    except (TemplateError, TypeError, ValueError, ArithmeticError) as error:
-        problem = f"the template cannot be filled in: {error}. docs/postmortems.md lists its variables."
-        raise InputError(path, getattr(error, "lineno", None), problem) from None
+    return environment.from_string(source)
 
 
 def notes(record: Record) -> list[str]:

@@ -42,6 +42,19 @@ class ToolCall(Struct, omit_defaults=True):
             return self.arguments or ""
         return json.dumps(self.arguments, ensure_ascii=False, default=str)
 
+    @property
+    def argument_strings(self) -> list[str]:
+        """Each text among the arguments as the tool received it, without JSON's escapes."""
+        return list(_strings(self.arguments))
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _strings(item)
+
 
 class Message(Struct, omit_defaults=True):
     """A tool's result is on its call, so there is no tool role. What a harness injects is `system`."""

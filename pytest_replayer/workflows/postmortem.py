@@ -302,5 +302,6 @@ def _add_stored_case(project: Project, source: Source, inputs: Inputs) -> None:
 
 def _taken(project: Project, reserved: Collection[str]) -> set[str]:
     """A case may still name an issue whose entry was deleted."""
-    cases = Suite(project.settings.cases_dir).cases()
+    suite = Suite(project.settings.cases_dir)
+    cases = (suite.load(case_id, patterns=False) for case_id in suite.ids())
     return {*reserved, *(issue for case in cases for box in case.checkboxes for issue in box.issues)}
