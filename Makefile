@@ -18,7 +18,7 @@ lint: $(VENVS)/test/ready
 
 $(VENVS)/test/ready: EXTRAS = [test,lint]
 # The example is copied into the environment, for `replayer init --example`.
-$(VENVS)/test/ready: $(wildcard conftest.py cases/*.yaml cases/*/*.md demo/*.* demo/*/*.json issues/*.yaml)
+$(VENVS)/test/ready: $(wildcard conftest.py cases/*.yaml cases/*/*.md demo/*.* demo/*/*.json issues/*.yaml skills/*/*.md)
 
 $(VENVS)/%/ready: pyproject.toml
 	$(PYTHON) -m venv $(@D)

@@ -148,7 +148,8 @@ def test_a_key_in_tool_output_reaches_no_issue_or_branch(github, team, replayer,
 
 
 @pytest.mark.parametrize(
-    ("change", "said"), [("rubric", "its checks differ, so it is not comparable"), ("judge", "Not comparable")]
+    ("change", "said"),
+    [("rubric", "its checks differ, so it is not comparable"), ("judge", "Not comparable")],
 )
 def test_another_rubric_or_judge_than_the_baselines_is_named(pytester, replayer, agent, judge, change, said):
     agent(lambda said: ANSWER)

@@ -44,3 +44,11 @@ def test_the_wheels_example_passes_in_an_empty_folder(installed, pytester, monke
     assert (started.ret, started.outlines[0].startswith(str(installed))) == (0, True)
     assert pytester.runpytest_subprocess("cases/", "-n2").ret == 0
     assert len(outcomes(pytester.path)) == 12
+
+
+def test_the_wheels_skill_goes_where_a_coding_agent_looks(installed, pytester, replayer, monkeypatch):
+    monkeypatch.syspath_prepend(installed)
+    assert replayer("init", "--example", "--skill").status == 0
+    (copy,) = pytester.path.rglob("replayer/SKILL.md")
+    assert copy == pytester.path / ".claude/skills/replayer/SKILL.md"
+    assert copy.read_bytes() == (CHECKOUT / "skills/replayer/SKILL.md").read_bytes()

@@ -1,15 +1,19 @@
 """The entry point: gathers the commands and turns our errors into exit status 2."""
 
 import importlib
-import pkgutil
 import sys
 
 import typer
 
-from pytest_replayer.cli import commands
 from pytest_replayer.errors import ReplayerError
 from pytest_replayer.redact import mask
 from pytest_replayer.text import printable
+
+# In the order of `--help`, which is the order in which a team meets them.
+_MODULES = (
+    *("suite", "show", "grade", "baseline", "compare", "history", "label", "calibrate"),
+    *("postmortem", "approve", "issues", "filing", "patterns", "comment", "discover", "evolve", "serve"),
+)
 
 
 def build_app() -> typer.Typer:
@@ -18,12 +22,13 @@ def build_app() -> typer.Typer:
         help="Turn an agent's past mistakes into regression tests. `pytest cases/` runs them.",
         epilog="Exit status: 0 success, 1 a missed rubric or a finding, 2 an error.",
         no_args_is_help=True,
+        context_settings={"terminal_width": 100},
         add_completion=False,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    for module in pkgutil.iter_modules(commands.__path__):
-        app.add_typer(importlib.import_module(f"{commands.__name__}.{module.name}").app)
+    for module in _MODULES:
+        app.add_typer(importlib.import_module(f"pytest_replayer.cli.commands.{module}").app)
     return app
 
 

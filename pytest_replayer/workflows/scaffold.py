@@ -13,13 +13,15 @@ _SCAFFOLD = Path(__file__).parents[1] / "scaffold"
 _IGNORED = ("results/", ".replayer_cache/")
 
 
-def scaffold(root: Path, *, example: bool, github: bool) -> list[Path]:
+def scaffold(root: Path, *, example: bool, github: bool, skill: bool) -> list[Path]:
     """The files that were written or added to."""
     files, settings = _example(root) if example else _starter(root)
     if github:
         files |= {
             root / ".github/workflows" / f.name: f.read_bytes() for f in (_SCAFFOLD / "github").glob("*.yml")
         }
+    if skill:
+        files |= _shipped("skills", root / ".claude/skills")
     clashes = [place(path) for path, data in files.items() if path.exists() and path.read_bytes() != data]
     pyproject = root / "pyproject.toml"
     current = _replayer_table(pyproject)
@@ -49,13 +51,17 @@ def _starter(root: Path) -> tuple[dict[Path, bytes], str]:
 
 def _example(root: Path) -> tuple[dict[Path, bytes], str]:
     """The wheel carries this repository's own suite, agent and settings, so that they exist once."""
-    folder = Path(str(distribution("pytest-replayer").locate_file("pytest_replayer_example")))
-    paths = [path for path in sorted(folder.rglob("*")) if path.is_file() and "__pycache__" not in path.parts]
-    files = {root / path.relative_to(folder): path.read_bytes() for path in paths}
+    files = {path: data for path, data in _shipped("", root).items() if root / "skills" not in path.parents}
     tables = re.findall(
         r"(?ms)^\[tool\.replayer[].].*?(?=^\[|\Z)", files.pop(root / "pyproject.toml").decode()
     )
     return files, "".join(tables).rstrip() + "\n"
+
+
+def _shipped(name: str, target: Path) -> dict[Path, bytes]:
+    folder = Path(str(distribution("pytest-replayer").locate_file("pytest_replayer_example"))) / name
+    paths = [path for path in sorted(folder.rglob("*")) if path.is_file() and "__pycache__" not in path.parts]
+    return {target / path.relative_to(folder): path.read_bytes() for path in paths}
 
 
 def _replayer_table(pyproject: Path) -> object:

@@ -86,5 +86,11 @@ def test_merge_keeps_everything_and_both_ids(replayer, registry):
     assert replayer("issues", "merge", "ISS-0002", "ISS-0001").status == 2
 
 
+def test_merge_does_not_turn_a_wontfix_issue_into_a_fixed_one(replayer, registry):
+    registry.update("ISS-0002", status="wontfix")
+    assert replayer("issues", "merge", "ISS-0001", "ISS-0002").status == 0
+    assert registry.statuses()["ISS-0002"] == "wontfix"
+
+
 def test_a_true_duplicate_is_usually_among_the_first_five(corpus, tmp_path):
     assert measure(corpus / "hadoop_titles.jsonl", tmp_path).recall >= 0.58

@@ -16,11 +16,12 @@ app = typer.Typer()
 def init(
     example: Annotated[bool, typer.Option("--example", help="Copy the example suite and its agent.")] = False,
     github: Annotated[bool, typer.Option("--github", help="Add the GitHub Actions workflows.")] = False,
+    skill: Annotated[bool, typer.Option("--skill", help="Add the skill for a coding agent.")] = False,
 ) -> None:
     """Start a suite in this folder. No existing file is replaced."""
     from pytest_replayer.workflows.scaffold import scaffold
 
-    written = scaffold(Path.cwd(), example=example, github=github)
+    written = scaffold(Path.cwd(), example=example, github=github, skill=skill)
     for name in dict.fromkeys(
         place(path).partition("/")[0] + "/" if example and "/" in place(path) else place(path)
         for path in written
@@ -30,7 +31,7 @@ def init(
         say("Everything is in place already.")
     elif example:
         say("Next: pytest cases/ -n 8")
-    elif not github:
+    elif not (github or skill):
         say("Next: name your agent in pyproject.toml, then run `replayer doctor` and `pytest cases/`.")
 
 
