@@ -9,7 +9,8 @@ import json
 import random
 import string
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -25,6 +26,7 @@ from pytest_replayer.files import MB
 ATTEMPTS = 5
 FIRST_WAIT_SECONDS = 0.25
 MAX_WAIT_SECONDS = 120.0
+MAX_IDLE_CONNECTIONS = 64
 MAX_REPLY_BYTES = 100 * MB
 
 # A body from the settings may hold one of TOML's dates.
@@ -116,10 +118,12 @@ class Endpoint:
         headers = self._headers if body is None else {"content-type": "application/json", **self._headers}
         limits = {"timeout": {"connect": min(timeout, 15), "read": timeout, "write": timeout}}
         try:
-            pool = _pool(self.origin)
-            with pool.stream(
-                method, url, content=content, headers=list(headers.items()), extensions=limits
-            ) as reply:
+            with (
+                _connection(self.origin) as connection,
+                connection.stream(
+                    method, url, content=content, headers=list(headers.items()), extensions=limits
+                ) as reply,
+            ):
                 received = bytearray()
                 for chunk in reply.iter_stream():
                     received += chunk
@@ -229,17 +233,32 @@ _RETRYING = tenacity.Retrying(
 )
 
 
-@cache
-def _pool(origin: str) -> httpcore.ConnectionPool:
-    """Shared by all threads. An idle connection may have been dropped unannounced, so it soon expires."""
-    return httpcore.ConnectionPool(
-        # Loading the trusted certificates takes 20 ms, which plain HTTP is spared.
-        ssl_context=httpcore.default_ssl_context() if origin.startswith("https") else None,
-        proxy=_proxy(urlsplit(origin)),
-        max_connections=None,
-        max_keepalive_connections=32,
-        keepalive_expiry=2,
-    )
+_idle: dict[str, list[httpcore.ConnectionPool]] = {}
+
+
+@contextmanager
+def _connection(origin: str) -> Iterator[httpcore.ConnectionPool]:
+    """A pool of one, for this thread alone: a shared pool now and then closes a connection that is in use."""
+    idle = _idle.setdefault(origin, [])
+    try:
+        pool = idle.pop()
+    except IndexError:
+        pool = httpcore.ConnectionPool(
+            ssl_context=_trusted() if origin.startswith("https") else None,
+            proxy=_proxy(urlsplit(origin)),
+            keepalive_expiry=2,  # a connection that has been idle for long may have been dropped unannounced
+        )
+    try:
+        yield pool
+    finally:
+        if len(idle) < MAX_IDLE_CONNECTIONS:
+            idle.append(pool)
+        else:
+            pool.close()
+
+
+# Loading the trusted certificates takes 20 ms, which plain HTTP is spared.
+_trusted = cache(httpcore.default_ssl_context)
 
 
 def _proxy(origin: SplitResult) -> httpcore.Proxy | None:

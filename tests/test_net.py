@@ -193,3 +193,11 @@ def test_a_wrong_address_is_named(url):
 def test_a_header_with_a_line_break_is_refused():
     with pytest.raises(SettingsError, match="line break"):
         Endpoint("the agent", "http://localhost", {"X-Team": "a\r\nX-Admin: yes"})
+
+
+def test_a_connection_serves_one_request_at_a_time_and_is_used_again(replying):
+    origin = net.origin(replying({}).url)
+    with net._connection(origin) as first, net._connection(origin) as second:
+        assert first is not second
+    with net._connection(origin) as third:
+        assert third is first
