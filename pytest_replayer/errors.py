@@ -2,6 +2,7 @@
 
 ReplayerError       the message is for a user: it names the cause and the remedy
 ├── InputError      a file that we read is wrong
+│   └── UnreadableFileError   or it cannot be opened
 ├── SettingsError   a setting or option is wrong or missing
 └── ServiceError    an agent, a model or GitHub did not give a usable reply
     └── AuthError   it rejected our credentials, so asking again is pointless
@@ -19,6 +20,11 @@ class InputError(ReplayerError):
     def __init__(self, path: Path | str, line: int | None, problem: str) -> None:
         self.path, self.line, self.problem = path, line, problem
         super().__init__(f"{place(path, line)}: {problem}")
+
+
+class UnreadableFileError(InputError):
+    def __init__(self, path: Path, cause: OSError) -> None:
+        super().__init__(path, None, f"cannot read the file: {cause.strerror}.")
 
 
 class SettingsError(ReplayerError):

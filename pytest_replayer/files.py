@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from pytest_replayer.errors import InputError, ReplayerError, place
+from pytest_replayer.errors import InputError, ReplayerError, UnreadableFileError, place
 
 MB = 1_000_000
 MAX_YAML_BYTES = 20 * MB
@@ -27,7 +27,7 @@ def read_text(path: Path, limit: int) -> str:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(path, line, "this is not UTF-8 text. Save the file as UTF-8.") from None
     except OSError as error:
-        raise InputError(path, None, f"cannot read the file: {error.strerror}.") from None
+        raise UnreadableFileError(path, error) from None
 
 
 def check_size(path: Path, limit: int) -> None:

@@ -38,19 +38,16 @@ def relative_time(prompt: str) -> str | None:
 
 
 def lint_case(case: Case, issue_ids: Collection[str]) -> list[Finding]:
-    found = [Finding(case.id, "error", problem) for problem in case.problems]
+    found = [
+        Finding(case.id, "error", problem) for problem in (*case.problems, *case.unknown_issues(issue_ids))
+    ]
     found += [Finding(case.id, "incomplete", gap) for gap in case.gaps]
     for box in case.checkboxes:
-        found += [
-            Finding(case.id, "error", f"{place(case.path, n)}: {m}") for n, m in _errors(case, box, issue_ids)
-        ]
+        found += [Finding(case.id, "error", f"{place(case.path, n)}: {m}") for n, m in _errors(case, box)]
     return found + [Finding(case.id, "warning", f"{place(case.path, n)}: {m}") for n, m in _warnings(case)]
 
 
-def _errors(case: Case, box: Checkbox, issue_ids: Collection[str]) -> Iterator[tuple[int, str]]:
-    for issue in box.issues:
-        if issue not in issue_ids:
-            yield box.line, f"{issue} is not in issues/issues.yaml. Add it there, or remove the line."
+def _errors(case: Case, box: Checkbox) -> Iterator[tuple[int, str]]:
     for check in box.checks:
         if check.kind not in ("says", "concludes") or check.never:
             continue

@@ -1,13 +1,14 @@
 """What a case asks of the agent."""
 
 import datetime
+from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
 from msgspec import Struct
 
-from pytest_replayer.errors import place
+from pytest_replayer.errors import did_you_mean, place
 from pytest_replayer.expressions import BadPatternError, search
 from pytest_replayer.files import digest
 from pytest_replayer.text import find_words, passage, plain
@@ -83,6 +84,24 @@ class Case(Struct, dict=True):
             for box in self.checkboxes
             for line, value in box.sought
             if (pattern := as_pattern(value)) and (fault := _fault(pattern))
+        ]
+
+    @property
+    def judged(self) -> bool:
+        return any(box.judged for box in self.checkboxes)
+
+    def is_stuck_draft(self, *, has_judge: bool) -> bool:
+        """A draft that is incomplete, or lacks the judge that it needs."""
+        return self.draft and bool(self.gaps or (self.judged and not has_judge))
+
+    def unknown_issues(self, known: Collection[str]) -> list[str]:
+        """A message for each `issue:` line that names no issue of the registry."""
+        return [
+            f"{place(self.path, box.line)}: {issue} is not in issues/issues.yaml. "
+            f"Add it there, or remove the line.{did_you_mean(issue, known)}"
+            for box in self.checkboxes
+            for issue in box.issues
+            if issue not in known
         ]
 
     @property

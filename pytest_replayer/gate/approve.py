@@ -186,7 +186,7 @@ def _why_not(standard: Standard, case: Case, trials: list[TrialHead], clean: lis
 
 def _entry(standard: Standard, case: Case, trials: list[TrialHead]) -> Entry:
     entry = Entry(prompt=prompt_hash(case), checkboxes={})
-    if any(box.judged for box in case.checkboxes):
+    if case.judged:
         entry.judge, entry.judge_hash = standard.info.judge, standard.info.judge_hash
     by_key = [{check.key: check for check in trial.checks} for trial in trials]
     for box in case.checkboxes:

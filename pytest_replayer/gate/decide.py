@@ -6,7 +6,7 @@ from msgspec.structs import asdict
 
 from pytest_replayer.cases.model import Case
 from pytest_replayer.cases.suite import Suite
-from pytest_replayer.errors import did_you_mean, place
+from pytest_replayer.errors import place
 from pytest_replayer.gate.bars import SUITE_SHARE
 from pytest_replayer.gate.baseline import Baseline
 from pytest_replayer.gate.edits import find_edits
@@ -34,25 +34,16 @@ class Gate:
 
     def problems(self, case: Case) -> list[str]:
         """Why the case cannot be decided, whatever the agent does."""
-        statuses = self._standard.statuses
-        found = [
-            f"{place(case.path, box.line)}: {issue} is not in issues/issues.yaml. "
-            f"Add it there, or remove the line.{did_you_mean(issue, statuses)}"
-            for box in case.checkboxes
-            for issue in box.issues
-            if issue not in statuses
-        ]
+        found = case.unknown_issues(self._standard.statuses)
         if (
-            case.draft
+            case.is_stuck_draft(has_judge=bool(self._info.judge))
             and not case.expired
             and any(self._standard.steady(t.record) for t in self._standard.terms(case))
         ):
-            unjudged = not self._info.judge and any(box.judged for box in case.checkboxes)
-            if case.gaps or unjudged:
-                found.append(
-                    f"{place(case.path)}: this draft cannot run, and it has steady checkboxes. "
-                    f"{' '.join(case.gaps) or 'Name a judge.'} Or remove `draft: true`."
-                )
+            found.append(
+                f"{place(case.path)}: this draft cannot run, and it has steady checkboxes. "
+                f"{' '.join(case.gaps) or 'Name a judge.'} Or remove `draft: true`."
+            )
         return found
 
     def wants_trial(self, case: Case, trials: Sequence[TrialHead]) -> bool:
@@ -160,7 +151,7 @@ def _fault(case: Case, trials: Sequence[TrialHead]) -> tuple[TrialHead, str] | N
             return trial, trial.error
         for check in trial.checks:
             if check.status == "error":
-                return trial, f'"{check.text}" (line {check.line}) could not be checked: {check.reason}'
+                return trial, check.fault
         if keys != {check.key for check in trial.checks}:
             return trial, f"its rubric was edited after trial {trial.number}. Run the case again."
     return None

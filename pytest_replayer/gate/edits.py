@@ -78,7 +78,7 @@ def _excuse(standard: Standard, case: Case, box: Checkbox, record: Record | None
     """What has been put forward since the approval to let the checkbox off."""
     if case.expired:
         return f"its case expired on {case.expires}, and no longer runs"
-    if case.gaps or (case.draft and not standard.info.judge and any(b.judged for b in case.checkboxes)):
+    if case.is_stuck_draft(has_judge=bool(standard.info.judge)):
         return "its case is now a draft that cannot run"
     issues = [] if record and record.known else standard.open_issues(box)
     claim = f"it is now tied to {', '.join(issues)}" if issues else "its case is now a draft" * case.draft

@@ -60,7 +60,7 @@ class Scorecard:
         """Why this measurement is broken, if it is."""
         for result in self.results:
             if result.status == "error":
-                return f'"{result.text}" (line {result.line}) could not be checked: {result.reason}'
+                return result.fault
         if self._round >= 0 and any(result.status == "not_met" for result in self.results):
             for call in self._seen.calls:
                 if call.outage:

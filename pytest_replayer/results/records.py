@@ -75,6 +75,11 @@ class CheckResult(Struct, kw_only=True):
     retracted: bool = False  # met in an earlier round, and taken back
     first_miss: Miss | None = None
 
+    @property
+    def fault(self) -> str:
+        """Why it could not be checked, if its status is `error`."""
+        return f'"{self.text}" (line {self.line}) could not be checked: {self.reason}'
+
 
 class TrialHead(Struct, kw_only=True):
     """A trial without its conversation: all that deciding needs."""

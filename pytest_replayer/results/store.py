@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import msgspec
 
-from pytest_replayer.errors import InputError, ReplayerError, did_you_mean, place
+from pytest_replayer.errors import InputError, ReplayerError, UnreadableFileError, did_you_mean, place
 from pytest_replayer.files import write_atomic
 from pytest_replayer.results.records import FORMAT, RunInfo, Summary, Trial, TrialHead
 
@@ -42,7 +42,7 @@ def read_record(path: Path, kind: type[T]) -> T:
             raise InputError(path, None, f"it has format {version}. Upgrade pytest-replayer to read it.")
         return msgspec.json.decode(data, type=kind)
     except OSError as error:
-        raise InputError(path, None, f"cannot read the file: {error.strerror}.") from None
+        raise UnreadableFileError(path, error) from None
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(path, None, f"the file is damaged ({error}). Restore or remove it.") from None
 

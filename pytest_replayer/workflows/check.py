@@ -80,7 +80,7 @@ def _whose(project: Project, source: Source, where: str, named: str | None) -> A
 
 
 def _lacks_judge(project: Project, case: Case) -> bool:
-    return project.judge is None and any(box.judged for box in case.checkboxes)
+    return project.judge is None and case.judged
 
 
 def _outcomes(project: Project) -> Outcomes:

@@ -28,7 +28,7 @@ class Outcomes:
             return self.bare(case, "skipped", f"not replayable: its telemetry expired on {case.expires}")
         if case.gaps:
             return self.bare(case, "skipped", f"an incomplete draft: {' '.join(case.gaps)}")
-        if case.draft and not self._info.judge and any(box.judged for box in case.checkboxes):
+        if case.is_stuck_draft(has_judge=bool(self._info.judge)):
             return self.bare(case, "skipped", "a draft that needs a judge, and none is set")
         return None
 

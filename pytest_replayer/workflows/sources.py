@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from pytest_replayer.errors import InputError, ServiceError
+from pytest_replayer.errors import ServiceError, UnreadableFileError
 from pytest_replayer.files import check_size
 from pytest_replayer.redact import MASK
 from pytest_replayer.results.records import CheckResult, Trial
@@ -83,7 +83,7 @@ def _read_file(project: Project, path: Path) -> Source:
             with path.open("rb") as file:
                 stored = _STORED_TRIAL.match(file.read(200))
     except OSError as error:
-        raise InputError(path, None, f"cannot read the file: {error.strerror}.") from None
+        raise UnreadableFileError(path, error) from None
     if not stored:
         return Source(_named(project, read_file(path)))
     trial = read_record(path, Trial)

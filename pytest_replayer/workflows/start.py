@@ -35,7 +35,7 @@ def agent_name(spec: str, names: Collection[str]) -> str:
 
 def needs_judge(case: Case) -> bool:
     """A draft is skipped without one, and so does not need it."""
-    return not (case.draft or case.problems or case.expired) and any(box.judged for box in case.checkboxes)
+    return not (case.draft or case.problems or case.expired) and case.judged
 
 
 def no_judge_error(cases: list[Case], total: int, option: str) -> SettingsError:

@@ -15,5 +15,5 @@ def approve(case_id: Annotated[str, typer.Argument(metavar="ID", help="A draft c
     project = open_project()
     case, was_draft = approve_case(project, case_id, by)
     say(f"{case.id} is approved by {by}." if was_draft else f"{case.id} is not a draft. Nothing changed.")
-    if was_draft and not project.settings.judge and any(box.judged for box in case.checkboxes):
+    if was_draft and not project.settings.judge and case.judged:
         say("warning: it needs a judge, and none is set. A run without one now stops.")
