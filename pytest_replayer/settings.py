@@ -171,14 +171,20 @@ def _nearest_suite(start: Path) -> Path:
 
 def _find_table(start: Path) -> tuple[Path | None, dict[str, Any]]:
     for folder in (start, *start.parents):
-        if (file := folder / "pyproject.toml").is_file():
-            tools = _read_toml(file).get("tool")
-            for name, table in tools.items() if isinstance(tools, dict) else ():
-                if name.lower() == "replayer":
-                    return file, _spelt_plainly(table, Settings)
+        if (table := read_table(file := folder / "pyproject.toml")) is not None:
+            return file, table
         if (folder / ".git").exists():
             break
     return None, {}
+
+
+def read_table(file: Path) -> Any:
+    """`[tool.replayer]` as written there, or None if there is no such file or table."""
+    tools = _read_toml(file).get("tool") if file.is_file() else None
+    for name, table in tools.items() if isinstance(tools, dict) else ():
+        if name.lower() == "replayer":
+            return _spelt_plainly(table, Settings)
+    return None
 
 
 def _read_toml(file: Path) -> dict[str, Any]:

@@ -6,8 +6,9 @@ from importlib.metadata import distribution
 from pathlib import Path
 
 from pytest_replayer.cases.layout import is_suite
-from pytest_replayer.errors import InputError, ReplayerError, place
+from pytest_replayer.errors import ReplayerError, place
 from pytest_replayer.files import MB, read_text, write_atomic
+from pytest_replayer.settings import read_table
 
 _SCAFFOLD = Path(__file__).parents[1] / "scaffold"
 _IGNORED = ("results/", ".replayer_cache/")
@@ -24,7 +25,7 @@ def scaffold(root: Path, *, example: bool, github: bool, skill: bool) -> list[Pa
         files |= _shipped("skills", root / ".claude/skills")
     clashes = [place(path) for path, data in files.items() if path.exists() and path.read_bytes() != data]
     pyproject = root / "pyproject.toml"
-    current = _replayer_table(pyproject)
+    current = read_table(pyproject)
     if example and current not in (None, tomllib.loads(settings)["tool"]["replayer"]):
         clashes.append(f"[tool.replayer] in {place(pyproject)}")
     if clashes:
@@ -62,17 +63,6 @@ def _shipped(name: str, target: Path) -> dict[Path, bytes]:
     folder = Path(str(distribution("pytest-replayer").locate_file("pytest_replayer_example"))) / name
     paths = [path for path in sorted(folder.rglob("*")) if path.is_file() and "__pycache__" not in path.parts]
     return {target / path.relative_to(folder): path.read_bytes() for path in paths}
-
-
-def _replayer_table(pyproject: Path) -> object:
-    try:
-        return (
-            tomllib.loads(read_text(pyproject, MB)).get("tool", {}).get("replayer")
-            if pyproject.exists()
-            else None
-        )
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(pyproject, None, f"this is not valid TOML: {error}.") from None
 
 
 def _append(path: Path, text: str) -> Path:

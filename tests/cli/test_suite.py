@@ -34,6 +34,12 @@ def test_init_starts_a_suite_keeps_what_is_there_and_can_be_repeated(pytester, r
     assert snapshot(pytester.path) == before
 
 
+def test_init_sees_the_settings_that_a_run_sees(pytester, replayer):
+    settings = pytester.makepyprojecttoml('[tool.Replayer]\nagent = "mine"')
+    before = settings.read_bytes()
+    assert (replayer("init").status, settings.read_bytes()) == (0, before)
+
+
 def test_init_example_gives_a_suite_that_passes(pytester, replayer):
     assert replayer("init", "--example").status == 0
     assert pytester.runpytest_subprocess("cases/").ret == 0
