@@ -22,28 +22,28 @@ import msgspec
 
 sys.path.insert(0, str(CHECKOUT := Path(__file__).parents[1]))
 
-from pytest_replayer import net
 from pytest_replayer.agents import workspace
 from pytest_replayer.agents.a2a import A2aAgent
 from pytest_replayer.agents.connect import connect
 from pytest_replayer.agents.openai import ChatAgent
 from pytest_replayer.agents.peeking import Answers, Watch
+from pytest_replayer.base import http
+from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.cases.expected import parse_case
 from pytest_replayer.cases.lint import lint_case
 from pytest_replayer.cases.suite import Suite
-from pytest_replayer.errors import ReplayerError
+from pytest_replayer.evolver.user_reports import parse_report
 from pytest_replayer.gate import baseline
 from pytest_replayer.github.model import GitHubIssue
-from pytest_replayer.github.reports import parse_report
 from pytest_replayer.issues.registry import Registry
 from pytest_replayer.judging.judge import Judge
 from pytest_replayer.llm.anthropic import AnthropicModel
 from pytest_replayer.llm.openai import OpenAIModel
-from pytest_replayer.replay.follow_ups import write_follow_up
-from pytest_replayer.replay.trial import grade_conversation, score_conversation
 from pytest_replayer.results import labels
 from pytest_replayer.results.records import Trial
 from pytest_replayer.results.store import read_record
+from pytest_replayer.run.follow_ups import write_follow_up
+from pytest_replayer.run.trial import grade_conversation, score_conversation
 from pytest_replayer.settings import Profile, load_settings
 from pytest_replayer.transcripts import detect
 from pytest_replayer.transcripts.model import Message, Transcript
@@ -256,11 +256,11 @@ class Targets:
         self.grade(Transcript([Message("user", PROMPT), *turn.messages], usage=turn.usage))
 
     def workspace(self, text: str) -> None:
-        agent = workspace.WorkspaceAgent(net.Endpoint("the agent", URL), Profile(timeout=0.002))
+        agent = workspace.WorkspaceAgent(http.Endpoint("the agent", URL), Profile(timeout=0.002))
         self.converse(agent, text.split("\n")[:3])
 
     def chat(self, text: str) -> None:
-        self.converse(ChatAgent(net.Endpoint("the agent", URL), Profile(url=URL)), [text])
+        self.converse(ChatAgent(http.Endpoint("the agent", URL), Profile(url=URL)), [text])
 
     def stream(self, text: str) -> None:
         self.chat("".join(f"data: {line}\n\n" for line in text.split("\n")))
@@ -269,7 +269,7 @@ class Targets:
         self.converse(A2aAgent({}, Profile(url=URL, timeout=0.002)), text.split("\n")[:2])
 
     def judge(self, kind: Any, text: str) -> None:
-        model = kind("a:b", net.Endpoint("the judge", URL), key_variable="KEY", may_cut=True)
+        model = kind("a:b", http.Endpoint("the judge", URL), key_variable="KEY", may_cut=True)
         case = parse_case("- [ ] Names the cause", self.case.path)
         with answering([text]):
             checks = case.checkboxes[0].checks
@@ -289,11 +289,11 @@ class Targets:
 def answering(replies: list[str]) -> Any:
     """Each request gets the next reply, and the last one from then on."""
 
-    def send(endpoint: net.Endpoint, *arguments: object, **options: object) -> net.Response:
+    def send(endpoint: http.Endpoint, *arguments: object, **options: object) -> http.Response:
         body = replies.pop(0) if len(replies) > 1 else replies[0]
-        return net.Response(endpoint.service, 200, {}, body.encode(errors="surrogatepass"))
+        return http.Response(endpoint.service, 200, {}, body.encode(errors="surrogatepass"))
 
-    return patch.object(net.Endpoint, "send", send)
+    return patch.object(http.Endpoint, "send", send)
 
 
 def main() -> int:

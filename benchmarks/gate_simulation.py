@@ -19,7 +19,7 @@ from pathlib import Path
 
 from pytest_replayer.cases.model import Case, Check, Checkbox
 from pytest_replayer.cases.suite import Suite
-from pytest_replayer.gate.approve import CLEAN_TRIALS, Decision, Evidence, approve
+from pytest_replayer.gate.approve_baseline import CLEAN_TRIALS, Decision, Evidence, approve
 from pytest_replayer.gate.decide import Gate
 from pytest_replayer.gate.statistics import log_chance, wilson
 from pytest_replayer.results.records import CheckResult, RunInfo, TrialHead

@@ -13,9 +13,9 @@ from cost import REPLAYER, within
 
 from pytest_replayer.cases.model import Case
 from pytest_replayer.cases.suite import Suite
-from pytest_replayer.replay.trial import grade_conversation
 from pytest_replayer.results.records import AgentInfo, RunInfo
 from pytest_replayer.results.store import Results
+from pytest_replayer.run.trial import grade_conversation
 from pytest_replayer.transcripts.model import Message, ToolCall, Transcript
 
 LIMIT_SECONDS, LIMIT_MB = 5, 300

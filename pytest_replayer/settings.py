@@ -10,10 +10,10 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct, field
 
-from pytest_replayer import redact
-from pytest_replayer.errors import InputError, SettingsError, did_you_mean
-from pytest_replayer.expressions import BadPatternError, search
-from pytest_replayer.files import MB, read_text
+from pytest_replayer.base import masking
+from pytest_replayer.base.errors import InputError, SettingsError, did_you_mean
+from pytest_replayer.base.files import MB, read_text
+from pytest_replayer.base.regexes import BadPatternError, search
 
 Positive = Annotated[int, Meta(ge=1)]
 Seconds = Annotated[float, Meta(gt=0, le=7 * 86_400)]
@@ -161,7 +161,7 @@ def load_settings(cases: Path | None = None, **options: object) -> Settings:
         problem, _, name = str(error).partition(" - at `$.")
         raise SettingsError(f"the option {name.strip('`').replace('_', '-')}: {problem}.") from None
     settings.__dict__["root"] = root
-    redact.configure(settings.redact, [profile.token_env for profile in settings.profiles.values()])
+    masking.configure(settings.redact, [profile.token_env for profile in settings.profiles.values()])
     return settings
 
 

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import pytest_replayer
-from pytest_replayer import net, redact
+from pytest_replayer.base import http, masking
 from pytest_replayer.cli.main import main
 from tests.support.servers import Server
 from tests.support.stand_ins import ScriptedAgent, ScriptedModel
@@ -65,9 +65,9 @@ def _isolated(monkeypatch, beside):
         if name.startswith(OUTSIDE) or name.startswith("PYTEST_XDIST"):
             monkeypatch.delenv(name)
     beside()
-    monkeypatch.setattr(redact, "_secrets", [])
-    monkeypatch.setattr(redact, "_team_patterns", [])
-    monkeypatch.setattr(net, "FIRST_WAIT_SECONDS", 0.002)
+    monkeypatch.setattr(masking, "_secrets", [])
+    monkeypatch.setattr(masking, "_team_patterns", [])
+    monkeypatch.setattr(http, "FIRST_WAIT_SECONDS", 0.002)
 
 
 @pytest.fixture

@@ -5,8 +5,7 @@ import sys
 
 import pytest
 
-from pytest_replayer import expressions, net
-from pytest_replayer.llm import program
+from pytest_replayer.base import http, programs, regexes
 from tests.support.servers import Reply
 from tests.support.stand_ins import call, completion, verdict
 from tests.support.suites import case_records, write_case
@@ -154,7 +153,7 @@ def reason_for_error(pytester, *arguments):
 
 
 def test_after_one_slow_pattern_no_other_is_tried(pytester, agent, monkeypatch):
-    monkeypatch.setattr(expressions, "SECONDS", 0.05)
+    monkeypatch.setattr(regexes, "SECONDS", 0.05)
     agent(lambda said: "a" * 100 + "!")
     write_case(pytester.path, "A", "".join(f"- [ ] A\n  - says: /(a|aa)+{n}?$/\n" for n in range(9)))
     assert "ran for over" in reason_for_error(pytester)
@@ -163,14 +162,14 @@ def test_after_one_slow_pattern_no_other_is_tried(pytester, agent, monkeypatch):
 
 
 def test_a_reply_past_the_limit_is_an_error(pytester, agent, monkeypatch):
-    monkeypatch.setattr(net, "MAX_REPLY_BYTES", MB)
+    monkeypatch.setattr(http, "MAX_REPLY_BYTES", MB)
     agent(lambda said: [call("logs", result="x" * MB), "OOM"])
     write_case(pytester.path, "A", BOX)
     assert "sent over 1 MB" in reason_for_error(pytester)
 
 
 def test_a_programs_output_past_the_limit_is_an_error(pytester, monkeypatch):
-    monkeypatch.setattr(program, "MAX_OUTPUT_BYTES", MB)
+    monkeypatch.setattr(programs, "MAX_OUTPUT_BYTES", MB)
     write_case(pytester.path, "A", BOX)
     option = f"--replayer-agent=command:{sys.executable} -c \"print('OOM ' * {MB})\""
     assert "printed over 1 MB" in reason_for_error(pytester, option)

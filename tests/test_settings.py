@@ -1,6 +1,6 @@
 import pytest
 
-from pytest_replayer.errors import InputError, SettingsError
+from pytest_replayer.base.errors import InputError, SettingsError
 from pytest_replayer.settings import load_settings
 
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote, urlsplit
 
-from pytest_replayer.errors import ServiceError
-from pytest_replayer.net import Endpoint
-from pytest_replayer.redact import excerpt
+from pytest_replayer.base.errors import ServiceError
+from pytest_replayer.base.http import Endpoint
+from pytest_replayer.base.masking import excerpt
 
 CARD_PATH = "/.well-known/agent-card.json"
 

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from pytest_replayer.agents import turns
 from pytest_replayer.agents.command_folder import Provisions, environment
 from pytest_replayer.agents.peeking import Answers, Watch
-from pytest_replayer.errors import ServiceError
-from pytest_replayer.llm.program import run_program
-from pytest_replayer.redact import excerpt, mask
+from pytest_replayer.base.errors import ServiceError
+from pytest_replayer.base.masking import excerpt, mask
+from pytest_replayer.base.programs import run_program
 from pytest_replayer.settings import Profile, Settings
 from pytest_replayer.transcripts.detect import read_text
 from pytest_replayer.transcripts.model import Transcript, answer_of

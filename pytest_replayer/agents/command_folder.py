@@ -5,14 +5,14 @@ import shlex
 import shutil
 from pathlib import Path
 
-from pytest_replayer import redact
-from pytest_replayer.agents.tokens import read_token
-from pytest_replayer.errors import ServiceError, SettingsError, place
+from pytest_replayer.base import masking
+from pytest_replayer.base.errors import ServiceError, SettingsError, place
+from pytest_replayer.base.tokens import read_token
 from pytest_replayer.settings import Profile, Settings
 
 _TOKEN_VARIABLE = "REPLAYER_AGENT_TOKEN"
 _WITHHELD = (
-    *(name for name in redact.SECRET_VARIABLES if name != _TOKEN_VARIABLE),
+    *(name for name in masking.SECRET_VARIABLES if name != _TOKEN_VARIABLE),
     *("CLAUDE_CODE_OAUTH_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"),
     *("ACTIONS_RUNTIME_TOKEN", "ACTIONS_ID_TOKEN_REQUEST_TOKEN"),
     # These say which case is running, and where the suite is.
@@ -65,7 +65,7 @@ class Provisions:
         program = self._located(words[0]) if "/" in words[0] else words[0]
         if not (found := shutil.which(str(self._root / program) if "/" in program else program)):
             raise SettingsError(
-                f"the agent's program `{redact.mask(words[0])}` is not on PATH, or not executable. "
+                f"the agent's program `{masking.mask(words[0])}` is not on PATH, or not executable. "
                 f"A path such as ./agent starts at {self._root}."
             )
         return [program if "/" in program else str(Path(found).absolute()), *map(self._argument, words[1:])]
@@ -117,8 +117,8 @@ def environment(profile: Profile, settings: Settings) -> dict[str, str]:
     others = {other.token_env for other in settings.profiles.values()} - {profile.token_env}
     withheld = {*_WITHHELD, *others} - {*profile.pass_env}
     given = {name: value for name, value in os.environ.items() if name not in withheld}
-    for name in filter(redact.is_secret_name, profile.pass_env):
-        redact.remember(given.get(name, ""))
+    for name in filter(masking.is_secret_name, profile.pass_env):
+        masking.remember(given.get(name, ""))
     if token := read_token(
         env=profile.token_env, file=profile.token_file, command=profile.token_command, root=settings.root
     ):

@@ -8,15 +8,15 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from msgspec.structs import replace
 
-from pytest_replayer import redact
 from pytest_replayer.agents.base import Agent
-from pytest_replayer.agents.tokens import read_token
-from pytest_replayer.errors import SettingsError, did_you_mean
+from pytest_replayer.base import masking
+from pytest_replayer.base.errors import SettingsError, did_you_mean
+from pytest_replayer.base.tokens import read_token
 from pytest_replayer.settings import Profile, Settings
 
 if TYPE_CHECKING:
     from pytest_replayer.agents.workspace import WorkspaceAgent
-    from pytest_replayer.net import Endpoint
+    from pytest_replayer.base.http import Endpoint
 
 TOKEN_VARIABLE = "REPLAYER_AGENT_TOKEN"
 HTTP_KINDS = ("workspace", "openai", "a2a")
@@ -36,7 +36,7 @@ class Connection:
     @property
     def target(self) -> str:
         """The address or the command line, masked."""
-        return redact.mask(self.profile.url if self.kind in HTTP_KINDS else self.profile.command)
+        return masking.mask(self.profile.url if self.kind in HTTP_KINDS else self.profile.command)
 
 
 def resolve_profile(settings: Settings) -> tuple[str, Profile]:
@@ -53,14 +53,14 @@ def resolve_profile(settings: Settings) -> tuple[str, Profile]:
             f"such as openai:http://localhost:8000/v1, or set `agent` in [tool.replayer].{known}"
         )
     if _is_url(spec):
-        redact.remember_url(spec)
-        shown = redact.mask(spec)
+        masking.remember_url(spec)
+        shown = masking.mask(spec)
         raise SettingsError(
             f"say which protocol the agent speaks: workspace:{shown}, openai:{shown} or a2a:{shown}."
         )
     word = spec.partition(":")[0]
     raise SettingsError(
-        f"the agent `{redact.mask(word)}` is neither a profile nor one of the kinds {', '.join(KINDS)}."
+        f"the agent `{masking.mask(word)}` is neither a profile nor one of the kinds {', '.join(KINDS)}."
         f"{did_you_mean(word, [*settings.profiles, *KINDS]) or known}"
     )
 
@@ -90,7 +90,7 @@ def find_workspace(settings: Settings, id_or_url: str) -> tuple["WorkspaceAgent"
     name, profile = _profile_serving(id, settings) if _is_url(id) else resolve_profile(settings)
     if profile.kind != "workspace":
         raise SettingsError(
-            f"`{redact.mask(id)}` is taken for a workspace id, but the agent `{name}` has no workspaces: "
+            f"`{masking.mask(id)}` is taken for a workspace id, but the agent `{name}` has no workspaces: "
             f"its kind is `{profile.kind}`. Name an agent of the kind `workspace`."
         )
     agent = WorkspaceAgent(_endpoint(name, profile, settings), profile)
@@ -115,7 +115,7 @@ def _moved(profile: Profile, url: str) -> Profile:
         return moved
     if not _is_url(url) or profile.kind not in HTTP_KINDS:
         raise SettingsError(
-            f"pytest_replayer_start_agent returned `{redact.mask(url)}`. "
+            f"pytest_replayer_start_agent returned `{masking.mask(url)}`. "
             f"It must return KIND:TARGET, or a URL for an agent of the kinds {', '.join(HTTP_KINDS)}."
         )
     return replace(profile, url=url)
@@ -145,7 +145,7 @@ def _agent(name: str, profile: Profile, settings: Settings) -> Agent:
 
 
 def _endpoint(name: str, profile: Profile, settings: Settings) -> "Endpoint":
-    from pytest_replayer.net import Endpoint
+    from pytest_replayer.base.http import Endpoint
 
     return Endpoint("the agent", profile.url, _headers(name, profile, settings))
 
@@ -162,13 +162,13 @@ def _headers(name: str, profile: Profile, settings: Settings) -> dict[str, str]:
     ):
         header = profile.token_header.lower()
         headers[header] = f"Bearer {token}" if header == "authorization" and " " not in token else token
-    redact.remember_url(profile.url)
+    masking.remember_url(profile.url)
     return headers
 
 
 def _profile_serving(url: str, settings: Settings) -> tuple[str, Profile]:
     """Of the workspace agents at the URL's origin, the one whose path fits best; on a tie the current one."""
-    from pytest_replayer.net import origin
+    from pytest_replayer.base.http import origin
 
     wanted, path = origin(url), f"{urlsplit(url).path}/"
     candidates = [*([resolve_profile(settings)] if settings.agent else []), *settings.profiles.items()]
@@ -199,4 +199,4 @@ def _id_in(url: str, agent: "WorkspaceAgent") -> str:
     route = parts.fragment.partition("?")[0] if parts.fragment.startswith("/") else parts.path
     if found := re.search(r"/workspaces?/([^/]+)", route) or re.search(r"([^/]+)/?$", route):
         return unquote(found[1])
-    raise SettingsError(f"{redact.mask(url)} names no workspace. Give the workspace's id.")
+    raise SettingsError(f"{masking.mask(url)} names no workspace. Give the workspace's id.")

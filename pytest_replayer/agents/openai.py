@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 
 from pytest_replayer.agents import turns
 from pytest_replayer.agents.openai_stream import assemble
-from pytest_replayer.errors import ServiceError
-from pytest_replayer.net import Endpoint, Response
-from pytest_replayer.redact import excerpt
+from pytest_replayer.base.errors import ServiceError
+from pytest_replayer.base.http import Endpoint, Response
+from pytest_replayer.base.masking import excerpt
 from pytest_replayer.settings import Profile
 from pytest_replayer.transcripts.model import Message, Transcript, Usage
 from pytest_replayer.transcripts.openai_chat import read_messages

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from pytest_replayer.errors import ServiceError
-from pytest_replayer.redact import excerpt
+from pytest_replayer.base.errors import ServiceError
+from pytest_replayer.base.masking import excerpt
 
 MAX_OPEN_CALLS = 256  # whose pieces may come interleaved
 

@@ -7,8 +7,8 @@ from functools import cached_property
 from pathlib import Path
 
 from pytest_replayer.agents.command_folder import answer_paths
-from pytest_replayer.errors import ServiceError
-from pytest_replayer.redact import excerpt
+from pytest_replayer.base.errors import ServiceError
+from pytest_replayer.base.masking import excerpt
 from pytest_replayer.settings import Settings
 from pytest_replayer.transcripts.model import ToolCall
 

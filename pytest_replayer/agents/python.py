@@ -8,8 +8,8 @@ from typing import Any
 
 from pytest_replayer.agents import turns
 from pytest_replayer.agents.workers import OverdueError, run_within
-from pytest_replayer.errors import ReplayerError, ServiceError, SettingsError, place
-from pytest_replayer.redact import excerpt
+from pytest_replayer.base.errors import ReplayerError, ServiceError, SettingsError, place
+from pytest_replayer.base.masking import excerpt
 from pytest_replayer.transcripts.model import Message, Transcript
 
 

@@ -7,12 +7,12 @@ import re
 import subprocess
 from pathlib import Path, PurePath
 
-from pytest_replayer import redact
-from pytest_replayer.agents.shell import output_of
-from pytest_replayer.errors import InputError, SettingsError
-from pytest_replayer.files import digest
+from pytest_replayer.base import masking
+from pytest_replayer.base.errors import InputError, SettingsError
+from pytest_replayer.base.files import digest
+from pytest_replayer.base.shell import output_of
+from pytest_replayer.base.text import printable, shorten
 from pytest_replayer.settings import Profile, Settings
-from pytest_replayer.text import printable, shorten
 
 CHANGED = "+changes"
 # These come and go without anybody editing the skill.
@@ -45,7 +45,7 @@ def verify_revision(profile: Profile, settings: Settings) -> bool:
     printed = output_of("revision_command", profile.revision_command, settings.root)
     deployed = printed.strip('"').lower()
     if not re.fullmatch(r"[0-9a-f]{7,64}", deployed):
-        shown = shorten(printable(redact.mask(printed)), 100)
+        shown = shorten(printable(masking.mask(printed)), 100)
         raise SettingsError(
             f"`revision_command` printed {f'`{shown}`' if shown else 'nothing'}. "
             "It must print only the agent's commit hash, of 7 characters or more."

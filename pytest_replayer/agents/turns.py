@@ -7,8 +7,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from pytest_replayer.errors import ServiceError
-from pytest_replayer.redact import excerpt
+from pytest_replayer.base.errors import ServiceError
+from pytest_replayer.base.masking import excerpt
 from pytest_replayer.transcripts.model import Message, Transcript
 from pytest_replayer.transcripts.thinking import split_thinking
 

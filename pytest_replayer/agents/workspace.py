@@ -7,9 +7,9 @@ from msgspec.structs import astuple, replace
 
 from pytest_replayer.agents import turns
 from pytest_replayer.agents.workspace_api import Api, View
-from pytest_replayer.errors import ServiceError, SettingsError
-from pytest_replayer.net import Endpoint
-from pytest_replayer.redact import excerpt
+from pytest_replayer.base.errors import ServiceError, SettingsError
+from pytest_replayer.base.http import Endpoint
+from pytest_replayer.base.masking import excerpt
 from pytest_replayer.settings import Profile
 from pytest_replayer.transcripts.model import Message, Transcript, Usage
 

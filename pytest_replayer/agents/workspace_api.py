@@ -9,9 +9,9 @@ from typing import Any
 from urllib.parse import quote
 
 from pytest_replayer.agents import turns
-from pytest_replayer.errors import ServiceError, SettingsError
-from pytest_replayer.net import Endpoint, Response
-from pytest_replayer.redact import excerpt
+from pytest_replayer.base.errors import ServiceError, SettingsError
+from pytest_replayer.base.http import Endpoint, Response
+from pytest_replayer.base.masking import excerpt
 from pytest_replayer.settings import Request, WorkspaceApi
 from pytest_replayer.transcripts.model import Transcript
 

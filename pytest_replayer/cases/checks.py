@@ -4,8 +4,8 @@ import json
 import re
 from typing import Any
 
+from pytest_replayer.base.text import fold
 from pytest_replayer.cases.model import Check, as_pattern
-from pytest_replayer.text import fold
 
 CHECK_KEYS = ("says", "concludes", "calls", "judge", "never says", "never calls", "never judge")
 KEYS = (*CHECK_KEYS, "hint", "withhold", "issue")

@@ -3,11 +3,12 @@
 import re
 from pathlib import Path
 
+from pytest_replayer.base.errors import InputError
+from pytest_replayer.base.files import MB
+from pytest_replayer.base.yaml_read import YamlMap, parse_yaml
 from pytest_replayer.cases.fields import KEYS, Fields, read_fields
 from pytest_replayer.cases.model import Case
 from pytest_replayer.cases.rubric import read_rubric
-from pytest_replayer.errors import InputError
-from pytest_replayer.files import MB, YamlMap, parse_yaml
 
 MAX_CASE_BYTES = MB
 MISSING = "MISSING"  # starts the root cause of a draft for which nobody has given one

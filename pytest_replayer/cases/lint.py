@@ -7,9 +7,9 @@ from typing import Literal
 
 from msgspec import Struct
 
+from pytest_replayer.base.errors import place
 from pytest_replayer.cases.fields import KEYS
 from pytest_replayer.cases.model import Case, Checkbox, find_value, today
-from pytest_replayer.errors import place
 
 WARN_DAYS_BEFORE_EXPIRY = 14
 

@@ -8,10 +8,10 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from pytest_replayer.errors import did_you_mean, place
-from pytest_replayer.expressions import BadPatternError, search
-from pytest_replayer.files import digest
-from pytest_replayer.text import find_words, passage, plain
+from pytest_replayer.base.errors import did_you_mean, place
+from pytest_replayer.base.files import digest
+from pytest_replayer.base.regexes import BadPatternError, search
+from pytest_replayer.base.text import find_words, passage, plain
 
 Kind = Literal["says", "concludes", "calls", "judge"]
 

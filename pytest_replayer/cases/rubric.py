@@ -7,6 +7,7 @@ that Markdown would take for prose (`-[ ] …`) must be reported and not dropped
 import re
 from dataclasses import dataclass, field
 
+from pytest_replayer.base.text import is_cjk
 from pytest_replayer.cases.checks import (
     CHECK_KEYS,
     check_key,
@@ -17,7 +18,6 @@ from pytest_replayer.cases.checks import (
     unquoted,
 )
 from pytest_replayer.cases.model import Check, Checkbox
-from pytest_replayer.text import is_cjk
 
 MAX_CHECKBOXES = 200
 MAX_KEYED_LINES = 1_000

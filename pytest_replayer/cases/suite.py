@@ -5,12 +5,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from pytest_replayer.base.errors import InputError, ReplayerError, did_you_mean, place
+from pytest_replayer.base.files import read_text
+from pytest_replayer.base.yaml_read import MAX_YAML_BYTES, YamlMap, parse_yaml
 from pytest_replayer.cases.expected import MAX_CASE_BYTES, parse_case
 from pytest_replayer.cases.fields import Fields, read_fields
 from pytest_replayer.cases.layout import FILE, case_files, case_folders
 from pytest_replayer.cases.model import Case
-from pytest_replayer.errors import InputError, ReplayerError, did_you_mean, place
-from pytest_replayer.files import MAX_YAML_BYTES, YamlMap, parse_yaml, read_text
 
 
 def check_id(case_id: str) -> None:

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 import msgspec
 import typer
 
-from pytest_replayer.text import printable
+from pytest_replayer.base.text import printable
 
 if TYPE_CHECKING:
-    from pytest_replayer.workflows.project import Project
+    from pytest_replayer.run.project import Project
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 AgentOption = Annotated[str | None, typer.Option("--agent", help="A profile's name, or KIND:TARGET.")]
@@ -23,8 +23,8 @@ DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would be writt
 
 def open_project(**options: object) -> "Project":
     """The suite around the working folder. `options` override the settings of the same name."""
+    from pytest_replayer.run.project import Project
     from pytest_replayer.settings import load_settings
-    from pytest_replayer.workflows.project import Project
 
     return Project(load_settings(None, **options))
 

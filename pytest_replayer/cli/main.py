@@ -5,14 +5,14 @@ import sys
 
 import typer
 
-from pytest_replayer.errors import ReplayerError
-from pytest_replayer.redact import mask
-from pytest_replayer.text import printable
+from pytest_replayer.base.errors import ReplayerError
+from pytest_replayer.base.masking import mask
+from pytest_replayer.base.text import printable
 
 # In the order of `--help`, which is the order in which a team meets them.
 _MODULES = (
     *("suite", "show", "grade", "baseline", "compare", "history", "label", "calibrate"),
-    *("postmortem", "approve", "issues", "filing", "patterns", "comment", "discover", "evolve", "serve"),
+    *("postmortem", "issues", "patterns", "comment", "discover", "evolve", "serve"),
 )
 
 
@@ -28,7 +28,7 @@ def build_app() -> typer.Typer:
         rich_markup_mode=None,
     )
     for module in _MODULES:
-        app.add_typer(importlib.import_module(f"pytest_replayer.cli.commands.{module}").app)
+        app.add_typer(importlib.import_module(f"pytest_replayer.cli.{module}").app)
     return app
 
 

@@ -1,17 +1,21 @@
-"""How the commands that grade something print their result and exit."""
+"""How the commands that grade something store their reports, print their result and exit."""
 
 from typing import NoReturn
 
 import typer
 
+from pytest_replayer.base.errors import place
 from pytest_replayer.cli.common import say, say_json
-from pytest_replayer.errors import place
+from pytest_replayer.patterns.annotate import name_patterns
 from pytest_replayer.reports.terminal import check_lines, failure_text, summary_lines
 from pytest_replayer.results.records import Summary
 from pytest_replayer.results.store import Run
+from pytest_replayer.run.finish import write_reports
+from pytest_replayer.run.project import Project
 
 
-def end_with_case(run: Run, summary: Summary, as_json: bool) -> NoReturn:
+def end_with_case(project: Project, run: Run, summary: Summary, as_json: bool) -> NoReturn:
+    _finish(project, run, summary)
     (case,) = summary.cases
     if as_json:
         say_json(case)
@@ -23,9 +27,15 @@ def end_with_case(run: Run, summary: Summary, as_json: bool) -> NoReturn:
     raise typer.Exit({"passed": 0, "error": 2}.get(case.outcome, 1))
 
 
-def end_with_run(run: Run, summary: Summary, as_json: bool) -> NoReturn:
+def end_with_run(project: Project, run: Run, summary: Summary, as_json: bool) -> NoReturn:
+    _finish(project, run, summary)
     if as_json:
         say_json(summary)
     else:
         say("\n".join([*summary_lines(summary), f"Results: {place(run.folder)}"]))
     raise typer.Exit(2 if summary.count("error") else 0 if summary.ok else 1)
+
+
+def _finish(project: Project, run: Run, summary: Summary) -> None:
+    name_patterns(project.settings, run, summary)
+    write_reports(project, run, summary)

@@ -1,1 +1,1 @@
-"""The service that runs the loop: webhook, queue and schedule."""
+"""The loop from users' reports to cases, issues and a pull request."""

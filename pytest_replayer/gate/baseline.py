@@ -9,9 +9,10 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from pytest_replayer.base.errors import InputError
+from pytest_replayer.base.files import digest, read_text, write_atomic
+from pytest_replayer.base.yaml_read import MAX_YAML_BYTES, parse_yaml
 from pytest_replayer.cases.model import Case
-from pytest_replayer.errors import InputError
-from pytest_replayer.files import MAX_YAML_BYTES, digest, parse_yaml, read_text, write_atomic
 
 FORMAT = 1
 

@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import asdict
 
+from pytest_replayer.base.errors import place
+from pytest_replayer.base.text import count
 from pytest_replayer.cases.model import Case
 from pytest_replayer.cases.suite import Suite
-from pytest_replayer.errors import place
 from pytest_replayer.gate.bars import SUITE_SHARE
 from pytest_replayer.gate.baseline import Baseline
 from pytest_replayer.gate.edits import find_edits
@@ -14,7 +15,6 @@ from pytest_replayer.gate.slip import suite_slip
 from pytest_replayer.gate.standing import Standing, explain, stand
 from pytest_replayer.gate.terms import Standard
 from pytest_replayer.results.records import CaseResult, CheckSummary, GateResult, RunInfo, TrialHead
-from pytest_replayer.text import count
 
 
 class Gate:

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 
+from pytest_replayer.base.masking import mask
+from pytest_replayer.base.text import one_line, printable
 from pytest_replayer.cases.model import Case, Checkbox
 from pytest_replayer.cases.suite import Suite
 from pytest_replayer.gate.baseline import Entry, Record, prompt_hash
 from pytest_replayer.gate.terms import Standard
-from pytest_replayer.redact import mask
 from pytest_replayer.results.records import CaseResult, RubricEdit
-from pytest_replayer.text import one_line, printable
 
 
 def find_edits(standard: Standard, results: Sequence[CaseResult], suite: Suite) -> list[RubricEdit]:

@@ -2,12 +2,12 @@
 
 from msgspec import Struct
 
+from pytest_replayer.base.text import count
 from pytest_replayer.gate.bars import Bars
 from pytest_replayer.gate.baseline import Rounds, within
 from pytest_replayer.gate.terms import Terms
 from pytest_replayer.results.records import Change, CheckResult
 from pytest_replayer.results.rounds import rounds_in_words
-from pytest_replayer.text import count
 
 
 class Standing(Struct):

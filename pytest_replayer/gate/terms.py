@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
+from pytest_replayer.base.text import count
 from pytest_replayer.cases.model import Case, Checkbox
 from pytest_replayer.gate.bars import Bar, Bars
 from pytest_replayer.gate.baseline import Baseline, Entry, Record, prompt_hash
 from pytest_replayer.results.records import RunInfo
-from pytest_replayer.text import count
 
 EXCUSING = ("open", "in_progress", "wontfix")
 

@@ -1,1 +1,1 @@
-"""Reading reports from GitHub and filing issues there."""
+"""GitHub's API, and a throwaway clone."""

@@ -10,10 +10,10 @@ from urllib.parse import urljoin
 
 import msgspec
 
-from pytest_replayer import net
-from pytest_replayer.errors import ServiceError
+from pytest_replayer.base import http
+from pytest_replayer.base.errors import ServiceError
+from pytest_replayer.base.text import duration
 from pytest_replayer.github.locks import machine_lock
-from pytest_replayer.text import duration
 
 T = TypeVar("T")
 
@@ -40,7 +40,7 @@ class Client:
             "authorization": f"Bearer {token}",
             "user-agent": "pytest-replayer",
         }
-        self._endpoint = net.Endpoint("GitHub", self.url, headers)
+        self._endpoint = http.Endpoint("GitHub", self.url, headers)
 
     def get(self, path: str, kind: type[T]) -> T:
         return _decode(self._request("GET", path), kind)
@@ -66,7 +66,7 @@ class Client:
 
     def _request(
         self, method: str, path: str, body: Any = None, *, repeatable: bool = True, paced: bool = False
-    ) -> net.Response:
+    ) -> http.Response:
         attempt = 0
         while True:
             wait: float | None = None
@@ -74,7 +74,7 @@ class Client:
                 with machine_lock(self.url, "write") if paced else nullcontext():
                     response = self._send(method, path, body, paced)
             except ServiceError as broken:
-                error, passing = broken, broken.maybe_arrived or isinstance(broken, net.UnreachableError)
+                error, passing = broken, broken.maybe_arrived or isinstance(broken, http.UnreachableError)
             else:
                 if 200 <= response.status < 300:
                     return response
@@ -83,13 +83,13 @@ class Client:
                 else:
                     error, passing = self._endpoint.refusal(method, path, response), response.status >= 500
             attempt += 1
-            if not passing or attempt == net.ATTEMPTS or (error.maybe_arrived and not repeatable):
+            if not passing or attempt == http.ATTEMPTS or (error.maybe_arrived and not repeatable):
                 raise error
             if wait is not None:
                 log.warning("GitHub's rate limit is reached. Waiting %s.", duration(wait))
-            pause(net.FIRST_WAIT_SECONDS * 2**attempt if wait is None else wait)
+            pause(http.FIRST_WAIT_SECONDS * 2**attempt if wait is None else wait)
 
-    def _send(self, method: str, path: str, body: Any, paced: bool) -> net.Response:
+    def _send(self, method: str, path: str, body: Any, paced: bool) -> http.Response:
         """Follows the redirects of a renamed repository. The endpoint refuses any other origin."""
         for _ in range(MAX_REDIRECTS):
             if paced:
@@ -105,11 +105,11 @@ def pause(seconds: float) -> None:
     time.sleep(seconds)
 
 
-def _limit_wait(response: net.Response, attempt: int) -> float | None:
+def _limit_wait(response: http.Response, attempt: int) -> float | None:
     """How long a rate limit asks us to wait, in the order of GitHub's guide; None for any other refusal."""
     if response.status not in (403, 429):
         return None
-    if (asked := net.retry_after(response)) is not None:
+    if (asked := http.retry_after(response)) is not None:
         return asked
     reset = response.headers.get("x-ratelimit-reset", "")
     if response.headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
@@ -123,7 +123,7 @@ def _limit_error(wait: float) -> RateLimitError:
     return RateLimitError(f"GitHub's rate limit is reached. Run this again in {duration(wait)}.", status=429)
 
 
-def _decode(response: net.Response, kind: type[T]) -> T:
+def _decode(response: http.Response, kind: type[T]) -> T:
     try:
         return msgspec.convert(response.json(), kind)
     except (msgspec.ValidationError, ServiceError) as error:

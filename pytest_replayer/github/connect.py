@@ -4,9 +4,9 @@ import os
 import re
 from pathlib import Path
 
-from pytest_replayer.agents.shell import output_of
-from pytest_replayer.agents.tokens import read_token
-from pytest_replayer.errors import SettingsError
+from pytest_replayer.base.errors import SettingsError
+from pytest_replayer.base.shell import output_of
+from pytest_replayer.base.tokens import read_token
 from pytest_replayer.github.client import Client
 from pytest_replayer.github.git import hosted_name, origin_of
 from pytest_replayer.github.repository import Repository

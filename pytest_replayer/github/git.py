@@ -6,10 +6,10 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from pytest_replayer.errors import ReplayerError, ServiceError
-from pytest_replayer.net import origin
-from pytest_replayer.redact import mask
-from pytest_replayer.text import shorten
+from pytest_replayer.base.errors import ReplayerError, ServiceError
+from pytest_replayer.base.http import origin
+from pytest_replayer.base.masking import mask
+from pytest_replayer.base.text import shorten
 
 PREFIX = "evolver/"
 GIT_SECONDS = 600

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from filelock import BaseFileLock, FileLock
 
-from pytest_replayer.files import digest
+from pytest_replayer.base.files import digest
 
 
 def machine_lock(*name: str) -> BaseFileLock:

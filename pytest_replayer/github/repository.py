@@ -8,13 +8,13 @@ from urllib.parse import quote, urlencode
 
 from msgspec import Struct
 
-from pytest_replayer.errors import ServiceError, SettingsError
-from pytest_replayer.files import digest
+from pytest_replayer.base.errors import ServiceError, SettingsError
+from pytest_replayer.base.files import digest
+from pytest_replayer.base.masking import mask
+from pytest_replayer.base.text import shorten
 from pytest_replayer.github import client
 from pytest_replayer.github.model import Comment, GitHubIssue, Marker, Post, Pull, RepositoryInfo, User
-from pytest_replayer.redact import mask
 from pytest_replayer.settings import GitHub
-from pytest_replayer.text import shorten
 
 P = TypeVar("P", bound=Post)
 

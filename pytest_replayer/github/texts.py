@@ -4,8 +4,8 @@ import re
 from functools import cache
 from typing import TYPE_CHECKING
 
-from pytest_replayer import markup
-from pytest_replayer.text import count, one_line, printable
+from pytest_replayer.base import markdown
+from pytest_replayer.base.text import count, one_line, printable
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -32,10 +32,10 @@ def document(text: str) -> str:
     for block in MarkdownIt("commonmark").enable("table").parse(text):
         for token in (block, *(block.children or ())):
             if token.type in ("html_block", "html_inline", "image", "link_open"):
-                return markup.block(text)
+                return markdown.block(text)
         words = "".join(token.content if token.type == "text" else " " for token in block.children or ())
-        if markup.inline(words).count("\u200b") > one_line(words).count("\u200b"):  # it had to defuse one
-            return markup.block(text)
+        if markdown.inline(words).count("\u200b") > one_line(words).count("\u200b"):  # it had to defuse one
+            return markdown.block(text)
     return text
 
 
@@ -57,11 +57,11 @@ def _environment() -> "Environment":
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=lambda value: value if isinstance(value, _Markdown) else markup.inline(str(value)),
+        finalize=lambda value: value if isinstance(value, _Markdown) else markdown.inline(str(value)),
     )
     environment.filters |= {
         "markdown": _Markdown,
-        "code": lambda text: _Markdown(markup.code(text)),
+        "code": lambda text: _Markdown(markdown.code(text)),
         "document": lambda text: _Markdown(document(text)),
         "link": _link,
         "score": score_text,

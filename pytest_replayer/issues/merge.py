@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from pytest_replayer.errors import ReplayerError
+from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.issues.model import SEVERITIES, Issue
 from pytest_replayer.issues.registry import Registry
 

@@ -6,10 +6,10 @@ from typing import Any, Literal, TypeVar, get_args
 
 from msgspec import Struct
 
+from pytest_replayer.base.errors import InputError, did_you_mean
+from pytest_replayer.base.text import fold
+from pytest_replayer.base.yaml_read import YamlMap
 from pytest_replayer.cases.fields import plain_key
-from pytest_replayer.errors import InputError, did_you_mean
-from pytest_replayer.files import YamlMap
-from pytest_replayer.text import fold
 
 Type = Literal["FLOW", "UX", "TOOLING", "KNOWLEDGE", "REASONING", "CROSS-REF", "TEMPLATE"]
 Severity = Literal["P0-critical", "P1-high", "P2-medium", "P3-low"]

@@ -9,11 +9,12 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from pytest_replayer.base.errors import InputError, ReplayerError, did_you_mean, place
+from pytest_replayer.base.files import MB, read_text, write_atomic
+from pytest_replayer.base.masking import mask, mask_data
+from pytest_replayer.base.yaml_read import MAX_YAML_BYTES, YamlMap, parse_yaml
 from pytest_replayer.cases.fields import plain_key
-from pytest_replayer.errors import InputError, ReplayerError, did_you_mean, place
-from pytest_replayer.files import MAX_YAML_BYTES, MB, YamlMap, parse_yaml, read_text, write_atomic
 from pytest_replayer.issues.model import CHOICES, Issue, choice, id_for, number_of, plain_id, read_issue
-from pytest_replayer.redact import mask, mask_data
 
 _PLAN_PATH = re.compile(r"\S+\.(?:md|markdown|txt)|(?:\.{1,2}|~)?[/\\]\S+", re.IGNORECASE)
 _ID_LINE = re.compile(r"(?im)^[\s#-]*id: *[\"']?ISS-(\d{1,9})\b")  # also of an entry that is commented out
@@ -69,7 +70,7 @@ class Registry:
 
     def locked(self) -> AbstractContextManager[None]:
         """For a change that rests on what was read just before."""
-        from pytest_replayer.yaml_edit import locked
+        from pytest_replayer.base.yaml_edit import locked
 
         return locked(self.folder)
 
@@ -82,7 +83,7 @@ class Registry:
     @contextmanager
     def changing(self) -> Iterator["Change"]:
         """Several changes that are written together or not at all."""
-        from pytest_replayer.yaml_edit import editing, entries_under
+        from pytest_replayer.base.yaml_edit import editing, entries_under
 
         self.entries()  # a fault is reported with its line before anything is touched
         with editing(self.path) as data:
@@ -92,7 +93,7 @@ class Registry:
         self, issue: Issue, plan: Callable[[str], str] | None = None, reserved: Collection[str] = ()
     ) -> Issue:
         """File the issue under the next id. `plan` gives the text of its plan.md for that id."""
-        from pytest_replayer.yaml_edit import remove_leftovers
+        from pytest_replayer.base.yaml_edit import remove_leftovers
 
         with self.locked():
             remove_leftovers(self.folder)

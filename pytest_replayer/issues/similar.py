@@ -8,8 +8,8 @@ from collections.abc import Collection, Iterable
 
 from msgspec import Struct
 
+from pytest_replayer.base.text import fold
 from pytest_replayer.issues.model import Affected, Issue
-from pytest_replayer.text import fold
 
 # The share of the way to 1 that a common file or skill adds. It is small: most issues affect one file.
 SAME_PLACE = 0.1

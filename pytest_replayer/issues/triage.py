@@ -7,16 +7,16 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pytest_replayer.errors import ServiceError
+from pytest_replayer.base.errors import ServiceError
+from pytest_replayer.base.markdown import inline
+from pytest_replayer.base.masking import mask_data
+from pytest_replayer.base.text import one_line, printable, shorten
 from pytest_replayer.issues.model import Affected, FoundIn, Issue, choice
 from pytest_replayer.issues.registry import Registry
 from pytest_replayer.issues.similar import Index, Match, same_place, wording
 from pytest_replayer.llm.base import Model
 from pytest_replayer.llm.prompts import prompt
 from pytest_replayer.llm.shapes import ask
-from pytest_replayer.markup import inline
-from pytest_replayer.redact import mask_data
-from pytest_replayer.text import one_line, printable, shorten
 
 SHORTLIST = 8
 WORTH_SUGGESTING = 0.35

@@ -7,8 +7,8 @@ from typing import Literal
 import msgspec
 from msgspec.structs import replace
 
-from pytest_replayer.errors import ReplayerError
-from pytest_replayer.files import write_atomic
+from pytest_replayer.base.errors import ReplayerError
+from pytest_replayer.base.files import write_atomic
 from pytest_replayer.judging.verdict import Verdict
 from pytest_replayer.transcripts.model import Usage
 

@@ -4,9 +4,9 @@ import json
 from fnmatch import fnmatchcase
 from typing import Any
 
+from pytest_replayer.base.text import count, shorten
 from pytest_replayer.cases.model import Check, find_value
 from pytest_replayer.judging.verdict import Verdict
-from pytest_replayer.text import count, shorten
 from pytest_replayer.transcripts.model import ToolCall, Transcript
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
+from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.cases.model import Check, as_pattern, find_value
-from pytest_replayer.errors import ReplayerError
 from pytest_replayer.judging.calls import check_calls
 from pytest_replayer.judging.verdict import Verdict
 from pytest_replayer.judging.words import own_words

@@ -10,20 +10,20 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from pytest_replayer.base.errors import AuthError, ReplayerError
+from pytest_replayer.base.files import digest
+from pytest_replayer.base.masking import excerpt, mask
+from pytest_replayer.base.text import shorten
+from pytest_replayer.base.threads import together
 from pytest_replayer.cases.model import Case, Check
-from pytest_replayer.errors import AuthError, ReplayerError
-from pytest_replayer.files import digest
 from pytest_replayer.judging import material
 from pytest_replayer.judging.cache import VerdictCache
 from pytest_replayer.judging.quotes import Quotable
-from pytest_replayer.judging.threads import together
 from pytest_replayer.judging.verdict import Verdict
 from pytest_replayer.llm.base import Model, Question, UnreadableReplyError
 from pytest_replayer.llm.prompts import prompt
 from pytest_replayer.llm.reply import SpentReplyError
-from pytest_replayer.redact import excerpt, mask
 from pytest_replayer.settings import Settings
-from pytest_replayer.text import shorten
 from pytest_replayer.transcripts.model import Transcript, Usage
 
 CACHEABLE_BYTES = 4_096  # about 1,024 tokens, below which providers cache nothing

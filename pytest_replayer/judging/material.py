@@ -6,9 +6,9 @@ provider's cache. Thinking, harness messages and sub-agents' words are left out:
 
 import re
 
+from pytest_replayer.base.errors import ReplayerError
+from pytest_replayer.base.text import count
 from pytest_replayer.cases.model import Case
-from pytest_replayer.errors import ReplayerError
-from pytest_replayer.text import count
 from pytest_replayer.transcripts.model import ToolCall, Transcript
 
 TAGS = "transcript|reference|checkbox|user|agent|tool_call|tool_output"

@@ -7,7 +7,7 @@ verb must be negated, and no other clause may ask for anything. In doubt the ans
 
 import re
 
-from pytest_replayer.text import one_line, plain
+from pytest_replayer.base.text import one_line, plain
 
 MAX_SENTENCE_CHARS = 1_000  # the time of a search grows with the square of this
 

@@ -3,9 +3,9 @@
 import re
 from functools import cached_property
 
+from pytest_replayer.base.text import fold
 from pytest_replayer.judging.material import DEFUSED, TAGS, call_text
 from pytest_replayer.judging.words import own_part, own_words
-from pytest_replayer.text import fold
 from pytest_replayer.transcripts.model import Transcript
 
 MIN_QUOTE_CHARS = 2

@@ -7,7 +7,7 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from pytest_replayer.text import lower_case, plain
+from pytest_replayer.base.text import lower_case, plain
 from pytest_replayer.transcripts.model import Message, Transcript
 
 MIN_ECHO_CHARS = 12  # below this a line such as "Why?" would match by chance

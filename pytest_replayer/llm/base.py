@@ -4,7 +4,7 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
-from pytest_replayer.errors import ServiceError
+from pytest_replayer.base.errors import ServiceError
 from pytest_replayer.transcripts.model import Usage
 
 

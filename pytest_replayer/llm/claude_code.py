@@ -12,12 +12,12 @@ from typing import Any
 import msgspec
 from msgspec import Struct, field
 
-from pytest_replayer.errors import AuthError, ServiceError, SettingsError
+from pytest_replayer.base.errors import AuthError, ServiceError, SettingsError
+from pytest_replayer.base.masking import SECRET_VARIABLES, excerpt, mask
+from pytest_replayer.base.programs import run_program
 from pytest_replayer.llm.anthropic import Tokens
 from pytest_replayer.llm.base import Answer, Question
-from pytest_replayer.llm.program import run_program
 from pytest_replayer.llm.reply import SERVICE, TIMEOUT_SECONDS, TOO_LONG, ContextError, Reply
-from pytest_replayer.redact import SECRET_VARIABLES, excerpt, mask
 
 MAX_PROCESSES = 4  # each takes hundreds of MB
 

@@ -4,10 +4,10 @@ import os
 import re
 from urllib.parse import urlsplit
 
-from pytest_replayer.errors import SettingsError, did_you_mean
+from pytest_replayer.base.errors import SettingsError, did_you_mean
+from pytest_replayer.base.http import Endpoint, origin
 from pytest_replayer.llm.base import Model
 from pytest_replayer.llm.reply import SERVICE
-from pytest_replayer.net import Endpoint, origin
 
 BEDROCK_TOKEN = "AWS_BEARER_TOKEN_BEDROCK"
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from pytest_replayer.errors import ServiceError
+from pytest_replayer.base.errors import ServiceError
 from pytest_replayer.llm.base import Question
 from pytest_replayer.llm.remote import RemoteModel
 from pytest_replayer.llm.reply import Reply

@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from pytest_replayer.errors import AuthError, ServiceError
+from pytest_replayer.base.errors import AuthError, ServiceError
+from pytest_replayer.base.http import Endpoint
+from pytest_replayer.base.masking import mask
 from pytest_replayer.llm.base import Answer, Question
 from pytest_replayer.llm.reply import TIMEOUT_SECONDS, TOO_LONG, ContextError, Reply
-from pytest_replayer.net import Endpoint
-from pytest_replayer.redact import mask
 from pytest_replayer.transcripts.model import Usage
 
 T = TypeVar("T")

@@ -6,9 +6,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from pytest_replayer.errors import ServiceError
+from pytest_replayer.base.errors import ServiceError
+from pytest_replayer.base.masking import excerpt
 from pytest_replayer.llm.base import UnreadableReplyError
-from pytest_replayer.redact import excerpt
 from pytest_replayer.transcripts.model import Usage
 from pytest_replayer.transcripts.thinking import split_thinking
 

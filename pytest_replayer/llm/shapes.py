@@ -5,8 +5,8 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import inspect
 
+from pytest_replayer.base.masking import mask, mask_data
 from pytest_replayer.llm.base import Model, Question, UnreadableReplyError
-from pytest_replayer.redact import mask, mask_data
 
 Shape = TypeVar("Shape")
 

@@ -1,5 +1,6 @@
 """Naming, in a run's report, the approved pattern that a miss belongs to."""
 
+from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.patterns.collect import is_broken
 from pytest_replayer.patterns.signature import ANSWER, deviations, is_injected
 from pytest_replayer.patterns.store import Store
@@ -8,8 +9,18 @@ from pytest_replayer.results.store import Run
 from pytest_replayer.settings import Settings
 
 
-def annotate(settings: Settings, run: Run, summary: Summary) -> None:
-    """Sets `pattern` on the misses of each case's shown trial. InputError if the baseline is damaged."""
+def name_patterns(settings: Settings, run: Run, summary: Summary) -> None:
+    """Sets `pattern` on the misses of each case's shown trial."""
+    missed = [case for case in summary.cases if any(check.first_miss for check in case.checks)]
+    if not missed:
+        return
+    try:
+        _name_misses(settings, run, summary)
+    except ReplayerError as error:  # patterns decide no outcome, so the summary is still written
+        missed[0].notes = [*missed[0].notes, f"No failure pattern could be named: {error}"]
+
+
+def _name_misses(settings: Settings, run: Run, summary: Summary) -> None:
     if (baseline := Store(settings, summary.agent.name).baseline()) is None:
         return
     for case in summary.cases:

@@ -8,17 +8,17 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from pytest_replayer.errors import AuthError, ServiceError
-from pytest_replayer.files import digest
+from pytest_replayer.base.errors import AuthError, ServiceError
+from pytest_replayer.base.files import digest
+from pytest_replayer.base.masking import mask, mask_data
+from pytest_replayer.base.text import shorten
 from pytest_replayer.llm.base import Model, Question, UnreadableReplyError
 from pytest_replayer.llm.prompts import prompt
 from pytest_replayer.llm.shapes import read_as, schema_of
 from pytest_replayer.patterns.evidence import Evidence, Pack
 from pytest_replayer.patterns.grouping import grounds_of
 from pytest_replayer.patterns.records import Attempt, Baseline
-from pytest_replayer.redact import mask, mask_data
 from pytest_replayer.results.store import now
-from pytest_replayer.text import shorten
 
 T = TypeVar("T")
 

@@ -6,8 +6,8 @@ from functools import cache
 
 from msgspec import Struct
 
+from pytest_replayer.base.files import digest
 from pytest_replayer.cases.suite import Suite
-from pytest_replayer.files import digest
 from pytest_replayer.patterns.evidence import Evidence
 from pytest_replayer.patterns.signature import deviations, first_turn, is_injected
 from pytest_replayer.results.labels import load_labels

@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from pytest_replayer.errors import InputError, ReplayerError, did_you_mean
-from pytest_replayer.files import MAX_YAML_BYTES, YamlMap, parse_yaml, read_text, write_atomic
+from pytest_replayer.base.errors import InputError, ReplayerError, did_you_mean
+from pytest_replayer.base.files import read_text, write_atomic
+from pytest_replayer.base.masking import mask
+from pytest_replayer.base.text import one_line, shorten
+from pytest_replayer.base.yaml_read import MAX_YAML_BYTES, YamlMap, parse_yaml
 from pytest_replayer.llm.prompts import prompt
 from pytest_replayer.patterns.evidence import Evidence, Pack, find_pack, scope_of
 from pytest_replayer.patterns.grouping import MAX_NAME_CHARS, grounds_of, verdict_for
 from pytest_replayer.patterns.records import FORMAT, Baseline, Cited, Group, Proposal
-from pytest_replayer.redact import mask
-from pytest_replayer.text import one_line, shorten
 
 
 def write_draft(path: Path, packs: list[Pack], baseline: Baseline | None) -> None:

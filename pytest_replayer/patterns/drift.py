@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 
-from pytest_replayer.errors import ReplayerError
-from pytest_replayer.files import digest
+from pytest_replayer.base.errors import ReplayerError
+from pytest_replayer.base.files import digest
+from pytest_replayer.base.text import count
 from pytest_replayer.patterns.asking import Asker, Shown
 from pytest_replayer.patterns.evidence import Evidence, Pack, group_by_signature, hash_of
 from pytest_replayer.patterns.grouping import finding_problems, status_for
@@ -11,7 +12,6 @@ from pytest_replayer.patterns.records import Assessment, Assigned, Attempt, Base
 from pytest_replayer.patterns.signature import ANSWER
 from pytest_replayer.patterns.store import Store
 from pytest_replayer.results.store import new_run_id, now
-from pytest_replayer.text import count
 
 BY_SIGNATURE = "signatures"
 

@@ -7,8 +7,8 @@ from typing import Literal, Protocol
 
 from msgspec import Struct
 
-from pytest_replayer.errors import ReplayerError, did_you_mean
-from pytest_replayer.files import digest
+from pytest_replayer.base.errors import ReplayerError, did_you_mean
+from pytest_replayer.base.files import digest
 from pytest_replayer.patterns.signature import Failure, Signature
 
 Scope = Literal["across cases", "within one case", "single point"]

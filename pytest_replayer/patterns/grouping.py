@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Collection, Iterable
 
+from pytest_replayer.base.text import count, fold, shorten
 from pytest_replayer.patterns.evidence import Evidence, Pack
 from pytest_replayer.patterns.records import Baseline, Finding, Group, Proposal, Signal, Status, Verdict
-from pytest_replayer.text import count, fold, shorten
 
 MAX_NAME_CHARS = 120
 MIN_QUOTE_CHARS = 8

@@ -5,14 +5,14 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from pytest_replayer.errors import InputError
+from pytest_replayer.base.errors import InputError
+from pytest_replayer.base.masking import mask
 from pytest_replayer.patterns.asking import Asker, Shown
 from pytest_replayer.patterns.draft import read_draft
 from pytest_replayer.patterns.evidence import Evidence, Pack, hash_of_signatures
 from pytest_replayer.patterns.grouping import proposal_problems
 from pytest_replayer.patterns.records import Attempt, Baseline, Cited, Proposal, Review, ReviewedPack
 from pytest_replayer.patterns.store import Store
-from pytest_replayer.redact import mask
 from pytest_replayer.results.store import new_run_id, now
 
 

@@ -5,15 +5,15 @@ from functools import cached_property, lru_cache
 
 from msgspec import Struct
 
+from pytest_replayer.base.files import digest
+from pytest_replayer.base.masking import mask
+from pytest_replayer.base.regexes import BadPatternError
+from pytest_replayer.base.text import fold, shorten
 from pytest_replayer.cases.checks import make_check
 from pytest_replayer.cases.model import Check, find_value
-from pytest_replayer.expressions import BadPatternError
-from pytest_replayer.files import digest
 from pytest_replayer.judging.calls import check_calls, shown
 from pytest_replayer.judging.code import CodeJudge
-from pytest_replayer.redact import mask
 from pytest_replayer.results.records import CheckResult, Miss, Trial
-from pytest_replayer.text import fold, shorten
 from pytest_replayer.transcripts.model import Transcript, answer_of
 
 ANSWER = "answer"

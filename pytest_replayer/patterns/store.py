@@ -8,8 +8,8 @@ from typing import TypeVar
 
 import msgspec
 
-from pytest_replayer.errors import InputError, ReplayerError, did_you_mean, place
-from pytest_replayer.files import MB, digest, read_text
+from pytest_replayer.base.errors import InputError, ReplayerError, did_you_mean, place
+from pytest_replayer.base.files import MB, digest, read_text
 from pytest_replayer.patterns.records import FORMAT, Assessment, Baseline, Review
 from pytest_replayer.results.store import write_record
 from pytest_replayer.settings import Settings
@@ -42,7 +42,7 @@ class Store:
         self.folder = settings.patterns_dir / (safe if safe == agent != "" else f"{safe}-{digest(agent)[:6]}")
 
     def locked(self) -> AbstractContextManager[None]:
-        from pytest_replayer.yaml_edit import locked
+        from pytest_replayer.base.yaml_edit import locked
 
         return locked(self.folder)
 

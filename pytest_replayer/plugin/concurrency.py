@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from pytest_replayer.agents.base import Agent
     from pytest_replayer.plugin.collect import CaseItem
     from pytest_replayer.results.records import CaseResult
-    from pytest_replayer.workflows.pool import Pool
-    from pytest_replayer.workflows.run_case import CaseRunner
+    from pytest_replayer.run.case_runner import CaseRunner
+    from pytest_replayer.run.pool import Pool
 
 _DECIDING_MARKS = ("skip", "skipif", "xfail", "timeout", "usefixtures")
 _OURS = ("replayer_case", "replayer_agent")
@@ -88,7 +88,7 @@ class Concurrent:
     def result(self, item: CaseItem, runner: CaseRunner, agent: Agent) -> CaseResult | None:
         """The pool starts with the first case, once the session's fixtures are set up."""
         if self._pool is None:
-            from pytest_replayer.workflows.pool import Pool
+            from pytest_replayer.run.pool import Pool
 
             self._logs.install()
             cases = [ahead.case for ahead in self._ahead if not runner.outcomes.without_running(ahead.case)]
@@ -153,7 +153,7 @@ class _CaseLogs(logging.Handler):
             handler.removeFilter(_in_main_thread)
 
     def emit(self, record: logging.LogRecord) -> None:
-        from pytest_replayer.workflows.pool import current_case
+        from pytest_replayer.run.pool import current_case
 
         if case := current_case.get():
             self._records[case].append(record)

@@ -9,22 +9,22 @@ from pathlib import Path
 
 import pytest
 
-from pytest_replayer.errors import ReplayerError, place
+from pytest_replayer.base.errors import ReplayerError, place
+from pytest_replayer.base.masking import mask
+from pytest_replayer.base.text import count, duration, printable
 from pytest_replayer.plugin import options
 from pytest_replayer.plugin.html import HtmlReport
 from pytest_replayer.plugin.manifest import Manifest
 from pytest_replayer.plugin.progress import Progress
-from pytest_replayer.redact import mask
 from pytest_replayer.reports.terminal import check_lines, summary_lines
 from pytest_replayer.reports.wording import at_fault
 from pytest_replayer.results.durations import Durations, expected_seconds, makespan
 from pytest_replayer.results.records import Outcome, Summary
+from pytest_replayer.run.finish import summarise_run, write_summaries
+from pytest_replayer.run.outcomes import Outcomes
+from pytest_replayer.run.project import Project
+from pytest_replayer.run.start import RunRequest, start_run
 from pytest_replayer.settings import load_settings
-from pytest_replayer.text import count, duration, printable
-from pytest_replayer.workflows.finish import summarise_run, write_summaries
-from pytest_replayer.workflows.outcomes import Outcomes
-from pytest_replayer.workflows.project import Project
-from pytest_replayer.workflows.start import RunRequest, start_run
 
 _NOT_RED = (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
 
@@ -77,7 +77,7 @@ class Controller:
         )
         self.ledger = start_run(self.project, request, lambda: self._start_agent(manifest))
         if request.workspace:
-            from pytest_replayer.workflows.reuse import save_workspace
+            from pytest_replayer.run.reuse import save_workspace
 
             save_workspace(self.project, request.workspace, self.ledger.run, request.selected[0])
 
@@ -181,6 +181,10 @@ class Controller:
         )
         self.ledger.stop("pytest is exiting.")
         self._html.summary = summary
+        if self.project.settings.patterns_dir.is_dir():
+            from pytest_replayer.patterns.annotate import name_patterns
+
+            name_patterns(self.project.settings, self.ledger.run, summary)
         write_summaries(self.project, self.ledger.run, summary)
         self._durations.save(summary.cases)
 

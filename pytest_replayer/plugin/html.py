@@ -5,12 +5,12 @@ from typing import Any
 
 import pytest
 
-from pytest_replayer.files import write_atomic
-from pytest_replayer.redact import mask
+from pytest_replayer.base.files import write_atomic
+from pytest_replayer.base.masking import mask
+from pytest_replayer.base.text import count, printable
 from pytest_replayer.reports.wording import urgent_first
 from pytest_replayer.results.records import Summary
 from pytest_replayer.results.store import REPORT, Run
-from pytest_replayer.text import count, printable
 
 # pytest-html draws every row as the page opens, and again on each click. The grid has the cases anyway.
 MAX_CASE_ROWS = 200

@@ -14,10 +14,10 @@ from typing import Any, get_type_hints
 
 import msgspec
 
-from pytest_replayer.errors import ReplayerError
+from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.plugin.manifest import Manifest
 from pytest_replayer.results.records import CaseResult, Trial, TrialHead
-from pytest_replayer.workflows.ledger import Ledger, Plan
+from pytest_replayer.run.ledger import Ledger, Plan
 
 _GONE = "the controlling pytest process is gone."
 

@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any, cast
 import pytest
 
 from pytest_replayer.agents.base import Agent
-from pytest_replayer.errors import ReplayerError
+from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.plugin.manifest import Manifest
 from pytest_replayer.plugin.memory import long_lived
 from pytest_replayer.reports.terminal import failure_text
 from pytest_replayer.results.records import CaseResult
+from pytest_replayer.run.case_runner import CaseRunner
+from pytest_replayer.run.ledger import Ledger
+from pytest_replayer.run.project import Project
+from pytest_replayer.run.start import needs_judge
 from pytest_replayer.settings import Profile, load_settings
-from pytest_replayer.workflows.ledger import Ledger
-from pytest_replayer.workflows.project import Project
-from pytest_replayer.workflows.run_case import CaseRunner
-from pytest_replayer.workflows.start import needs_judge
 
 if TYPE_CHECKING:
     from pytest_replayer.plugin.collect import CaseItem
@@ -138,7 +138,7 @@ class Player:
 
         project, plan = self._runner.project, self._runner.plan
         if plan.workspace:
-            from pytest_replayer.workflows.reuse import ReusingAgent
+            from pytest_replayer.run.reuse import ReusingAgent
 
             return ReusingAgent(project, plan.workspace)
         return connect(project.settings, plan.url).agent

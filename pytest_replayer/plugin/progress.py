@@ -10,8 +10,8 @@ from typing import Any, TextIO
 
 import pytest
 
-from pytest_replayer.text import duration, printable
-from pytest_replayer.workflows.ledger import RunLedger
+from pytest_replayer.base.text import duration, printable
+from pytest_replayer.run.ledger import RunLedger
 
 FIRST_SECONDS = 2.0
 LONGEST_SECONDS = 30.0  # the pause between lines doubles up to this

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from pytest_replayer.plugin.controller import Controller
     from pytest_replayer.plugin.link import LedgerServer
     from pytest_replayer.plugin.manifest import Manifest
-    from pytest_replayer.workflows.ledger import Ledger
+    from pytest_replayer.run.ledger import Ledger
 
 NAME = "replayer-workers"
 

@@ -7,20 +7,20 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from pytest_replayer.base.markdown import inline
+from pytest_replayer.base.text import fold, is_chinese, one_line, printable, shorten
 from pytest_replayer.cases.model import Case, Checkbox
 from pytest_replayer.issues.model import Affected
 from pytest_replayer.issues.triage import Finding, cleaned
 from pytest_replayer.llm.base import Model
-from pytest_replayer.markup import inline
 from pytest_replayer.postmortem import terms
 from pytest_replayer.postmortem.cause import Cause, Said, sentences
 from pytest_replayer.postmortem.cues import cued
 from pytest_replayer.postmortem.extract import Facts, extract, results_of
 from pytest_replayer.postmortem.findings import Findings
 from pytest_replayer.postmortem.review import Proposal, Score, ask_for_review, scores
-from pytest_replayer.replay.withhold import Withholder
+from pytest_replayer.run.withhold import Withholder
 from pytest_replayer.settings import Settings
-from pytest_replayer.text import fold, is_chinese, one_line, printable, shorten
 from pytest_replayer.transcripts.model import Transcript
 
 MAX_SOURCES = 5  # checkboxes for skipped tools; a long session's later work is no part of the diagnosis

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from pytest_replayer.base.text import fold
 from pytest_replayer.llm.base import Model
 from pytest_replayer.llm.prompts import prompt
 from pytest_replayer.llm.shapes import ask
 from pytest_replayer.postmortem import terms
 from pytest_replayer.postmortem.cues import cued, cues, narrow
-from pytest_replayer.text import fold
 from pytest_replayer.transcripts.model import Transcript
 
 MAX_SENTENCE_CHARS = 1_000  # anything longer is pasted data

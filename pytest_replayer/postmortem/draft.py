@@ -6,16 +6,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pytest_replayer.base.errors import ReplayerError
+from pytest_replayer.base.files import MB
+from pytest_replayer.base.markdown import block, code
+from pytest_replayer.base.text import count
+from pytest_replayer.base.yaml_edit import to_yaml
 from pytest_replayer.cases.expected import MAX_CASE_BYTES, MISSING, parse_case
 from pytest_replayer.cases.layout import FILE
-from pytest_replayer.errors import ReplayerError
-from pytest_replayer.files import MB
-from pytest_replayer.markup import block, code
 from pytest_replayer.postmortem.record import Record
-from pytest_replayer.replay.trial import grade_conversation
-from pytest_replayer.text import count
+from pytest_replayer.run.trial import grade_conversation
 from pytest_replayer.transcripts.model import Transcript
-from pytest_replayer.yaml_edit import to_yaml
 
 if TYPE_CHECKING:
     from pytest_replayer.judging.judge import Judge

@@ -8,10 +8,10 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from pytest_replayer.base.text import fold, shorten
 from pytest_replayer.postmortem.cues import cued
-from pytest_replayer.replay.follow_ups import MAX_FOLLOW_UPS, templates
+from pytest_replayer.run.follow_ups import MAX_FOLLOW_UPS, templates
 from pytest_replayer.settings import Settings
-from pytest_replayer.text import fold, shorten
 from pytest_replayer.transcripts.model import Message, ToolCall, Transcript
 
 KEPT_OUTPUT_CHARS = 200_000  # of all tool output together, in the stored copy of a conversation

@@ -3,13 +3,13 @@
 import re
 from dataclasses import dataclass
 
+from pytest_replayer.base.markdown import block, code, inline
+from pytest_replayer.base.text import count, shorten
 from pytest_replayer.issues.model import Affected
 from pytest_replayer.issues.triage import Finding
-from pytest_replayer.markup import block, code, inline
 from pytest_replayer.postmortem.cause import Cause
 from pytest_replayer.postmortem.extract import Facts, ToolUse
 from pytest_replayer.postmortem.review import Proposal
-from pytest_replayer.text import count, shorten
 
 _VERIFY = (
     "Run `pytest cases/`. The checkboxes that name this issue must be met with no follow-up, and no other "

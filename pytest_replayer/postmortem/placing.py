@@ -4,8 +4,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from pytest_replayer.base.files import digest
 from pytest_replayer.cases import layout
-from pytest_replayer.files import digest
 from pytest_replayer.postmortem import report
 from pytest_replayer.postmortem.record import FILE, Inputs, Record, load_record
 from pytest_replayer.transcripts.model import Message, Transcript

@@ -8,13 +8,13 @@ from jinja2 import StrictUndefined, Template, TemplateError
 from jinja2.sandbox import SandboxedEnvironment
 from msgspec.structs import asdict
 
-from pytest_replayer import markup
+from pytest_replayer.base import markdown
+from pytest_replayer.base.errors import InputError
+from pytest_replayer.base.files import MB, read_text
+from pytest_replayer.base.masking import MASK
 from pytest_replayer.cases.lint import relative_time
-from pytest_replayer.errors import InputError
-from pytest_replayer.files import MB, read_text
 from pytest_replayer.postmortem.record import Record
 from pytest_replayer.postmortem.review import mean
-from pytest_replayer.redact import MASK
 from pytest_replayer.settings import Settings
 
 FILE = "postmortem.md"
@@ -39,7 +39,7 @@ def _template(source: str) -> Template:
     environment = SandboxedEnvironment(
         undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True, finalize=_escaped
     )
-    environment.filters["block"] = lambda text: _Markdown(markup.block(str(text)))
+    environment.filters["block"] = lambda text: _Markdown(markdown.block(str(text)))
     return environment.from_string(source)
 
 
@@ -57,8 +57,8 @@ def notes(record: Record) -> list[str]:
 
 def _escaped(value: object) -> object:
     if isinstance(value, str) and not isinstance(value, _Markdown):
-        return markup.inline(value) if value.strip() else value
-    return "" if value is None else markup.inline(str(value)) if isinstance(value, list | dict) else value
+        return markdown.inline(value) if value.strip() else value
+    return "" if value is None else markdown.inline(str(value)) if isinstance(value, list | dict) else value
 
 
 def _variables(record: Record) -> dict[str, Any]:

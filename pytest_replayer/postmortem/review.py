@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from pytest_replayer.base.text import count, fold, shorten
 from pytest_replayer.issues.model import Severity, Type
 from pytest_replayer.judging import material
 from pytest_replayer.judging.quotes import Quotable
@@ -12,7 +13,6 @@ from pytest_replayer.llm.prompts import prompt
 from pytest_replayer.llm.shapes import ask
 from pytest_replayer.postmortem.cause import Cause
 from pytest_replayer.postmortem.extract import Facts
-from pytest_replayer.text import count, fold, shorten
 from pytest_replayer.transcripts.model import Transcript
 
 MAX_FINDINGS = 5

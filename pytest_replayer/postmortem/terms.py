@@ -6,10 +6,10 @@ from functools import cache
 from importlib.resources import files
 from itertools import islice
 
+from pytest_replayer.base.masking import MASK
+from pytest_replayer.base.text import find_words, is_cjk, plain
 from pytest_replayer.cases.model import find_value
 from pytest_replayer.postmortem.cues import cues
-from pytest_replayer.redact import MASK
-from pytest_replayer.text import find_words, is_cjk, plain
 
 MAX_TERMS = 40
 
@@ -91,5 +91,5 @@ def any_of(words: list[str]) -> str:
 
 @cache
 def _general() -> frozenset[str]:
-    common = (files("pytest_replayer.replay") / "templates/common-words.txt").read_text("utf-8")
+    common = (files("pytest_replayer.run") / "templates/common-words.txt").read_text("utf-8")
     return frozenset(f"{common} {cues()['general']}".lower().split())

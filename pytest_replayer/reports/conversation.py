@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct, structs
 
-from pytest_replayer.text import count
+from pytest_replayer.base.text import count
 from pytest_replayer.transcripts.model import Message, Transcript
 
 Kind = Literal["user", "follow-up", "agent", "aside", "call", "gap"]

@@ -7,13 +7,13 @@ import jinja2
 from markupsafe import Markup
 from msgspec import Struct
 
-from pytest_replayer.errors import ReplayerError
+from pytest_replayer.base.errors import ReplayerError
+from pytest_replayer.base.text import count, printable, shorten
 from pytest_replayer.reports import wording
 from pytest_replayer.reports.conversation import Step, clip, shortened, steps_of
 from pytest_replayer.reports.overview import count_outcomes, outcome_list, outcome_words, overview, total_of
 from pytest_replayer.results.records import CaseResult, CheckSummary, Summary
 from pytest_replayer.results.store import Run
-from pytest_replayer.text import count, printable, shorten
 
 # The page must open at once however large the run is. Each budget goes to the most urgent cases first.
 GRID_BYTES = 1_000_000

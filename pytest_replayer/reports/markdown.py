@@ -2,11 +2,11 @@
 
 from msgspec import Struct
 
-from pytest_replayer.markup import code, inline
+from pytest_replayer.base.markdown import code, inline
+from pytest_replayer.base.text import count, shorten
 from pytest_replayer.reports.overview import Item, Overview, overview, total_of
 from pytest_replayer.reports.wording import reproduce_command, score
 from pytest_replayer.results.records import CaseResult, Summary
-from pytest_replayer.text import count, shorten
 
 MAX_TABLE_ROWS = 500
 _FIRST_ITEMS = 3  # each topic gets this many before any gets more

@@ -6,6 +6,7 @@ from typing import Literal
 
 from msgspec import Struct, structs
 
+from pytest_replayer.base.text import count, duration
 from pytest_replayer.reports.wording import (
     WORSE,
     at_fault,
@@ -18,7 +19,6 @@ from pytest_replayer.reports.wording import (
 )
 from pytest_replayer.results.records import OUTCOMES, CaseResult, CheckSummary, Summary
 from pytest_replayer.results.rounds import rounds_in_words
-from pytest_replayer.text import count, duration
 from pytest_replayer.transcripts.model import Usage
 
 Tone = Literal["failed", "error", "known", "passed", "skipped"]

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from pytest_replayer.errors import place
+from pytest_replayer.base.errors import place
+from pytest_replayer.base.text import printable, shorten
 from pytest_replayer.reports.overview import Item, overview, total_of
 from pytest_replayer.reports.wording import (
     at_fault,
@@ -16,7 +17,6 @@ from pytest_replayer.reports.wording import (
 )
 from pytest_replayer.results.records import CaseResult, CheckSummary, RunInfo, Summary
 from pytest_replayer.results.store import Run
-from pytest_replayer.text import printable, shorten
 
 ITEMS_PER_TOPIC = 5
 _BOXES = {"met": "[x]", "helped": "[x]", "missed": "[ ]", "excused": "[ ]", "undecided": "[?]"}

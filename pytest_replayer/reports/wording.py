@@ -4,11 +4,11 @@ import shlex
 from collections.abc import Iterable
 from typing import Literal
 
-from pytest_replayer.errors import place
+from pytest_replayer.base.errors import place
+from pytest_replayer.base.text import count, duration
 from pytest_replayer.results.records import OUTCOMES, CaseResult, CheckSummary, RunInfo
 from pytest_replayer.results.rounds import round_in_words, rounds_in_words
 from pytest_replayer.results.store import Run
-from pytest_replayer.text import count, duration
 
 State = Literal["met", "helped", "missed", "excused", "undecided"]
 

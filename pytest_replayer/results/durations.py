@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from pytest_replayer.errors import ReplayerError
+from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.results.records import FORMAT, CaseResult
 from pytest_replayer.results.store import Results, read_record, write_record
 

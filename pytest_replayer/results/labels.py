@@ -9,8 +9,9 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from pytest_replayer.errors import InputError
-from pytest_replayer.files import MAX_YAML_BYTES, YamlMap, digest, parse_yaml, read_text
+from pytest_replayer.base.errors import InputError
+from pytest_replayer.base.files import digest, read_text
+from pytest_replayer.base.yaml_read import MAX_YAML_BYTES, YamlMap, parse_yaml
 from pytest_replayer.judging.verdict import Status
 from pytest_replayer.results.records import FORMAT
 from pytest_replayer.results.store import read_record, write_record
@@ -78,7 +79,7 @@ def load_labels(cases_dir: Path) -> list[Label]:
 
 def save_label(cases_dir: Path, label: Label) -> Label | None:
     """Store it, and give the label of the same subject that it replaces."""
-    from pytest_replayer.yaml_edit import editing, entries_under, locked, styled
+    from pytest_replayer.base.yaml_edit import editing, entries_under, locked, styled
 
     path = cases_dir / FILE
     with locked(cases_dir):

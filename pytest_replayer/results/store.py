@@ -9,8 +9,8 @@ from typing import TypeVar
 
 import msgspec
 
-from pytest_replayer.errors import InputError, ReplayerError, UnreadableFileError, did_you_mean, place
-from pytest_replayer.files import write_atomic
+from pytest_replayer.base.errors import InputError, ReplayerError, UnreadableFileError, did_you_mean, place
+from pytest_replayer.base.files import write_atomic
 from pytest_replayer.results.records import FORMAT, RunInfo, Summary, Trial, TrialHead
 
 T = TypeVar("T")

@@ -9,8 +9,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from pytest_replayer import files
-from pytest_replayer.errors import InputError
+from pytest_replayer.base import files
+from pytest_replayer.base.errors import InputError
 from pytest_replayer.transcripts import atif, claude_code, codex, messages, otlp
 from pytest_replayer.transcripts.builder import Builder
 from pytest_replayer.transcripts.json_stream import BrokenJson, JsonStream

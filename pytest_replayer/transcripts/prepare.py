@@ -5,8 +5,8 @@ from fnmatch import fnmatchcase
 
 from msgspec.structs import replace
 
-from pytest_replayer.expressions import search
-from pytest_replayer.redact import mask, mask_data
+from pytest_replayer.base.masking import mask, mask_data
+from pytest_replayer.base.regexes import search
 from pytest_replayer.settings import NamedTool
 from pytest_replayer.transcripts.model import Message, ToolCall
 

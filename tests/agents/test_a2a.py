@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from pytest_replayer.errors import ServiceError
+from pytest_replayer.base.errors import ServiceError
 from tests.support.servers import Reply
 
 pytestmark = pytest.mark.filterwarnings("ignore:Legacy A2A tracing")

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from pytest_replayer.agents.connect import connect
-from pytest_replayer.errors import ServiceError, SettingsError
-from pytest_replayer.llm import program
+from pytest_replayer.base import programs
+from pytest_replayer.base.errors import ServiceError, SettingsError
 from pytest_replayer.settings import load_settings
 from tests.support.suites import case_records, write_case
 
@@ -191,7 +191,7 @@ def test_a_failed_turn_names_its_cause(start, script, message):
 
 
 def test_endless_output_is_stopped(start, monkeypatch):
-    monkeypatch.setattr(program, "MAX_OUTPUT_BYTES", 10_000)
+    monkeypatch.setattr(programs, "MAX_OUTPUT_BYTES", 10_000)
     with pytest.raises(ServiceError, match="the limit"):
         start("import time\nwhile True: print('x' * 9000, flush=True); time.sleep(0.01)", timeout=20).send(
             "go"

@@ -3,9 +3,9 @@ import sys
 
 import pytest
 
-from pytest_replayer import redact
 from pytest_replayer.agents.connect import connect, find_workspace, resolve_profile
-from pytest_replayer.errors import ReplayerError, SettingsError
+from pytest_replayer.base import masking
+from pytest_replayer.base.errors import ReplayerError, SettingsError
 from tests.support.stand_ins import ScriptedAgent, completion
 
 TOKEN = "dummy-value-4711"
@@ -64,7 +64,7 @@ def test_each_token_source_is_sent_and_masked(server, agent_at, tmp_path, monkey
     (tmp_path / "key.bare").write_text(TOKEN)
     agent_at(server.url, source).start("a").send("Why?")
     assert {request.headers["authorization"] for request in server.requests} == {f"Bearer {TOKEN}"}
-    assert redact.mask(f"saw {TOKEN}") == "saw [REDACTED]"
+    assert masking.mask(f"saw {TOKEN}") == "saw [REDACTED]"
 
 
 def test_a_token_command_runs_once(server, agent_at, tmp_path):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from pytest_replayer.agents.connect import connect
 from pytest_replayer.agents.openai_stream import assemble
-from pytest_replayer.errors import ServiceError
+from pytest_replayer.base.errors import ServiceError
 from pytest_replayer.transcripts.model import Usage
 from tests.support.servers import Reply
 from tests.support.stand_ins import completion

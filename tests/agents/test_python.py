@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from pytest_replayer.agents.python import PythonAgent
-from pytest_replayer.errors import ServiceError, SettingsError
+from pytest_replayer.base.errors import ServiceError, SettingsError
 from pytest_replayer.transcripts.model import Message, ToolCall, Transcript
 from tests.support.stand_ins import call, chat_messages, completion
 

@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from pytest_replayer.agents.revision import checkout_revision, skill_hash, verify_revision
-from pytest_replayer.errors import SettingsError
+from pytest_replayer.base.errors import SettingsError
 from pytest_replayer.settings import Profile
 
 

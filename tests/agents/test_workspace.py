@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from pytest_replayer.agents import turns, workspace
-from pytest_replayer.errors import AuthError, ServiceError, SettingsError
+from pytest_replayer.base.errors import AuthError, ServiceError, SettingsError
 from tests.support.servers import Reply
 from tests.support.stand_ins import ScriptedAgent, call, chat_messages
 

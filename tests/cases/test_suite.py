@@ -1,7 +1,7 @@
 import pytest
 
+from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.cases.suite import Suite, check_id
-from pytest_replayer.errors import ReplayerError
 from tests.support.suites import write_case
 
 ENTRY = """\

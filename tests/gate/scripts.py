@@ -7,7 +7,7 @@ a miss, `!` for a broken `never` check, `?` for unknown, `E` for an error. The l
 from pathlib import Path
 
 from pytest_replayer.cases.model import Case, Check, Checkbox
-from pytest_replayer.gate.approve import Decision, Evidence, approve
+from pytest_replayer.gate.approve_baseline import Decision, Evidence, approve
 from pytest_replayer.gate.decide import Gate
 from pytest_replayer.results.records import AgentInfo, CheckResult, RunInfo, TrialHead
 

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_replayer.errors import InputError, ReplayerError
-from pytest_replayer.gate.approve import Decision, Evidence, approve, remarks
+from pytest_replayer.base.errors import InputError, ReplayerError
+from pytest_replayer.gate.approve_baseline import Decision, Evidence, approve, remarks
 from pytest_replayer.gate.baseline import load_baseline, save_baseline
 from tests.gate.scripts import STATUSES, approved, make_case, make_info, make_trial
 

@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from pytest_replayer.errors import AuthError, ServiceError, SettingsError
+from pytest_replayer.base.errors import AuthError, ServiceError, SettingsError
 from pytest_replayer.github.client import RateLimitError
 from pytest_replayer.github.connect import open_repository
 from pytest_replayer.github.model import Marker

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from pytest_replayer.errors import ReplayerError
+from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.github.git import Clone, choose_remote
 from tests.support.github import NAME, TOKEN
 from tests.support.github_fixtures import git

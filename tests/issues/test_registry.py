@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pytest_replayer.errors import InputError
+from pytest_replayer.base.errors import InputError
 from pytest_replayer.issues.model import Affected, FoundIn, Issue
 from pytest_replayer.issues.registry import Registry
 

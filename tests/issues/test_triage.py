@@ -1,6 +1,6 @@
 import pytest
 
-from pytest_replayer.errors import ServiceError
+from pytest_replayer.base.errors import ServiceError
 from pytest_replayer.issues.model import Affected, FoundIn
 from pytest_replayer.issues.registry import Registry
 from pytest_replayer.issues.triage import Finding, triage

@@ -12,9 +12,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_replayer import net
+from pytest_replayer.base import http
+from pytest_replayer.base.errors import AuthError
 from pytest_replayer.cases.model import Case, Check
-from pytest_replayer.errors import AuthError
 from pytest_replayer.judging import material
 from pytest_replayer.transcripts.model import Message, ToolCall, Transcript, Usage
 from tests.support.judging import ANSWER, CASE, CAUSE, PROMPT, QUOTE, open_judge, talk
@@ -97,12 +97,12 @@ def test_an_unreadable_reply_is_an_error_after_one_more_try(judged, replies, cau
         (Reply(completion(None, refusal="I cannot help with that")), "refused to answer: I cannot help", 1),
         (Reply(completion("", "content_filter")), "content filter", 1),
         (Reply({"error": {"code": "context_length_exceeded"}}, 400), "does not fit the judge's context", 1),
-        (Reply({"error": {"type": "exceed_context_size_error"}}, 500), "does not fit", net.ATTEMPTS),
+        (Reply({"error": {"type": "exceed_context_size_error"}}, 500), "does not fit", http.ATTEMPTS),
         (Reply({"error": {"message": "upstream is down"}}), "upstream is down", 1),
         (Reply("<html>Sign in</html>"), "did not answer in JSON", 1),
         (Reply({"error": "no such model"}, 404), "Check the model's name", 1),
-        (Reply("boom", 500), "500", net.ATTEMPTS),
-        (Reply("slow down", 429, {"retry-after": "0"}), "429", net.ATTEMPTS),
+        (Reply("boom", 500), "500", http.ATTEMPTS),
+        (Reply("slow down", 429, {"retry-after": "0"}), "429", http.ATTEMPTS),
     ],
 )
 def test_a_fault_is_an_error_that_names_its_cause(judged, reply, cause, requests):

@@ -6,8 +6,9 @@ import sys
 
 import pytest
 
-from pytest_replayer.errors import AuthError, SettingsError
-from pytest_replayer.llm import claude_code, program
+from pytest_replayer.base import programs
+from pytest_replayer.base.errors import AuthError, SettingsError
+from pytest_replayer.llm import claude_code
 from pytest_replayer.transcripts.model import Usage
 from tests.support.judging import ANSWER, CASE, CAUSE, QUOTE, open_judge, talk
 from tests.support.stand_ins import verdict
@@ -97,7 +98,7 @@ def test_a_hang_ends_with_all_that_it_started(claude, tmp_path, monkeypatch):
 
 
 def test_endless_output_is_stopped(claude, monkeypatch):
-    monkeypatch.setattr(program, "MAX_OUTPUT_BYTES", 100_000)
+    monkeypatch.setattr(programs, "MAX_OUTPUT_BYTES", 100_000)
     assert "printed over 0.1 MB" in claude("while True: print('more')").reason
 
 

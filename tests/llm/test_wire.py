@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from pytest_replayer.errors import ServiceError, SettingsError
+from pytest_replayer.base.errors import ServiceError, SettingsError
 from pytest_replayer.judging.judge import SCHEMA
 from pytest_replayer.llm.base import Question
 from pytest_replayer.llm.connect import open_model

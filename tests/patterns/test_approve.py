@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from pytest_replayer.patterns.annotate import annotate
+from pytest_replayer.patterns.annotate import name_patterns
 from pytest_replayer.results.store import Results
 from pytest_replayer.settings import load_settings
 from tests.patterns.world import group, match, material, proposal, restarts, skips_logs, split_by_case, talk
@@ -238,7 +238,7 @@ def test_a_runs_misses_get_the_names_of_their_patterns(world, patterns, approve,
     def named():
         replayer("regrade", max(world.root.glob("results/2026*")).name)
         run = Results(world.root / "results").find()
-        annotate(load_settings(), run, summary := run.summary())
+        name_patterns(load_settings(), run, summary := run.summary())
         return {case.id: [check.pattern for check in case.checks] for case in summary.cases}
 
     world.play(skips_logs, "AB")

@@ -5,9 +5,9 @@ import json
 from pathlib import Path
 
 from pytest_replayer.cases.suite import Suite
-from pytest_replayer.replay.trial import grade_conversation
 from pytest_replayer.results.records import AgentInfo, RunInfo
 from pytest_replayer.results.store import Results
+from pytest_replayer.run.trial import grade_conversation
 from pytest_replayer.transcripts.model import Message, ToolCall, Transcript
 from tests.support.suites import PROMPT, write_case
 

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from pytest_replayer.run.project import Project
 from pytest_replayer.settings import load_settings
-from pytest_replayer.workflows.project import Project
 from tests.support.stand_ins import chat_messages
 
 

@@ -13,7 +13,7 @@ from pytest_replayer.postmortem.cause import stated
 from pytest_replayer.postmortem.draft import draft_text
 from pytest_replayer.postmortem.extract import is_empty
 from pytest_replayer.postmortem.record import Inputs, Record
-from pytest_replayer.replay.follow_ups import templates
+from pytest_replayer.run.follow_ups import templates
 from pytest_replayer.settings import Settings
 from pytest_replayer.transcripts.model import Message, ToolCall, Transcript
 from tests.postmortem.incident import CORRECTED, CORRECTION, PROMPT, RIGHT, WRONG, finding, replies

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_replayer.errors import InputError
-from pytest_replayer.judging.threads import together
+from pytest_replayer.base.errors import InputError
+from pytest_replayer.base.threads import together
 from pytest_replayer.results.labels import Label, load_labels, save_label
 
 FILE = """\

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_replayer.errors import InputError, ReplayerError
+from pytest_replayer.base.errors import InputError, ReplayerError
 from pytest_replayer.results.durations import makespan
 from pytest_replayer.results.records import CheckResult, RunInfo, Trial
 from pytest_replayer.results.store import Results, new_run_id

@@ -51,7 +51,7 @@ def suite():
 
 
 def waiting_jobs(path):
-    queue, jobs = inside("evolver.queue:Queue")(path), []
+    queue, jobs = inside("evolver.service.queue:Queue")(path), []
     while job := queue.oldest("queued"):
         jobs.append(job)
         queue.remove(job)
@@ -72,7 +72,7 @@ READERS = {
     "cases/*/postmortem.json": lambda p: inside("postmortem.record:load_record")(p.parent),
     "issues/issues.yaml": lambda p: list(registry().entries().values()),
     "issues/*/plan.md": lambda p: registry().plan(registry().get(p.parent.name)),
-    "issues/reports/*.json": lambda p: inside("github.progress:load_progress")(p.parents[1], int(p.stem)),
+    "issues/reports/*.json": lambda p: inside("evolver.progress:load_progress")(p.parents[1], int(p.stem)),
     "patterns/*/v*.json": lambda p: patterns(p.parent).version(int(p.stem[1:])),
     "patterns/*/reviews/*.json": lambda p: patterns(p.parents[1]).review(p.stem),
     "patterns/*/drift/*.json": lambda p: {a.id: a for a in patterns(p.parents[1]).assessments()}[p.stem],

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_replayer.errors import InputError
+from pytest_replayer.base.errors import InputError
 from pytest_replayer.transcripts.detect import MAX_BYTES, read_data, read_file, read_text
 from pytest_replayer.transcripts.model import Transcript
 from pytest_replayer.transcripts.openai_chat import read_messages

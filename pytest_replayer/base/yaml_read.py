@@ -1,0 +1,125 @@
+"""YAML as people write it, with the line of each key."""
+
+from pathlib import Path
+from typing import Any
+
+from pytest_replayer.base.errors import InputError
+from pytest_replayer.base.files import MB
+
+MAX_YAML_BYTES = 20 * MB
+MAX_YAML_DEPTH = 50
+MAX_YAML_VALUES = 1_000_000  # counted with aliases expanded, and one more for each 100 characters of a text
+
+_TOO_DEEP = f"the YAML is nested over {MAX_YAML_DEPTH} deep. Flatten it."
+
+
+class YamlMap(dict[str, Any]):
+    """A YAML mapping that knows its own line, and the line of each key."""
+
+    line: int
+    lines: dict[str, int]
+
+
+def parse_yaml(text: str, path: Path, first_line: int = 1) -> Any:
+    """YAML as lists, `YamlMap`s, strings and None.
+
+    Scalars stay as typed, so that `007`, `1:1:1`, `no` and `8.50` are not turned into other things;
+    `msgspec.convert(..., strict=False)` makes numbers of those that should be. A repeated key is an
+    error, since one of its values would be lost.
+    """
+    import yaml
+
+    try:
+        return _YamlBuilder(path, first_line).build(text)
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
+        remedy = "Indent with spaces, end each key with a plain `: `, and quote a value that holds `: `."
+        line = first_line + (mark.line if mark else 0)
+        if "nesting depth" in problem:  # the scanner runs ahead, and may meet a limit of its own first
+            raise InputError(path, line, _TOO_DEEP) from None
+        raise InputError(path, line, f"this is not valid YAML ({problem}). {remedy}") from None
+
+
+class _YamlBuilder:
+    """Builds values from parser events: depth and alias growth are refused before they cost anything."""
+
+    def __init__(self, path: Path, first_line: int) -> None:
+        self.path, self.first_line = path, first_line
+        self.anchors: dict[str, tuple[Any, int, int]] = {}  # the value, its size and its height
+        self.heights: dict[int, tuple[Any, int]] = {}  # by id; holding the value keeps that unique
+        self.values = 0
+
+    def build(self, text: str) -> Any:
+        import yaml
+
+        self.events = yaml.parse(text, Loader=getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+        found = None
+        for event in self.events:
+            if hasattr(event, "anchor") and (value := self.value(event, 0)) is not None:
+                if found is not None:
+                    raise self.error(event, "a second YAML document starts here. Remove the `---` line.")
+                found = value
+        return found
+
+    def value(self, event: Any, depth: int) -> Any:
+        kind, before = type(event).__name__, self.values
+        if depth > MAX_YAML_DEPTH:
+            raise self.error(event, _TOO_DEEP)
+        size = 1
+        value: Any
+        if kind == "ScalarEvent":
+            value = None if not event.style and event.value in ("", "~", "null") else event.value
+            size += len(event.value) // 100
+        elif kind == "SequenceStartEvent":
+            value = []
+            while type(item := next(self.events)).__name__ != "SequenceEndEvent":
+                value.append(self.value(item, depth + 1))
+        elif kind == "MappingStartEvent":
+            value = self.mapping(event, depth + 1)
+        elif event.anchor in self.anchors:
+            value, size, height = self.anchors[event.anchor]
+            if depth + height > MAX_YAML_DEPTH:
+                raise self.error(event, _TOO_DEEP)
+        else:
+            raise self.error(event, f"`*{event.anchor}` names no anchor. Quote a value that starts with `*`.")
+        self.values += size
+        if self.values > MAX_YAML_VALUES:
+            raise self.error(
+                event, f"the YAML expands to over {MAX_YAML_VALUES:,} values. Use fewer aliases."
+            )
+        if event.anchor and kind != "AliasEvent":
+            self.anchors[event.anchor] = value, self.values - before, self.height(value)
+        return value
+
+    def height(self, value: Any) -> int:
+        if not isinstance(value, list | dict):
+            return 0
+        if id(value) not in self.heights:
+            items = value.values() if isinstance(value, dict) else value
+            self.heights[id(value)] = value, 1 + max(map(self.height, items), default=-1)
+        return self.heights[id(value)][1]
+
+    def mapping(self, start: Any, depth: int) -> YamlMap:
+        found = YamlMap()
+        found.line, found.lines = self.line(start), {}
+        while type(event := next(self.events)).__name__ != "MappingEndEvent":
+            key, value = self.value(event, depth), self.value(next(self.events), depth)
+            if not isinstance(key, str):
+                raise self.error(event, "a key must be plain text. Quote a value that holds `{` or `[`.")
+            if key in found.lines:
+                raise self.error(event, f"`{key}` is also on line {found.lines[key]}. Keep one of them.")
+            if key == "<<":
+                for base in value if isinstance(value, list) else [value]:
+                    if not isinstance(base, dict):
+                        raise self.error(event, "`<<` merges mappings only.")
+                    found.update({name: base[name] for name in base if name not in found})
+            else:
+                found[key], found.lines[key] = value, self.line(event)
+        return found
+
+    def line(self, event: Any) -> int:
+        return self.first_line + int(event.start_mark.line)
+
+    def error(self, event: Any, problem: str) -> InputError:
+        return InputError(self.path, self.line(event), problem)

@@ -1,1 +1,0 @@
-"""One module per command or group. Each exposes `app` and imports its work only when called."""

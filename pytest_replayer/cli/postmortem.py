@@ -1,0 +1,103 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import msgspec
+import typer
+
+from pytest_replayer.base.errors import ReplayerError, place
+from pytest_replayer.base.files import MB, read_text
+from pytest_replayer.base.text import shorten
+from pytest_replayer.cli.common import (
+    AgentOption,
+    By,
+    Json,
+    JudgeOption,
+    open_project,
+    say,
+    say_aside,
+    say_json,
+    say_table,
+)
+
+if TYPE_CHECKING:
+    from pytest_replayer.postmortem.steps import PostmortemResult
+
+app = typer.Typer()
+
+
+@app.command()
+def postmortem(
+    case_id: Annotated[
+        str, typer.Option("--case", metavar="ID", help="The new case's id, such as a ticket.")
+    ],
+    source: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[SOURCE]", help="A transcript file, a stored trial, or a workspace id or URL."
+        ),
+    ] = None,
+    root_cause: Annotated[
+        str, typer.Option(metavar="TEXT", help="The true cause, in a person's words.")
+    ] = "",
+    prompt: Annotated[str, typer.Option(metavar="TEXT", help="Ask the agent this, in place of SOURCE.")] = "",
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="What a person wrote about the diagnosis.")
+    ] = None,
+    agent: AgentOption = None,
+    judge: JudgeOption = None,
+    as_json: Json = False,
+) -> None:
+    """Turn a conversation that went wrong into a postmortem, a draft case and issues."""
+    from pytest_replayer.postmortem.steps import check_case_id, conversation_for_prompt, run_postmortem
+    from pytest_replayer.run.sources import read_source
+
+    check_case_id(case_id)
+    if bool(source) == bool(prompt.strip()):
+        raise ReplayerError("give either a SOURCE or `--prompt TEXT`.")
+    project = open_project(agent=agent, judge=judge)
+    reported = read_text(report, MB) if report else ""
+    if source:
+        conversation = read_source(project, source)
+    else:
+        adds_cause = bool(root_cause.strip() or reported)
+        conversation = conversation_for_prompt(
+            project, prompt, case_id, adds_cause=adds_cause, tell=say_aside
+        )
+    result = run_postmortem(project, conversation, case_id, root_cause=root_cause, report=reported)
+    if as_json:
+        say_json(msgspec.to_builtins(result, enc_hook=place))
+    else:
+        _say_result(result, place(project.settings.cases_dir / result.case_id / "expected.md"))
+    raise typer.Exit(1 if result.useless else 0)
+
+
+def _say_result(result: "PostmortemResult", draft: str) -> None:
+    say(f"Postmortem {result.case_id}" + f" of workspace {result.workspace}" * bool(result.workspace))
+    say(f"Root cause: {shorten(result.root_cause, 300) or 'missing'}\n")
+    rows = [(score.name, score.value or "not scored", score.reason) for score in result.scores]
+    say_table(("DIMENSION", "SCORE", "WHY"), [*rows, ("Mean", result.score or "not scored", "")])
+    say()
+    for triaged in result.issues:
+        say(f"{triaged.issue.id} ({triaged.action}) {triaged.issue.title}")
+        for match in triaged.suggestions:
+            say(f"  like {match.id}: {match.title}")
+            say(f"  if they are one: replayer issues merge {match.id} {triaged.issue.id}")
+    say(result.check)
+    for warning in result.warnings:
+        say(f"warning: {warning}")
+    if not result.written:
+        return say("\nNothing changed.")
+    say("\nWrote " + ", ".join(map(place, result.written)))
+    return say(f"Next, a person reviews {draft} and runs: replayer approve {result.case_id} --by NAME")
+
+
+@app.command()
+def approve(case_id: Annotated[str, typer.Argument(metavar="ID", help="A draft case.")], by: By) -> None:
+    """End a draft: from now on a miss that no open issue explains fails the run."""
+    from pytest_replayer.postmortem.approve_draft import approve as approve_case
+
+    project = open_project()
+    case, was_draft = approve_case(project, case_id, by)
+    say(f"{case.id} is approved by {by}." if was_draft else f"{case.id} is not a draft. Nothing changed.")
+    if was_draft and not project.settings.judge and case.judged:
+        say("warning: it needs a judge, and none is set. A run without one now stops.")

@@ -1,0 +1,84 @@
+"""`init`, `lint` and `doctor`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pytest_replayer.base.errors import place
+from pytest_replayer.base.text import count
+from pytest_replayer.cli.common import AgentOption, Json, JudgeOption, open_project, say, say_json
+
+app = typer.Typer()
+
+
+@app.command()
+def init(
+    example: Annotated[bool, typer.Option("--example", help="Copy the example suite and its agent.")] = False,
+    github: Annotated[bool, typer.Option("--github", help="Add the GitHub Actions workflows.")] = False,
+    skill: Annotated[bool, typer.Option("--skill", help="Add the skill for a coding agent.")] = False,
+) -> None:
+    """Start a suite in this folder. No existing file is replaced."""
+    from pytest_replayer.scaffold.init import scaffold
+
+    written = scaffold(Path.cwd(), example=example, github=github, skill=skill)
+    for name in dict.fromkeys(
+        place(path).partition("/")[0] + "/" if example and "/" in place(path) else place(path)
+        for path in written
+    ):
+        say(f"wrote {name}")
+    if not written:
+        say("Everything is in place already.")
+    elif example:
+        say("Next: pytest cases/ -n 8")
+    elif not (github or skill):
+        say("Next: name your agent in pyproject.toml, then run `replayer doctor` and `pytest cases/`.")
+
+
+@app.command()
+def lint(
+    ids: Annotated[list[str] | None, typer.Argument(metavar="[ID]...", help="By default, all.")] = None,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Exit 1 for warnings and incomplete drafts too.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Find faults in cases without running them."""
+    from pytest_replayer.scaffold.lint import lint_suite
+
+    cases, findings = lint_suite(open_project(), ids or [])
+    errors = sum(finding.level == "error" for finding in findings)
+    if as_json:
+        say_json(findings)
+    else:
+        boxes = count(sum(len(case.checkboxes) for case in cases), "checkbox", "checkboxes")
+        verdict = (
+            f"{count(errors, 'error')}, {len(findings) - errors} to look at" if findings else "no faults"
+        )
+        say(
+            "\n".join(
+                [
+                    *(f"{f.level}: {f.message}" for f in findings),
+                    f"{count(len(cases), 'case')}, {boxes}: {verdict}",
+                ]
+            )
+        )
+    raise typer.Exit(1 if errors or (strict and findings) else 0)
+
+
+@app.command()
+def doctor(agent: AgentOption = None, judge: JudgeOption = None, as_json: Json = False) -> None:
+    """Check the settings, and reach the agent, the judge and GitHub.
+
+    The agent is sent one short message, and the judge a few easy questions.
+    """
+    from pytest_replayer.scaffold.doctor import examine
+
+    exams = []
+    for exam in examine(open_project(agent=agent, judge=judge)):
+        exams.append(exam)
+        if not as_json:
+            say(f"{exam.state:8}{exam.part:10}{exam.detail}")
+    if as_json:
+        say_json(exams)
+    raise typer.Exit(1 if any(exam.state == "problem" for exam in exams) else 0)

@@ -1,0 +1,1 @@
+"""The service that runs the loop: webhook, queue and schedule."""

@@ -1,0 +1,106 @@
+"""The jobs, in SQLite. A job is stored before its webhook is answered, and its key is never taken twice.
+
+received | doubtful ──> queued ──> running ──> done | failed
+    └──> removed                     └──> queued, when the server is stopped in good order
+
+A comment is `received` or `doubtful`, and no job yet, until GitHub says that its author can write.
+"""
+
+import sqlite3
+import threading
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+
+from pytest_replayer.base.errors import InputError
+from pytest_replayer.evolver.corrections import Correction
+from pytest_replayer.results.store import now
+
+FORMAT = 1
+
+State = Literal["received", "doubtful", "queued", "running", "done", "failed"]
+
+_SCHEMA = f"""
+PRAGMA journal_mode = WAL;
+PRAGMA synchronous = NORMAL;
+CREATE TABLE IF NOT EXISTS jobs (
+    id INTEGER PRIMARY KEY,
+    key TEXT NOT NULL UNIQUE,
+    delivery TEXT UNIQUE,
+    state TEXT NOT NULL,
+    starts INTEGER NOT NULL DEFAULT 0,
+    correction BLOB,
+    added TEXT NOT NULL,
+    result TEXT NOT NULL DEFAULT ''
+);
+CREATE INDEX IF NOT EXISTS jobs_by_state ON jobs (state, id);
+CREATE TABLE IF NOT EXISTS service (first_start TEXT NOT NULL);
+PRAGMA user_version = {FORMAT};
+"""
+
+
+class Job(msgspec.Struct):
+    key: str  # `comment-ID` or `daily-DATE`
+    starts: int = 0
+    correction: Correction | None = None  # None is the daily run
+
+
+class Queue:
+    """Safe to share between threads."""
+
+    def __init__(self, path: Path) -> None:
+        self._lock = threading.Lock()
+        try:
+            self._db = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+            if (version := self._run("PRAGMA user_version")[0][0]) > FORMAT:
+                raise InputError(path, None, f"it has format {version}. Upgrade pytest-replayer to read it.")
+            self._db.executescript(_SCHEMA)
+            self._run("INSERT INTO service SELECT ? WHERE NOT EXISTS (SELECT * FROM service)", now())
+        except sqlite3.Error as error:
+            raise InputError(
+                path, None, f"the queue cannot be opened ({error}). Restore or remove it."
+            ) from None
+        self.first_start: str = self._run("SELECT first_start FROM service")[0][0]
+
+    def add(self, job: Job, state: State, delivery: str | None = None) -> bool:
+        """False if this key or this delivery was seen before."""
+        insert = "INSERT OR IGNORE INTO jobs (key, delivery, state, correction, added) VALUES (?, ?, ?, ?, ?)"
+        correction = msgspec.json.encode(job.correction)
+        return bool(self._run(f"{insert} RETURNING id", job.key, delivery, state, correction, now()))
+
+    def oldest(self, state: State) -> Job | None:
+        rows = self._run(
+            "SELECT key, starts, correction FROM jobs WHERE state = ? ORDER BY id LIMIT 1", state
+        )
+        for key, starts, correction in rows:
+            return Job(key, starts, msgspec.json.decode(correction, type=Correction | None))
+        return None
+
+    def move(self, job: Job, state: State) -> None:
+        """Stores the job's count of starts too."""
+        self._run("UPDATE jobs SET state = ?, starts = ? WHERE key = ?", state, job.starts, job.key)
+
+    def end(self, job: Job, state: State, result: str) -> None:
+        """The key stays, so that a redelivery is known; the comment's text goes."""
+        self._run(
+            "UPDATE jobs SET state = ?, result = ?, correction = NULL WHERE key = ?", state, result, job.key
+        )
+
+    def remove(self, job: Job) -> None:
+        self._run("DELETE FROM jobs WHERE key = ?", job.key)
+
+    def flush(self) -> None:
+        """What is stored survives a kill at once, and a power cut from here on.
+
+        Waiting for the disk at every webhook made a burst's answers three times as slow.
+        """
+        self._run("PRAGMA wal_checkpoint(PASSIVE)")
+
+    def count(self, *states: State) -> int:
+        among = ", ".join("?" * len(states))
+        return int(self._run(f"SELECT count(*) FROM jobs WHERE state IN ({among})", *states)[0][0])
+
+    def _run(self, statement: str, *values: object) -> list[Any]:
+        with self._lock:
+            return self._db.execute(statement, values).fetchall()

@@ -1,0 +1,180 @@
+"""What goes on behind the routes: one thread admits comments, and one runs jobs and keeps the schedule."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+from pytest_replayer.base.errors import ReplayerError, SettingsError
+from pytest_replayer.evolver.corrections import Correction
+from pytest_replayer.evolver.service.child import Ending, Order, run_child
+from pytest_replayer.evolver.service.config import Config
+from pytest_replayer.evolver.service.logs import event
+from pytest_replayer.evolver.service.notify import notify
+from pytest_replayer.evolver.service.queue import Job, Queue
+from pytest_replayer.evolver.service.schedule import add_daily_run
+from pytest_replayer.github.connect import NO_TOKEN, open_repository
+from pytest_replayer.github.repository import Repository
+from pytest_replayer.github.texts import render
+from pytest_replayer.settings import Settings
+
+MAX_STARTS = 3
+IDLE_SECONDS = 30.0
+FIRST_RETRY_SECONDS = 1.0
+MAX_RETRY_SECONDS = 300.0
+TELL_AFTER_FAILURES = 6  # about a minute
+MAX_DOUBTFUL = 500
+REFUSAL_SECONDS = 60.0  # short, since somebody who is refused may be given permission and try again
+
+
+class Service:
+    def __init__(self, settings: Settings, config: Config) -> None:
+        self.settings, self.config = settings, config
+        self.queue = Queue(config.state / "jobs.sqlite")
+        self._refusals: dict[tuple[str, str], tuple[float, str]] = {}  # by repository and author
+        self._stop, self._received, self._queued = threading.Event(), threading.Event(), threading.Event()
+        self._gate = threading.Thread(target=self._repeat, args=(self._admit, self._received), daemon=True)
+        self._worker = threading.Thread(target=self._repeat, args=(self._work, self._queued), daemon=True)
+
+    @property
+    def busy(self) -> bool:
+        return self.queue.count("running") > 0
+
+    @property
+    def alive(self) -> bool:
+        return self._gate.is_alive() and self._worker.is_alive()
+
+    def start(self) -> None:
+        self._gate.start()
+        self._worker.start()
+
+    def stop(self) -> None:
+        """A running job is ended, and runs again after the next start."""
+        for signal in (self._stop, self._received, self._queued):
+            signal.set()
+        self._worker.join(10)
+
+    def refusal(self, correction: Correction) -> str:
+        """Why its author was refused a moment ago, if so. A stranger's flood costs GitHub one question."""
+        until, reason = self._refusals.get((correction.repository, correction.author), (0, ""))
+        return reason if time.monotonic() < until else ""
+
+    def receive(self, correction: Correction, delivery: str, *, doubtful: bool) -> bool:
+        """Store a comment. The delivery's id is not signed, so the comment's id is the key.
+
+        One that seems to be a stranger's is `doubtful`: those wait behind all others, and only so many.
+        """
+        if doubtful and self.queue.count("doubtful") >= MAX_DOUBTFUL:
+            raise ReplayerError(f"{MAX_DOUBTFUL} comments from outside the team wait already")
+        job = Job(f"comment-{correction.comment}", correction=correction)
+        is_new = self.queue.add(job, "doubtful" if doubtful else "received", delivery or None)
+        self._received.set()
+        return is_new
+
+    def _repeat(self, step: Callable[[], bool], wake: threading.Event) -> None:
+        """Take steps while there is work. A step that fails is taken again, so an outage loses nothing."""
+        failures = 0
+        while not self._stop.is_set():
+            wake.clear()
+            try:
+                worked, failures = step(), 0
+            except Exception as error:
+                failures += 1
+                unexpected = not isinstance(error, ReplayerError)
+                event("held up", logging.ERROR, traceback=unexpected, error=str(error), failures=failures)
+                if failures == TELL_AFTER_FAILURES:
+                    self._tell(f"The Evolver is held up, and keeps trying: {error}")
+                self._stop.wait(min(FIRST_RETRY_SECONDS * 2 ** min(failures - 1, 20), MAX_RETRY_SECONDS))
+                continue
+            if not worked and not self._stop.is_set():
+                wake.wait(IDLE_SECONDS)
+
+    def _admit(self) -> bool:
+        """A comment becomes a job only once GitHub says that its author can write."""
+        job = self.queue.oldest("received") or self.queue.oldest("doubtful")
+        if job is None or (correction := job.correction) is None:
+            return False
+        self.queue.flush()
+        if refusal := self.refusal(correction) or self._ask_about(correction):
+            self.queue.remove(job)
+            event("comment refused", logging.WARNING, job=job.key, author=correction.author, reason=refusal)
+            return True
+        # Said before the job can start, or both might create the one reply.
+        if ahead := self.queue.count("queued", "running"):
+            self._reply(correction, "queued", lambda _: render("queued", ahead=ahead))
+        self.queue.move(job, "queued")
+        event("job queued", job=job.key, ahead=ahead)
+        self._queued.set()
+        return True
+
+    def _ask_about(self, correction: Correction) -> str:
+        """Why it is refused, if it is."""
+        repository = self._repository()
+        if not repository.is_named(correction.repository):
+            reason = f"it is from another repository than {repository.name}"
+        elif not repository.can_write(correction.author):
+            reason = "its author has no write permission"
+        else:
+            return ""
+        now = time.monotonic()
+        recent = {who: refusal for who, refusal in self._refusals.items() if refusal[0] > now}
+        self._refusals = recent | {
+            (correction.repository, correction.author): (now + REFUSAL_SECONDS, reason)
+        }
+        return reason
+
+    def _work(self) -> bool:
+        add_daily_run(self.queue, self.config.hour, datetime.now(UTC))
+        # One that is still `running` was cut short: by a kill, or by a fault of ours.
+        if (job := self.queue.oldest("running") or self.queue.oldest("queued")) is None:
+            return False
+        if job.starts >= MAX_STARTS:
+            self._finish(job, Ending(False, f"It was cut short {MAX_STARTS} times, and is given up."), 0)
+            return True
+        job.starts += 1
+        self.queue.move(job, "running")
+        event("job started", job=job.key, start=job.starts)
+        order = Order(job, self.settings.agent, self.settings.judge, self.config.dry_run)
+        began = time.monotonic()
+        if ending := run_child(order, self.config.state / "work", self.config.job_seconds, self._stop):
+            self._finish(job, ending, time.monotonic() - began)
+        else:
+            job.starts -= 1  # an orderly stop is not the job's fault
+            self.queue.move(job, "queued")
+            event("job put back", job=job.key)
+        return True
+
+    def _finish(self, job: Job, ending: Ending, seconds: float) -> None:
+        if job.correction and not ending.ok:
+            # An error may quote the agent.
+            self._reply(
+                job.correction,
+                "failed",
+                lambda repository: render("failed", reason=ending.text * repository.takes_conversations),
+            )
+        if not ending.ok or not job.correction:
+            self._tell(f"Evolver job {job.key} {'is done' if ending.ok else 'failed'}.\n{ending.text}")
+        self.queue.end(job, "done" if ending.ok else "failed", ending.text)
+        name, level = ("job done", logging.INFO) if ending.ok else ("job failed", logging.ERROR)
+        event(name, level, job=job.key, seconds=round(seconds, 1), result=ending.text)
+
+    def _reply(self, correction: Correction, stamp: str, text: Callable[[Repository], str]) -> None:
+        """Never in place of the job's own reply."""
+        try:
+            repository = self._repository()
+            said = repository.find_comment(correction.issue, correction.marker())
+            if said is None or said.claimed_marker != correction.marker("done"):
+                repository.keep_comment(correction.issue, correction.marker(stamp), text(repository))
+        except ReplayerError as error:
+            event("reply failed", logging.ERROR, issue=correction.issue, error=str(error))
+
+    def _tell(self, text: str) -> None:
+        if not self.config.dry_run:
+            notify(text)
+
+    def _repository(self) -> Repository:
+        """A fresh one each time, since tokens, permissions and visibility all change."""
+        if (repository := open_repository(self.settings, dry_run=self.config.dry_run)) is None:
+            raise SettingsError(NO_TOKEN)
+        return repository

@@ -1,0 +1,170 @@
+"""A user's report of a bad diagnosis, read from a GitHub issue. All of its text is untrusted."""
+
+import re
+import unicodedata
+from urllib.parse import urlsplit
+
+from msgspec import Struct
+
+from pytest_replayer.base.errors import SettingsError
+from pytest_replayer.base.http import origin
+from pytest_replayer.base.masking import mask
+from pytest_replayer.base.text import one_line, printable
+from pytest_replayer.evolver.routing import Route, route
+from pytest_replayer.github.model import GitHubIssue, Marker
+from pytest_replayer.github.repository import Repository
+from pytest_replayer.settings import Settings
+
+# The stamps of our comment on a report. Unlike a branch, which may be thrown away, it stays with the report.
+PENDING, FEEDBACK_RECORDED, DONE = "pending", "feedback", "done"
+
+_FLAGS = re.ASCII | re.IGNORECASE
+_ID = r"[a-z0-9][\w-]{0,127}+(?![\w/-]|[.:]\S)"
+_FILED_TITLE = re.compile(r"\s*\[ISS-\d+\]")
+_TAGS = re.compile(r"\s*(?:[\[【][^\[\]【】]*[\]】]\s*)*")
+_URL = re.compile(r"https?://[!#-&*-;=?-Z_a-z~]{1,2000}", _FLAGS)
+_WORKSPACE_IN_URL = re.compile(
+    r"(?:/workspaces?/|[?&](?:workspace|ws)(?:[-_]?id)?=|[/=](?=(?:[a-z]+-)?ws-))([a-z0-9][\w-]{0,127})(?![^/?&#])",
+    _FLAGS,
+)
+_WORKSPACE = re.compile(rf"(?<![\w/.-])(?=(?:[a-z]{{1,20}}-)?ws-\w)({_ID})", _FLAGS)
+_TICKET = re.compile(
+    r"(?<![\w-])(?!(?:ISS|GH|CVE|SHA|ISO|RFC|HTTP|ERROR|WS)-)[A-Z][A-Z0-9]{1,15}-\d{3,12}\b", re.ASCII
+)
+_FIELDS = {
+    "workspace": r"workspace(?:[ _-]?(?:id|url|link))?|工作区(?: ?ID|链接)?",
+    "environment": r"environment|env|环境",
+    "ticket": r"ticket(?:[ _-]?id)?|工单号?",
+}
+
+
+class Report(Struct, kw_only=True):
+    number: int
+    url: str
+    title: str
+    feedback: str
+    workspace: str  # its id
+    workspace_url: str  # only ever used to pick a configured profile
+    environment: str  # that profile's name; else what the report calls it
+    ticket: str
+    route: Route
+    triaged: bool  # it has the label
+    body: str
+    stamp: str  # of our comment on it, if there is one
+
+
+def find_reports(repository: Repository, settings: Settings) -> list[Report]:
+    """The open reports that the loop has not finished, oldest first."""
+    reports = (
+        read_report(repository, issue, settings)
+        for issue in repository.open_issues(settings.github.report_labels)
+        if not issue.has_label(settings.github.triaged_label)
+    )
+    return [report for report in reports if report and report.stamp != DONE]
+
+
+def read_report(repository: Repository, issue: GitHubIssue, settings: Settings) -> Report | None:
+    """None if it is no report. Our own issues are told by marker or title, since GitHub drops labels."""
+    if issue.pull_request is not None or not all(map(issue.has_label, settings.github.report_labels)):
+        return None
+    if _FILED_TITLE.match(issue.title) or repository.marker(issue, "issue"):
+        return None
+    comment = repository.find_comment(issue.number, Marker("report")) if issue.comments else None
+    marker = comment.claimed_marker if comment else None
+    return parse_report(issue, settings, marker.stamp if marker else "")
+
+
+def parse_report(issue: GitHubIssue, settings: Settings, stamp: str = "") -> Report:
+    """From a title such as `[Product] ws-1: feedback`, and a body with a link or `Workspace: ID` lines."""
+    title, body = one_line(printable(mask(issue.title))), printable(mask(issue.body or ""))
+    head, feedback = _split(title)
+    text, narrow_title = unicodedata.normalize("NFKC", body), unicodedata.normalize("NFKC", title)
+    url, workspace = _workspace(text, narrow_title, settings)
+    ticket = _TICKET.search(f"{head}\n{_field('ticket', text).upper()}\n{narrow_title}")
+    return Report(
+        number=issue.number,
+        url=issue.html_url,
+        title=title,
+        feedback=feedback,
+        workspace=workspace,
+        workspace_url=url,
+        environment=_environment(url, text, settings),
+        ticket=ticket[0] if ticket else "",
+        route=route(feedback) if workspace else "title",
+        triaged=issue.has_label(settings.github.triaged_label),
+        body=body,
+        stamp=stamp,
+    )
+
+
+def _split(title: str) -> tuple[str, str]:
+    """The tags and ids that lead a title, and the feedback. Words before a colon are feedback too."""
+    rest = _TAGS.sub("", title, count=1)
+    lead, *after = re.split(r"[:：](?!//)", rest, maxsplit=1)
+    lead = unicodedata.normalize("NFKC", lead)
+    only_ids = all(re.search(r"\d", word) or _WORKSPACE.match(word) for word in re.findall(r"[\w-]+", lead))
+    names_one = _WORKSPACE.search(lead) or _TICKET.search(lead) or re.search(r"[A-Za-z]-?\d", lead)
+    if after and after[0].strip() and lead.isascii() and only_ids and names_one:
+        rest = after[0].strip()
+    return unicodedata.normalize("NFKC", title.removesuffix(rest)), rest or title
+
+
+def _field(name: str, text: str) -> str:
+    """The value in `Name: value`, a list item, a table row, or under an issue form's `### Name`."""
+    bare = re.sub(r"[*`]", "", text)
+    label = f"(?:{_FIELDS[name]})"
+    found = re.search(
+        rf"^[ \t>|+•-]*+{label}[ \t]*+[:|=][ \t]*+(\S.*)|^#++[ \t]*+{label}[ \t]*+\n\s*+([^\s#].*)",
+        bare,
+        re.MULTILINE | re.IGNORECASE,
+    )
+    value = (found[1] or found[2]).strip(" |") if found else ""
+    return "" if value.lower() in ("_no response_", "n/a", "none", "unknown") else value
+
+
+def _workspace(body: str, title: str, settings: Settings) -> tuple[str, str]:
+    """Its address, if the report gives one, and its id, which holds nothing but letters, digits, - and _."""
+    field = _field("workspace", body)
+    links = _links(f"{field}\n{body}\n{title}")
+    found = [(url, id[1]) for url in links if (id := _WORKSPACE_IN_URL.search(url)) and _origin(url)]
+    if not found and _URL.search(field) and _origin(links[0]):
+        last = re.search(rf"[/=]({_ID})/?$", links[0].partition("://")[2], _FLAGS)
+        found = [(links[0], last[1])] if last else []
+    named = _WORKSPACE.search(field) or _id_in(field) or _WORKSPACE.search(title)
+    if found:
+        # A report may also link to a similar incident, or to another tool that has workspaces.
+        return min(
+            found, key=lambda link: (not named or link[1] != named[0], not _profile_at(link[0], settings))
+        )
+    named = named or _WORKSPACE.search(body)
+    return "", named[0] if named else ""
+
+
+def _environment(workspace_url: str, body: str, settings: Settings) -> str:
+    if workspace_url:
+        return _profile_at(workspace_url, settings) or urlsplit(workspace_url).hostname or ""
+    if stated := re.match(r"[\w.-]{1,64}", _field("environment", body)):
+        return stated[0]
+    return next(filter(None, (_profile_at(link, settings) for link in _links(body))), "")
+
+
+def _links(text: str) -> list[str]:
+    return [url.rstrip(".,;:!?*") for url in _URL.findall(text)]
+
+
+def _id_in(field: str) -> re.Match[str] | None:
+    """The first word of a name, as in `Workspace: Latency spike`, is no id."""
+    word = re.match(_ID, field, _FLAGS)
+    return None if word and word[0].isalpha() and re.match(r"\s*\w", field[word.end() :]) else word
+
+
+def _origin(url: str) -> str:
+    try:
+        return origin(url)
+    except SettingsError:
+        return ""
+
+
+def _profile_at(url: str, settings: Settings) -> str:
+    wanted = _origin(url)
+    return next((name for name, p in settings.profiles.items() if wanted and _origin(p.url) == wanted), "")

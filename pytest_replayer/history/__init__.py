@@ -1,0 +1,1 @@
+"""Stored runs, used again: show, compare, history, regrade, merge and verify."""

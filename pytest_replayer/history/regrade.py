@@ -1,0 +1,100 @@
+"""`replayer regrade`: a stored run's conversations against today's rubrics and judge, as a new run."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from msgspec.structs import replace
+
+from pytest_replayer.base.masking import mask
+from pytest_replayer.base.text import one_line
+from pytest_replayer.cases.model import Case
+from pytest_replayer.results.records import CaseResult, Outcome, RunInfo, Summary, Trial
+from pytest_replayer.results.store import Run
+from pytest_replayer.run.outcomes import Outcomes
+from pytest_replayer.run.project import Project
+from pytest_replayer.run.sources import keep_unmasked_verdicts
+from pytest_replayer.run.start import needs_judge, new_info, no_judge_error
+from pytest_replayer.run.trial import score_conversation
+from pytest_replayer.transcripts.model import Usage, answer_of
+from pytest_replayer.transcripts.prepare import name_tools
+
+CASES_AT_ONCE = 16
+
+
+def regrade(project: Project, old: Run) -> tuple[Run, Summary]:
+    started, before = time.monotonic(), old.info()
+    known = set(project.suite.ids())
+    cases = [project.suite.load(case_id) for case_id in before.selected if case_id in known]
+    if project.judge is None and (judged := [case for case in cases if needs_judge(case)]):
+        raise no_judge_error(judged, len(judged), "--judge")
+    today = new_info(project, before.agent, "check" if before.kind == "check" else "regrade")
+    info = replace(
+        before,
+        run=today.run,
+        started=today.started,
+        kind=today.kind,
+        sources=[old.id],
+        selected=[case.id for case in cases],
+        judge=today.judge,
+        judge_hash=today.judge_hash,
+    )
+    outcomes = Outcomes(project, info)
+    ended = {case.id: case.outcome for case in old.summary().cases} if old.finished else {}
+    run = project.results.create(info)
+
+    def one(case: Case) -> CaseResult:
+        if result := outcomes.without_running(case):
+            return result
+        was, stored = ended.get(case.id), list(old.trials(case.id))
+        if before.kind != "regrade":
+            stored = _counted(stored, was)
+        if not stored:
+            skipped = case.expired or case.draft or was == "skipped"
+            reason = f"run {old.id} holds no conversation for it"
+            return outcomes.bare(case, "skipped" if skipped else "error", reason)
+        trials = [_regraded(project, case, trial, info, outcomes.gate.excused(case)) for trial in stored]
+        for trial in trials:
+            run.save_trial(trial)
+        return outcomes.of_trials(case, trials)
+
+    # Threads only help while a judge is being waited for.
+    pool = ThreadPoolExecutor(CASES_AT_ONCE if project.judge else 1)
+    try:
+        results = list(pool.map(one, cases))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+    summary = outcomes.summary(results, time.monotonic() - started)
+    return run, summary
+
+
+def _counted(trials: list[Trial], outcome: Outcome | None) -> list[Trial]:
+    """A resumed run still holds the trials that it repeated: broken, undecided or of an older rubric."""
+    earlier = [t for t in trials[:-1] if not t.error and t.rubric_hash == trials[-1].rubric_hash]
+    return [t for t in earlier if t.clean or outcome not in ("passed", "known")] + trials[-1:]
+
+
+def _regraded(project: Project, case: Case, old: Trial, info: RunInfo, excused: set[str]) -> Trial:
+    stored = replace(old, run=info.run, judge_usage=Usage())
+    if not answer_of(next(old.transcript.turns_backwards())) and old.error:
+        return stored  # the agent broke off, and no judge can mend that
+    if info.kind != "check" and one_line(old.transcript.prompt) != one_line(mask(case.prompt)):
+        return replace(
+            stored, error="the case's prompt has changed since this conversation. Run the case again."
+        )
+    transcript = replace(old.transcript, messages=name_tools(old.transcript.messages, project.settings.tools))
+    new, card = score_conversation(case, transcript, project.judge)
+    cut_short = old.error and info.kind != "check" and len(old.follow_ups) < info.max_follow_ups
+    if cut_short and not new.error and any(standing.box.key not in excused for standing in card.mendable):
+        new.error = "its conversation broke off before a follow-up that was due. Run the case again."
+    keep_unmasked_verdicts(old, new)
+    kept = (
+        "number",
+        "started",
+        "seconds",
+        "agent_seconds",
+        "agent",
+        "conversation",
+        "agent_usage",
+        "follow_ups",
+    )
+    return replace(new, run=info.run, **{name: getattr(old, name) for name in kept})

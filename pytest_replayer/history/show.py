@@ -1,0 +1,115 @@
+"""One case of a stored run, found and put into words for `replayer show`."""
+
+from itertools import groupby
+from textwrap import indent
+
+from msgspec import Struct, structs
+
+from pytest_replayer.base.errors import ReplayerError, did_you_mean, place
+from pytest_replayer.base.text import printable
+from pytest_replayer.reports.conversation import Step, steps_of
+from pytest_replayer.reports.terminal import check_details
+from pytest_replayer.reports.wording import about, tally
+from pytest_replayer.results.records import FORMAT, CaseResult, CheckSummary, Outcome, Trial
+from pytest_replayer.results.store import Results, Run, read_record
+
+ASIDE_CHARS = 400
+
+
+class StoredCase(Struct, kw_only=True):
+    format: int = FORMAT
+    run: str
+    case: CaseResult | None  # as in `summary.json`; None if the run has no summary to read
+    trial: Trial | None = None
+    trials: list[int] = []
+    notes: list[str] = []
+
+
+def find_case(results: Results, case_id: str, run_name: str | None, number: int | None) -> StoredCase:
+    """From the named run, or else from the latest that has the case."""
+    known: set[str] = set()
+    for run in [results.find(run_name)] if run_name else reversed(results.runs()):
+        found = StoredCase(run=run.id, case=None)
+        try:
+            cases = {case.id: case for case in run.summary().cases}
+        except ReplayerError as error:
+            cases, found.notes = {}, [str(error)]
+        found.case = cases.get(case_id)
+        names = {*cases, *run.case_ids()}
+        if case_id in names and _add_trial(found, run, case_id, number):
+            return found
+        known |= names
+    where = f"run {run_name} has no" if run_name else f"no run in {place(results.folder)} has the"
+    raise ReplayerError(
+        f"{where} case `{case_id}`.{did_you_mean(case_id, known) or ' Run it with pytest first.'}"
+    )
+
+
+def _add_trial(found: StoredCase, run: Run, case_id: str, number: int | None) -> bool:
+    """Whether there is anything to show."""
+    found.trials = [int(path.stem.removeprefix("trial-")) for path in run.trial_paths(case_id)]
+    if number is not None and number not in found.trials:
+        stored = ", ".join(map(str, found.trials)) or "none"
+        raise ReplayerError(f"{case_id} has no trial {number} in run {run.id}. Stored trials: {stored}.")
+    if shown := number or (found.case.shown_trial if found.case else max(found.trials, default=0)):
+        try:
+            found.trial = read_record(run.trial_path(case_id, shown), Trial)
+        except ReplayerError as error:
+            if number or not found.case:
+                raise
+            found.notes.append(f"the conversation cannot be shown. {error}")
+    return bool(found.case or found.trial)
+
+
+def stored_text(found: StoredCase, *, full: bool) -> str:
+    case, trial = found.case, found.trial
+    if trial and (not case or trial.number != case.shown_trial):
+        case = _as_case(trial, case)
+        verdict = "error" if case.outcome == "error" else "as graded, without the gate"
+    else:
+        assert case is not None
+        verdict = case.outcome
+    rows = [("run", found.run), *about(case), *(("note", note) for note in found.notes)]
+    if trial and len(found.trials) > 1:
+        rows.insert(1, ("trial", f"{trial.number} (stored: {', '.join(map(str, found.trials))})"))
+    lines = [f"{case.id}  {verdict}  {tally(case)}".rstrip(), *filter(None, [_indented(case.reason)])]
+    lines += [f"{name}: {_indented(text).lstrip()}" for name, text in rows]
+    for check in case.checks:
+        lines += ["", *check_details(case, check)]
+    if trial:
+        steps = steps_of(trial.transcript)
+        shown = steps if full else [step.clipped(ASIDE_CHARS) if step.folded else step for step in steps]
+        lines += ["", "Conversation"]
+        for folded, group in groupby(shown, lambda step: step.folded):
+            lines += ["", ("\n" if folded else "\n\n").join(map(_step_text, group))]
+        if shown != steps:
+            lines += ["", "Shortened where marked. Add --full for all of it."]
+    return printable("\n".join(lines))
+
+
+def _as_case(trial: Trial, whole: CaseResult | None) -> CaseResult:
+    checks = [CheckSummary(**structs.asdict(check)) for check in trial.checks]
+    outcome: Outcome = "passed" if all(check.status == "met" for check in checks) else "failed"
+    return CaseResult(
+        id=trial.case,
+        outcome="error" if trial.error else outcome,
+        follow_ups=len(trial.follow_ups),
+        checks=checks,
+        reason=trial.error,
+        path=whole.path if whole else "",
+        root_cause=whole.root_cause if whole else "",
+        seconds=trial.seconds,
+        notes=trial.notes,
+    )
+
+
+def _step_text(step: Step) -> str:
+    if not step.folded:
+        return f"{step.label}:\n{_indented(step.text)}"
+    head = " ".join(filter(None, [step.label, f"[{step.fault}]" * bool(step.fault), step.arguments]))
+    return f"  > {_indented(head, 6).lstrip()}\n{_indented(step.text, 6)}".rstrip()
+
+
+def _indented(text: str, spaces: int = 4) -> str:
+    """Every line, so that no text of the agent's can pass for a line of ours."""
+    return indent(printable(text).strip(), " " * spaces)

@@ -1,0 +1,169 @@
+"""Stored runs over time, for each agent apart. One summary is in memory at a time."""
+
+from collections import Counter
+
+from msgspec import Struct
+
+from pytest_replayer.base.errors import ReplayerError, did_you_mean, place
+from pytest_replayer.results.records import FORMAT, Outcome, RunInfo
+from pytest_replayer.results.store import Results, read_record
+
+
+class _Check(Struct, gc=False):
+    key: str
+    text: str
+    judged: bool = False
+    rounds: list[int | None] = []
+
+
+class _Case(Struct, gc=False):
+    id: str
+    outcome: Outcome
+    checks: list[_Check] = []
+
+
+class _Summary(RunInfo, kw_only=True):
+    """The little of `summary.json` that history needs; the reader skips the rest."""
+
+    ok: bool
+    cases: list[_Case]
+
+
+class RunPoint(Struct):
+    run: str
+    started: str
+    revision: str
+    ok: bool
+    outcomes: dict[str, int]
+    # Shares of the measured checkboxes, each averaged over its trials. None: nothing was measured.
+    met: float | None
+    unaided: float | None
+
+
+class CaseTrend(Struct):
+    id: str
+    outcomes: dict[str, Outcome] = {}  # by run, oldest first
+
+
+class CheckTrend(Struct):
+    case: str
+    text: str
+    trials: int = 0
+    met: int = 0
+    unaided: int = 0
+    flips: int = 0  # changes between unaided, helped and missed, from one trial to the next of the same skill
+    rounds: dict[str, list[int | None]] = {}  # by run; kept only in the history of one case
+
+
+class AgentHistory(Struct):
+    agent: str
+    runs: list[RunPoint] = []
+    cases: list[CaseTrend] = []  # least often passed first
+    checkboxes: list[CheckTrend] = []  # only in the history of one case
+    flakiest: list[CheckTrend] = []
+
+
+class History(Struct, kw_only=True):
+    format: int = FORMAT
+    case: str = ""
+    agents: list[AgentHistory] = []
+    left_out: dict[str, str] = {}  # by run: why
+
+
+def read_history(results: Results, case_id: str = "") -> History:
+    history = History(case=case_id)
+    tallies: dict[str, _Tally] = {}
+    merged: set[str] = set()
+    known: set[str] = set()
+    for run in reversed(results.runs()):  # newest first, so that a merge is met before its shards
+        try:
+            if not run.finished:
+                raise ReplayerError("it did not finish")
+            summary = read_record(run.summary_path, _Summary)
+        except ReplayerError as error:
+            history.left_out[run.id] = str(error)
+            continue
+        if summary.kind in ("check", "regrade") or run.id in merged:
+            continue  # their conversations are counted elsewhere, or are not replays
+        merged.update(summary.sources)
+        known.update(case.id for case in summary.cases)
+        if case_id:
+            summary.cases = [case for case in summary.cases if case.id == case_id]
+        if summary.cases or not case_id:
+            tallies.setdefault(summary.agent.name, _Tally(bool(case_id))).add(run.id, summary)
+    if case_id and not tallies:
+        damaged = f" {len(history.left_out)} could not be read." * bool(history.left_out)
+        raise ReplayerError(
+            f"no finished run in {place(results.folder)} has the case `{case_id}`."
+            f"{damaged}{did_you_mean(case_id, known)}"
+        )
+    history.agents = [tally.history(name) for name, tally in tallies.items()]
+    return history
+
+
+class _Tally:
+    """One agent's runs, given newest first."""
+
+    def __init__(self, one_case: bool) -> None:
+        self.one_case = one_case
+        self.runs: list[RunPoint] = []
+        self.cases: dict[str, CaseTrend] = {}
+        self.checks: dict[tuple[str, str, str], CheckTrend] = {}
+        self.last: dict[tuple[str, str, str], tuple[str, int]] = {}
+
+    def add(self, run: str, summary: _Summary) -> None:
+        measured, met, unaided = 0, 0.0, 0.0
+        for case in summary.cases:
+            self.cases.setdefault(case.id, CaseTrend(case.id)).outcomes[run] = case.outcome
+            for check in case.checks if case.outcome not in ("error", "skipped") else ():
+                if trials := len(check.rounds):
+                    self.observe(run, summary, case, check)
+                    measured += 1
+                    met += 1 - check.rounds.count(None) / trials
+                    unaided += check.rounds.count(0) / trials
+        outcomes = Counter[str](case.outcome for case in summary.cases)
+        ok = not outcomes.keys() & {"failed", "error", "skipped"} if self.one_case else summary.ok
+        shares = (round(met / measured, 4), round(unaided / measured, 4)) if measured else (None, None)
+        self.runs.append(RunPoint(run, summary.started, summary.agent.revision, ok, dict(outcomes), *shares))
+
+    def observe(self, run: str, summary: _Summary, case: _Case, check: _Check) -> None:
+        key = case.id, check.key, summary.judge_hash if check.judged else ""
+        if (trend := self.checks.get(key)) is None:
+            trend = self.checks[key] = CheckTrend(case.id, check.text)
+        if self.one_case:
+            trend.rounds[run] = check.rounds
+        skill = summary.agent.skill_hash
+        for met_in in reversed(check.rounds):
+            level = 2 if met_in is None else min(met_in, 1)
+            trend.trials += 1
+            trend.met += level < 2
+            trend.unaided += level == 0
+            last_skill, last_level = self.last.get(key, (skill, level))
+            trend.flips += last_skill == skill and last_level != level
+            self.last[key] = skill, level
+
+    def history(self, agent: str) -> AgentHistory:
+        for case in self.cases.values():
+            case.outcomes = dict(reversed(case.outcomes.items()))
+        for check in self.checks.values():
+            check.rounds = dict(reversed(check.rounds.items()))
+        # One flip is a change that lasted. Flaky is what went and came back.
+        flaky = (check for check in self.checks.values() if check.flips > 1)
+        return AgentHistory(
+            agent,
+            runs=self.runs[::-1],
+            cases=sorted(self.cases.values(), key=_trouble),
+            checkboxes=list(self.checks.values()) if self.one_case else [],
+            flakiest=sorted(flaky, key=lambda check: (-check.flips, check.case)),
+        )
+
+
+def passes(case: CaseTrend) -> tuple[int, int]:
+    """In how many runs the case passed, and in how many it was measured."""
+    outcomes = Counter(case.outcomes.values())
+    return outcomes["passed"], outcomes["passed"] + outcomes["failed"] + outcomes["known"]
+
+
+def _trouble(case: CaseTrend) -> tuple[float, str]:
+    passed, measured = passes(case)
+    return passed / measured if measured else 0, case.id

@@ -1,0 +1,166 @@
+"""Closing an issue on the evidence of a stored run."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from msgspec import Struct
+
+from pytest_replayer.agents.revision import skill_hash
+from pytest_replayer.base.errors import ReplayerError, place
+from pytest_replayer.base.text import count
+from pytest_replayer.cases.model import Case, Checkbox
+from pytest_replayer.issues.model import Issue
+from pytest_replayer.results.records import CaseResult, CheckSummary, Summary
+from pytest_replayer.results.store import Run
+from pytest_replayer.run.project import Project
+
+EARLIER_RUNS = 30  # how far back to look for the state before the fix
+
+
+class Verification(Struct):
+    id: str
+    fixed: bool
+    run: str
+    obstacles: list[str] = []
+    cases: list[str] = []  # those whose checkboxes name the issue
+    notes: list[str] = []
+
+
+def verify(project: Project, issue_ids: Sequence[str], run_name: str | None) -> list[Verification]:
+    """Mark as fixed each issue that the run shows to be. With no ids, each open one that a case names."""
+    issues = list({issue.id: issue for issue in map(project.issues.get, issue_ids)}.values())
+    evidence = _Evidence(project, _chosen_run(project, run_name))
+    if not issues:
+        unfixed = (issue for issue in project.issues.issues() if issue.status in ("open", "in_progress"))
+        issues = [issue for issue in unfixed if evidence.boxes(issue)]
+    results = []
+    for issue in issues:
+        results.append(result := evidence.verify(issue))
+        if result.fixed and issue.status != "fixed":
+            project.issues.update(issue.id, status="fixed", verified_in=result.run)
+    return results
+
+
+def _chosen_run(project: Project, name: str | None) -> Run:
+    if name is None:
+        if latest := next((run for run in reversed(project.results.runs()) if _is_real(project, run)), None):
+            return latest
+        raise ReplayerError(f"{place(project.results.folder)} has no run of the agent. Run `pytest cases/`.")
+    if not _is_real(project, run := project.results.find(name)):
+        raise ReplayerError(
+            f"{run.id} only graded old conversations, so it shows no fix. Run `pytest cases/`."
+        )
+    return run
+
+
+def _is_real(project: Project, run: Run) -> bool:
+    """The agent was asked. A merge is as real as those of its parts that are still here."""
+    info = run.info()
+    if info.kind != "merge":
+        return info.kind == "run"
+    return all(_is_real(project, part) for part in project.results.runs() if part.id in info.sources)
+
+
+class _Evidence:
+    def __init__(self, project: Project, run: Run) -> None:
+        self._project, self._summary = project, run.summary()
+        self._results = {result.id: result for result in self._summary.cases}
+        self._cases = [case for case in project.suite.cases() if not case.expired]
+        earlier = (r for r in reversed(project.results.runs()) if r.id < run.id and r.finished)
+        summaries = [r.summary() for r in islice(earlier, EARLIER_RUNS) if _is_real(project, r)]
+        self._earlier = [summary for summary in summaries if summary.agent.name == self._summary.agent.name]
+
+    def boxes(self, issue: Issue) -> list[tuple[Case, Checkbox]]:
+        registry = self._project.issues
+        ids = {known for known in registry.entries() if registry.get(known).id == issue.id}
+        return [(case, box) for case in self._cases for box in case.checkboxes if ids & set(box.issues)]
+
+    def verify(self, issue: Issue) -> Verification:
+        boxes = self.boxes(issue)
+        cases = {case.id: case for case, _ in boxes}
+        obstacles = [*self._own_misses(issue, boxes), *self._faults_of_the_run(cases)]
+        obstacles = list(dict.fromkeys(obstacles or self._regressions(boxes)))
+        result = Verification(issue.id, not obstacles, self._summary.run, obstacles, list(cases))
+        if result.fixed and cases.keys() <= {source.case for source in issue.found_in}:
+            who = "case that found it supports" if len(cases) == 1 else "cases that found it support"
+            result.notes.append(f"Only the {who} the fix ({', '.join(cases)}). It may not hold elsewhere.")
+        if result.fixed and (missed_in := self._same_skill_missed(boxes)):
+            result.notes.append(f"The same skill fell short of it in run {missed_in}, so this may be luck.")
+        if result.fixed and (drafts := [case.id for case in cases.values() if case.draft]):
+            result.notes.append(f"Approve {', '.join(drafts)}: a draft's miss does not fail a run.")
+        return result
+
+    def _own_misses(self, issue: Issue, boxes: list[tuple[Case, Checkbox]]) -> Iterator[str]:
+        if not boxes:
+            yield f"No checkbox of an unexpired case has the line `issue: {issue.id}`. Add it to one."
+        for case, box in boxes:
+            if (check := _check(self._results.get(case.id), box.key)) is None or _help(check) == 0:
+                continue
+            how = "is not met" if _help(check) == math.inf else "is met only after a follow-up"
+            yield f'{case.id}: "{box.text}" {how}.'
+
+    def _faults_of_the_run(self, own: dict[str, Case]) -> Iterator[str]:
+        summary, absent = self._summary, []
+        if summary.agent.skill_hash != skill_hash(self._project.settings):
+            yield "The skill has changed since the run. Run `pytest cases/` again."
+        yield from summary.problems
+        if summary.gate and summary.gate.slipped:
+            yield summary.gate.slipped
+        for case in self._cases:
+            result = self._results.get(case.id)
+            if case.draft and case.id not in own:
+                continue
+            if result is None or result.outcome == "skipped":
+                absent.append(case.id)
+            elif result.outcome in ("failed", "error"):
+                yield f"{case.id} {'failed' if result.outcome == 'failed' else 'had an error'} in the run."
+            elif result.rubric_hash != case.rubric_hash:
+                yield f"{case.id} has changed since the run. Run `pytest cases/` again."
+        if absent:
+            named = ", ".join(absent[:3]) + ", …" * (len(absent) > 3)
+            yield f"The run left out {count(len(absent), 'case')} ({named}). Run all of `pytest cases/`."
+
+    def _regressions(self, boxes: list[tuple[Case, Checkbox]]) -> Iterator[str]:
+        """Where no baseline holds a checkbox, a green run hides that it got worse. Earlier runs show it."""
+        before: dict[tuple[str, str], CheckSummary] = {}
+        for summary in self._before_the_fix(boxes):
+            for result in summary.cases:
+                for check in result.checks if result.clean_trials else ():
+                    before.setdefault((result.id, check.key), check)
+        gated = bool(self._summary.gate and self._summary.gate.baseline_version)
+        for result in self._summary.cases:
+            for check in result.checks if result.clean_trials else ():
+                old = before.get((result.id, check.key))
+                if old and (not gated or check.change == "new") and _help(check, best=True) > _help(old):
+                    yield (
+                        f'{result.id}: "{check.text}" did better before the fix. '
+                        "If the agent is only unsteady there, approve a baseline."
+                    )
+
+    def _before_the_fix(self, boxes: list[tuple[Case, Checkbox]]) -> list[Summary]:
+        """Newest first: the runs of other skill revisions, from the last that still showed the fault."""
+        own = self._summary.agent.skill_hash
+        others = [summary for summary in self._earlier if not own or summary.agent.skill_hash != own]
+        last = next((n for n, summary in enumerate(others) if _shows_fault(summary, boxes)), 0)
+        return others[last:]
+
+    def _same_skill_missed(self, boxes: list[tuple[Case, Checkbox]]) -> str:
+        own = self._summary.agent.skill_hash
+        same = (summary for summary in self._earlier if own and summary.agent.skill_hash == own)
+        return next((summary.run for summary in same if _shows_fault(summary, boxes)), "")
+
+
+def _shows_fault(summary: Summary, boxes: list[tuple[Case, Checkbox]]) -> bool:
+    results = {result.id: result for result in summary.cases if result.clean_trials}
+    return any((check := _check(results.get(case.id), box.key)) and _help(check) for case, box in boxes)
+
+
+def _check(result: CaseResult | None, key: str) -> CheckSummary | None:
+    return next((check for check in result.checks if check.key == key), None) if result else None
+
+
+def _help(check: CheckSummary, *, best: bool = False) -> float:
+    """The follow-ups that it took in its worst trial, or its best; infinite for a miss."""
+    rounds = [math.inf if number is None else number for number in check.rounds or [check.round]]
+    return min(rounds) if best else max(rounds)

@@ -1,1 +1,0 @@
-"""One conversation with its follow-ups."""

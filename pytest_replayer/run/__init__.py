@@ -1,0 +1,1 @@
+"""A run: its plan, trials, follow-ups, limits and finish."""

@@ -1,0 +1,73 @@
+"""Playing one case: as many trials as the gate asks for, each stored as it ends."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
+
+from pytest_replayer.agents.base import Agent
+from pytest_replayer.base.errors import ReplayerError
+from pytest_replayer.cases.model import Case
+from pytest_replayer.results.records import CaseResult, TrialHead
+from pytest_replayer.run.ledger import Ledger
+from pytest_replayer.run.outcomes import Outcomes
+from pytest_replayer.run.project import Project
+from pytest_replayer.run.trial import LiveTrial
+
+Slot = Callable[[], AbstractContextManager[object]]
+
+
+class CaseRunner:
+    """Safe to call from many threads."""
+
+    def __init__(self, project: Project, ledger: Ledger) -> None:
+        self.project, self.ledger, self.plan = project, ledger, ledger.plan()
+        self.outcomes = Outcomes(project, self.plan.info)
+        self._ended: dict[str, CaseResult] = {}
+        if project.judge is not None:
+            project.judge.slot = self._judge_slot
+
+    def run(self, case: Case, agent: Agent, slot: Slot = nullcontext) -> CaseResult:
+        """Play a case that `outcomes.without_running` lets through. `slot` is held during each turn."""
+        if case.id not in self._ended:  # only the gate repeats a case, not a plugin that reruns failures
+            try:
+                self._ended[case.id] = self.outcomes.of_trials(case, self._trials(case, agent, slot))
+            except ReplayerError as error:
+                self._ended[case.id] = self.outcomes.bare(case, "error", str(error))
+        self.ledger.finish_case(self._ended[case.id])
+        return self._ended[case.id]
+
+    def _trials(self, case: Case, agent: Agent, slot: Slot) -> list[TrialHead]:
+        gate, info = self.outcomes.gate, self.plan.info
+        earlier = self.ledger.earlier_trials(case.id) if self.plan.resumed else []
+        trials = self.outcomes.worth_keeping(case, earlier)
+        number = max((trial.number for trial in earlier), default=0)
+        while gate.wants_trial(case, trials):
+            number += 1
+            live = LiveTrial(case, self.project.settings, self.project.judge, fresh=bool(trials))
+            trial = live.run(agent, partial(self._turn, case, len(trials) + 1, slot), gate.excused(case))
+            if live.rejected:
+                self.ledger.stop(live.rejected)
+            if not trial.transcript.messages and not trials:  # nothing was said, so there is nothing to keep
+                raise ReplayerError(trial.error)
+            trial.run, trial.number, trial.agent = info.run, number, info.agent
+            self.ledger.save_trial(trial)
+            trials.append(trial)
+        return trials
+
+    @contextmanager
+    def _turn(self, case: Case, trial: int, slot: Slot, number: int) -> Iterator[None]:
+        prefix = f"trial {trial}, " if trial > 1 else ""
+        if slot is not nullcontext and (number or trial > 1):
+            self.ledger.note(case.id, f"{prefix}waiting for a slot")
+        with slot():
+            self.ledger.begin_turn(case.id, prefix + (f"follow-up {number}" if number else "diagnosing"))
+            yield
+        self.ledger.note(case.id, f"{prefix}checking")
+
+    @contextmanager
+    def _judge_slot(self) -> Iterator[None]:
+        self.ledger.acquire_judge()
+        try:
+            yield
+        finally:
+            self.ledger.release_judge()

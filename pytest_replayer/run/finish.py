@@ -1,0 +1,71 @@
+"""Ending a run: every case that it set out to play gets an outcome, and the summaries are written."""
+
+import os
+from pathlib import Path
+
+from pytest_replayer.base.errors import ReplayerError
+from pytest_replayer.base.files import write_atomic
+from pytest_replayer.reports.markdown import render_summary
+from pytest_replayer.results.records import CaseResult, Summary
+from pytest_replayer.results.store import MARKDOWN, REPORT, Run
+from pytest_replayer.run.ledger import RunLedger
+from pytest_replayer.run.outcomes import Outcomes
+from pytest_replayer.run.project import Project
+
+STEP_SUMMARY_BYTES = 1_000_000  # GitHub drops a step's summary above 1 MiB
+
+
+def summarise_run(project: Project, ledger: RunLedger, seconds: float, problems: list[str]) -> Summary:
+    info = ledger.plan().info
+    outcomes = Outcomes(project, info)
+    results = [
+        ledger.results.get(case_id) or _from_disk(project, outcomes, ledger.run, case_id)
+        for case_id in info.selected
+    ]
+    stopped = [f"The run stopped early: {ledger.stopped}"] if ledger.stopped else []
+    return outcomes.summary(results, seconds, [*problems, *stopped])
+
+
+def _from_disk(project: Project, outcomes: Outcomes, run: Run, case_id: str) -> CaseResult:
+    """A case that did not end in this sitting: it ended in an earlier one, or it is an error."""
+    case = project.suite.load(case_id)
+    if result := outcomes.without_running(case):
+        return result
+    if trials := outcomes.worth_keeping(case, run.heads(case_id)):
+        return outcomes.of_trials(case, trials)
+    return outcomes.bare(
+        case, "error", "the run ended before this case did. Continue it with --replayer-resume."
+    )
+
+
+def write_summaries(project: Project, run: Run, summary: Summary) -> None:
+    """`summary.json`, `summary.md`, and the job's summary on GitHub Actions."""
+    run.save_summary(summary)
+    write_atomic(run.folder / MARKDOWN, render_summary(summary, STEP_SUMMARY_BYTES))
+    if name := os.environ.get("GITHUB_STEP_SUMMARY"):
+        quotes = project.settings.github.publish_conversations or _repository_is_private()
+        try:
+            with Path(name).open("ab") as file:
+                if (room := STEP_SUMMARY_BYTES - file.tell()) > 0:
+                    file.write(render_summary(summary, room, quotes=quotes).encode())
+        except OSError as error:
+            raise ReplayerError(f"cannot write to GITHUB_STEP_SUMMARY ({name}): {error.strerror}.") from None
+
+
+def write_reports(project: Project, run: Run, summary: Summary) -> None:
+    """The summaries and the HTML report of a run that pytest did not make."""
+    from pytest_replayer.reports.html import render_page
+
+    write_summaries(project, run, summary)
+    write_atomic(run.folder / REPORT, render_page(summary, run))
+
+
+def _repository_is_private() -> bool:
+    """By the event that started the job. Anyone can read a public repository's job summaries."""
+    import json
+
+    try:
+        event = json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes())
+        return event["repository"]["private"] is True
+    except (OSError, LookupError, TypeError, ValueError):
+        return False

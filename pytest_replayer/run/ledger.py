@@ -1,0 +1,98 @@
+"""What holds for a whole run, however many threads, processes and machines play its cases."""
+
+import threading
+import time
+from typing import Protocol
+
+from msgspec import Struct
+
+from pytest_replayer.base.errors import ReplayerError
+from pytest_replayer.results.records import CaseResult, RunInfo, Trial, TrialHead
+from pytest_replayer.results.store import Run
+
+
+class Plan(Struct, kw_only=True):
+    """What every player of a run must agree on."""
+
+    info: RunInfo
+    folder: str
+    options: dict[str, str | int]  # settings as the controller resolved them
+    url: str | None = None  # from the start-up hook
+    from_fixture: bool = False
+    workspace: str = ""
+    resumed: bool = False
+
+
+class Ledger(Protocol):
+    """A player's view of the run. Arguments and results can all be sent as JSON."""
+
+    def plan(self) -> Plan: ...
+
+    def earlier_trials(self, case: str) -> list[TrialHead]: ...
+
+    def begin_turn(self, case: str, doing: str) -> None:
+        """Raises ReplayerError if the run has stopped or has no turn left."""
+
+    def note(self, case: str, doing: str) -> None: ...
+
+    def acquire_judge(self) -> None: ...
+
+    def release_judge(self) -> None: ...
+
+    def save_trial(self, trial: Trial) -> None: ...
+
+    def finish_case(self, result: CaseResult) -> None: ...
+
+    def stop(self, reason: str) -> None: ...
+
+
+class RunLedger:
+    """The one real ledger, in the process that owns `results/`. Safe to call from many threads."""
+
+    def __init__(self, run: Run, plan: Plan, max_turns: int | None, judge_concurrency: int) -> None:
+        self.run = run
+        self.results: dict[str, CaseResult] = {}
+        self.active: dict[str, tuple[str, float]] = {}  # what each running case does, and since when
+        self.stopped = ""
+        self._plan = plan
+        self._max_turns, self._turns = max_turns, 0
+        self._judge_slots = threading.Semaphore(judge_concurrency)
+        self._lock = threading.Lock()
+
+    def plan(self) -> Plan:
+        return self._plan
+
+    def earlier_trials(self, case: str) -> list[TrialHead]:
+        return self.run.heads(case)
+
+    def begin_turn(self, case: str, doing: str) -> None:
+        with self._lock:
+            if self._turns == self._max_turns:
+                self.stop(f"it has spent its {self._turns} turns. Continue it with --replayer-resume.")
+            if self.stopped:
+                raise ReplayerError(f"the run stopped early: {self.stopped}")
+            self._turns += 1
+        self.note(case, doing)
+
+    def note(self, case: str, doing: str) -> None:
+        self.active[case] = doing, time.monotonic()
+
+    def acquire_judge(self) -> None:
+        self._judge_slots.acquire()
+
+    def release_judge(self) -> None:
+        self._judge_slots.release()
+
+    def save_trial(self, trial: Trial) -> None:
+        try:
+            self.run.save_trial(trial)
+        except ReplayerError as error:
+            self.stop(str(error))  # a full disk: more conversations would be paid for and lost
+            raise
+
+    def finish_case(self, result: CaseResult) -> None:
+        self.results[result.id] = result
+        self.active.pop(result.id, None)
+
+    def stop(self, reason: str) -> None:
+        self.stopped = self.stopped or reason

@@ -1,0 +1,94 @@
+"""SOURCE: a transcript file, a stored trial's file, or a workspace's id or URL."""
+
+import os
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from pytest_replayer.base.errors import ServiceError, UnreadableFileError
+from pytest_replayer.base.files import check_size
+from pytest_replayer.base.masking import MASK
+from pytest_replayer.results.records import CheckResult, Trial
+from pytest_replayer.results.store import read_record
+from pytest_replayer.run.project import Project
+from pytest_replayer.transcripts.model import Message, Transcript, answer_of
+from pytest_replayer.transcripts.prepare import masked, name_tools
+
+_STORED_TRIAL = re.compile(rb'\s*\{\s*"format":\s*\d+,\s*"run":')
+
+
+@dataclass
+class Source:
+    real: Transcript  # tools named, secrets not masked: only for checks by code
+    workspace: str = ""
+    trial: Trial | None = None
+
+    @cached_property
+    def transcript(self) -> Transcript:
+        return replace(self.real, messages=masked(self.real.messages))
+
+
+def read_source(project: Project, source: str) -> Source:
+    path = Path(source)
+    if "://" not in source and (
+        os.path.isfile(path) or "/" in source or path.suffix.lower() in (".json", ".jsonl")  # noqa: PTH113
+    ):
+        return _read_file(project, path)
+    return read_workspace(project, source)
+
+
+def read_workspace(project: Project, id_or_url: str) -> Source:
+    from pytest_replayer.agents.connect import find_workspace
+
+    agent, workspace = find_workspace(project.settings, id_or_url)
+    return Source(_named(project, agent.read(workspace)), workspace)
+
+
+def ask_once(project: Project, prompt: str, title: str) -> Source:
+    """A new conversation of one turn."""
+    conversation = project.connection.agent.start(title)
+    try:
+        reply = conversation.send(prompt)
+    finally:
+        conversation.close()
+    if not answer_of(reply.messages):
+        raise ServiceError("the agent's answer is empty.")
+    whole = replace(reply, messages=[Message("user", prompt), *reply.messages])
+    return Source(_named(project, whole), conversation.id)
+
+
+def keep_unmasked_verdicts(stored: Trial, again: Trial) -> None:
+    """Code decided on a stored trial's text before its secrets were masked, and that text is gone."""
+    if any(MASK in repr(message) for message in stored.transcript.messages):
+        by_code = {c.key: c for c in stored.checks if _decided_by_code(c)}
+        again.checks = [replace(by_code.get(check.key, check), line=check.line) for check in again.checks]
+
+
+def _decided_by_code(check: CheckResult) -> bool:
+    if not check.judged:
+        return check.status in ("met", "not_met")
+    return bool(check.forbidden and check.first_miss and not check.first_miss.check.startswith("never judge"))
+
+
+def _read_file(project: Project, path: Path) -> Source:
+    from pytest_replayer.transcripts.detect import MAX_BYTES, read_file
+
+    try:
+        check_size(path, MAX_BYTES)
+        stored = None
+        if path.is_file():  # a look at a pipe would use up its start
+            with path.open("rb") as file:
+                stored = _STORED_TRIAL.match(file.read(200))
+    except OSError as error:
+        raise UnreadableFileError(path, error) from None
+    if not stored:
+        return Source(_named(project, read_file(path)))
+    trial = read_record(path, Trial)
+    return Source(_named(project, trial.transcript), trial.conversation, trial)
+
+
+def _named(project: Project, transcript: Transcript) -> Transcript:
+    return replace(transcript, messages=name_tools(transcript.messages, project.settings.tools))

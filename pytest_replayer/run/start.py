@@ -1,0 +1,160 @@
+"""Starting or resuming a run. All that can be refused is refused here, before the first agent call."""
+
+from collections.abc import Callable, Collection
+
+from msgspec import Struct
+
+from pytest_replayer.agents.revision import checkout_revision, skill_hash, verify_revision
+from pytest_replayer.base.errors import SettingsError, place
+from pytest_replayer.base.text import count, shorten
+from pytest_replayer.cases.model import Case
+from pytest_replayer.results.records import AgentInfo, RunInfo, RunKind
+from pytest_replayer.results.store import Run, new_run_id, now
+from pytest_replayer.run.ledger import Plan, RunLedger
+from pytest_replayer.run.outcomes import Outcomes
+from pytest_replayer.run.project import Project
+
+FIXTURE_AGENT = "fixture"
+
+
+class RunRequest(Struct, kw_only=True):
+    selected: list[str]
+    judged: list[str]  # those of them that cannot run without a judge
+    from_fixture: bool = False
+    shard: str = ""
+    workspace: str = ""
+    resume: bool = False
+    reproduce: str = ""
+
+
+def agent_name(spec: str, names: Collection[str]) -> str:
+    """As in a run, an agent that is none of `names` is KIND:TARGET, and is named after its kind."""
+    word, colon, _ = (spec := spec.strip()).partition(":")
+    return word.strip().lower() if colon and spec not in names else spec
+
+
+def needs_judge(case: Case) -> bool:
+    """A draft is skipped without one, and so does not need it."""
+    return not (case.draft or case.problems or case.expired) and case.judged
+
+
+def no_judge_error(cases: list[Case], total: int, option: str) -> SettingsError:
+    boxes = [
+        f"  {place(c.path, box.line)}: {shorten(box.text, 100)}"
+        for c in cases
+        for box in c.checkboxes
+        if box.judged
+    ]
+    more = ["  …"] if len(boxes) > 20 or total > len(cases) else []
+    return SettingsError(
+        "\n".join(
+            [
+                f"no judge is set, and these checkboxes need one ({count(total, 'case')}):",
+                *boxes[:20],
+                *more,
+                f"Either name a judge: {option} openai:MODEL, anthropic:MODEL or claude-code,",
+                "or give each of them a check that code decides: `says:`, `concludes:` or `calls:`.",
+            ]
+        )
+    )
+
+
+def new_info(project: Project, agent: AgentInfo, kind: RunKind = "run") -> RunInfo:
+    settings, judge = project.settings, project.judge
+    return RunInfo(
+        run=new_run_id(),
+        started=now(),
+        kind=kind,
+        agent=agent,
+        judge=judge.name if judge else "",
+        judge_hash=judge.hash if judge else "",
+        max_follow_ups=settings.follow_ups,
+        planned_trials=settings.trials,
+    )
+
+
+def start_run(project: Project, request: RunRequest, start_agent: Callable[[], str | None]) -> RunLedger:
+    """`start_agent` is the team's start-up hook; it gives the agent's address if it started one."""
+    settings = project.settings
+    if request.judged and project.judge is None:
+        cases = [project.suite.load(case_id) for case_id in request.judged[:20]]
+        raise no_judge_error(cases, len(request.judged), "--replayer-judge")
+    if request.workspace and (len(request.selected) != 1 or request.from_fixture or request.resume):
+        raise SettingsError(
+            "--replayer-workspace runs one case afresh on a workspace agent, "
+            f"and {count(len(request.selected), 'case is', 'cases are')} selected. Select one with -k ID."
+        )
+    if settings.follow_up_templates:
+        from pytest_replayer.run.follow_ups import templates
+
+        templates(settings, "en"), templates(settings, "zh")
+    info = new_info(
+        project, AgentInfo(revision=checkout_revision(settings.root), skill_hash=skill_hash(settings))
+    )
+    info.selected, info.shard, info.reproduce = request.selected, request.shard, request.reproduce
+    url = start_agent()
+    _identify(project, request, url, info.agent)
+    Outcomes(project, info)  # a damaged baseline or issue registry stops the run here
+
+    if request.resume:
+        run, info = _resume(project, info, started_here=url is not None)
+    else:
+        run = project.results.create(info)
+    options: dict[str, str | int] = {
+        "agent": settings.agent,
+        "judge": settings.judge,
+        "follow_ups": info.max_follow_ups,
+    }
+    plan = Plan(
+        info=info,
+        folder=str(run.folder),
+        options=options,
+        url=url,
+        from_fixture=request.from_fixture,
+        workspace=request.workspace,
+        resumed=request.resume,
+    )
+    return RunLedger(run, plan, settings.max_turns, settings.judge_concurrency)
+
+
+def _identify(project: Project, request: RunRequest, url: str | None, agent: AgentInfo) -> None:
+    if request.from_fixture:
+        agent.name, agent.kind, agent.verified = FIXTURE_AGENT, "python", True
+        return
+    from pytest_replayer.agents.connect import HTTP_KINDS, connect
+
+    connection = connect(project.settings, url)
+    agent.name, agent.kind, agent.target = connection.name, connection.kind, connection.target
+    from_checkout = url is not None or connection.kind not in HTTP_KINDS
+    agent.verified = verify_revision(connection.profile, project.settings) or from_checkout
+
+
+def _resume(project: Project, wanted: RunInfo, *, started_here: bool) -> tuple[Run, RunInfo]:
+    """The latest run, if what it measured is what would be measured now."""
+    runs = ((run, run.info()) for run in reversed(project.results.runs()))
+    found = next(
+        ((run, info) for run, info in runs if info.kind == "run" and info.shard == wanted.shard), None
+    )
+    if found is None:
+        raise SettingsError(f"{place(project.results.folder)} has no run to resume. Drop --replayer-resume.")
+    run, info = found
+    before, after = info.agent, wanted.agent
+    for what, same in {
+        "the skill": before.skill_hash == after.skill_hash,
+        # Without `skill_paths`, the commit is all that tells whether the agent changed.
+        "the checkout": bool(after.skill_hash) or before.revision == after.revision,
+        "the agent": before.name == after.name,
+        # One that the start-up hook runs from the checkout has another port each time.
+        "the agent's address": before.target == after.target or (started_here and before.verified),
+        "the judge": info.judge_hash == wanted.judge_hash,
+        "the limit on follow-ups": info.max_follow_ups == wanted.max_follow_ups,
+    }.items():
+        if not same:
+            raise SettingsError(
+                f"cannot resume run {run.id}: {what} has changed since it began. "
+                "Restore it, or start a new run without --replayer-resume."
+            )
+    info.selected = sorted({*info.selected, *wanted.selected})
+    info.planned_trials = max(info.planned_trials, wanted.planned_trials)
+    run.reopen(info)
+    return run, info

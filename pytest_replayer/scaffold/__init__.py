@@ -1,0 +1,1 @@
+"""Setting a project up and checking it: init, lint and doctor."""

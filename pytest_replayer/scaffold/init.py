@@ -1,0 +1,73 @@
+"""`replayer init`. It adds files and lines, and changes none."""
+
+import re
+import tomllib
+from importlib.metadata import distribution
+from pathlib import Path
+
+from pytest_replayer.base.errors import ReplayerError, place
+from pytest_replayer.base.files import MB, read_text, write_atomic
+from pytest_replayer.cases.layout import is_suite
+from pytest_replayer.settings import read_table
+
+_SCAFFOLD = Path(__file__).parent
+_IGNORED = ("results/", ".replayer_cache/")
+
+
+def scaffold(root: Path, *, example: bool, github: bool, skill: bool) -> list[Path]:
+    """The files that were written or added to."""
+    files, settings = _example(root) if example else _starter(root)
+    if github:
+        files |= {
+            root / ".github/workflows" / f.name: f.read_bytes() for f in (_SCAFFOLD / "github").glob("*.yml")
+        }
+    if skill:
+        files |= _shipped("skills", root / ".claude/skills")
+    clashes = [place(path) for path, data in files.items() if path.exists() and path.read_bytes() != data]
+    pyproject = root / "pyproject.toml"
+    current = read_table(pyproject)
+    if example and current not in (None, tomllib.loads(settings)["tool"]["replayer"]):
+        clashes.append(f"[tool.replayer] in {place(pyproject)}")
+    if clashes:
+        raise ReplayerError(
+            f"nothing was written, because this would replace {', '.join(clashes[:5])}. "
+            "Move them away, or use an empty folder."
+        )
+    written = [path for path in files if not path.exists()]
+    for path in written:
+        write_atomic(path, files[path])
+    if current is None:
+        written.append(_append(pyproject, settings))
+    ignore = root / ".gitignore"
+    have = {line.strip("/ ") for line in read_text(ignore, MB).split("\n")} if ignore.exists() else set()
+    if lines := [f"/{name}\n" for name in _IGNORED if name.strip("/") not in have]:
+        written.append(_append(ignore, "".join(lines)))
+    return written
+
+
+def _starter(root: Path) -> tuple[dict[Path, bytes], str]:
+    first = {root / "cases/FIRST-1/expected.md": (_SCAFFOLD / "suite/expected.md").read_bytes()}
+    return {} if is_suite(root / "cases") else first, read_text(_SCAFFOLD / "suite/settings.toml", MB)
+
+
+def _example(root: Path) -> tuple[dict[Path, bytes], str]:
+    """The wheel carries this repository's own suite, agent and settings, so that they exist once."""
+    files = {path: data for path, data in _shipped("", root).items() if root / "skills" not in path.parents}
+    tables = re.findall(
+        r"(?ms)^\[tool\.replayer[].].*?(?=^\[|\Z)", files.pop(root / "pyproject.toml").decode()
+    )
+    return files, "".join(tables).rstrip() + "\n"
+
+
+def _shipped(name: str, target: Path) -> dict[Path, bytes]:
+    folder = Path(str(distribution("pytest-replayer").locate_file("pytest_replayer_example"))) / name
+    paths = [path for path in sorted(folder.rglob("*")) if path.is_file() and "__pycache__" not in path.parts]
+    return {target / path.relative_to(folder): path.read_bytes() for path in paths}
+
+
+def _append(path: Path, text: str) -> Path:
+    before = path.read_bytes() if path.exists() else b""
+    newline = "\r\n" if b"\r\n" in before else "\n"
+    gap = "" if not before else "\n" if before.endswith(b"\n") else "\n\n"
+    write_atomic(path, before + (gap + text).replace("\n", newline).encode())
+    return path

@@ -1,1 +1,0 @@
-"""Whole jobs, shared by the pytest plugin and the `replayer` command."""

@@ -1,0 +1,203 @@
+import logging
+import socket
+import threading
+import time
+from email.utils import formatdate
+
+import pytest
+
+from pytest_replayer.base import http
+from pytest_replayer.base.errors import AuthError, ServiceError, SettingsError
+from pytest_replayer.base.http import Endpoint
+from tests.support.servers import Reply
+
+TOKEN = "dummy-token-4711"
+AMBIGUOUS = [
+    pytest.param(Reply(fault="reset"), id="reset"),
+    pytest.param(Reply({"ok": True}, fault="half"), id="half a body"),
+    pytest.param(Reply("oops", 500), id="500"),
+    pytest.param(Reply("oops", 503), id="503 without Retry-After"),
+]
+
+
+@pytest.fixture
+def replying(serve):
+    """A server that gives these replies in turn, and then the last one for ever."""
+
+    def start(*replies):
+        server = serve(lambda request: replies[min(len(server.requests), len(replies)) - 1])
+        return server
+
+    return start
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    seconds = []
+    monkeypatch.setattr(http._RETRYING, "sleep", seconds.append)
+    return seconds
+
+
+def post(server, *, repeatable=False, **options):
+    endpoint = Endpoint("the agent", server.url, {"Authorization": f"Bearer {TOKEN}"})
+    return endpoint.request("POST", "/ask", {"text": "慢"}, repeatable=repeatable, **options)
+
+
+@pytest.mark.parametrize("fault", AMBIGUOUS)
+def test_a_repeatable_request_recovers(replying, fault):
+    server = replying(fault, fault, {"ok": True})
+    assert post(server, repeatable=True).json() == {"ok": True}
+    assert [request.json for request in server.requests] == [{"text": "慢"}] * 3
+
+
+@pytest.mark.parametrize("fault", AMBIGUOUS)
+def test_what_may_have_arrived_is_never_sent_twice(replying, fault):
+    server = replying(fault, {"ok": True})
+    with pytest.raises(ServiceError) as raised:
+        post(server)
+    assert raised.value.maybe_arrived
+    assert len(server.requests) == 1
+
+
+def test_a_timeout_is_not_repeated(serve):
+    release = threading.Event()
+    server = serve(lambda request: release.wait(5))
+    with pytest.raises(ServiceError, match=r"did not answer within 0\.3 s") as raised:
+        post(server, timeout=0.3)
+    release.set()
+    assert raised.value.maybe_arrived
+    assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_retry_after_is_honoured_even_for_a_message(replying, waits, status):
+    busy = Reply("busy", status, {"Retry-After": "7"})
+    assert post(replying(busy, busy, {"ok": True})).status == 200
+    assert waits == [7, 7]
+
+
+def test_retry_after_may_be_a_date(replying, waits):
+    post(replying(Reply("", 429, {"Retry-After": formatdate(time.time() + 100, usegmt=True)}), {}))
+    assert waits == [pytest.approx(100, abs=10)]
+
+
+@pytest.mark.parametrize("value", ["soon", "-5", "1,5", ""])
+def test_an_unreadable_retry_after_falls_back_to_growing_waits(replying, waits, value):
+    with pytest.raises(ServiceError, match=f"429.*tried {http.ATTEMPTS} times") as raised:
+        post(replying(Reply("slow down", 429, {"Retry-After": value})))
+    assert len(waits) == http.ATTEMPTS - 1
+    assert waits == sorted(set(waits))
+    assert not raised.value.maybe_arrived
+
+
+def test_an_hour_s_wait_is_an_error_at_once(replying, waits):
+    with pytest.raises(ServiceError, match="429"):
+        post(replying(Reply("quota", 429, {"Retry-After": "3600"})))
+    assert waits == []
+
+
+def test_a_refused_connection_is_tried_again_and_named(waits):
+    with socket.socket() as ours:  # bound and not listening, so nobody else can be there
+        ours.bind(("127.0.0.1", 0))
+        endpoint = Endpoint("the agent", f"http://127.0.0.1:{ours.getsockname()[1]}")
+        with pytest.raises(ServiceError, match=r"cannot reach the agent.*Is it running") as raised:
+            endpoint.request("POST", "/ask", {}, repeatable=False)
+    assert len(waits) == http.ATTEMPTS - 1
+    assert not raised.value.maybe_arrived
+
+
+@pytest.mark.parametrize("status", [401, 403])
+def test_a_rejected_token_is_not_tried_again_or_shown(replying, status):
+    server = replying(Reply(f"{TOKEN} is \x1b[31mwrong", status))
+    with pytest.raises(AuthError, match=r"\[REDACTED\] is wrong"):
+        post(server, repeatable=True)
+    assert len(server.requests) == 1
+
+
+def test_a_redirect_is_not_followed(replying):
+    elsewhere = replying({})
+    with pytest.raises(ServiceError, match=f"307.*{elsewhere.url}"):
+        post(replying(Reply("", 307, {"Location": elsewhere.url})), repeatable=True)
+    assert elsewhere.requests == []
+
+
+def test_the_token_goes_only_to_its_origin(replying):
+    home, elsewhere = replying({}), replying({})
+    endpoint = Endpoint("the agent", home.url, {"Authorization": f"Bearer {TOKEN}"})
+    with pytest.raises(ServiceError, match="is not at the address of the agent"):
+        endpoint.request("GET", f"{elsewhere.url}/page", repeatable=True)
+    endpoint.request("GET", elsewhere.url.removeprefix("http:"), repeatable=True)
+    endpoint.request("GET", f"{home.url}/page", repeatable=True)
+    Endpoint("the judge", elsewhere.url).request("GET", "/", repeatable=True)
+    assert [r.headers.get("authorization") for r in home.requests] == [f"Bearer {TOKEN}"] * 2
+    assert [r.headers.get("authorization") for r in elsewhere.requests] == [None]
+
+
+def test_cookies_do_not_tie_requests_together(replying):
+    server = replying(Reply({}, headers={"Set-Cookie": "session=1"}))
+    post(server)
+    post(server)
+    assert "cookie" not in server.requests[1].headers
+
+
+def test_the_base_s_query_is_sent_but_not_logged(replying, caplog):
+    server = replying({})
+    with caplog.at_level(logging.DEBUG):
+        Endpoint("the agent", f"{server.url}/v1/?code={TOKEN}").request("GET", "/x?page=2", repeatable=True)
+    assert server.requests[0].path == f"/v1/x?code={TOKEN}&page=2"
+    assert caplog.text
+    assert TOKEN not in caplog.text
+
+
+def test_credentials_in_the_address_are_sent_and_a_path_may_be_chinese(replying):
+    server = replying({})
+    Endpoint("the agent", server.url.replace("//", "//ci:p%40ss@")).request("GET", "/诊 断", repeatable=True)
+    (request,) = server.requests
+    assert (request.path, request.headers["authorization"]) == (
+        "/%E8%AF%8A%20%E6%96%AD",
+        "Basic Y2k6cEBzcw==",
+    )
+
+
+def test_the_configured_proxy_is_used_except_for_loopback(replying, monkeypatch):
+    proxy, direct = replying({}), replying({})
+    monkeypatch.setenv("http_proxy", proxy.url)
+    monkeypatch.setenv("no_proxy", "")
+    elsewhere = direct.url.replace("127.0.0.1", "127.1")  # the same stand-in, under a name that looks remote
+    Endpoint("the agent", elsewhere).request("GET", "/x", repeatable=True)
+    post(direct)
+    assert [request.path for request in proxy.requests] == [f"{elsewhere}/x"]
+    assert len(direct.requests) == 1
+
+
+def test_a_reply_past_the_limit_is_refused_once(replying, monkeypatch):
+    monkeypatch.setattr(http, "MAX_REPLY_BYTES", 1_000_000)
+    server = replying("x" * 1_000_000, "x" * 1_000_001)
+    assert len(post(server).body) == 1_000_000
+    with pytest.raises(ServiceError, match="over 1 MB"):
+        post(server, repeatable=True)
+    assert len(server.requests) == 2
+
+
+def test_a_login_page_is_not_json(replying):
+    with pytest.raises(ServiceError, match="did not answer in JSON: <html>Sign in"):
+        post(replying("<html>Sign in</html>")).json()
+
+
+@pytest.mark.parametrize("url", ["localhost:8000", "ftp://localhost", "http://", "http://localhost:port"])
+def test_a_wrong_address_is_named(url):
+    with pytest.raises(SettingsError, match="is not an address"):
+        Endpoint("the agent", url)
+
+
+def test_a_header_with_a_line_break_is_refused():
+    with pytest.raises(SettingsError, match="line break"):
+        Endpoint("the agent", "http://localhost", {"X-Team": "a\r\nX-Admin: yes"})
+
+
+def test_a_connection_serves_one_request_at_a_time_and_is_used_again(replying):
+    origin = http.origin(replying({}).url)
+    with http._connection(origin) as first, http._connection(origin) as second:
+        assert first is not second
+    with http._connection(origin) as third:
+        assert third is first

@@ -1,0 +1,158 @@
+import re
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import yaml
+from hypothesis import given
+from hypothesis import strategies as st
+from ruamel.yaml import YAML
+
+from pytest_replayer.base.errors import InputError
+from pytest_replayer.base.yaml_edit import editing, entries_under, styled, to_yaml
+from pytest_replayer.base.yaml_read import parse_yaml
+
+TEXTS = st.text() | st.lists(
+    st.sampled_from([*"ab #:-|>'\"\n\r\t\x85\u2028中", "no", "---", "1", "null"])
+).map("".join)
+TYPED = """\
+# Ours.
+
+- id: A  # first
+  code: 007
+  ratio: 1:1:1
+  when: 2026-04-20
+  tags: [x, y]
+  note: >
+    folded over
+    two lines
+  seen:
+    - one  # at first
+
+# About B.
+- id: B
+  text: |
+    # not a comment
+    last
+
+# About C.
+- id: C
+  version: 8.50
+# The end.
+"""
+
+
+@given(TEXTS)
+def test_any_text_comes_back_unchanged_from_either_reader(text):
+    written = to_yaml([{"key": text, "next": "x"}])
+    assert parse_yaml(written, "f") == yaml.safe_load(written) == [{"key": text, "next": "x"}]
+
+
+@pytest.mark.parametrize(("bom", "end"), [("", "\n"), ("\ufeff", "\r\n")])
+def test_a_rewrite_changes_only_what_was_changed(tmp_path, bom, end):
+    (path := tmp_path / "a.yaml").write_bytes((bom + TYPED.replace("\n", end)).encode())
+    with editing(path) as data:
+        data[0]["seen"].append("two")
+        data[1]["more"] = "b"
+    wanted = TYPED.replace("# at first\n", "# at first\n    - two\n").replace("last\n", "last\n  more: b\n")
+    assert path.read_bytes().decode() == bom + wanted.replace("\n", end)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# note",
+        "# note\n[]\n",
+        "# note\n---\n- id: A\n",
+        "# note\n- id: A\n  seen:\n  - one\n",
+        "# note\n  - id: A\n",
+        "# note\n-   id: A\n    seen:\n        - one\n",
+        "# note\nissues:\n  - id: A\n",
+        "# note\nissues:\n",
+        "- &a {id: A}  # note\n- <<: *a\n",
+        "- id: A\n  text: |+\n    kept\n\n# note\n",
+        "- id: A\n  text: >\n    folded\n  # note\n",
+    ],
+)
+def test_an_entry_can_be_added_to_any_layout(tmp_path, text):
+    (path := tmp_path / "a.yaml").write_text(text)
+    before = entries_under(yaml.safe_load(text) or [], "issues")
+    with editing(path) as data:
+        entries_under(data, "issues").append(styled({"id": "Z"}))
+    assert entries_under(yaml.safe_load(path.read_text()), "issues") == [*before, {"id": "Z"}]
+    assert "# note" in path.read_text()
+
+
+ENTRIES = [
+    "- id: A\n  on:    no   # spaced\n",
+    "# above\n- id: B\n  seen:\n  - one\n\n",
+    "- {id: C, seen: []}  # flow\n",
+    "-   id: D\n    text: |\n      # text\n# below\n",
+    "- id: F\n  seen:\n    - a: b # row\n    # between\n    - a: c\n",
+    "-\n  id: E  # under its dash\n",
+]
+
+
+@given(
+    st.lists(st.sampled_from(ENTRIES), min_size=1, max_size=4),
+    st.sampled_from(["", "# head  \n\n\n", "---\n", "format: 1 # one\nissues:\n"]),
+    st.sets(st.integers(0, 3)),
+    st.booleans(),
+)
+def test_any_change_is_read_back_and_keeps_each_comment_once(tmp_path, entries, head, changed, append):
+    (path := tmp_path / "a.yaml").write_text(text := head + "".join(entries))
+    with editing(path) as data:
+        listed = entries_under(data, "issues")
+        for index in changed & set(range(len(listed))):
+            listed[index].setdefault("seen", []).append("two")
+        listed.extend([{"id": "Z"}] * append)
+    assert parse_yaml(path.read_text(), path) == data
+    assert re.findall(r"# \w+", path.read_text()) == re.findall(r"# \w+", text)
+
+
+@pytest.mark.parametrize("head", ["# Ours.\n", "issues:\n"])
+def test_only_the_entries_that_change_go_through_ruamel(tmp_path, monkeypatch, head):
+    loaded, load = [], YAML.load
+    monkeypatch.setattr(YAML, "load", lambda self, text: loaded.append(text) or load(self, text))
+    text = head + "".join(f"- id:   A{number}\n  seen:\n  - a: R1\n  - a: R2\n" for number in range(9))
+    (path := tmp_path / "a.yaml").write_text(text)
+    with editing(path) as data:
+        entries_under(data, "issues")[3]["seen"].append("z")
+    with editing(path) as data:
+        entries_under(data, "issues").append({"id": "Z"})
+    assert [re.findall(r"[AR]\d", part) for part in loaded] == [["A3", "R2", "A8", "R2"], ["A8", "R2"]]
+    assert path.read_text().count("id:   A") == 7
+
+
+def test_a_change_does_not_spread_through_an_alias(tmp_path):
+    (path := tmp_path / "a.yaml").write_text(text := "- &base\n  id: A\n- <<: *base\n  id: B\n")
+    with pytest.raises(InputError, match=r"a\.yaml:1: .*\*base"), editing(path) as data:
+        data[0]["status"] = "fixed"
+    assert path.read_text() == text
+
+
+def test_nothing_is_written_without_a_change_or_after_an_error(tmp_path):
+    (path := tmp_path / "a.yaml").write_text("-    id:    A\n")
+    with editing(path) as data:
+        data[0]["id"] = "A"
+    with pytest.raises(KeyError), editing(path) as data:
+        data.append(data[0]["absent"])
+    assert path.read_text() == "-    id:    A\n"
+
+
+def test_a_broken_file_is_named_with_its_line(tmp_path):
+    (path := tmp_path / "a.yaml").write_text("- id: A\n  id: B\n")
+    with pytest.raises(InputError, match=r"a\.yaml:2"), editing(path):
+        pass
+
+
+def test_writers_take_turns_and_git_sees_no_lock(tmp_path):
+    def add(number):
+        with editing(tmp_path / "a.yaml") as data:
+            data.append(number)
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(add, range(16)))
+    assert sorted(yaml.safe_load((tmp_path / "a.yaml").read_text())) == list(range(16))
+    subprocess.run(["git", "init", "-q"], cwd=tmp_path, check=True)
+    assert subprocess.check_output(["git", "status", "-s", "-uall"], cwd=tmp_path, text=True) == "?? a.yaml\n"
