@@ -1,0 +1,45 @@
+"""A team's own Python: finding `module:attribute`, and saying where it went wrong."""
+
+import pkgutil
+import re
+import sys
+import sysconfig
+import traceback
+from pathlib import Path
+from typing import Any
+
+from pytest_replayer.base.errors import SettingsError, place
+from pytest_replayer.base.masking import excerpt
+
+_NAME = re.compile(r"([^\W\d][\w.]*):([^\W\d][\w.]*)")
+
+
+def import_object(name: str, root: Path) -> Any:
+    """The object that `module:attribute` names. Modules in `root` come first, whatever started Python."""
+    if not (parts := _NAME.fullmatch(name)):
+        raise SettingsError(f"`{name}` names no object. Write module:attribute, such as my_code:answer.")
+    if str(root) not in sys.path:
+        sys.path.insert(0, str(root))  # it stays, for what the module imports only when it is called
+    try:
+        return pkgutil.resolve_name(name)
+    except (Exception, SystemExit) as error:
+        if isinstance(error, ModuleNotFoundError) and f"{parts[1]}.".startswith(f"{error.name}."):
+            raise SettingsError(
+                f"there is no module `{parts[1]}` in {root}. Put it there, or install it."
+            ) from None
+        raise SettingsError(f"importing `{name}` raised {describe_exception(error)}") from None
+
+
+def describe_exception(error: BaseException) -> str:
+    """`KeyError at my_agent.py:12: 'id'`, at the innermost line of the team's code, or else a library's."""
+    frames = [
+        (frame.f_code.co_filename, line)
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if frame.f_globals.get("__name__", "").partition(".")[0]
+        not in ("pytest_replayer", "pkgutil", "importlib")
+    ]
+    installed = ("<", *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")))
+    own = [frame for frame in frames if not frame[0].startswith(installed)] or frames
+    where = f" at {place(*own[-1])}" if own else ""
+    said = f": {excerpt(str(error))}" if str(error) else ""
+    return f"{type(error).__name__}{where}{said}"
