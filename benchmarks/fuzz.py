@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-import msgspec
+from pydantic_core import to_json
 
 sys.path.insert(0, str(CHECKOUT := Path(__file__).parents[1]))
 
@@ -29,6 +29,7 @@ from pytest_replayer.agents.openai import ChatAgent
 from pytest_replayer.agents.peeking import Answers, Watch
 from pytest_replayer.base import http
 from pytest_replayer.base.errors import ReplayerError
+from pytest_replayer.base.validation import read_record
 from pytest_replayer.cases.expected import parse_case
 from pytest_replayer.cases.lint import lint_case
 from pytest_replayer.cases.suite import Suite
@@ -41,7 +42,6 @@ from pytest_replayer.llm.anthropic import AnthropicModel
 from pytest_replayer.llm.openai import OpenAIModel
 from pytest_replayer.results import labels
 from pytest_replayer.results.records import Trial
-from pytest_replayer.results.store import read_record
 from pytest_replayer.run.follow_ups import write_follow_up
 from pytest_replayer.run.trial import grade_conversation, score_conversation
 from pytest_replayer.settings import Profile, load_settings
@@ -166,7 +166,7 @@ class Targets:
             {"choices": [{"delta": message, "finish_reason": "stop"}]} for message in (*CHAT[2:4], CHAT[6])
         ]
         said, used = json.dumps(verdict("met", RIGHT)), {"usage": {"input_tokens": 9, "prompt_tokens": 9}}
-        trial = msgspec.json.encode(grade_conversation(self.case, self.conversation, None)).decode()
+        trial = to_json(grade_conversation(self.case, self.conversation, None)).decode()
         trial = json.dumps({"format": 1, "run": "r", **json.loads(trial)})
         return {
             "expected.md": (
@@ -199,7 +199,7 @@ class Targets:
         return path
 
     def grade(self, transcript: Transcript) -> None:
-        msgspec.json.encode(grade_conversation(self.case, transcript, None))
+        to_json(grade_conversation(self.case, transcript, None))
 
     def expected(self, text: str) -> None:
         self.write("suite/A/expected.md", text)
@@ -207,12 +207,12 @@ class Targets:
         lint_case(case, [])
         if not case.problems:
             trial, card = score_conversation(case, self.conversation, None)
-            msgspec.json.encode(trial)
+            to_json(trial)
             write_follow_up(case, card.mendable, self.conversation, 3, self.settings)
 
     def registry(self, text: str) -> None:
         self.write("cases/cases.yaml", text)
-        msgspec.json.encode([lint_case(case, []) for case in Suite(self.cases).cases()])
+        to_json([lint_case(case, []) for case in Suite(self.cases).cases()])
 
     def issues(self, text: str) -> None:
         registry = Registry(self.write("issues/issues.yaml", text).parent)
@@ -273,9 +273,7 @@ class Targets:
         case = parse_case("- [ ] Names the cause", self.case.path)
         with answering([text]):
             checks = case.checkboxes[0].checks
-            msgspec.json.encode(
-                Judge(model, self.settings).decide(case, self.conversation, checks, fresh=True)
-            )
+            to_json(Judge(model, self.settings).decide(case, self.conversation, checks, fresh=True))
 
     def trial(self, text: str) -> None:
         self.grade(read_record(self.write("trial.json", text), Trial).transcript)
@@ -283,7 +281,7 @@ class Targets:
     def report(self, text: str) -> None:
         title, _, body = text.partition("\n")
         issue = {"number": 1, "html_url": URL, "title": title, "body": body, "state": "open"}
-        msgspec.json.encode(parse_report(msgspec.convert(issue, GitHubIssue), self.settings))
+        to_json(parse_report(GitHubIssue.model_validate(issue), self.settings))
 
 
 def answering(replies: list[str]) -> Any:

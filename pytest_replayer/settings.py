@@ -3,27 +3,35 @@
 import os
 import re
 import tomllib
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import msgspec
-from msgspec import Meta, Struct, field
+from pydantic import Field, ValidationError, model_validator
 
 from pytest_replayer.base import masking
 from pytest_replayer.base.errors import InputError, SettingsError, did_you_mean
 from pytest_replayer.base.files import MB, read_text
 from pytest_replayer.base.regexes import BadPatternError, search
+from pytest_replayer.base.team_code import import_object
+from pytest_replayer.base.validation import Validated
 
-Positive = Annotated[int, Meta(ge=1)]
-Seconds = Annotated[float, Meta(gt=0, le=7 * 86_400)]
+Positive = Annotated[int, Field(ge=1)]
+Seconds = Annotated[float, Field(gt=0, le=7 * 86_400)]
 
 MAX_KEY_PARTS = 100  # tomllib's time and memory grow with their square
 _LONG_KEY = rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{MAX_KEY_PARTS}}}"""
 
 
-class Table(Struct, forbid_unknown_fields=True, kw_only=True):
+class Table(Validated, extra="forbid", strict=True):
     """A misspelt key is an error, since ignoring it would change what a run means."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _spelt_plainly(cls, table: Any) -> Any:
+        """`Skill-Paths` is `skill_paths`. Names that a team chose, of profiles or headers, stay as typed."""
+        if not isinstance(table, dict):
+            return table
+        return {key.lower().replace("-", "_"): value for key, value in table.items()}
 
 
 class NamedTool(Table):
@@ -47,16 +55,16 @@ class Request(Table):
 class WorkspaceApi(Table):
     """Where a team's own API differs from the default one. The fields are JMESPath expressions."""
 
-    create: Request | Literal[False] = field(default_factory=Request)
-    send: Request = field(default_factory=Request)
-    read: Request | Literal[False] = field(default_factory=Request)
-    clear: Request = field(default_factory=Request)
+    create: Request | Literal[False] = Field(default_factory=Request)
+    send: Request = Field(default_factory=Request)
+    read: Request | Literal[False] = Field(default_factory=Request)
+    clear: Request = Field(default_factory=Request)
     id: str = "id"
     status: str = "status"
     messages: str = "messages"
     answer: str = ""  # for an API that gives only the answer's text
-    idle: list[str] = field(default_factory=lambda: ["idle"])
-    failed: list[str] = field(default_factory=lambda: ["error"])
+    idle: list[str] = ["idle"]
+    failed: list[str] = ["error"]
 
 
 class Profile(Table):
@@ -71,14 +79,14 @@ class Profile(Table):
     timeout: Seconds = 1800
     shows_calls: bool | None = None
     # workspace
-    api: WorkspaceApi = field(default_factory=WorkspaceApi)
+    api: WorkspaceApi = Field(default_factory=WorkspaceApi)
     # openai
     model: str = ""
     stream: bool = False
     body: dict[str, Any] = {}
     # command and claude-code
     command: str = ""
-    copy: list[str] = []
+    copies: list[str] = Field(default=[], alias="copy")
     pass_env: list[str] = []
 
 
@@ -86,21 +94,21 @@ class GitHub(Table):
     repository: str = ""  # owner/name
     token_file: str = ""
     token_command: str = ""
-    report_labels: list[str] = field(default_factory=lambda: ["diagnosis", "auto-created"])
+    report_labels: list[str] = ["diagnosis", "auto-created"]
     triaged_label: str = "replayer-triaged"
     publish_conversations: bool = False  # allow text from a conversation in a public repository
     bot_name: str = "evolver-bot"
 
 
-class Settings(Table, dict=True):
+class Settings(Table):
     agent: str = ""
     judge: str = ""
-    follow_ups: Annotated[int, Meta(ge=0, le=3)] = 3
+    follow_ups: Annotated[int, Field(ge=0, le=3)] = 3
     trials: Positive = 1
     max_turns: Positive | None = None
-    false_alarm: Annotated[float, Meta(gt=0, le=0.5)] = 0.02
+    false_alarm: Annotated[float, Field(gt=0, le=0.5)] = 0.02
     judge_concurrency: Positive = 64
-    judge_max_chars: Annotated[int, Meta(ge=2_000)] = 300_000
+    judge_max_chars: Annotated[int, Field(ge=2_000)] = 300_000
     skill_paths: list[str] = []
     data_sources: list[str] = []
     redact: list[str] = []
@@ -109,15 +117,18 @@ class Settings(Table, dict=True):
     postmortem_template: str = ""
     cases: str = "cases"
     results: str = ""
+    readers: list[str] = []
+    checks: dict[str, str] = {}
     tools: dict[str, NamedTool] = {}
     profiles: dict[str, Profile] = {}
-    github: GitHub = field(default_factory=GitHub)
+    github: GitHub = Field(default_factory=GitHub)
+
+    _root: Path = Path()
 
     @property
     def root(self) -> Path:
         """What paths in the settings are relative to."""
-        root: Path = self.__dict__["root"]
-        return root
+        return self._root
 
     @property
     def cases_dir(self) -> Path:
@@ -139,6 +150,16 @@ class Settings(Table, dict=True):
     def cache_dir(self) -> Path:
         return self.cases_dir.parent / ".replayer_cache"
 
+    def import_object(self, name: str) -> Any:
+        """A team's own `module:attribute`. An error names the line of pyproject.toml that has it, if any."""
+        try:
+            return import_object(name, self.root)
+        except SettingsError as error:
+            file = self.root / "pyproject.toml"
+            if file.is_file() and (line := _line_of(file, rf"{re.escape(name)}[\"']")):
+                raise InputError(file, line, str(error)) from None
+            raise
+
 
 def load_settings(cases: Path | None = None, **options: object) -> Settings:
     """The settings of the suite in `cases`, or else of the one around the working folder.
@@ -149,18 +170,18 @@ def load_settings(cases: Path | None = None, **options: object) -> Settings:
     file, table = _find_table(start)
     root = file.parent if file else start if cases else _nearest_suite(start)
     if file:
-        _check_patterns(_convert(table, file), file)
+        _check_patterns(_validate(table, file), file)
     given = {name: os.environ.get(f"REPLAYER_{name.upper()}") or None for name in ("agent", "judge")}
     given = {name: value for name, value in given.items() if value}
     overrides = given | {name: value for name, value in options.items() if value is not None}
     if cases:
         overrides["cases"] = str(cases.absolute())
     try:
-        settings = msgspec.convert(table | overrides, Settings)
-    except msgspec.ValidationError as error:
-        problem, _, name = str(error).partition(" - at `$.")
-        raise SettingsError(f"the option {name.strip('`').replace('_', '-')}: {problem}.") from None
-    settings.__dict__["root"] = root
+        settings = Settings.model_validate(table | overrides)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise SettingsError(f"the option {str(first['loc'][0]).replace('_', '-')}: {first['msg']}.") from None
+    settings._root = root
     masking.configure(settings.redact, [profile.token_env for profile in settings.profiles.values()])
     return settings
 
@@ -183,7 +204,7 @@ def read_table(file: Path) -> Any:
     tools = _read_toml(file).get("tool") if file.is_file() else None
     for name, table in tools.items() if isinstance(tools, dict) else ():
         if name.lower() == "replayer":
-            return _spelt_plainly(table, Settings)
+            return table
     return None
 
 
@@ -201,35 +222,19 @@ def _read_toml(file: Path) -> dict[str, Any]:
         raise InputError(file, line and int(line[1]), f"this is not valid TOML: {error}.") from None
 
 
-def _spelt_plainly(table: Any, kind: type[Table]) -> Any:
-    """`Skill-Paths` is `skill_paths`. Names that a team chose, of profiles or headers, stay as they are."""
-    if not isinstance(table, dict):
-        return table
-    found = {key.lower().replace("-", "_"): value for key, value in table.items()}
-    for key in found.keys() & kind.__struct_fields__:
-        if key in _NAMED_TABLES and isinstance(found[key], dict):
-            found[key] = {name: _spelt_plainly(item, _NAMED_TABLES[key]) for name, item in found[key].items()}
-        elif key in _TABLES:
-            found[key] = _spelt_plainly(found[key], _TABLES[key])
-    return found
-
-
-_NAMED_TABLES: Mapping[str, type[Table]] = {"tools": NamedTool, "profiles": Profile}
-_TABLES: Mapping[str, type[Table]] = {"github": GitHub, "api": WorkspaceApi}
-
-
-def _convert(table: dict[str, Any], file: Path) -> Settings:
+def _validate(table: dict[str, Any], file: Path) -> Settings:
     try:
-        return msgspec.convert(table, Settings)
-    except msgspec.ValidationError as error:
-        if unknown := re.search(r"unknown field `(.*?)`", str(error)):
-            key = unknown[1]
-            known = {name for kind in Table.__subclasses__() for name in kind.__struct_fields__} - {key}
-            problem = f"`{key}` is not a setting of this table.{did_you_mean(key, known)}"
+        return Settings.model_validate(table)
+    except ValidationError as error:
+        tables, first = Table.__subclasses__(), error.errors()[0]
+        known = {field.alias or name for kind in tables for name, field in kind.model_fields.items()}
+        if first["type"] == "extra_forbidden":
+            key = str(first["loc"][-1])
+            problem = f"`{key}` is not a setting of this table.{did_you_mean(key, known - {key})}"
         else:
-            problem, _, where = str(error).partition(" - at ")
-            key = ["replayer", *re.findall(r"\.(\w+)", where)][-1]
-            problem = f"`{key}` has a wrong value: {problem}."
+            key = next((str(part) for part in reversed(first["loc"]) if part in known), "replayer")
+            wanted = "Input should be a table" if first["type"] == "model_type" else first["msg"]
+            problem = f"`{key}` has a wrong value: {wanted}."
         spelling = re.escape(key).replace("_", "[-_]")
         raise InputError(file, _line_of(file, rf"\b{spelling}\s*[=\].]"), problem) from None
 

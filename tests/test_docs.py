@@ -70,6 +70,8 @@ def test_links_lead_somewhere(page):
 
 def test_every_option_setting_and_command_is_in_the_manual(pytester):
     options = set(re.findall(r"--replayer-[a-z-]+", pytester.runpytest("--help").stdout.str()))
-    settings = {name for table in Table.__subclasses__() for name in table.__struct_fields__}
+    settings = {
+        key.alias or name for table in Table.__subclasses__() for name, key in table.model_fields.items()
+    }
     names = {f"replayer {name}" for name in typer.main.get_command(build_app()).commands}
     assert [name for name in options | settings | names if name not in MANUAL] == []

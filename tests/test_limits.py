@@ -61,7 +61,12 @@ PAST = {
     "settings depth": ("pyproject.toml", "a = " + "[" * 100_000, [LINT], "nested hundreds deep"),
     "settings key": ("pyproject.toml", "a." * 100_000 + "a = 1", [LINT], "over 100 parts"),
     "settings number": ("pyproject.toml", "a = " + "9" * 5_000, [LINT], "not valid TOML"),
-    "timeout": ("pyproject.toml", "[tool.replayer.profiles.a]\ntimeout = inf", [LINT, RUN], "<= 604800"),
+    "timeout": (
+        "pyproject.toml",
+        "[tool.replayer.profiles.a]\ntimeout = inf",
+        [LINT, RUN],
+        "equal to 604800",
+    ),
     "transcript size": ("chat.json", ("[", 200 * MB + 1), [CHECK], "the limit is 200 MB"),
     "trial size": ("chat.json", ('{"format": 1, "run":', 200 * MB + 1), [CHECK], "the limit is 200 MB"),
     "json depth": ("chat.json", "[" * 100_000, [CHECK], "over 100 deep"),

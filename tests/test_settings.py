@@ -40,5 +40,5 @@ def test_a_wrong_setting_names_its_line(pytester, table, message):
 
 
 def test_a_fourth_follow_up_cannot_be_asked_for(pytester):
-    with pytest.raises(SettingsError, match=r"follow-ups.*<= 3"):
+    with pytest.raises(SettingsError, match=r"follow-ups.*less than or equal to 3"):
         load_settings(follow_ups=4)

@@ -2,9 +2,8 @@
 
 import tempfile
 import uuid
+from dataclasses import replace
 from pathlib import Path
-
-from msgspec.structs import replace
 
 from pytest_replayer.agents import turns
 from pytest_replayer.agents.command_folder import Provisions, environment

@@ -33,7 +33,7 @@ class Provisions:
 
     def __init__(self, profile: Profile, settings: Settings) -> None:
         self._root, self._answers = settings.root.absolute(), answer_paths(settings)
-        self._copies = [self._source(name) for name in profile.copy]
+        self._copies = [self._source(name) for name in profile.copies]
 
     def fill(self, folder: Path) -> None:
         try:

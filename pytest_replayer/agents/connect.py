@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from msgspec.structs import replace
-
 from pytest_replayer.agents.base import Agent
 from pytest_replayer.base import masking
 from pytest_replayer.base.errors import SettingsError, did_you_mean
@@ -106,8 +104,8 @@ def _pointed_at(spec: str, profile: Profile) -> Profile | None:
     word, _, target = spec.partition(":")
     kind: Any = word.strip().lower()
     if kind in HTTP_KINDS:
-        return replace(profile, kind=kind, url=target.strip())
-    return replace(profile, kind=kind, command=target.strip()) if kind in KINDS else None
+        return profile.replace(kind=kind, url=target.strip())
+    return profile.replace(kind=kind, command=target.strip()) if kind in KINDS else None
 
 
 def _moved(profile: Profile, url: str) -> Profile:
@@ -118,12 +116,12 @@ def _moved(profile: Profile, url: str) -> Profile:
             f"pytest_replayer_start_agent returned `{masking.mask(url)}`. "
             f"It must return KIND:TARGET, or a URL for an agent of the kinds {', '.join(HTTP_KINDS)}."
         )
-    return replace(profile, url=url)
+    return profile.replace(url=url)
 
 
 def _with_token_variable(profile: Profile) -> Profile:
     wanted = profile.kind in HTTP_KINDS and os.environ.get(TOKEN_VARIABLE, "").strip()
-    return replace(profile, token_env=TOKEN_VARIABLE) if wanted else profile
+    return profile.replace(token_env=TOKEN_VARIABLE) if wanted else profile
 
 
 def _agent(name: str, profile: Profile, settings: Settings) -> Agent:

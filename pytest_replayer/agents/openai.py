@@ -46,7 +46,7 @@ class ChatAgent:
         try:
             return self.endpoint.request("POST", self.path, body, repeatable=False, timeout=profile.timeout)
         except ServiceError as error:
-            if error.status in (400, 404, 422) and body["model"] == DEFAULT_MODEL and "model" in str(error):
+            if error.status in (400, 404, 422) and body["model"] == DEFAULT_MODEL and "model" in error.body:
                 error.args = (f"{error} Name the `model` in a profile.",)
             raise
 

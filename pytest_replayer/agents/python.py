@@ -1,15 +1,13 @@
 """An agent that is a Python object: what the `replayer_agent` fixture gives."""
 
 import copy
-import sysconfig
-import traceback
 from collections.abc import Callable
 from typing import Any
 
 from pytest_replayer.agents import turns
 from pytest_replayer.agents.workers import OverdueError, run_within
-from pytest_replayer.base.errors import ReplayerError, ServiceError, SettingsError, place
-from pytest_replayer.base.masking import excerpt
+from pytest_replayer.base.errors import ReplayerError, ServiceError, SettingsError
+from pytest_replayer.base.team_code import describe_exception
 from pytest_replayer.transcripts.model import Message, Transcript
 
 
@@ -82,20 +80,7 @@ def _call(timeout: float, function: Callable[..., Any], *arguments: Any) -> Any:
     except ReplayerError:
         raise
     except (Exception, SystemExit) as error:
-        said = f": {excerpt(str(error))}" if str(error) else ""
-        raise ServiceError(f"the agent raised {type(error).__name__}{_own_line(error)}{said}") from None
-
-
-def _own_line(error: BaseException) -> str:
-    """The innermost line of the user's own code, or failing that of a library."""
-    frames = [
-        (frame.f_code.co_filename, line)
-        for frame, line in traceback.walk_tb(error.__traceback__)
-        if not frame.f_globals.get("__name__", "").startswith("pytest_replayer.")
-    ]
-    installed = ("<", *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")))
-    own = [frame for frame in frames if not frame[0].startswith(installed)] or frames
-    return f" at {place(*own[-1])}" if own else ""
+        raise ServiceError(f"the agent raised {describe_exception(error)}") from None
 
 
 def _turn(text: str, reply: Any) -> Transcript:

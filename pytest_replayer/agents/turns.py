@@ -3,9 +3,8 @@
 import json
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
-
-from msgspec.structs import replace
 
 from pytest_replayer.base.errors import ServiceError
 from pytest_replayer.base.masking import excerpt

@@ -2,8 +2,7 @@
 
 import time
 import uuid
-
-from msgspec.structs import astuple, replace
+from dataclasses import astuple, replace
 
 from pytest_replayer.agents import turns
 from pytest_replayer.agents.workspace_api import Api, View

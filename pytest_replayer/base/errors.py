@@ -32,9 +32,12 @@ class SettingsError(ReplayerError):
 
 
 class ServiceError(ReplayerError):
-    def __init__(self, message: str, *, status: int | None = None, maybe_arrived: bool = False) -> None:
+    def __init__(
+        self, message: str, *, status: int | None = None, body: str = "", maybe_arrived: bool = False
+    ) -> None:
         super().__init__(message)
         self.status = status
+        self.body = body  # the start of what the service itself said, masked
         self.maybe_arrived = maybe_arrived
 
 

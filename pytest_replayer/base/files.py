@@ -2,14 +2,18 @@
 
 import hashlib
 import os
+import re
 import threading
 from pathlib import Path
+from typing import Any
 
-import msgspec
+import pydantic_core
 
 from pytest_replayer.base.errors import InputError, ReplayerError, UnreadableFileError, place
 
 MB = 1_000_000
+
+_STRING_OR_PLUS = re.compile(rb'("(?:[^"\\]++|\\.)*+")|\+')
 
 
 def read_text(path: Path, limit: int) -> str:
@@ -47,6 +51,25 @@ def write_atomic(path: Path, data: str | bytes, *, replace: bool = True) -> None
         raise ReplayerError(f"cannot write {place(path)}: {error.strerror}.") from None
 
 
+def to_json(value: object, indent: int | None = None) -> bytes:
+    """Plain data, dataclasses and pydantic's models, in any mixture."""
+    try:
+        return pydantic_core.to_json(value, indent=indent, inf_nan_mode="null")
+    except pydantic_core.PydanticSerializationError as error:
+        # Of all that we write, only a name or an argument that the locale could not decode has no JSON.
+        raise ReplayerError(f"some text does not fit this locale ({error}). Set PYTHONUTF8=1.") from None
+
+
 def digest(*parts: object) -> str:
-    """A short, stable hash of anything that can be written as JSON."""
-    return hashlib.sha256(msgspec.json.encode(parts, order="sorted")).hexdigest()[:16]
+    """A short hash of anything that can be written as JSON. Stored files hold these, so it never changes."""
+    data = to_json(_in_key_order(pydantic_core.to_jsonable_python(parts)))
+    # Stored hashes spell a large number `1e16`, and pydantic's releases disagree about a `+` there.
+    return hashlib.sha256(_STRING_OR_PLUS.sub(rb"\1", data) if b"e+" in data else data).hexdigest()[:16]
+
+
+def _in_key_order(data: Any) -> Any:
+    if isinstance(data, dict):
+        return {key: _in_key_order(data[key]) for key in sorted(data)}
+    if isinstance(data, list):
+        return [_in_key_order(item) for item in data]
+    return data

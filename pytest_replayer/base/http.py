@@ -153,8 +153,8 @@ class Endpoint:
             f"{self.service} answered {status} to {method} {urlsplit(self.url(path)).path}: {said}"
         )
         if status in (401, 403):
-            return AuthError(f"{message} Check its token.", status=status)
-        return ServiceError(message, status=status, maybe_arrived=status >= 500)
+            return AuthError(f"{message} Check its token.", status=status, body=response.excerpt)
+        return ServiceError(message, status=status, body=response.excerpt, maybe_arrived=status >= 500)
 
     def _attempt(self, method: str, path: str, body: Any, repeatable: bool, timeout: float) -> Response:
         try:

@@ -4,7 +4,9 @@ import re
 import unicodedata
 from functools import lru_cache
 
-_CJK = "\u3001-\u30ff\u3400-\u9fff\uf900-\ufaff"
+CJK = "\u3040-\u9fff\uf900-\ufaff"  # Chinese characters and kana, for a pattern's set
+_IS_CJK = re.compile(f"[{CJK}]")
+_UNSPACED = f"[\u3001-\u303f{CJK}]"  # with their punctuation
 _CJK_FIRST_BYTES = b"\xe3\xe4\xe5\xe6\xe7\xe8\xe9\xef"
 _ESCAPED = re.compile(r"\\([_*#`\[\]()|.!-])")
 _STARS = re.compile(r"\*(?:(?<=\S\*)\**|\*+|(?=\S))")  # a lone star, as in `SELECT *`, is not emphasis
@@ -15,7 +17,7 @@ _LOOKALIKES |= dict(zip("‘’“”‐‑–−", "''\"\"----", strict=True))
 
 
 def is_cjk(character: str) -> bool:
-    return "\u3040" <= character <= "\u9fff" or "\uf900" <= character <= "\ufaff"
+    return bool(_IS_CJK.match(character))
 
 
 def is_chinese(text: str) -> bool:
@@ -46,7 +48,7 @@ def _flat(text: str) -> tuple[str, str]:
         line = line.replace("  ", " ")
     # In UTF-8 every Chinese character starts with one of these bytes, which are far quicker to look for.
     if not line.isascii() and any(map(line.encode(errors="replace").__contains__, _CJK_FIRST_BYTES)):
-        line = re.sub(f" (?:(?<=[{_CJK}] )|(?=[{_CJK}]))", "", line)
+        line = re.sub(f" (?:(?<={_UNSPACED} )|(?={_UNSPACED}))", "", line)
     return line, lower_case(line)
 
 

@@ -24,7 +24,7 @@ def parse_yaml(text: str, path: Path, first_line: int = 1) -> Any:
     """YAML as lists, `YamlMap`s, strings and None.
 
     Scalars stay as typed, so that `007`, `1:1:1`, `no` and `8.50` are not turned into other things;
-    `msgspec.convert(..., strict=False)` makes numbers of those that should be. A repeated key is an
+    `validate` makes numbers of those that should be. A repeated key is an
     error, since one of its values would be lost.
     """
     import yaml

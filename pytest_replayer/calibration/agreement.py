@@ -3,14 +3,14 @@
 import math
 from collections import Counter
 from collections.abc import Iterable
-
-from msgspec import Struct
+from dataclasses import dataclass
 
 from pytest_replayer.gate.statistics import wilson
 from pytest_replayer.judging.verdict import Status
 
 
-class Estimate(Struct, frozen=True):
+@dataclass(frozen=True)
+class Estimate:
     """A figure with its 95% interval."""
 
     value: float
@@ -18,7 +18,8 @@ class Estimate(Struct, frozen=True):
     high: float
 
 
-class Agreement(Struct, kw_only=True):
+@dataclass(kw_only=True)
+class Agreement:
     """A figure is None where the labels cannot give it, as when none says `not_met`."""
 
     labelled_met: int  # of the decided ones, as are all figures

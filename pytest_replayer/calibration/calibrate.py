@@ -1,11 +1,9 @@
 """Recording what a person decided about a checkbox, and measuring a judge against such labels."""
 
 from collections import defaultdict
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-
-from msgspec import Struct
-from msgspec.structs import replace
 
 from pytest_replayer.base.errors import ReplayerError, place
 from pytest_replayer.base.masking import mask
@@ -26,7 +24,8 @@ from pytest_replayer.transcripts.prepare import masked
 _WORST_FIRST = ("error", "not_met", "unknown", "met")
 
 
-class Comparison(Struct, kw_only=True):
+@dataclass(kw_only=True)
+class Comparison:
     """A label beside a judge's verdict."""
 
     case: str
@@ -41,14 +40,16 @@ class Comparison(Struct, kw_only=True):
     reason: str
 
 
-class JudgeReport(Struct, kw_only=True):
+@dataclass(kw_only=True)
+class JudgeReport:
     judge: str
     agreement: Agreement
     disagreements: list[Comparison]
     undecided: list[Comparison]
 
 
-class Calibration(Struct, kw_only=True):
+@dataclass(kw_only=True)
+class Calibration:
     afresh: bool  # the judge was asked again; otherwise these are the verdicts that the trials recorded
     judges: list[JudgeReport]
     decided_by_code: int  # labels that say nothing about a judge

@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Literal
-
-from msgspec import Struct
 
 from pytest_replayer.base.errors import place
 from pytest_replayer.cases.fields import KEYS
@@ -23,7 +22,8 @@ _RELATIVE_TIME = re.compile(
 )
 
 
-class Finding(Struct):
+@dataclass
+class Finding:
     """An `error` makes a verdict wrong or impossible. `incomplete` is what a draft still lacks."""
 
     case: str

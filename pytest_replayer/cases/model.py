@@ -2,11 +2,10 @@
 
 import datetime
 from collections.abc import Collection
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
-
-from msgspec import Struct
 
 from pytest_replayer.base.errors import did_you_mean, place
 from pytest_replayer.base.files import digest
@@ -16,7 +15,8 @@ from pytest_replayer.base.text import find_words, passage, plain
 Kind = Literal["says", "concludes", "calls", "judge"]
 
 
-class Check(Struct, frozen=True):
+@dataclass(frozen=True)
+class Check:
     """One line below a checkbox."""
 
     kind: Kind
@@ -32,13 +32,15 @@ class Check(Struct, frozen=True):
         return f"{'never ' * self.never}{self.kind}: {self.value}"
 
 
-class Checkbox(Struct, dict=True):
+@dataclass
+class Checkbox:
     text: str
     line: int
     checks: list[Check]  # never empty: a plain checkbox has a `judge` check with its own text
-    hints: list[str] = []  # the first follow-up sends the first; each later one adds the next
-    withhold: list[str] = []
-    issues: list[str] = []
+    # The first follow-up sends the first; each later one adds the next.
+    hints: list[str] = field(default_factory=list)
+    withhold: list[str] = field(default_factory=list)
+    issues: list[str] = field(default_factory=list)
 
     @cached_property
     def key(self) -> str:
@@ -58,19 +60,22 @@ class Checkbox(Struct, dict=True):
         return any(check.kind == "judge" for check in self.checks)
 
 
-class Case(Struct, dict=True):
+@dataclass
+class Case:
     id: str
     path: Path  # its expected.md
     prompt: str = ""
-    checkboxes: list[Checkbox] = []
+    checkboxes: list[Checkbox] = field(default_factory=list)
     root_cause: str = ""
     evidence_chain: str = ""
-    tags: list[str] = []
+    tags: list[str] = field(default_factory=list)
     draft: bool = False
     expires: datetime.date | None = None
-    extra: dict[str, Any] = {}  # every other key of the front matter and the registry entry
-    problems: list[str] = []  # each names a file and a line; a case that has any cannot run
-    gaps: list[str] = []  # what a draft still lacks
+    # Every other key of the front matter and the registry entry.
+    extra: dict[str, Any] = field(default_factory=dict)
+    # Each names a file and a line; a case that has any cannot run.
+    problems: list[str] = field(default_factory=list)
+    gaps: list[str] = field(default_factory=list)  # what a draft still lacks
 
     @cached_property
     def rubric_hash(self) -> str:

@@ -48,7 +48,6 @@ def approve(
 @app.command()
 def show(as_json: Json = False) -> None:
     """Print the baseline, with the trials that it takes to confirm each checkbox's regression."""
-    from msgspec.structs import asdict
 
     from pytest_replayer.gate.bars import Bars
     from pytest_replayer.gate.baseline import baseline_path, trial_marks
@@ -68,11 +67,11 @@ def show(as_json: Json = False) -> None:
                 rows.append((agent, case_id, key, record, needed))
     if as_json:
         checkboxes = [
-            {"agent": agent, "case": case_id, "key": key, **asdict(record), "met": record.met}
+            {"agent": agent, "case": case_id, "key": key, **vars(record), "met": record.met}
             | {"trials": len(record.rounds), "trials_to_confirm": needed}
             for agent, case_id, key, record, needed in rows
         ]
-        say_json(asdict(baseline) | {"agents": list(baseline.agents), "checkboxes": checkboxes})
+        say_json(vars(baseline) | {"agents": list(baseline.agents), "checkboxes": checkboxes})
         return
     supersedes = f" (supersedes {baseline.supersedes})" if baseline.supersedes else ""
     approved = f"approved by {baseline.approved_by} at {baseline.approved_at}"

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Annotated
 
-import msgspec
 import typer
 
 from pytest_replayer.base.text import printable
@@ -39,7 +38,9 @@ def say_aside(text: str) -> None:
 
 
 def say_json(data: object) -> None:
-    typer.echo(msgspec.json.format(msgspec.json.encode(data), indent=2).decode())
+    from pytest_replayer.base.files import to_json
+
+    typer.echo(to_json(data, indent=2).decode())
 
 
 def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -2,7 +2,6 @@ from collections import defaultdict
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
-import msgspec
 import typer
 
 from pytest_replayer.base.errors import ReplayerError
@@ -69,12 +68,14 @@ def _say_issues(issues: list["Issue"]) -> None:
 @app.command()
 def show(issue_id: Annotated[str, typer.Argument(metavar="ID")], as_json: Json = False) -> None:
     """Print an issue with its plan, and those that were merged into it."""
+    from pytest_replayer.base.validation import without_defaults
+
     registry = open_project().issues
     issue = registry.get(issue_id)
     merged = [e for e in registry.entries().values() if e.merged_into and registry.get(e.id).id == issue.id]
     plans = {item.id: registry.plan(item) for item in (issue, *merged)}
     if as_json:
-        first, *others = (msgspec.to_builtins(item) | {"plan": plans[item.id]} for item in (issue, *merged))
+        first, *others = (vars(item) | {"plan": plans[item.id]} for item in (issue, *merged))
         return say_json(first | {"merged": others})
     lines = [
         f"{issue.id}: {issue.title}",
@@ -82,7 +83,7 @@ def show(issue_id: Annotated[str, typer.Argument(metavar="ID")], as_json: Json =
     ]
     lines += [f"GitHub: {issue.github_issue}"] * bool(issue.github_issue)
     for label, rows in (("Affects", issue.affects), ("Found in", issue.found_in)):
-        for row in msgspec.to_builtins(rows):
+        for row in map(without_defaults, rows):
             lines.append(f"{label}: " + ", ".join(f"{key} {value}" for key, value in row.items()))
     lines += [f"{key}: {value}" for key, value in issue.extra.items()]
     parts = ["\n".join(lines), issue.description, plans[issue.id]]

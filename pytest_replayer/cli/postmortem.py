@@ -1,7 +1,6 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import msgspec
 import typer
 
 from pytest_replayer.base.errors import ReplayerError, place
@@ -65,7 +64,7 @@ def postmortem(
         )
     result = run_postmortem(project, conversation, case_id, root_cause=root_cause, report=reported)
     if as_json:
-        say_json(msgspec.to_builtins(result, enc_hook=place))
+        say_json(vars(result) | {"written": [place(path) for path in result.written]})
     else:
         _say_result(result, place(project.settings.cases_dir / result.case_id / "expected.md"))
     raise typer.Exit(1 if result.useless else 0)

@@ -4,7 +4,6 @@ import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from copy import copy
 from pathlib import Path
 
 from filelock import Timeout
@@ -61,8 +60,7 @@ class Branch:
     @property
     def project(self) -> Project:
         """The clone's cases and issues as they are now. Its settings are never read."""
-        settings = copy(self._settings)
-        settings.__dict__.update(self._settings.__dict__)
+        settings = self._settings.model_copy()
         settings.cases, settings.results = str(self.clone.folder / self._cases), ""
         project = Project(settings)
         project.issues = self._registry  # it reads its file again only when that has changed

@@ -2,16 +2,15 @@
 
 import re
 
-from msgspec import Struct
-
 from pytest_replayer.base.masking import mask
 from pytest_replayer.base.text import printable
+from pytest_replayer.base.validation import Validated
 from pytest_replayer.github.model import Comment, Marker
 
 _FENCE = re.compile(r" {0,3}(`{3,}|~{3,})")
 
 
-class Correction(Struct, kw_only=True):
+class Correction(Validated):
     repository: str
     issue: int
     comment: int

@@ -2,15 +2,12 @@
 
 from pathlib import Path
 
-from msgspec import Struct
-
-from pytest_replayer.results.store import read_record, write_record
+from pytest_replayer.base.validation import Stored, read_record, write_record
 
 FOLDER = "reports"
 
 
-class Progress(Struct, kw_only=True):
-    format: int = 1
+class Progress(Stored):
     report: int
     feedback_issue: str = ""  # the issue that the title's feedback became
     case: str = ""

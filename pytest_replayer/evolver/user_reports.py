@@ -2,9 +2,8 @@
 
 import re
 import unicodedata
+from dataclasses import dataclass
 from urllib.parse import urlsplit
-
-from msgspec import Struct
 
 from pytest_replayer.base.errors import SettingsError
 from pytest_replayer.base.http import origin
@@ -38,7 +37,8 @@ _FIELDS = {
 }
 
 
-class Report(Struct, kw_only=True):
+@dataclass(kw_only=True)
+class Report:
     number: int
     url: str
     title: str

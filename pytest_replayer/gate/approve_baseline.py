@@ -1,9 +1,8 @@
 """Making the next baseline from stored runs, and refusing what would not be evidence."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
-
-from msgspec import Struct
 
 from pytest_replayer.base.errors import ReplayerError, did_you_mean
 from pytest_replayer.base.files import digest
@@ -32,13 +31,15 @@ class Decision(NamedTuple):
     accepted: Collection[str] = ()  # the ids of the cases that may be lowered
 
 
-class Approval(Struct):
+@dataclass
+class Approval:
     baseline: Baseline
     agent: str
-    taken: list[str] = []
-    left: dict[str, str] = {}  # by case id: why it stays as it was
-    lowered: dict[str, list[str]] = {}  # by case id: each steady checkbox that is now held to less
-    dropped: list[str] = []  # cases and checkboxes that the suite no longer has
+    taken: list[str] = field(default_factory=list)
+    left: dict[str, str] = field(default_factory=dict)  # by case id: why it stays as it was
+    # By case id: each steady checkbox that is now held to less.
+    lowered: dict[str, list[str]] = field(default_factory=dict)
+    dropped: list[str] = field(default_factory=list)  # cases and checkboxes that the suite no longer has
 
 
 def read_evidence(run: Run) -> Evidence:
@@ -63,7 +64,8 @@ def approve(
     standard = Standard(previous, issue_statuses, info, false_alarm)
     ids = {case.id for case in cases}
     entries = {case_id: entry for case_id, entry in standard.entries.items() if case_id in ids}
-    approval = Approval(_next_version(previous, evidence, decision, entries), info.agent.name)
+    approval = Approval(_next_version(previous, evidence, decision), info.agent.name)
+    approval.baseline.agents[info.agent.name] = entries
     approval.dropped = sorted(standard.entries.keys() - ids)
     used = []
     for case in cases:
@@ -151,9 +153,7 @@ def _skill(info: RunInfo) -> str:
     return info.agent.skill_hash or info.agent.revision
 
 
-def _next_version(
-    previous: Baseline | None, evidence: Sequence[Evidence], decision: Decision, entries: dict[str, Entry]
-) -> Baseline:
+def _next_version(previous: Baseline | None, evidence: Sequence[Evidence], decision: Decision) -> Baseline:
     agent = evidence[0].info.agent
     return Baseline(
         version=previous.version + 1 if previous else 1,
@@ -164,7 +164,7 @@ def _next_version(
         runs=[run.info.run for run in evidence],
         revision=agent.revision,
         evidence_hash="",
-        agents={**(previous.agents if previous else {}), agent.name: entries},
+        agents=dict(previous.agents) if previous else {},
     )
 
 

@@ -2,19 +2,16 @@
 
 import os
 import re
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import msgspec
-from msgspec import Struct
-
 from pytest_replayer.base.errors import InputError
 from pytest_replayer.base.files import digest, read_text, write_atomic
+from pytest_replayer.base.validation import Stored, Validated, check_format
 from pytest_replayer.base.yaml_read import MAX_YAML_BYTES, parse_yaml
 from pytest_replayer.cases.model import Case
-
-FORMAT = 1
 
 Rounds = tuple[int | None, ...]  # per trial: the round in which a checkbox was met, or None
 
@@ -27,7 +24,8 @@ _REMEDY = "Restore it from git, or delete it and run `replayer baseline approve`
 _CONFLICT = re.compile(r"^(?:<{7}|={7}|>{7})(?: |$)", re.MULTILINE)
 
 
-class Record(Struct, frozen=True):
+@dataclass(frozen=True)
+class Record:
     """One checkbox over its approved trials."""
 
     text: str
@@ -40,7 +38,7 @@ class Record(Struct, frozen=True):
         return len(self.rounds) - self.rounds.count(None)
 
 
-class Entry(Struct, kw_only=True):
+class Entry(Validated):
     """One case of one agent."""
 
     prompt: str  # a hash
@@ -53,8 +51,7 @@ class Entry(Struct, kw_only=True):
         return max((n for record in self.checkboxes.values() for n in record.rounds if n), default=0)
 
 
-class Baseline(Struct, kw_only=True):
-    format: int = FORMAT
+class Baseline(Stored):
     version: int
     supersedes: int | None = None
     approved_by: str
@@ -96,23 +93,22 @@ def load_baseline(cases_dir: Path) -> Baseline | None:
         raise InputError(path, error.line, f"the baseline is no longer valid YAML. {_REMEDY}") from None
     if not isinstance(data, dict) or "format" not in data:
         raise InputError(path, 1, f"the baseline is empty, or this is not one. {_REMEDY}")
-    if data["format"] != str(FORMAT):
-        raise InputError(path, None, f"it has format {data['format']}. Upgrade pytest-replayer to read it.")
+    check_format(path, data["format"])
     if data.pop("content_hash", None) != digest(data):
         raise InputError(path, None, f"the baseline was edited or cut short after its approval. {_REMEDY}")
     try:
         for entries in data["agents"].values():
             for entry in entries.values():
                 entry["checkboxes"] = {key: _read_record(line) for key, line in entry["checkboxes"].items()}
-        return msgspec.convert(data, Baseline, strict=False)
-    except (AttributeError, KeyError, TypeError, ValueError, msgspec.ValidationError):
+        return Baseline.model_validate(data)
+    except (AttributeError, KeyError, TypeError, ValueError):
         raise InputError(path, None, f"the baseline is damaged. {_REMEDY}") from None
 
 
 def save_baseline(cases_dir: Path, baseline: Baseline) -> None:
     import yaml
 
-    data: dict[str, Any] = {key: value for key, value in msgspec.structs.asdict(baseline).items() if value}
+    data: dict[str, Any] = {key: value for key, value in baseline if value}
     data["agents"] = {
         agent: {case_id: _entry_data(entry) for case_id, entry in sorted(entries.items())}
         for agent, entries in sorted(baseline.agents.items())
@@ -131,7 +127,7 @@ def trial_marks(record: Record) -> str:
 
 
 def _entry_data(entry: Entry) -> dict[str, Any]:
-    data = {key: value for key, value in msgspec.structs.asdict(entry).items() if value}
+    data = {key: value for key, value in entry if value}
     data["checkboxes"] = {
         key: f"{record.met}/{len(record.rounds)} ({trial_marks(record)}) {record.text}"
         for key, record in entry.checkboxes.items()

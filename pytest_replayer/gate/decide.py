@@ -2,8 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 
-from msgspec.structs import asdict
-
 from pytest_replayer.base.errors import place
 from pytest_replayer.base.text import count
 from pytest_replayer.cases.model import Case
@@ -63,7 +61,7 @@ class Gate:
             return result
         if fault := _fault(case, trials):
             shown, result.reason = fault
-            result.checks = [CheckSummary(**asdict(check)) for check in shown.checks]
+            result.checks = [CheckSummary(**vars(check)) for check in shown.checks]
         else:
             standings = self._standings(case, trials)
             index = self._decide(result, standings, len(trials))
@@ -185,7 +183,7 @@ def _totals(case: Case, trials: Sequence[TrialHead]) -> CaseResult:
 def _summary(standing: Standing, shown: int, clean: Sequence[int]) -> CheckSummary:
     change, remark = explain(standing)
     return CheckSummary(
-        **asdict(standing.results[shown]),
+        **vars(standing.results[shown]),
         rounds=[standing.results[index].round for index in clean],
         change=change,
         excuse=standing.terms.excuse if standing.excused else "",

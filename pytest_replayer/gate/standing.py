@@ -1,6 +1,6 @@
 """How one checkbox stands after some trials, and that in plain words."""
 
-from msgspec import Struct
+from dataclasses import dataclass
 
 from pytest_replayer.base.text import count
 from pytest_replayer.gate.bars import Bars
@@ -10,7 +10,8 @@ from pytest_replayer.results.records import Change, CheckResult
 from pytest_replayer.results.rounds import rounds_in_words
 
 
-class Standing(Struct):
+@dataclass
+class Standing:
     terms: Terms
     results: list[CheckResult]  # one per trial
     rounds: Rounds  # of the trials that decided it

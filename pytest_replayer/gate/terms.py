@@ -1,8 +1,7 @@
 """What each checkbox is held to in this run, by the baseline and the issue registry."""
 
 from collections.abc import Mapping, Sequence
-
-from msgspec import Struct
+from dataclasses import dataclass
 
 from pytest_replayer.base.text import count
 from pytest_replayer.cases.model import Case, Checkbox
@@ -13,7 +12,8 @@ from pytest_replayer.results.records import RunInfo
 EXCUSING = ("open", "in_progress", "wontfix")
 
 
-class Terms(Struct):
+@dataclass
+class Terms:
     """With bars, a checkbox is confirmed against them. With neither bars nor an excuse, it is strict."""
 
     box: Checkbox

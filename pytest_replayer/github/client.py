@@ -8,11 +8,12 @@ from contextlib import nullcontext
 from typing import Any, TypeVar
 from urllib.parse import urljoin
 
-import msgspec
+from pydantic import ValidationError
 
 from pytest_replayer.base import http
 from pytest_replayer.base.errors import ServiceError
 from pytest_replayer.base.text import duration
+from pytest_replayer.base.validation import first_problem, validate_json
 from pytest_replayer.github.locks import machine_lock
 
 T = TypeVar("T")
@@ -125,7 +126,7 @@ def _limit_error(wait: float) -> RateLimitError:
 
 def _decode(response: http.Response, kind: type[T]) -> T:
     try:
-        return msgspec.convert(response.json(), kind)
-    except (msgspec.ValidationError, ServiceError) as error:
-        problem = f"GitHub's reply cannot be read: {error}. Check GITHUB_API_URL."
+        return validate_json(kind, response.text)
+    except ValidationError as error:
+        problem = f"GitHub's reply cannot be read: {first_problem(error)}. Check GITHUB_API_URL."
         raise ServiceError(problem, maybe_arrived=True) from None

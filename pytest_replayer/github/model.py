@@ -1,14 +1,16 @@
 """The few fields of GitHub's objects that we read, and the marker by which we know our own again."""
 
 import re
+from dataclasses import dataclass
 from typing import Any
 
-from msgspec import Struct
+from pytest_replayer.base.validation import Validated
 
 _MARKER = re.compile(r"<!-- replayer (\w+) (\S+) (\S+) -->")
 
 
-class Marker(Struct, frozen=True):
+@dataclass(frozen=True)
+class Marker:
     """The first line of all that we post. Only there does it count, so a quotation of it is nothing."""
 
     kind: str  # issue, revision, report, reply, summary or pull
@@ -19,12 +21,12 @@ class Marker(Struct, frozen=True):
         return f"<!-- replayer {self.kind} {self.key} {self.stamp} -->"
 
 
-class User(Struct, frozen=True):
+class User(Validated):
     login: str
     type: str = "User"
 
 
-class Post(Struct, kw_only=True):
+class Post(Validated):
     """Anything with an author and a text."""
 
     html_url: str = ""
@@ -44,15 +46,15 @@ class Post(Struct, kw_only=True):
         return Marker(*found.groups()) if found else None
 
 
-class Comment(Post, kw_only=True):
+class Comment(Post):
     id: int = 0
 
 
-class Label(Struct):
+class Label(Validated):
     name: str = ""
 
 
-class GitHubIssue(Post, kw_only=True):
+class GitHubIssue(Post):
     number: int = 0
     title: str = ""
     state: str = "open"
@@ -65,12 +67,12 @@ class GitHubIssue(Post, kw_only=True):
         return name.casefold() in map(str.casefold, names)
 
 
-class Pull(Post, kw_only=True):
+class Pull(Post):
     number: int = 0
     state: str = "open"
 
 
-class RepositoryInfo(Struct, kw_only=True):
+class RepositoryInfo(Validated):
     full_name: str = ""
     private: bool = False  # not said means public
     default_branch: str = ""

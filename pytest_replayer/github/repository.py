@@ -6,12 +6,11 @@ from functools import cached_property
 from typing import Any, TypeVar
 from urllib.parse import quote, urlencode
 
-from msgspec import Struct
-
 from pytest_replayer.base.errors import ServiceError, SettingsError
 from pytest_replayer.base.files import digest
 from pytest_replayer.base.masking import mask
 from pytest_replayer.base.text import shorten
+from pytest_replayer.base.validation import Validated
 from pytest_replayer.github import client
 from pytest_replayer.github.model import Comment, GitHubIssue, Marker, Post, Pull, RepositoryInfo, User
 from pytest_replayer.settings import GitHub
@@ -28,11 +27,11 @@ SETTLE_SECONDS = 5.0  # a create that timed out at GitHub's gateway may still be
 _ABSENT = (404, 405, 501)  # how a server refuses a part of the API that it lacks
 
 
-class _Permission(Struct):
+class _Permission(Validated):
     permission: str
 
 
-class _Viewer(Struct):
+class _Viewer(Validated):
     data: dict[str, User]
 
 

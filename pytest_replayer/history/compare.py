@@ -2,20 +2,21 @@
 
 import math
 import statistics
+from dataclasses import dataclass, field
 from typing import Literal
-
-from msgspec import Struct
 
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.text import one_line
-from pytest_replayer.results.records import FORMAT, CaseResult, CheckSummary, Summary
+from pytest_replayer.base.validation import FORMAT
+from pytest_replayer.results.records import CaseResult, CheckSummary, Summary
 from pytest_replayer.results.store import Run
 
 Rounds = list[int | None]  # per clean trial: the round in which a checkbox was met, or None
 Shift = Literal["regressed", "needs_more_help", "fixed", "needs_less_help", "flaky"]
 
 
-class Difference(Struct):
+@dataclass
+class Difference:
     case: str
     text: str
     change: Shift
@@ -23,7 +24,8 @@ class Difference(Struct):
     b: Rounds
 
 
-class Gap(Struct):
+@dataclass
+class Gap:
     """Something that was left out of the comparison. Without a case, it is the whole of both runs."""
 
     why: str
@@ -31,16 +33,17 @@ class Gap(Struct):
     text: str = ""
 
 
-class Comparison(Struct, kw_only=True):
+@dataclass(kw_only=True)
+class Comparison:
     format: int = FORMAT
     a: str
     b: str
     worse: bool = False
     compared: int = 0  # checkboxes
-    changes: list[Difference] = []
-    not_comparable: list[Gap] = []
-    errors: list[Gap] = []  # cases that B could not measure
-    notes: list[str] = []
+    changes: list[Difference] = field(default_factory=list)
+    not_comparable: list[Gap] = field(default_factory=list)
+    errors: list[Gap] = field(default_factory=list)  # cases that B could not measure
+    notes: list[str] = field(default_factory=list)
 
 
 def compare(a: Run, b: Run) -> Comparison:

@@ -3,8 +3,6 @@
 import shutil
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from pytest_replayer.base.errors import ReplayerError, place
 from pytest_replayer.results.durations import Durations
 from pytest_replayer.results.records import CaseResult, RunInfo, Summary
@@ -20,14 +18,17 @@ def merge(project: Project, folders: list[Path]) -> tuple[Run, Summary]:
     results = [case for summary in summaries for case in summary.cases]
     _refuse_gaps(summaries)
     _refuse_stale(project, results)
-    info: RunInfo = replace(
-        shards[0].info(),
-        run=new_run_id(),
-        kind="merge",
-        shard="",
-        sources=[shard.id for shard in shards],
-        started=min(summary.started for summary in summaries),
-        selected=sorted(case.id for case in results),
+    info: RunInfo = (
+        shards[0]
+        .info()
+        .replace(
+            run=new_run_id(),
+            kind="merge",
+            shard="",
+            sources=[shard.id for shard in shards],
+            started=min(summary.started for summary in summaries),
+            selected=sorted(case.id for case in results),
+        )
     )
     info.agent.verified = all(summary.agent.verified for summary in summaries)
     outcomes = Outcomes(project, info)

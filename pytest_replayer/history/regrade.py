@@ -2,8 +2,7 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
-
-from msgspec.structs import replace
+from dataclasses import replace
 
 from pytest_replayer.base.masking import mask
 from pytest_replayer.base.text import one_line
@@ -28,8 +27,7 @@ def regrade(project: Project, old: Run) -> tuple[Run, Summary]:
     if project.judge is None and (judged := [case for case in cases if needs_judge(case)]):
         raise no_judge_error(judged, len(judged), "--judge")
     today = new_info(project, before.agent, "check" if before.kind == "check" else "regrade")
-    info = replace(
-        before,
+    info = before.replace(
         run=today.run,
         started=today.started,
         kind=today.kind,
@@ -74,12 +72,12 @@ def _counted(trials: list[Trial], outcome: Outcome | None) -> list[Trial]:
 
 
 def _regraded(project: Project, case: Case, old: Trial, info: RunInfo, excused: set[str]) -> Trial:
-    stored = replace(old, run=info.run, judge_usage=Usage())
+    stored = old.replace(run=info.run, judge_usage=Usage())
     if not answer_of(next(old.transcript.turns_backwards())) and old.error:
         return stored  # the agent broke off, and no judge can mend that
     if info.kind != "check" and one_line(old.transcript.prompt) != one_line(mask(case.prompt)):
-        return replace(
-            stored, error="the case's prompt has changed since this conversation. Run the case again."
+        return stored.replace(
+            error="the case's prompt has changed since this conversation. Run the case again."
         )
     transcript = replace(old.transcript, messages=name_tools(old.transcript.messages, project.settings.tools))
     new, card = score_conversation(case, transcript, project.judge)
@@ -97,4 +95,4 @@ def _regraded(project: Project, case: Case, old: Trial, info: RunInfo, excused: 
         "agent_usage",
         "follow_ups",
     )
-    return replace(new, run=info.run, **{name: getattr(old, name) for name in kept})
+    return new.replace(run=info.run, **{name: getattr(old, name) for name in kept})

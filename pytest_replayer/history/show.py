@@ -1,28 +1,29 @@
 """One case of a stored run, found and put into words for `replayer show`."""
 
+from dataclasses import dataclass, field
 from itertools import groupby
 from textwrap import indent
 
-from msgspec import Struct, structs
-
 from pytest_replayer.base.errors import ReplayerError, did_you_mean, place
 from pytest_replayer.base.text import printable
+from pytest_replayer.base.validation import FORMAT, read_record
 from pytest_replayer.reports.conversation import Step, steps_of
 from pytest_replayer.reports.terminal import check_details
 from pytest_replayer.reports.wording import about, tally
-from pytest_replayer.results.records import FORMAT, CaseResult, CheckSummary, Outcome, Trial
-from pytest_replayer.results.store import Results, Run, read_record
+from pytest_replayer.results.records import CaseResult, CheckSummary, Outcome, Trial
+from pytest_replayer.results.store import Results, Run
 
 ASIDE_CHARS = 400
 
 
-class StoredCase(Struct, kw_only=True):
+@dataclass(kw_only=True)
+class StoredCase:
     format: int = FORMAT
     run: str
     case: CaseResult | None  # as in `summary.json`; None if the run has no summary to read
     trial: Trial | None = None
-    trials: list[int] = []
-    notes: list[str] = []
+    trials: list[int] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
 def find_case(results: Results, case_id: str, run_name: str | None, number: int | None) -> StoredCase:
@@ -88,7 +89,7 @@ def stored_text(found: StoredCase, *, full: bool) -> str:
 
 
 def _as_case(trial: Trial, whole: CaseResult | None) -> CaseResult:
-    checks = [CheckSummary(**structs.asdict(check)) for check in trial.checks]
+    checks = [CheckSummary(**vars(check)) for check in trial.checks]
     outcome: Outcome = "passed" if all(check.status == "met" for check in checks) else "failed"
     return CaseResult(
         id=trial.case,

@@ -1,35 +1,36 @@
 """Stored runs over time, for each agent apart. One summary is in memory at a time."""
 
 from collections import Counter
-
-from msgspec import Struct
+from dataclasses import dataclass, field
 
 from pytest_replayer.base.errors import ReplayerError, did_you_mean, place
-from pytest_replayer.results.records import FORMAT, Outcome, RunInfo
-from pytest_replayer.results.store import Results, read_record
+from pytest_replayer.base.validation import FORMAT, Validated, read_record
+from pytest_replayer.results.records import Outcome, RunInfo
+from pytest_replayer.results.store import Results
 
 
-class _Check(Struct, gc=False):
+class _Check(Validated):
     key: str
     text: str
     judged: bool = False
     rounds: list[int | None] = []
 
 
-class _Case(Struct, gc=False):
+class _Case(Validated):
     id: str
     outcome: Outcome
     checks: list[_Check] = []
 
 
-class _Summary(RunInfo, kw_only=True):
+class _Summary(RunInfo):
     """The little of `summary.json` that history needs; the reader skips the rest."""
 
     ok: bool
     cases: list[_Case]
 
 
-class RunPoint(Struct):
+@dataclass
+class RunPoint:
     run: str
     started: str
     revision: str
@@ -40,34 +41,39 @@ class RunPoint(Struct):
     unaided: float | None
 
 
-class CaseTrend(Struct):
+@dataclass
+class CaseTrend:
     id: str
-    outcomes: dict[str, Outcome] = {}  # by run, oldest first
+    outcomes: dict[str, Outcome] = field(default_factory=dict)  # by run, oldest first
 
 
-class CheckTrend(Struct):
+@dataclass
+class CheckTrend:
     case: str
     text: str
     trials: int = 0
     met: int = 0
     unaided: int = 0
     flips: int = 0  # changes between unaided, helped and missed, from one trial to the next of the same skill
-    rounds: dict[str, list[int | None]] = {}  # by run; kept only in the history of one case
+    # By run; kept only in the history of one case.
+    rounds: dict[str, list[int | None]] = field(default_factory=dict)
 
 
-class AgentHistory(Struct):
+@dataclass
+class AgentHistory:
     agent: str
-    runs: list[RunPoint] = []
-    cases: list[CaseTrend] = []  # least often passed first
-    checkboxes: list[CheckTrend] = []  # only in the history of one case
-    flakiest: list[CheckTrend] = []
+    runs: list[RunPoint] = field(default_factory=list)
+    cases: list[CaseTrend] = field(default_factory=list)  # least often passed first
+    checkboxes: list[CheckTrend] = field(default_factory=list)  # only in the history of one case
+    flakiest: list[CheckTrend] = field(default_factory=list)
 
 
-class History(Struct, kw_only=True):
+@dataclass(kw_only=True)
+class History:
     format: int = FORMAT
     case: str = ""
-    agents: list[AgentHistory] = []
-    left_out: dict[str, str] = {}  # by run: why
+    agents: list[AgentHistory] = field(default_factory=list)
+    left_out: dict[str, str] = field(default_factory=dict)  # by run: why
 
 
 def read_history(results: Results, case_id: str = "") -> History:

@@ -2,9 +2,8 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import islice
-
-from msgspec import Struct
 
 from pytest_replayer.agents.revision import skill_hash
 from pytest_replayer.base.errors import ReplayerError, place
@@ -18,13 +17,14 @@ from pytest_replayer.run.project import Project
 EARLIER_RUNS = 30  # how far back to look for the state before the fix
 
 
-class Verification(Struct):
+@dataclass
+class Verification:
     id: str
     fixed: bool
     run: str
-    obstacles: list[str] = []
-    cases: list[str] = []  # those whose checkboxes name the issue
-    notes: list[str] = []
+    obstacles: list[str] = field(default_factory=list)
+    cases: list[str] = field(default_factory=list)  # those whose checkboxes name the issue
+    notes: list[str] = field(default_factory=list)
 
 
 def verify(project: Project, issue_ids: Sequence[str], run_name: str | None) -> list[Verification]:

@@ -1,6 +1,6 @@
 """A person's decision that two issues are one."""
 
-from msgspec.structs import replace
+from dataclasses import replace
 
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.issues.model import SEVERITIES, Issue

@@ -1,10 +1,9 @@
 """An issue, and how one is read from its entry in `issues.yaml`."""
 
 import re
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args
-
-from msgspec import Struct
 
 from pytest_replayer.base.errors import InputError, did_you_mean
 from pytest_replayer.base.text import fold
@@ -22,12 +21,14 @@ CHOICES = {"type": TYPES, "severity": SEVERITIES, "status": STATUSES}
 _TEXTS = ("id", "title", "github_issue", "description", "fix_plan", "merged_into", *CHOICES)
 
 
-class Affected(Struct, frozen=True, omit_defaults=True):
+@dataclass(frozen=True)
+class Affected:
     skill: str = ""
     file: str = ""
 
 
-class FoundIn(Struct, frozen=True, omit_defaults=True):
+@dataclass(frozen=True)
+class FoundIn:
     case: str = ""
     ws: str = ""  # the agent's own id for the conversation
     report: str = ""  # the address of the report that told of it
@@ -42,19 +43,20 @@ class FoundIn(Struct, frozen=True, omit_defaults=True):
         return (self.ws, self.report) == (other.ws, other.report)
 
 
-class Issue(Struct, kw_only=True):
+@dataclass(kw_only=True)
+class Issue:
     id: str
     title: str
     type: str = ""
     severity: str = ""
     status: str = "open"
     github_issue: str = ""
-    affects: list[Affected] = []
+    affects: list[Affected] = field(default_factory=list)
     description: str = ""
     fix_plan: str = ""  # the plan itself, or the path of its file from the registry's folder
-    found_in: list[FoundIn] = []
+    found_in: list[FoundIn] = field(default_factory=list)
     merged_into: str = ""
-    extra: dict[str, Any] = {}  # a team's own keys
+    extra: dict[str, Any] = field(default_factory=dict)  # a team's own keys
     line: int = 0
 
     @property
@@ -143,7 +145,9 @@ def _rows(name: str, value: Any, kind: type[Row], short_for: str) -> list[Row]:
     rows = []
     for item in filter(None, value if isinstance(value, list) else [value]):
         given = item if isinstance(item, dict) else {short_for: item}
-        fields = {plain_key(k): v or "" for k, v in given.items() if plain_key(k) in kind.__struct_fields__}
+        fields = {
+            plain_key(k): v or "" for k, v in given.items() if plain_key(k) in kind.__dataclass_fields__
+        }
         if not all(isinstance(text, str) for text in fields.values()):
             raise ValueError(f"`{name}` must be a list of items such as `- {short_for}: NAME`.")
         rows.append(kind(**fields))

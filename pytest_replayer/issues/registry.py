@@ -3,15 +3,14 @@
 import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
-
-import msgspec
-from msgspec.structs import replace
 
 from pytest_replayer.base.errors import InputError, ReplayerError, did_you_mean, place
 from pytest_replayer.base.files import MB, read_text, write_atomic
 from pytest_replayer.base.masking import mask, mask_data
+from pytest_replayer.base.validation import without_defaults
 from pytest_replayer.base.yaml_read import MAX_YAML_BYTES, YamlMap, parse_yaml
 from pytest_replayer.cases.fields import plain_key
 from pytest_replayer.issues.model import CHOICES, Issue, choice, id_for, number_of, plain_id, read_issue
@@ -131,8 +130,8 @@ class Change:
         self._entries = entries
 
     def append(self, issue: Issue) -> None:
-        fields = msgspec.to_builtins(replace(issue, line=0))
-        self._entries.append(_stored({key: value for key, value in fields.items() if value}))
+        fields = vars(replace(issue, line=0))
+        self._entries.append({key: _stored(value) for key, value in fields.items() if value})
 
     def set(self, issue_id: str, **fields: Any) -> None:
         entry = self._entry(issue_id)
@@ -161,7 +160,9 @@ def _key(entry: Any, name: str) -> Any:
 
 
 def _stored(value: Any) -> Any:
-    return mask_data(msgspec.to_builtins(value))
+    if isinstance(value, list):
+        return [_stored(item) for item in value]
+    return mask_data(without_defaults(value))
 
 
 def _read_entries(text: str, path: Path) -> dict[str, Issue]:

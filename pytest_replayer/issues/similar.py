@@ -5,20 +5,20 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 
-from msgspec import Struct
-
-from pytest_replayer.base.text import fold
+from pytest_replayer.base.text import CJK, fold
 from pytest_replayer.issues.model import Affected, Issue
 
 # The share of the way to 1 that a common file or skill adds. It is small: most issues affect one file.
 SAME_PLACE = 0.1
 
-_WORD = re.compile(r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+|[<>=+]")
+_WORD = re.compile(rf"[{CJK}]|[^\W_{CJK}]+|[<>=+]")
 _FILLER = frozenset({"a", "an", "the", "的", "了"})
 
 
-class Match(Struct, frozen=True):
+@dataclass(frozen=True)
+class Match:
     id: str
     score: float
     title: str

@@ -1,38 +1,38 @@
 """From findings to the registry: each one joins the issue that it repeats, or becomes a new one."""
 
 from collections.abc import Collection, Iterable
+from dataclasses import asdict, dataclass, field, replace
 from typing import Literal
 
-import msgspec
-from msgspec import Struct
-from msgspec.structs import replace
-
 from pytest_replayer.base.errors import ServiceError
+from pytest_replayer.base.files import to_json
 from pytest_replayer.base.markdown import inline
 from pytest_replayer.base.masking import mask_data
 from pytest_replayer.base.text import one_line, printable, shorten
+from pytest_replayer.base.validation import validate
 from pytest_replayer.issues.model import Affected, FoundIn, Issue, choice
 from pytest_replayer.issues.registry import Registry
 from pytest_replayer.issues.similar import Index, Match, same_place, wording
 from pytest_replayer.llm.base import Model
 from pytest_replayer.llm.prompts import prompt
-from pytest_replayer.llm.shapes import ask
+from pytest_replayer.llm.shapes import Shaped, ask
 
 SHORTLIST = 8
 WORTH_SUGGESTING = 0.35
 
 
-class Finding(Struct, kw_only=True, omit_defaults=True):
+@dataclass(kw_only=True)
+class Finding:
     """`context`, `cause`, `steps` and `verify` are Markdown; the title and description are plain text."""
 
     title: str
     type: str
     severity: str = "P2-medium"
     description: str = ""
-    affects: list[Affected] = []
+    affects: list[Affected] = field(default_factory=list)
     context: str = ""
     cause: str = ""
-    steps: list[str] = []
+    steps: list[str] = field(default_factory=list)
     verify: str = ""
 
     @property
@@ -54,13 +54,15 @@ class Finding(Struct, kw_only=True, omit_defaults=True):
         return f"# {issue_id}: {inline(self.title)}\n{body}"
 
 
-class Triaged(Struct):
+@dataclass
+class Triaged:
     issue: Issue
     action: Literal["new", "merged", "reopened", "revised", "unchanged"]  # revised: by a corrected postmortem
-    suggestions: list[Match] = []  # possible duplicates of a new issue, where no model decided
+    # Possible duplicates of a new issue, where no model decided.
+    suggestions: list[Match] = field(default_factory=list)
 
 
-class _Decision(Struct):
+class _Decision(Shaped):
     reason: str
     duplicate_of: str
 
@@ -74,7 +76,7 @@ def triage(
     reserved: Collection[str] = (),
 ) -> list[Triaged]:
     """A model's fault is raised, and its finding is neither filed nor merged. Repeating the call is safe."""
-    found_in = msgspec.convert(mask_data(msgspec.to_builtins(found_in)), FoundIn)
+    found_in = validate(FoundIn, mask_data(asdict(found_in)))
     done = []
     for finding in map(cleaned, findings):
         with registry.locked():  # held while the model thinks, or two writers could file one fault twice
@@ -84,7 +86,7 @@ def triage(
 
 def cleaned(finding: Finding) -> Finding:
     """As it will be stored."""
-    finding = msgspec.convert(mask_data(msgspec.to_builtins(finding)), Finding)
+    finding = validate(Finding, mask_data(asdict(finding)))
     finding.title = one_line(printable(finding.title)) or "Untitled finding"
     finding.type, finding.severity = choice("type", finding.type), choice("severity", finding.severity)
     return finding
@@ -129,13 +131,13 @@ def _ask_which(model: Model, finding: Finding, shortlist: list[Issue]) -> Issue 
         description = shorten(item.description, 600)
         return {"title": item.title, "type": item.type, "affects": item.affects, "description": description}
 
-    listed = msgspec.json.encode([{"id": issue.id, **shown(issue)} for issue in shortlist]).decode()
+    listed = to_json([{"id": issue.id, **shown(issue)} for issue in shortlist]).decode()
     decision = ask(
         model,
         _Decision,
         prompt("pytest_replayer.issues", "prompts/duplicate.md"),
         f"Registered issues: {listed}",
-        f"New finding: {msgspec.json.encode(shown(finding)).decode()}",
+        f"New finding: {to_json(shown(finding)).decode()}",
     )
     if (named := decision.duplicate_of.strip().upper()) in ("", "NONE"):
         return None

@@ -1,22 +1,19 @@
 """Verdicts that were paid for once. A file each, written atomically, so that processes need no lock."""
 
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal
-
-import msgspec
-from msgspec.structs import replace
 
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.files import write_atomic
+from pytest_replayer.base.validation import Stored, read_record, write_record
 from pytest_replayer.judging.verdict import Verdict
 from pytest_replayer.transcripts.model import Usage
 
 _DECIDED = ("met", "not_met")
 
 
-class _Entry(msgspec.Struct):
-    format: Literal[1]
+class _Entry(Stored):
     verdict: Verdict
 
 
@@ -27,16 +24,16 @@ class VerdictCache:
 
     def get(self, key: str) -> Verdict | None:
         try:
-            verdict = msgspec.json.decode((self._folder / f"{key}.json").read_bytes(), type=_Entry).verdict
-        except (OSError, ValueError, msgspec.DecodeError, RecursionError):
+            verdict = read_record(self._folder / f"{key}.json", _Entry).verdict
+        except ReplayerError:
             return None
         return verdict if verdict.status in _DECIDED else None
 
     def put(self, key: str, verdict: Verdict) -> None:
         if verdict.status not in _DECIDED:
             return
-        entry = _Entry(1, replace(verdict, usage=Usage()))
+        entry = _Entry(verdict=replace(verdict, usage=Usage()))
         with suppress(ReplayerError, OSError):  # a read-only checkout costs requests, not verdicts
             if not self._ignore_file.exists():
                 write_atomic(self._ignore_file, "*\n")
-            write_atomic(self._folder / f"{key}.json", msgspec.json.encode(entry))
+            write_record(self._folder / f"{key}.json", entry)

@@ -5,10 +5,9 @@ import threading
 import tomllib
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from functools import partial
 from typing import Any
-
-from msgspec.structs import replace
 
 from pytest_replayer.base.errors import AuthError, ReplayerError
 from pytest_replayer.base.files import digest

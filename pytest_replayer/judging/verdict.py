@@ -1,15 +1,15 @@
 """The decision on one check."""
 
+from dataclasses import dataclass, field
 from typing import Literal
-
-from msgspec import Struct, field
 
 from pytest_replayer.transcripts.model import Usage
 
 Status = Literal["met", "not_met", "unknown", "error"]
 
 
-class Verdict(Struct, omit_defaults=True):
+@dataclass
+class Verdict:
     status: Status
     evidence: str = ""  # the agent's own words, or its call
     reason: str = ""

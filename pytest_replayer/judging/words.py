@@ -3,9 +3,8 @@
 import re
 from array import array
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
-
-from msgspec.structs import replace
 
 from pytest_replayer.base.text import lower_case, plain
 from pytest_replayer.transcripts.model import Message, Transcript

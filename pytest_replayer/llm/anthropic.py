@@ -4,8 +4,7 @@ import re
 from typing import Any
 from urllib.parse import quote
 
-from msgspec import Struct
-
+from pytest_replayer.base.validation import Validated
 from pytest_replayer.llm.base import Question
 from pytest_replayer.llm.remote import RemoteModel
 from pytest_replayer.llm.reply import Reply
@@ -18,17 +17,17 @@ MAX_TOKENS = 16_000  # required by the API, and thinking is paid from it too
 _NEXT_TURN = re.compile(r"(?=\n<user>\n)")
 
 
-class _Block(Struct):
+class _Block(Validated):
     type: str
     text: str = ""
 
 
-class _Stop(Struct):
+class _Stop(Validated):
     category: str | None = None
     explanation: str | None = None
 
 
-class Tokens(Struct):
+class Tokens(Validated):
     input_tokens: int | None = None
     output_tokens: int | None = None
     cache_read_input_tokens: int | None = None
@@ -41,7 +40,7 @@ class Tokens(Struct):
         return Usage(1, read, self.output_tokens or 0, cached)
 
 
-class _Message(Struct):
+class _Message(Validated):
     content: list[_Block] | None
     stop_reason: str | None = None
     stop_details: _Stop | None = None

@@ -1,14 +1,14 @@
 """The seam between the product and any model."""
 
+from dataclasses import dataclass
 from typing import Any, Protocol
-
-from msgspec import Struct
 
 from pytest_replayer.base.errors import ServiceError
 from pytest_replayer.transcripts.model import Usage
 
 
-class Question(Struct, frozen=True):
+@dataclass(frozen=True)
+class Question:
     """Ordered for a provider's prompt cache: what many questions share comes first."""
 
     instructions: str
@@ -17,7 +17,8 @@ class Question(Struct, frozen=True):
     schema: dict[str, Any]  # JSON Schema of the reply: closed objects, every property required, no $ref
 
 
-class Answer(Struct, frozen=True):
+@dataclass(frozen=True)
+class Answer:
     data: dict[str, Any]  # a JSON object; the caller checks that it says what was asked
     usage: Usage
 

@@ -9,12 +9,12 @@ import threading
 from pathlib import Path
 from typing import Any
 
-import msgspec
-from msgspec import Struct, field
+from pydantic import Field
 
 from pytest_replayer.base.errors import AuthError, ServiceError, SettingsError
 from pytest_replayer.base.masking import SECRET_VARIABLES, excerpt, mask
 from pytest_replayer.base.programs import run_program
+from pytest_replayer.base.validation import Validated
 from pytest_replayer.llm.anthropic import Tokens
 from pytest_replayer.llm.base import Answer, Question
 from pytest_replayer.llm.reply import SERVICE, TIMEOUT_SECONDS, TOO_LONG, ContextError, Reply
@@ -30,7 +30,7 @@ _LOGGED_OUT = re.compile(r"/login|not logged in|invalid api key|authentication_e
 _MENTION = re.compile(r"(?<![A-Za-z0-9@])@(?=\S)")
 
 
-class _Result(Struct):
+class _Result(Validated):
     subtype: str = "success"
     is_error: bool = False  # a failure of the API may come with the subtype `success`
     result: str | None = None
@@ -38,7 +38,7 @@ class _Result(Struct):
     structured_output: Any = None
     stop_reason: str | None = None
     api_error_status: int | None = None
-    usage: Tokens = field(default_factory=Tokens)
+    usage: Tokens = Field(default_factory=Tokens)
 
 
 class ClaudeCodeModel:
@@ -78,8 +78,8 @@ def _last_result(output: str) -> _Result | None:
         try:
             event = json.loads(line)
             if isinstance(event, dict) and event.get("type") == "result":
-                return msgspec.convert(event, _Result)
-        except (ValueError, msgspec.ValidationError, RecursionError):
+                return _Result.model_validate(event)
+        except (ValueError, RecursionError):
             continue
     return None
 

@@ -1,23 +1,24 @@
 """The Chat Completions format, and Ollama's own for the one thing that it alone can promise."""
 
+from dataclasses import replace
 from typing import Annotated, Any
 
-from msgspec import Meta, Struct
-from msgspec.structs import replace
+from pydantic import Field
 
 from pytest_replayer.base.errors import ServiceError
+from pytest_replayer.base.validation import Validated
 from pytest_replayer.llm.base import Question
 from pytest_replayer.llm.remote import RemoteModel
 from pytest_replayer.llm.reply import Reply
 from pytest_replayer.transcripts.model import Usage
 
 
-class _Part(Struct):
+class _Part(Validated):
     type: str = "text"
     text: str = ""
 
 
-class _Message(Struct):
+class _Message(Validated):
     content: str | list[_Part] | None = None
     refusal: str | None = None
 
@@ -28,28 +29,28 @@ class _Message(Struct):
         return self.content
 
 
-class _Choice(Struct):
+class _Choice(Validated):
     message: _Message | None = None
     finish_reason: str | None = None
 
 
-class _Details(Struct):
+class _Details(Validated):
     cached_tokens: int | None = None
 
 
-class _Usage(Struct):
+class _Usage(Validated):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
     prompt_tokens_details: _Details | None = None
 
 
-class _Completion(Struct):
-    choices: Annotated[list[_Choice], Meta(min_length=1)]
+class _Completion(Validated):
+    choices: Annotated[list[_Choice], Field(min_length=1)]
     usage: _Usage | None = None
     system_fingerprint: str | None = None
 
 
-class _OllamaChat(Struct):
+class _OllamaChat(Validated):
     message: _Message
     done_reason: str = ""
     prompt_eval_count: int = 0

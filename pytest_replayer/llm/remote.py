@@ -3,14 +3,15 @@
 import json
 import re
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from typing import Any, TypeVar
 
-import msgspec
-from msgspec.structs import replace
+from pydantic import ValidationError
 
 from pytest_replayer.base.errors import AuthError, ServiceError
 from pytest_replayer.base.http import Endpoint
 from pytest_replayer.base.masking import mask
+from pytest_replayer.base.validation import validate
 from pytest_replayer.llm.base import Answer, Question
 from pytest_replayer.llm.reply import TIMEOUT_SECONDS, TOO_LONG, ContextError, Reply
 from pytest_replayer.transcripts.model import Usage
@@ -51,8 +52,8 @@ class RemoteModel(ABC):
         """The response to a request, as `kind`."""
         response = self.endpoint.request("POST", path, body, repeatable=True, timeout=TIMEOUT_SECONDS)
         try:
-            return msgspec.convert(response.json(), kind, strict=False)
-        except (msgspec.ValidationError, UnicodeEncodeError):
+            return validate(kind, response.json())
+        except ValidationError:
             raise ServiceError(f"the judge's server sent no model reply: {response.excerpt}") from None
 
     def _exchange(self, question: Question) -> Reply:

@@ -2,9 +2,8 @@
 
 import json
 import re
+from dataclasses import dataclass
 from typing import Any
-
-from msgspec import Struct
 
 from pytest_replayer.base.errors import ServiceError
 from pytest_replayer.base.masking import excerpt
@@ -39,7 +38,8 @@ class ContextError(ServiceError):
         )
 
 
-class Reply(Struct, frozen=True):
+@dataclass(frozen=True)
+class Reply:
     text: str | None
     stop: str  # the stop reason, in the server's word
     usage: Usage

@@ -1,14 +1,27 @@
-"""A question whose reply must have the shape of a Struct."""
+"""A question whose reply must have a given shape."""
 
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
-import msgspec
-from msgspec import inspect
+from pydantic import ValidationError, ValidationInfo, field_validator
 
 from pytest_replayer.base.masking import mask, mask_data
+from pytest_replayer.base.validation import Validated, first_problem
 from pytest_replayer.llm.base import Model, Question, UnreadableReplyError
 
-Shape = TypeVar("Shape")
+
+class Shaped(Validated, json_schema_extra={"additionalProperties": False}):
+    """A model's reply, or a part of one. Every field is required."""
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _as_listed(cls, value: Any, info: ValidationInfo) -> Any:
+        """A word or number of a fixed list may come back in another letter case, or as text."""
+        wanted = cls.model_fields[info.field_name or ""].annotation
+        listed = get_args(wanted) if get_origin(wanted) is Literal else ()
+        return next((word for word in listed if str(word).lower() == str(value).strip().lower()), value)
+
+
+Shape = TypeVar("Shape", bound=Shaped)
 
 
 def ask(model: Model, shape: type[Shape], instructions: str, material: str, request: str) -> Shape:
@@ -20,39 +33,27 @@ def ask(model: Model, shape: type[Shape], instructions: str, material: str, requ
         return _reply(model, question, shape)
 
 
-def schema_of(shape: type) -> dict[str, Any]:
-    return _schema(inspect.type_info(shape))
-
-
-def read_as(shape: type[Shape], data: Any) -> Shape:
-    """Raises msgspec.ValidationError. A word of a fixed list may come back in another letter case."""
-    return msgspec.convert(_as_listed(data, inspect.type_info(shape)), shape, strict=False)
-
-
-def _as_listed(data: Any, info: inspect.Type) -> Any:
-    if isinstance(info, inspect.StructType) and isinstance(data, dict):
-        return data | {f.name: _as_listed(data[f.name], f.type) for f in info.fields if f.name in data}
-    if isinstance(info, inspect.ListType) and isinstance(data, list):
-        return [_as_listed(item, info.item_type) for item in data]
-    if isinstance(info, inspect.LiteralType) and isinstance(data, str):
-        return next((word for word in info.values if str(word).lower() == data.strip().lower()), data)
-    return data
+def schema_of(shape: type[Shaped]) -> dict[str, Any]:
+    schema = shape.model_json_schema()
+    return _inlined(schema, schema.pop("$defs", {}))
 
 
 def _reply(model: Model, question: Question, shape: type[Shape]) -> Shape:
     try:
-        return read_as(shape, mask_data(model.ask(question).data))
-    except msgspec.ValidationError as error:
-        raise UnreadableReplyError(f"{model.name} did not reply in the form asked for: {error}.") from None
+        return shape.model_validate(mask_data(model.ask(question).data))
+    except ValidationError as error:
+        raise UnreadableReplyError(
+            f"{model.name} did not reply in the form asked for: {first_problem(error)}."
+        ) from None
 
 
-def _schema(info: inspect.Type) -> dict[str, Any]:
-    """Closed objects and no `$ref`, as strict structured output demands."""
-    if isinstance(info, inspect.StructType):
-        fields = {field.name: _schema(field.type) for field in info.fields}
-        return {"type": "object", "properties": fields, "required": [*fields], "additionalProperties": False}
-    if isinstance(info, inspect.ListType):
-        return {"type": "array", "items": _schema(info.item_type)}
-    if isinstance(info, inspect.LiteralType):
-        return {"type": "integer" if isinstance(info.values[0], int) else "string", "enum": [*info.values]}
-    return {"type": "string"}
+def _inlined(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
+    """Without `$ref`, which not every server follows, and without our class names and docstrings."""
+    if "$ref" in schema:
+        schema = definitions[schema["$ref"].rpartition("/")[2]]
+    found = {key: value for key, value in schema.items() if key not in ("title", "description")}
+    if "items" in found:
+        found["items"] = _inlined(found["items"], definitions)
+    if "properties" in found:
+        found["properties"] = {name: _inlined(of, definitions) for name, of in found["properties"].items()}
+    return found

@@ -1,10 +1,8 @@
 """The only writer of the baseline: a person approves a review, and it becomes the next version."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import NoReturn
-
-from msgspec import Struct
-from msgspec.structs import replace
 
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.text import fold, one_line
@@ -17,13 +15,16 @@ from pytest_replayer.results.store import now
 TWO_CASES = "a new pattern needs replayable evidence from at least two cases"
 
 
-class Approval(Struct):
+@dataclass
+class Approval:
     baseline: Baseline
     written: bool  # False: this was approved before
-    left_out: list[str] = []  # parts of the review that it did not take, each with why
+    # Parts of the review that it did not take, each with why.
+    left_out: list[str] = field(default_factory=list)
 
 
-class Candidate(Struct):
+@dataclass
+class Candidate:
     """The groups of a review that have one name."""
 
     name: str
@@ -133,8 +134,7 @@ def _merged(old: list[Pattern], taken: list[Candidate], version: int) -> list[Pa
     """The taken runs leave the patterns that held them. All else is carried over, in its order."""
     moved = {each.identity for candidate in taken for each in candidate.evidence}
     patterns = {
-        fold(pattern.name): replace(
-            pattern,
+        fold(pattern.name): pattern.replace(
             members=[member for member in pattern.members if member.identity not in moved],
             samples=[sample for sample in pattern.samples if sample.identity not in moved],
         )

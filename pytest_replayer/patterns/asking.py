@@ -3,24 +3,25 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, TypeVar
 
-import msgspec
-from msgspec.structs import replace
+from pydantic import ValidationError
 
 from pytest_replayer.base.errors import AuthError, ServiceError
-from pytest_replayer.base.files import digest
+from pytest_replayer.base.files import digest, to_json
 from pytest_replayer.base.masking import mask, mask_data
 from pytest_replayer.base.text import shorten
+from pytest_replayer.base.validation import first_problem, validate
 from pytest_replayer.llm.base import Model, Question, UnreadableReplyError
 from pytest_replayer.llm.prompts import prompt
-from pytest_replayer.llm.shapes import read_as, schema_of
+from pytest_replayer.llm.shapes import Shaped, schema_of
 from pytest_replayer.patterns.evidence import Evidence, Pack
 from pytest_replayer.patterns.grouping import grounds_of
 from pytest_replayer.patterns.records import Attempt, Baseline
 from pytest_replayer.results.store import now
 
-T = TypeVar("T")
+T = TypeVar("T", bound=Shaped)
 
 ATTEMPTS = 2
 REPLY_CHARS = 2_000
@@ -66,7 +67,7 @@ class Shown:
             }
             for each in self.pack.evidence
         ]
-        return msgspec.json.encode({"approved_patterns": patterns, "runs": runs}).decode()
+        return to_json({"approved_patterns": patterns, "runs": runs}).decode()
 
 
 class Asker:
@@ -110,9 +111,9 @@ class Asker:
                 raise
             data = mask_data(answer.data)
             try:
-                reply = read_as(kind, data)
-            except msgspec.ValidationError as error:
-                problems = [f"it has the wrong shape: {shorten(str(error), 200)}"]
+                reply = validate(kind, data)
+            except ValidationError as error:
+                problems = [f"it has the wrong shape: {shorten(first_problem(error), 200)}"]
             else:
                 if not (problems := problems_of(reply)):
                     note("accepted", [], tokens=answer.usage.tokens)

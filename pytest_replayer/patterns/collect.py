@@ -2,9 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from functools import cache
-
-from msgspec import Struct
 
 from pytest_replayer.base.files import digest
 from pytest_replayer.cases.suite import Suite
@@ -26,19 +25,21 @@ Runs = list[tuple[Run, RunInfo]]
 Measured = dict[str, list[str]]  # per run, the case of each trial that passed or is evidence
 
 
-class Findings(Struct):
+@dataclass
+class Findings:
     evidence: list[Evidence]  # oldest first
     left_out: dict[str, int]  # trials, by why
     measured: Measured
 
 
-class _Conversation(Struct):
+@dataclass
+class _Conversation:
     run: str
     case: str
     number: int
     id: str
     outcome: Evidence | str = ERROR  # or why it is left out
-    false_misses: set[str] = set()
+    false_misses: set[str] = field(default_factory=set)
 
 
 def collect(runs: Runs, suite: Suite) -> Findings:
@@ -123,7 +124,8 @@ def _content(trial: Trial) -> str:
     return digest(trial.conversation, said)
 
 
-class _Today(Struct):
+@dataclass
+class _Today:
     """What the suite says of a case now."""
 
     injected: bool

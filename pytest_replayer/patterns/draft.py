@@ -9,11 +9,12 @@ from pytest_replayer.base.errors import InputError, ReplayerError, did_you_mean
 from pytest_replayer.base.files import read_text, write_atomic
 from pytest_replayer.base.masking import mask
 from pytest_replayer.base.text import one_line, shorten
+from pytest_replayer.base.validation import FORMAT
 from pytest_replayer.base.yaml_read import MAX_YAML_BYTES, YamlMap, parse_yaml
 from pytest_replayer.llm.prompts import prompt
 from pytest_replayer.patterns.evidence import Evidence, Pack, find_pack, scope_of
 from pytest_replayer.patterns.grouping import MAX_NAME_CHARS, grounds_of, verdict_for
-from pytest_replayer.patterns.records import FORMAT, Baseline, Cited, Group, Proposal
+from pytest_replayer.patterns.records import Baseline, Cited, Group, Proposal
 
 
 def write_draft(path: Path, packs: list[Pack], baseline: Baseline | None) -> None:
@@ -66,10 +67,10 @@ def read_draft(path: Path, packs: list[Pack]) -> list[tuple[Pack, Proposal, int]
         if pack.id in found:
             raise entry.error("pack", f"this pack is also on line {found[pack.id][2]}. Keep one of them.")
         groups = [
-            Group(mask(each.text("name")), mask(each.text("reason")), each.runs())
+            Group(name=mask(each.text("name")), reason=mask(each.text("reason")), runs=each.runs())
             for each in entry.entries("groups", ("name", "reason", "runs"))
         ]
-        found[pack.id] = pack, Proposal(verdict_for(groups), "", groups), entry.line
+        found[pack.id] = pack, Proposal(verdict=verdict_for(groups), reason="", groups=groups), entry.line
     if not found:
         raise top.error("packs", "the file names no pack. Start from one that `--draft` wrote.")
     return list(found.values())
@@ -113,5 +114,5 @@ class _Entry:
             for run, quote in item.items() if isinstance(item, dict) else [(item, "")]:
                 if not isinstance(run, str) or not isinstance(quote or "", str):
                     raise self.error("runs", 'write each run on a line of its own, as `RUN: "QUOTE"`.')
-                cited.append(Cited(run.strip(), mask(quote or "")))
+                cited.append(Cited(run=run.strip(), quote=mask(quote or "")))
         return cited

@@ -86,6 +86,9 @@ def _by_signature(baseline: Baseline, outside: list[Evidence]) -> Finding:
                 assigned[name].append(each.run)
             case _:
                 undecided.append(each.run)
-    signals = [Signal(pack.title, list(pack.by_run)) for pack in group_by_signature(unexplained)]
-    known = [Assigned(name, runs) for name, runs in sorted(assigned.items())]
-    return Finding(status_for(signals, undecided), "Decided by signatures alone.", known, signals, undecided)
+    signals = [
+        Signal(hypothesis=pack.title, runs=list(pack.by_run)) for pack in group_by_signature(unexplained)
+    ]
+    known = [Assigned(pattern=name, runs=runs) for name, runs in sorted(assigned.items())]
+    status, reason = status_for(signals, undecided), "Decided by signatures alone."
+    return Finding(status=status, reason=reason, assigned=known, signals=signals, undecided=undecided)

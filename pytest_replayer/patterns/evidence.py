@@ -2,10 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, Protocol
-
-from msgspec import Struct
 
 from pytest_replayer.base.errors import ReplayerError, did_you_mean
 from pytest_replayer.base.files import digest
@@ -19,7 +18,8 @@ class Occurrence(Protocol):
     conversation: str
 
 
-class Evidence(Struct, kw_only=True):
+@dataclass(kw_only=True)
+class Evidence:
     """One conversation that missed something in one case."""
 
     run: str  # RUN/CASE/TRIAL, where it was first stored
@@ -31,7 +31,7 @@ class Evidence(Struct, kw_only=True):
     verdict: Literal["missed", "mended"]
     signature: Signature
     failures: list[Failure]  # the first deviation leads
-    issues: list[str] = []
+    issues: list[str] = field(default_factory=list)
     hash: str = ""
 
     @property
@@ -44,7 +44,8 @@ class Evidence(Struct, kw_only=True):
         return self
 
 
-class Pack(Struct, dict=True):
+@dataclass
+class Pack:
     """Evidence that is reviewed together."""
 
     id: str

@@ -1,8 +1,7 @@
 """Approved patterns and candidates side by side, with all the runs that count towards each."""
 
 from collections import Counter, defaultdict
-
-from msgspec import Struct
+from dataclasses import dataclass
 
 from pytest_replayer.patterns.collect import Measured
 from pytest_replayer.patterns.evidence import (
@@ -21,14 +20,16 @@ PERIODS = 12
 _Stretches = list[tuple[list[str], Counter[str]]]
 
 
-class Period(Struct):
+@dataclass
+class Period:
     first_run: str
     last_run: str
     failed: int
     trials: int  # of the entry's own cases, so that a run of other cases does not look like a cure
 
 
-class Entry(Struct, kw_only=True):
+@dataclass(kw_only=True)
+class Entry:
     name: str
     since: int  # the version that approved it; 0 for a candidate
     reason: str

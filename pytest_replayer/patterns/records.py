@@ -1,32 +1,31 @@
 """What `patterns/` holds. Keys are only ever added, with a default, so that committed files keep opening."""
 
 from collections import defaultdict
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Literal
+from typing import Literal
 
-from msgspec import Meta, Struct
-
+from pytest_replayer.base.validation import Stored, Validated
+from pytest_replayer.llm.shapes import Shaped
 from pytest_replayer.patterns.evidence import Evidence
 from pytest_replayer.patterns.signature import Signature
-
-FORMAT = 1
 
 Verdict = Literal["match", "split", "abstain"]
 Status = Literal["stable", "drift", "abstain"]
 
 
-class Cited(Struct, forbid_unknown_fields=True):
+class Cited(Shaped, extra="forbid"):
     run: str
     quote: str  # from the run's grounds; one run of each case in a group needs one
 
 
-class Group(Struct, forbid_unknown_fields=True):
+class Group(Shaped, extra="forbid"):
     name: str
     reason: str
     runs: list[Cited]
 
 
-class Proposal(Struct, forbid_unknown_fields=True):
+class Proposal(Shaped, extra="forbid"):
     """How a pack divides into problems."""
 
     verdict: Verdict
@@ -34,7 +33,7 @@ class Proposal(Struct, forbid_unknown_fields=True):
     groups: list[Group]
 
 
-class Attempt(Struct, kw_only=True):
+class Attempt(Validated):
     at: str
     by: str  # a model, or a person
     status: Literal["accepted", "invalid", "failed"]  # `failed`: there was no reply to check
@@ -43,7 +42,7 @@ class Attempt(Struct, kw_only=True):
     tokens: int = 0
 
 
-class ReviewedPack(Struct, kw_only=True):
+class ReviewedPack(Validated):
     id: str
     title: str
     hash: str
@@ -53,8 +52,7 @@ class ReviewedPack(Struct, kw_only=True):
     proposal: Proposal | None  # None unless an attempt was accepted
 
 
-class Review(Struct, kw_only=True):
-    format: int = FORMAT
+class Review(Stored):
     id: str
     agent: str
     baseline: int  # the version that stood then; 0 for none
@@ -63,7 +61,8 @@ class Review(Struct, kw_only=True):
     packs: list[ReviewedPack] = []
 
 
-class Member(Struct):
+@dataclass
+class Member:
     """A run of an approved pattern: enough to know it again, and to count it when `results/` is gone."""
 
     run: str
@@ -77,20 +76,19 @@ class Member(Struct):
         return self.conversation, self.case
 
 
-class Pattern(Struct, kw_only=True):
+class Pattern(Validated):
     name: str
     reason: str
     since: int  # the version that first had it
     signatures: list[Signature]
     issues: list[str]
     samples: list[Evidence]
-    members: Annotated[list[Member], Meta(min_length=1)]
+    members: list[Member]
 
 
-class Baseline(Struct, kw_only=True, dict=True):
+class Baseline(Stored):
     """One approved version. It holds every pattern, and is never rewritten."""
 
-    format: int = FORMAT
     agent: str
     version: int
     supersedes: int | None
@@ -131,19 +129,19 @@ class Baseline(Struct, kw_only=True, dict=True):
         return names
 
 
-class Assigned(Struct, forbid_unknown_fields=True):
+class Assigned(Shaped, extra="forbid"):
     pattern: str
     runs: list[str]
 
 
-class Signal(Struct, forbid_unknown_fields=True):
+class Signal(Shaped, extra="forbid"):
     """Runs that no approved pattern explains."""
 
     hypothesis: str
     runs: list[str]
 
 
-class Finding(Struct, forbid_unknown_fields=True):
+class Finding(Shaped, extra="forbid"):
     status: Status
     reason: str
     assigned: list[Assigned]
@@ -151,10 +149,9 @@ class Finding(Struct, forbid_unknown_fields=True):
     undecided: list[str]
 
 
-class Assessment(Struct, kw_only=True):
+class Assessment(Stored):
     """One drift check. Without a finding it is only a record of attempts, and covers nothing."""
 
-    format: int = FORMAT
     id: str
     agent: str
     baseline: int

@@ -47,7 +47,7 @@ def group_data(pack: Pack, baseline: Baseline | None, *, whole: bool) -> dict[st
         "cases": cases_of(pack.evidence),
         "runs": list(pack.by_run),
         "scope": scope_of(pack.evidence),
-        **{name: getattr(signature, name) for name in signature.__struct_fields__},
+        **{name: getattr(signature, name) for name in signature.__dataclass_fields__},
         "hash": hash_of(pack.evidence),
         "patterns": sorted(set(map(baseline.holder, pack.evidence)) - {""}) if baseline else [],
     }

@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from pytest_replayer.base.errors import InputError
 from pytest_replayer.base.masking import mask
 from pytest_replayer.patterns.asking import Asker, Shown
@@ -81,14 +79,13 @@ class Reviewer:
 
 def _unfolded(proposal: Proposal, shown: Shown) -> Proposal:
     groups = [
-        replace(
-            group,
+        group.replace(
             runs=[
-                Cited(run, "" if index else cited.quote)
+                Cited(run=run, quote="" if index else cited.quote)
                 for cited in group.runs
                 for index, run in enumerate(shown.stands_for[cited.run])
-            ],
+            ]
         )
         for group in proposal.groups
     ]
-    return replace(proposal, groups=groups)
+    return proposal.replace(groups=groups)

@@ -1,9 +1,8 @@
 """Where a trial first went wrong, in words that the same fault in another case would share."""
 
 import re
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
-
-from msgspec import Struct
 
 from pytest_replayer.base.files import digest
 from pytest_replayer.base.masking import mask
@@ -26,7 +25,8 @@ _QUESTION = re.compile(r"\?(?![\w=&])|？")
 _AT_CALL, _CALL_LEFT_OUT, _IN_ANSWER, _AFTERWARDS = range(4)
 
 
-class Signature(Struct, frozen=True, dict=True):
+@dataclass(frozen=True)
+class Signature:
     """Runs that share one are worth reading together. It does not prove that they share a cause."""
 
     agent: str
@@ -44,7 +44,8 @@ class Signature(Struct, frozen=True, dict=True):
         return f"{self.expected}: {self.instead}"
 
 
-class Failure(Struct, frozen=True):
+@dataclass(frozen=True)
+class Failure:
     """A checkbox that was missed, if only until a follow-up."""
 
     key: str
@@ -54,7 +55,8 @@ class Failure(Struct, frozen=True):
     mended: bool
 
 
-class Deviation(Struct, frozen=True):
+@dataclass(frozen=True)
+class Deviation:
     signature: Signature
     failure: Failure
 

@@ -6,25 +6,21 @@ from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
-import msgspec
-
 from pytest_replayer.base.errors import InputError, ReplayerError, did_you_mean, place
 from pytest_replayer.base.files import MB, digest, read_text
-from pytest_replayer.patterns.records import FORMAT, Assessment, Baseline, Review
-from pytest_replayer.results.store import write_record
+from pytest_replayer.base.validation import Stored, parse_record, write_record
+from pytest_replayer.patterns.records import Assessment, Baseline, Review
 from pytest_replayer.settings import Settings
 
 MAX_BYTES = 200 * MB
 
-T = TypeVar("T")
 Record = TypeVar("Record", Baseline, Review, Assessment)
 
 _VERSION = re.compile(r"v([1-9]\d*)\.json")
 _RESTORE = "Restore it from git."
 
 
-class _Head(msgspec.Struct):
-    format: int
+class _Head(Stored):
     agent: str
 
 
@@ -69,6 +65,8 @@ class Store:
         held = [each for p in baseline.patterns for each in (p.name, *(m.identity for m in p.members))]
         if len(held) != len(set(held)):
             raise InputError(path, None, f"it holds a run or a pattern twice. {_RESTORE}")
+        if not all(pattern.members for pattern in baseline.patterns):
+            raise InputError(path, None, f"the file is damaged (a pattern has no runs). {_RESTORE}")
         return baseline
 
     def review(self, start: str = "") -> Review | None:
@@ -96,7 +94,7 @@ class Store:
         head, text = _read_head(path)
         if head.agent != self.agent:
             raise InputError(path, None, f"it belongs to the agent `{head.agent}`. Move it back.")
-        record = _decode(text, kind, path)
+        record = parse_record(text, path, kind, _RESTORE)
         if self.path(record) != path:
             raise InputError(path, None, f"its content is that of {self.path(record).name}. {_RESTORE}")
         return record
@@ -104,16 +102,4 @@ class Store:
 
 def _read_head(path: Path) -> tuple[_Head, str]:
     text = read_text(path, MAX_BYTES)
-    head = _decode(text, _Head, path)
-    if head.format > FORMAT:
-        raise InputError(path, None, f"it has format {head.format}. Upgrade pytest-replayer to read it.")
-    return head, text
-
-
-def _decode(text: str, kind: type[T], path: Path) -> T:
-    try:
-        return msgspec.json.decode(text, type=kind)
-    except (msgspec.DecodeError, RecursionError) as error:
-        byte = re.search(r"\(byte (\d+)\)", str(error))
-        line = text.encode().count(b"\n", 0, int(byte[1])) + 1 if byte else None
-        raise InputError(path, line, f"the file is damaged ({error}). {_RESTORE}") from None
+    return parse_record(text, path, _Head, _RESTORE), text

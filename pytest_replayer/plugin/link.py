@@ -12,9 +12,9 @@ from functools import cache
 from queue import SimpleQueue
 from typing import Any, get_type_hints
 
-import msgspec
-
 from pytest_replayer.base.errors import ReplayerError
+from pytest_replayer.base.files import to_json
+from pytest_replayer.base.validation import validate_json
 from pytest_replayer.plugin.manifest import Manifest
 from pytest_replayer.results.records import CaseResult, Trial, TrialHead
 from pytest_replayer.run.ledger import Ledger, Plan
@@ -34,10 +34,10 @@ class RemoteLedger:
         self._send(0, "manifest", manifest)
 
     def plan(self) -> Plan:
-        return msgspec.json.decode(self._ask("plan"), type=Plan)
+        return validate_json(Plan, self._ask("plan"))
 
     def earlier_trials(self, case: str) -> list[TrialHead]:
-        return msgspec.json.decode(self._ask("earlier_trials", case), type=list[TrialHead])
+        return validate_json(list[TrialHead], self._ask("earlier_trials", case))
 
     def begin_turn(self, case: str, doing: str) -> None:
         self._ask("begin_turn", case, doing)
@@ -71,7 +71,7 @@ class RemoteLedger:
         return result
 
     def _send(self, call: int, method: str, *arguments: object) -> None:
-        message = call, method, msgspec.json.encode(arguments)
+        message = call, method, to_json(arguments)
         try:
             with self._sending:
                 self._channel.send(message)
@@ -99,13 +99,13 @@ class LedgerServer:
             return self._hold(0, gone=True)
         call, method, data = message
         if method == "manifest":
-            return self._collected(msgspec.json.decode(data, type=tuple[Manifest])[0])
+            return self._collected(validate_json(tuple[Manifest], data)[0])
         if method == "acquire_judge":
             return threading.Thread(target=self._acquire, args=(call,), daemon=True).start()
         if method == "release_judge":
             self._hold(-1)
         try:
-            result = getattr(self._ledger(), method)(*_decoder(method).decode(data))
+            result = getattr(self._ledger(), method)(*validate_json(_parameters(method), data))
         except ReplayerError as error:
             return self._reply(call, str(error), None)
         return self._reply(call, "", result)
@@ -126,10 +126,10 @@ class LedgerServer:
     def _reply(self, call: int, error: str, result: object) -> None:
         if call:
             with self._lock, suppress(OSError):
-                self._channel.send((call, error, msgspec.json.encode(result)))
+                self._channel.send((call, error, to_json(result)))
 
 
 @cache
-def _decoder(method: str) -> "msgspec.json.Decoder[Any]":
+def _parameters(method: str) -> Any:
     *parameters, _ = get_type_hints(getattr(Ledger, method)).values()
-    return msgspec.json.Decoder(tuple[*parameters])  # type: ignore[valid-type]
+    return tuple[*parameters]  # type: ignore[valid-type]

@@ -1,9 +1,9 @@
 """What collection tells the process that controls the run."""
 
-from msgspec import Struct
+from pytest_replayer.base.validation import Validated
 
 
-class Manifest(Struct, kw_only=True):
+class Manifest(Validated):
     suite: str  # the `cases` folder, relative to pytest's root
     nodes: dict[str, str]  # the selected cases' ids, by node id
     judged: list[str]  # those that cannot run without a judge

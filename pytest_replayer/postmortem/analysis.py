@@ -3,12 +3,12 @@
 import re
 import tomllib
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-
-from msgspec import Struct
 
 from pytest_replayer.base.markdown import inline
 from pytest_replayer.base.text import fold, is_chinese, one_line, printable, shorten
+from pytest_replayer.base.validation import Validated
 from pytest_replayer.cases.model import Case, Checkbox
 from pytest_replayer.issues.model import Affected
 from pytest_replayer.issues.triage import Finding, cleaned
@@ -29,16 +29,17 @@ MAX_BROKEN_TOOLS = 5
 _CHECKABLE_NAME = re.compile(r"\w[\w.:/-]{0,99}")
 
 
-class Box(Struct, omit_defaults=True):
+@dataclass
+class Box:
     """A checkbox of the draft."""
 
     text: str
-    lines: list[str] = []
-    findings: list[str] = []  # the keys of those that explain a miss
-    issues: list[str] = []  # registered issues that it is already tied to
+    lines: list[str] = field(default_factory=list)
+    findings: list[str] = field(default_factory=list)  # the keys of those that explain a miss
+    issues: list[str] = field(default_factory=list)  # registered issues that it is already tied to
 
 
-class Analysis(Struct, kw_only=True):
+class Analysis(Validated):
     facts: Facts
     cause: Cause | None
     scores: list[Score]
@@ -49,7 +50,8 @@ class Analysis(Struct, kw_only=True):
     notes: list[str]
 
 
-class Missed(Struct):
+@dataclass
+class Missed:
     """A person's checkbox that a stored trial did not meet unaided."""
 
     box: Checkbox

@@ -3,14 +3,13 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
-
-from msgspec import Struct
 
 from pytest_replayer.base.text import fold
 from pytest_replayer.llm.base import Model
 from pytest_replayer.llm.prompts import prompt
-from pytest_replayer.llm.shapes import ask
+from pytest_replayer.llm.shapes import Shaped, ask
 from pytest_replayer.postmortem import terms
 from pytest_replayer.postmortem.cues import cued, cues, narrow
 from pytest_replayer.transcripts.model import Transcript
@@ -29,14 +28,15 @@ class Said(NamedTuple):
     answer: str  # the agent's, to which this replies; a sentence copied from it is not the person's
 
 
-class Cause(Struct, frozen=True):
+@dataclass(frozen=True)
+class Cause:
     text: str
     where: str  # how we know it, to follow "From …"
     core: str  # the part of the text that names it
     of_case: bool = False  # an existing case gave it, and has checkboxes for it
 
 
-class _Pick(Struct):
+class _Pick(Shaped):
     quote: str
 
 

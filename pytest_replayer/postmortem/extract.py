@@ -3,10 +3,8 @@
 import json
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Any
-
-from msgspec import Struct
-from msgspec.structs import replace
 
 from pytest_replayer.base.text import fold, shorten
 from pytest_replayer.postmortem.cues import cued
@@ -25,7 +23,8 @@ _NOTHING = re.compile(
 )
 
 
-class ToolUse(Struct):
+@dataclass
+class ToolUse:
     name: str
     calls: int = 0
     failed: int = 0
@@ -35,7 +34,8 @@ class ToolUse(Struct):
     error: str = ""  # what the last failed call returned
 
 
-class Coverage(Struct):
+@dataclass
+class Coverage:
     source: str
     state: str
 
@@ -44,7 +44,8 @@ class Coverage(Struct):
         return self.state.startswith("read")
 
 
-class Facts(Struct):
+@dataclass
+class Facts:
     prompt: str
     first_answer: str
     last_answer: str

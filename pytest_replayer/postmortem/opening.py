@@ -1,6 +1,6 @@
 """The request, which people often make over several messages."""
 
-from msgspec.structs import replace
+from dataclasses import replace
 
 from pytest_replayer.postmortem.cause import Said, find_cause
 from pytest_replayer.postmortem.cues import cued

@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from pytest_replayer.base.files import digest
 from pytest_replayer.cases import layout
 from pytest_replayer.postmortem import report
@@ -24,7 +22,7 @@ def find_place(
             old = record.inputs
             may_have_grown = workspace and old.workspace == workspace
             if (may_have_grown or old.messages == len(transcript.messages)) and continues(old, transcript):
-                return case_id, replace(record, case=case_id)
+                return case_id, record.replace(case=case_id)
     return next(case_id for case_id in ids if _is_free(folder / case_id)), None
 
 

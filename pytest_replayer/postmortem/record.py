@@ -3,19 +3,15 @@
 import datetime
 from pathlib import Path
 
-from msgspec import Struct
-from msgspec.structs import replace
-
+from pytest_replayer.base.validation import Stored, Validated, read_record
 from pytest_replayer.postmortem.analysis import Analysis, Missed
 from pytest_replayer.postmortem.cause import Cause
-from pytest_replayer.results.records import FORMAT
-from pytest_replayer.results.store import read_record
-from pytest_replayer.transcripts.model import Transcript
+from pytest_replayer.results.records import StoredTranscript
 
 FILE = "postmortem.json"
 
 
-class Inputs(Struct, kw_only=True):
+class Inputs(Validated):
     """All that the analysis rests on beside the conversation's text."""
 
     conversation: str  # a hash
@@ -32,8 +28,7 @@ class Inputs(Struct, kw_only=True):
     def combined_with(self, later: "Inputs") -> "Inputs":
         """A rerun adds to what is known. What it leaves out is not forgotten."""
         repeated = later.given is None or later.given == self.given
-        return replace(
-            self,
+        return self.replace(
             conversation=later.conversation,
             messages=later.messages,
             report=later.report or self.report,
@@ -43,8 +38,7 @@ class Inputs(Struct, kw_only=True):
         )
 
 
-class Record(Struct, kw_only=True):
-    format: int = FORMAT
+class Record(Stored):
     case: str
     date: datetime.date
     finished: bool = False
@@ -56,7 +50,7 @@ class Record(Struct, kw_only=True):
     links: dict[str, str] = {}  # a finding's key: its issue
     # Per file, entry, issue and finding: hashes of what we wrote there. Anything else is a person's edit.
     written: dict[str, list[str]] = {}
-    transcript: Transcript  # abridged
+    transcript: StoredTranscript  # abridged
 
 
 def load_record(folder: Path) -> Record | None:

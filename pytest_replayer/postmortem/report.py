@@ -6,7 +6,6 @@ from typing import Any
 
 from jinja2 import StrictUndefined, Template, TemplateError
 from jinja2.sandbox import SandboxedEnvironment
-from msgspec.structs import asdict
 
 from pytest_replayer.base import markdown
 from pytest_replayer.base.errors import InputError
@@ -63,7 +62,7 @@ def _escaped(value: object) -> object:
 
 def _variables(record: Record) -> dict[str, Any]:
     analysis, cause = record.analysis, record.analysis.cause
-    return asdict(analysis.facts) | {
+    return vars(analysis.facts) | {
         "case": record.case,
         "date": record.date,
         "workspace": record.inputs.workspace,
@@ -74,9 +73,7 @@ def _variables(record: Record) -> dict[str, Any]:
         "root_cause_from": cause.where if cause else "",
         "scores": analysis.scores,
         "mean": mean(analysis.scores),
-        "findings": [
-            asdict(f) | {"issue": record.links.get(key, "")} for key, f in analysis.findings.items()
-        ],
+        "findings": [vars(f) | {"issue": record.links.get(key, "")} for key, f in analysis.findings.items()],
         "check": _Markdown(record.check),
         "notes": [_Markdown(note) for note in notes(record)],
     }

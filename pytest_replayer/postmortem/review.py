@@ -1,8 +1,7 @@
 """The five scores, and the faults that only a model can see. What it cannot quote is thrown away."""
 
+from dataclasses import dataclass
 from typing import Literal
-
-from msgspec import Struct
 
 from pytest_replayer.base.text import count, fold, shorten
 from pytest_replayer.issues.model import Severity, Type
@@ -10,7 +9,7 @@ from pytest_replayer.judging import material
 from pytest_replayer.judging.quotes import Quotable
 from pytest_replayer.llm.base import Model
 from pytest_replayer.llm.prompts import prompt
-from pytest_replayer.llm.shapes import ask
+from pytest_replayer.llm.shapes import Shaped, ask
 from pytest_replayer.postmortem.cause import Cause
 from pytest_replayer.postmortem.extract import Facts
 from pytest_replayer.transcripts.model import Transcript
@@ -18,20 +17,21 @@ from pytest_replayer.transcripts.model import Transcript
 MAX_FINDINGS = 5
 
 
-class Score(Struct):
+@dataclass
+class Score:
     name: str
     value: int | None  # None: not scored
     reason: str
     quote: str = ""  # the model's evidence; a score by code has none
 
 
-class _Mark(Struct):
+class _Mark(Shaped):
     quote: str
     reason: str
     score: Literal[1, 2, 3, 4, 5]
 
 
-class Proposal(Struct):
+class Proposal(Shaped):
     quote: str
     title: str
     type: Type
@@ -43,7 +43,7 @@ class Proposal(Struct):
     hint: str
 
 
-class Review(Struct):
+class Review(Shaped):
     root_cause: _Mark
     evidence: _Mark
     causal_chain: _Mark

@@ -8,6 +8,7 @@ from typing import Any
 from pytest_replayer.base.errors import InputError, ReplayerError, place
 from pytest_replayer.base.files import digest, read_text, write_atomic
 from pytest_replayer.base.text import shorten
+from pytest_replayer.base.validation import write_record
 from pytest_replayer.base.yaml_edit import editing, entries_under, remove_leftovers, styled
 from pytest_replayer.base.yaml_read import MAX_YAML_BYTES
 from pytest_replayer.cases import layout
@@ -20,7 +21,6 @@ from pytest_replayer.llm.base import Model
 from pytest_replayer.postmortem import report
 from pytest_replayer.postmortem.draft import draft_text
 from pytest_replayer.postmortem.record import FILE, Record
-from pytest_replayer.results.store import write_record
 from pytest_replayer.settings import Settings
 
 

@@ -2,16 +2,15 @@
 
 import datetime
 from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-
-from msgspec import Struct
-from msgspec.structs import replace
 
 from pytest_replayer.base.errors import ReplayerError, place
 from pytest_replayer.base.files import digest
 from pytest_replayer.base.masking import mask
 from pytest_replayer.base.text import shorten
+from pytest_replayer.base.validation import write_record
 from pytest_replayer.base.yaml_edit import locked
 from pytest_replayer.cases.model import today
 from pytest_replayer.cases.suite import Suite, check_id
@@ -29,23 +28,23 @@ from pytest_replayer.postmortem.review import Score, mean
 from pytest_replayer.postmortem.saving import Filing
 from pytest_replayer.results.labels import load_labels
 from pytest_replayer.results.records import AgentInfo, Trial
-from pytest_replayer.results.store import write_record
 from pytest_replayer.run.project import Project
 from pytest_replayer.run.sources import Source, ask_once, read_source
 from pytest_replayer.transcripts.model import Transcript
 
 
-class PostmortemResult(Struct, kw_only=True):
+@dataclass(kw_only=True)
+class PostmortemResult:
     case_id: str
     workspace: str = ""
     score: float | None = None  # the mean, if all five are scored
-    scores: list[Score] = []
+    scores: list[Score] = field(default_factory=list)
     root_cause: str = ""
     check: str = ""  # how the draft fared against the first answer
     useless: bool = False  # the first answer would pass it
-    issues: list[Triaged] = []
-    written: list[Path] = []
-    warnings: list[str] = []  # they never quote the conversation
+    issues: list[Triaged] = field(default_factory=list)
+    written: list[Path] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)  # they never quote the conversation
 
 
 def run_postmortem(
@@ -130,7 +129,7 @@ def revise_postmortem(
         assert earlier
         if correction in ("", *earlier.inputs.corrections[-1:]):
             return None
-        inputs = replace(earlier.inputs, corrections=[*earlier.inputs.corrections, correction])
+        inputs = earlier.inputs.replace(corrections=[*earlier.inputs.corrections, correction])
         transcript = earlier.transcript
         if source and continues(earlier.inputs, whole := _conversation(project, source)):
             transcript = whole
@@ -192,7 +191,7 @@ def _carry_out(
         if earlier and record and _approved(suite, case_id):
             record = None
             warnings.append(f"{case_id} is approved, so nothing was revised. Edit its expected.md yourself.")
-        current = replace(record, case=case_id) if record else earlier
+        current = record.replace(case=case_id) if record else earlier
         assert current
         filing = Filing(current, project.settings, project.issues)
         if record:

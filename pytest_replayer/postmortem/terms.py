@@ -7,13 +7,13 @@ from importlib.resources import files
 from itertools import islice
 
 from pytest_replayer.base.masking import MASK
-from pytest_replayer.base.text import find_words, is_cjk, plain
+from pytest_replayer.base.text import CJK, find_words, is_cjk, plain
 from pytest_replayer.cases.model import find_value
 from pytest_replayer.postmortem.cues import cues
 
 MAX_TERMS = 40
 
-_TOKEN = re.compile(r"[^\W_\u3040-\u9fff](?:[.:-]?[^\W\u3040-\u9fff])*|[\u3040-\u9fff]+")
+_TOKEN = re.compile(rf"[^\W_{CJK}](?:[.:-]?[^\W{CJK}])*|[{CJK}]+")
 _IDENTIFIER = re.compile(r"[a-z][A-Z]|[A-Z]{3}|_|[A-Za-z]\S*\d|^\d{5,}$|[a-z]{2}\.[a-z]{2}")
 _ENDING = re.compile(r"(?<=\w{4})(?:ations?|ing|ed|es|ly|[es])$")
 

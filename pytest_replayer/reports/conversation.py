@@ -1,9 +1,8 @@
 """A conversation as the steps that a person reads, whole or shortened."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Literal
-
-from msgspec import Struct, structs
 
 from pytest_replayer.base.text import count
 from pytest_replayer.transcripts.model import Message, Transcript
@@ -16,7 +15,8 @@ MAX_ASIDE_CHARS = 3_000
 _CHARS_PER_STEP = 150  # what its frame costs, so that thousands of empty calls count too
 
 
-class Step(Struct):
+@dataclass
+class Step:
     kind: Kind
     label: str  # who speaks, or the tool's name
     text: str = ""  # for a call, its result
@@ -28,7 +28,7 @@ class Step(Struct):
         return self.kind in ("aside", "call")
 
     def clipped(self, limit: int) -> "Step":
-        return structs.replace(self, text=clip(self.text, limit), arguments=clip(self.arguments, limit))
+        return replace(self, text=clip(self.text, limit), arguments=clip(self.arguments, limit))
 
 
 def steps_of(transcript: Transcript) -> list[Step]:

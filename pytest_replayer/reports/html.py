@@ -1,11 +1,11 @@
 """`report.html`: a run as one self-contained page."""
 
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
 import jinja2
 from markupsafe import Markup
-from msgspec import Struct
 
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.text import count, printable, shorten
@@ -28,12 +28,13 @@ _MARKS = {"met": "✓", "missed": "✕", "excused": "–", "undecided": "?"}
 _VIEWPORT = '<meta name="viewport" content="width=device-width, initial-scale=1">'
 
 
-class _Shown(Struct):
+@dataclass
+class _Shown:
     """The parts of the page that belong to cases."""
 
-    rows: list[str] = []
-    sections: list[str] = []
-    anchors: dict[str, str] = {}
+    rows: list[str] = field(default_factory=list)
+    sections: list[str] = field(default_factory=list)
+    anchors: dict[str, str] = field(default_factory=dict)
     conversations: int = 0
     complete: bool = True
 

@@ -1,6 +1,6 @@
 """`summary.md`: a run for a pull request or a CI job's page."""
 
-from msgspec import Struct
+from dataclasses import dataclass, field
 
 from pytest_replayer.base.markdown import code, inline
 from pytest_replayer.base.text import count, shorten
@@ -15,14 +15,15 @@ _CUT = "_Cut to fit. The run's `report.html` and `summary.json` have more._"
 _MORE_BYTES = 30  # room for a list's closing "and 1,234 more"
 
 
-class _Part(Struct):
+@dataclass
+class _Part:
     """A list that may lose its end. Without lines it is left out, unless it is `named`."""
 
     head: str
     total: int
     named: bool = False
     foot: str = ""
-    lines: list[str] = []
+    lines: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
         if not self.lines:

@@ -2,9 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import Literal
-
-from msgspec import Struct, structs
 
 from pytest_replayer.base.text import count, duration
 from pytest_replayer.reports.wording import (
@@ -39,7 +38,8 @@ _TOPICS: dict[str, tuple[str, Tone]] = {
 }
 
 
-class Item(Struct, frozen=True):
+@dataclass(frozen=True)
+class Item:
     case: str
     text: str = ""  # the checkbox; empty for the case as a whole
     remark: str = ""
@@ -47,13 +47,15 @@ class Item(Struct, frozen=True):
     alike: int = 0  # further cases with the same error, or skipped for the same reason
 
 
-class Topic(Struct, frozen=True):
+@dataclass(frozen=True)
+class Topic:
     title: str
     tone: Tone
     items: list[Item]
 
 
-class Overview(Struct, frozen=True):
+@dataclass(frozen=True)
+class Overview:
     tone: Tone
     headline: str
     problems: list[str]  # what is wrong with the run as a whole
@@ -97,9 +99,7 @@ def _without_repeats(items: list[Item]) -> list[Item]:
     for item in items:
         groups.setdefault((item.text, item.why), []).append(item)
     return [
-        structs.replace(first, remark=f"and {count(len(rest), 'more case')}", alike=len(rest))
-        if rest
-        else first
+        replace(first, remark=f"and {count(len(rest), 'more case')}", alike=len(rest)) if rest else first
         for first, *rest in groups.values()
     ]
 

@@ -6,17 +6,15 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from msgspec import Struct
-
 from pytest_replayer.base.errors import ReplayerError
-from pytest_replayer.results.records import FORMAT, CaseResult
-from pytest_replayer.results.store import Results, read_record, write_record
+from pytest_replayer.base.validation import Stored, read_record, write_record
+from pytest_replayer.results.records import CaseResult
+from pytest_replayer.results.store import Results
 
 RUNS_TO_LOOK_BACK = 5
 
 
-class _File(Struct):
-    format: int = FORMAT
+class _File(Stored):
     agents: dict[str, dict[str, float]] = {}
 
 

@@ -6,16 +6,22 @@ Results are not kept in git, so the conversation behind a label is copied to `ca
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import msgspec
-from msgspec import Meta, Struct
+from pydantic import Field, ValidationError
 
 from pytest_replayer.base.errors import InputError
 from pytest_replayer.base.files import digest, read_text
+from pytest_replayer.base.validation import (
+    FORMAT,
+    Stored,
+    Validated,
+    check_format,
+    read_record,
+    without_defaults,
+    write_record,
+)
 from pytest_replayer.base.yaml_read import MAX_YAML_BYTES, YamlMap, parse_yaml
 from pytest_replayer.judging.verdict import Status
-from pytest_replayer.results.records import FORMAT
-from pytest_replayer.results.store import read_record, write_record
-from pytest_replayer.transcripts.model import Transcript
+from pytest_replayer.results.records import StoredTranscript
 
 FILE = "labels.yaml"
 EXHIBITS = "_labels"
@@ -23,7 +29,7 @@ EXHIBITS = "_labels"
 Decision = Literal["met", "not_met"]
 
 
-class Label(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+class Label(Validated, extra="forbid"):
     case: str
     checkbox: str  # its text
     label: Decision  # the person's verdict
@@ -38,7 +44,7 @@ class Label(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True
     verdict_reason: str = ""
     judge: str = ""  # who gave that verdict; empty where code did
     checks: list[str] = []  # the checkbox's `judge:` and `never judge:` lines at the time
-    exhibit: Annotated[str, Meta(pattern=r"^[0-9a-f]*$")] = ""  # names its file in `_labels/`
+    exhibit: Annotated[str, Field(pattern=r"^[0-9a-f]*$")] = ""  # names its file in `_labels/`
 
     @property
     def checkbox_id(self) -> tuple[str, str, int, str]:
@@ -55,13 +61,12 @@ class Label(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True
         return self.verdict == "not_met" and self.label == "met"
 
 
-class Exhibit(Struct, kw_only=True):
+class Exhibit(Stored):
     """All that a judge needs to be asked again."""
 
-    format: int = FORMAT
     root_cause: str
     evidence_chain: str
-    transcript: Transcript
+    transcript: StoredTranscript
 
 
 def load_labels(cases_dir: Path) -> list[Label]:
@@ -88,9 +93,9 @@ def save_label(cases_dir: Path, label: Label) -> Label | None:
         with editing(path, lambda: {"format": FORMAT}) as document:
             entries = entries_under(document, "labels")
             for index in same:
-                entries[index] = styled(msgspec.to_builtins(label))
+                entries[index] = styled(without_defaults(label))
             if not same:
-                entries.append(styled(msgspec.to_builtins(label)))
+                entries.append(styled(without_defaults(label)))
     return stored[same[0]][0] if same else None
 
 
@@ -117,9 +122,7 @@ def _read_labels(path: Path) -> list[tuple[Label, int]]:
         return []
     if not isinstance(data, YamlMap) or data.keys() - {"labels"} != {"format"}:
         raise InputError(path, 1, f"the file must hold `format: {FORMAT}` and a list under `labels:`.")
-    if data["format"] != str(FORMAT):
-        problem = f"it has format {data['format']}. Upgrade pytest-replayer to read it."
-        raise InputError(path, data.lines.get("format"), problem)
+    check_format(path, data["format"], data.lines.get("format"))
     entries = data.get("labels") or []
     if not isinstance(entries, list) or not all(isinstance(entry, YamlMap) for entry in entries):
         raise InputError(
@@ -133,12 +136,11 @@ def _read_label(entry: YamlMap, path: Path) -> Label:
     if isinstance(fields.get("label"), str):
         fields["label"] = as_decision(fields["label"])
     try:
-        return msgspec.convert(fields, Label, strict=False)
-    except msgspec.ValidationError as error:
-        problem, _, where = str(error).partition(" - at `$.")
-        key = where.rstrip("`")
+        return Label.model_validate(fields)
+    except ValidationError as error:
+        first = error.errors()[0]
+        key, problem = str(first["loc"][0]), first["msg"]
         remedy = "Write met or not_met." if key == "label" else "Mend it, or remove it and label again."
-        about = f"`{key}`" if key else "this label"
         raise InputError(
-            path, entry.lines.get(key, entry.line), f"{about} is wrong: {problem}. {remedy}"
+            path, entry.lines.get(key, entry.line), f"`{key}` is wrong: {problem}. {remedy}"
         ) from None

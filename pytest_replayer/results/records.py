@@ -1,13 +1,13 @@
 """What a run stores. Keys are only ever added, with a default, so that stored runs keep opening."""
 
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
 
-from msgspec import Struct, field
+from pydantic import Field, PlainSerializer
 
+from pytest_replayer.base.validation import Stored, Validated, without_defaults
 from pytest_replayer.judging.verdict import Status
 from pytest_replayer.transcripts.model import Transcript, Usage
-
-FORMAT = 1
 
 RunKind = Literal["run", "regrade", "merge", "check"]
 Outcome = Literal["passed", "failed", "known", "error", "skipped"]
@@ -25,7 +25,13 @@ Change = Literal[
 ]
 
 
-class AgentInfo(Struct, kw_only=True):
+# Most fields of most messages have their default, and are left out of the file.
+StoredTranscript = Annotated[
+    Transcript, PlainSerializer(lambda it: without_defaults(it) | {"usage": without_defaults(it.usage)})
+]
+
+
+class AgentInfo(Validated):
     name: str = ""  # the profile; without one, the kind. Baselines and patterns tell agents apart by it
     kind: str = ""
     target: str = ""
@@ -34,15 +40,14 @@ class AgentInfo(Struct, kw_only=True):
     skill_hash: str = ""
 
 
-class RunInfo(Struct, kw_only=True):
+class RunInfo(Stored):
     """`run.json`, written before the first conversation, and the head of `summary.json`."""
 
-    format: int = FORMAT
     run: str
     started: str = ""  # ISO 8601, UTC
     kind: RunKind = "run"
     sources: list[str] = []  # the runs that a regrade or a merge was made from
-    agent: AgentInfo = field(default_factory=AgentInfo)
+    agent: AgentInfo = Field(default_factory=AgentInfo)
     judge: str = ""  # the model
     judge_hash: str = ""  # the model with our instructions to it
     max_follow_ups: int = 3
@@ -52,7 +57,8 @@ class RunInfo(Struct, kw_only=True):
     reproduce: str = ""  # the command that runs one case again, once ` -k ID` is added
 
 
-class Miss(Struct, frozen=True):
+@dataclass(frozen=True)
+class Miss:
     """Why a checkbox was first missed, kept even when a follow-up mended it."""
 
     check: str  # the line that did not hold: `calls: activity_hub`
@@ -60,7 +66,7 @@ class Miss(Struct, frozen=True):
     instead: str = ""
 
 
-class CheckResult(Struct, kw_only=True):
+class CheckResult(Validated):
     """One checkbox in one trial."""
 
     key: str
@@ -81,17 +87,16 @@ class CheckResult(Struct, kw_only=True):
         return f'"{self.text}" (line {self.line}) could not be checked: {self.reason}'
 
 
-class TrialHead(Struct, kw_only=True):
+class TrialHead(Stored):
     """A trial without its conversation: all that deciding needs."""
 
-    format: int = FORMAT
     run: str = ""
     case: str
     number: int = 1
     started: str = ""
     seconds: float = 0
     agent_seconds: float = 0
-    agent: AgentInfo = field(default_factory=AgentInfo)
+    agent: AgentInfo = Field(default_factory=AgentInfo)
     conversation: str = ""  # the agent's own id for it
     tags: list[str] = []
     rubric_hash: str = ""
@@ -101,8 +106,8 @@ class TrialHead(Struct, kw_only=True):
     checks: list[CheckResult] = []
     follow_ups: list[str] = []
     notes: list[str] = []
-    agent_usage: Usage = field(default_factory=Usage)  # `requests` counts turns
-    judge_usage: Usage = field(default_factory=Usage)
+    agent_usage: Usage = Usage()  # `requests` counts turns
+    judge_usage: Usage = Usage()
 
     @property
     def clean(self) -> bool:
@@ -110,13 +115,13 @@ class TrialHead(Struct, kw_only=True):
         return not self.error and all(check.status in ("met", "not_met") for check in self.checks)
 
 
-class Trial(TrialHead, kw_only=True):
+class Trial(TrialHead):
     """`<ID>/trial-N.json`."""
 
-    transcript: Transcript = field(default_factory=Transcript)
+    transcript: StoredTranscript = field(default_factory=Transcript)
 
 
-class CheckSummary(CheckResult, kw_only=True):
+class CheckSummary(CheckResult):
     """One checkbox over a case's trials. The inherited fields are those of the case's shown trial."""
 
     rounds: list[int | None] = []  # per clean trial: the round in which it was met, or None
@@ -127,7 +132,7 @@ class CheckSummary(CheckResult, kw_only=True):
     pattern: str = ""  # the approved failure pattern that its miss belongs to
 
 
-class CaseResult(Struct, kw_only=True):
+class CaseResult(Validated):
     id: str
     outcome: Outcome
     trials: int = 0
@@ -144,11 +149,12 @@ class CaseResult(Struct, kw_only=True):
     rubric_hash: str = ""
     seconds: float = 0
     notes: list[str] = []
-    agent_usage: Usage = field(default_factory=Usage)
-    judge_usage: Usage = field(default_factory=Usage)
+    agent_usage: Usage = Usage()
+    judge_usage: Usage = Usage()
 
 
-class RubricEdit(Struct):
+@dataclass
+class RubricEdit:
     """A checkbox of the baseline that the suite no longer holds as it was approved."""
 
     case: str
@@ -157,7 +163,7 @@ class RubricEdit(Struct):
     detail: str = ""
 
 
-class GateResult(Struct, kw_only=True):
+class GateResult(Validated):
     """The run as a whole against the baseline."""
 
     baseline_version: int = 0
@@ -168,7 +174,7 @@ class GateResult(Struct, kw_only=True):
     notes: list[str] = []  # for example, what was not comparable
 
 
-class Summary(RunInfo, kw_only=True):
+class Summary(RunInfo):
     """`summary.json`."""
 
     seconds: float = 0

@@ -5,24 +5,15 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TypeVar
 
-import msgspec
-
-from pytest_replayer.base.errors import InputError, ReplayerError, UnreadableFileError, did_you_mean, place
-from pytest_replayer.base.files import write_atomic
-from pytest_replayer.results.records import FORMAT, RunInfo, Summary, Trial, TrialHead
-
-T = TypeVar("T")
+from pytest_replayer.base.errors import ReplayerError, did_you_mean, place
+from pytest_replayer.base.validation import read_record, write_record
+from pytest_replayer.results.records import RunInfo, Summary, Trial, TrialHead
 
 MARKDOWN, REPORT = "summary.md", "report.html"
 
 _RUN_ID = re.compile(r"\d{8}-\d{6}-\d{3}-[0-9a-f]{4}")
 _TRIAL_FILE = re.compile(r"trial-(\d+)\.json")
-
-
-class _Versioned(msgspec.Struct):
-    format: int
 
 
 def now() -> str:
@@ -32,23 +23,6 @@ def now() -> str:
 def new_run_id() -> str:
     """Sorts by time; the random end keeps machines that start together apart."""
     return f"{datetime.datetime.now(datetime.UTC):%Y%m%d-%H%M%S-%f}"[:-3] + f"-{os.urandom(2).hex()}"
-
-
-def read_record(path: Path, kind: type[T]) -> T:
-    """A stored JSON file as `kind`. A Struct with few fields reads only those, and is quick."""
-    try:
-        data = path.read_bytes()
-        if (version := msgspec.json.decode(data, type=_Versioned).format) > FORMAT:
-            raise InputError(path, None, f"it has format {version}. Upgrade pytest-replayer to read it.")
-        return msgspec.json.decode(data, type=kind)
-    except OSError as error:
-        raise UnreadableFileError(path, error) from None
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise InputError(path, None, f"the file is damaged ({error}). Restore or remove it.") from None
-
-
-def write_record(path: Path, record: object, *, replace: bool = True) -> None:
-    write_atomic(path, msgspec.json.format(msgspec.json.encode(record), indent=1) + b"\n", replace=replace)
 
 
 class Run:

@@ -4,14 +4,13 @@ import threading
 import time
 from typing import Protocol
 
-from msgspec import Struct
-
 from pytest_replayer.base.errors import ReplayerError
+from pytest_replayer.base.validation import Validated
 from pytest_replayer.results.records import CaseResult, RunInfo, Trial, TrialHead
 from pytest_replayer.results.store import Run
 
 
-class Plan(Struct, kw_only=True):
+class Plan(Validated):
     """What every player of a run must agree on."""
 
     info: RunInfo

@@ -3,8 +3,6 @@
 import os
 from collections.abc import Sequence
 
-from msgspec.structs import asdict
-
 from pytest_replayer.base.masking import mask
 from pytest_replayer.cases.model import Case
 from pytest_replayer.gate.decide import Gate
@@ -50,7 +48,7 @@ class Outcomes:
         return trials
 
     def summary(self, results: Sequence[CaseResult], seconds: float, problems: Sequence[str] = ()) -> Summary:
-        summary = Summary(**asdict(self._info), seconds=round(seconds, 3), problems=list(problems))
+        summary = Summary(**vars(self._info), seconds=round(seconds, 3), problems=list(problems))
         summary.cases = sorted(results, key=lambda result: result.id)
         summary.gate = self.gate.conclude(summary.cases, self._project.suite)
         if self._info.shard:

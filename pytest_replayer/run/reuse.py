@@ -2,8 +2,9 @@
 
 from pytest_replayer.agents.base import Conversation
 from pytest_replayer.agents.connect import find_workspace
+from pytest_replayer.base.validation import write_record
 from pytest_replayer.results.records import Trial
-from pytest_replayer.results.store import Run, write_record
+from pytest_replayer.results.store import Run
 from pytest_replayer.run.project import Project
 from pytest_replayer.run.sources import read_workspace
 

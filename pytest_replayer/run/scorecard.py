@@ -1,10 +1,8 @@
 """How each checkbox of a case stands as a conversation goes on."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
-
-from msgspec.structs import replace
 
 from pytest_replayer.base.masking import mask
 from pytest_replayer.cases.model import Case, Check, Checkbox

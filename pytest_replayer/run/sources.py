@@ -2,17 +2,15 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-
-from msgspec.structs import replace
 
 from pytest_replayer.base.errors import ServiceError, UnreadableFileError
 from pytest_replayer.base.files import check_size
 from pytest_replayer.base.masking import MASK
+from pytest_replayer.base.validation import read_record
 from pytest_replayer.results.records import CheckResult, Trial
-from pytest_replayer.results.store import read_record
 from pytest_replayer.run.project import Project
 from pytest_replayer.transcripts.model import Message, Transcript, answer_of
 from pytest_replayer.transcripts.prepare import masked, name_tools
@@ -64,7 +62,7 @@ def keep_unmasked_verdicts(stored: Trial, again: Trial) -> None:
     """Code decided on a stored trial's text before its secrets were masked, and that text is gone."""
     if any(MASK in repr(message) for message in stored.transcript.messages):
         by_code = {c.key: c for c in stored.checks if _decided_by_code(c)}
-        again.checks = [replace(by_code.get(check.key, check), line=check.line) for check in again.checks]
+        again.checks = [by_code.get(check.key, check).replace(line=check.line) for check in again.checks]
 
 
 def _decided_by_code(check: CheckResult) -> bool:

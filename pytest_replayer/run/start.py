@@ -1,8 +1,7 @@
 """Starting or resuming a run. All that can be refused is refused here, before the first agent call."""
 
 from collections.abc import Callable, Collection
-
-from msgspec import Struct
+from dataclasses import dataclass
 
 from pytest_replayer.agents.revision import checkout_revision, skill_hash, verify_revision
 from pytest_replayer.base.errors import SettingsError, place
@@ -17,7 +16,8 @@ from pytest_replayer.run.project import Project
 FIXTURE_AGENT = "fixture"
 
 
-class RunRequest(Struct, kw_only=True):
+@dataclass(kw_only=True)
+class RunRequest:
     selected: list[str]
     judged: list[str]  # those of them that cannot run without a judge
     from_fixture: bool = False

@@ -3,9 +3,8 @@
 import time
 from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import TYPE_CHECKING
-
-from msgspec.structs import replace
 
 from pytest_replayer.agents.base import Agent, Conversation
 from pytest_replayer.base.errors import AuthError, ReplayerError, ServiceError

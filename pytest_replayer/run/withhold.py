@@ -7,13 +7,13 @@ from importlib.resources import files
 
 from pytest_replayer.base import regexes
 from pytest_replayer.base.files import MB
-from pytest_replayer.base.text import fold, is_cjk, lower_case, plain
+from pytest_replayer.base.text import CJK, fold, is_cjk, lower_case, plain
 from pytest_replayer.cases.model import Case, as_pattern, find_value
 from pytest_replayer.transcripts.model import Transcript
 
 GAP = "[…]"
 
-_WORD = re.compile(r"[^\W_\u3040-\u9fff\uf900-\ufaff]+")
+_WORD = re.compile(rf"[^\W_{CJK}]+")
 _HUMPS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _GAPS = re.compile(r"\0(?:[\s_./:#-]*\0)*")
 

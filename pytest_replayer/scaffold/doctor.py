@@ -1,10 +1,9 @@
 """`replayer doctor`: try each part of the set-up, and say what to fix."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
-
-from msgspec import Struct
 
 from pytest_replayer.agents.revision import skill_hash, verify_revision
 from pytest_replayer.base.errors import ReplayerError, place
@@ -23,7 +22,8 @@ State = Literal["ok", "note", "problem"]
 GREETING = "This is a connection test. Reply with the single word: ready"
 
 
-class Exam(Struct):
+@dataclass
+class Exam:
     part: str
     state: State
     detail: str

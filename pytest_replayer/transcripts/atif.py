@@ -1,8 +1,7 @@
 """The Agent Trajectory Interchange Format."""
 
 from collections.abc import Iterable
-
-from msgspec.structs import replace
+from dataclasses import replace
 
 from pytest_replayer.transcripts.anthropic import add_content
 from pytest_replayer.transcripts.builder import Builder

@@ -1,8 +1,7 @@
 """Claude Code: saved sessions, and what `claude -p` prints as stream-json or json."""
 
 from collections.abc import Iterable
-
-from msgspec.structs import replace
+from dataclasses import replace
 
 from pytest_replayer.transcripts.anthropic import add_content
 from pytest_replayer.transcripts.builder import Builder

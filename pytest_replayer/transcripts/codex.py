@@ -1,8 +1,7 @@
 """Codex: saved rollouts, which wrap Responses items, and the events of `codex exec --json`."""
 
 from collections.abc import Iterable
-
-from msgspec.structs import replace
+from dataclasses import replace
 
 from pytest_replayer.transcripts.builder import Builder
 from pytest_replayer.transcripts.messages import add_entry

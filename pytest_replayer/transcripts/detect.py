@@ -3,11 +3,10 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
-
-from msgspec.structs import replace
 
 from pytest_replayer.base import files
 from pytest_replayer.base.errors import InputError

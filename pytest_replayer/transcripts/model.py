@@ -2,12 +2,12 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from msgspec import Struct, field
 
-
-class Usage(Struct, frozen=True, omit_defaults=True):
+@dataclass(frozen=True)
+class Usage:
     """What was spent. `input_tokens` includes `cached_tokens`."""
 
     requests: int = 0
@@ -28,7 +28,8 @@ class Usage(Struct, frozen=True, omit_defaults=True):
         return self.input_tokens + self.output_tokens
 
 
-class ToolCall(Struct, omit_defaults=True):
+@dataclass
+class ToolCall:
     name: str
     arguments: Any = None  # parsed JSON, or the text when it is not JSON
     result: str | None = None  # None when no result was recorded
@@ -56,13 +57,14 @@ def _strings(value: Any) -> Iterator[str]:
             yield from _strings(item)
 
 
-class Message(Struct, omit_defaults=True):
+@dataclass
+class Message:
     """A tool's result is on its call, so there is no tool role. What a harness injects is `system`."""
 
     role: Literal["user", "assistant", "system"]
     text: str = ""
     thinking: str = ""
-    calls: list[ToolCall] = []  # made after `text` was said
+    calls: list[ToolCall] = field(default_factory=list)  # made after `text` was said
     subagent: bool = False  # its calls count; its words are not the answer
     follow_up: int = 0  # on a user message that we sent: its round
 
@@ -75,8 +77,9 @@ class Message(Struct, omit_defaults=True):
         return self.role == "assistant" and not self.subagent
 
 
-class Transcript(Struct, omit_defaults=True):
-    messages: list[Message] = []
+@dataclass
+class Transcript:
+    messages: list[Message] = field(default_factory=list)
     shows_calls: bool = True  # False where the protocol hides tool calls
     usage: Usage = field(default_factory=Usage)
 

@@ -1,9 +1,8 @@
 """What happens to every conversation once, as it is read: tools get their real names, secrets are masked."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from fnmatch import fnmatchcase
-
-from msgspec.structs import replace
 
 from pytest_replayer.base.masking import mask, mask_data
 from pytest_replayer.base.regexes import search

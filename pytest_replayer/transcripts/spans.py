@@ -1,9 +1,8 @@
 """OTLP JSON as spans, and what the GenAI and OpenInference conventions put on one."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Any
-
-from msgspec import Struct
 
 from pytest_replayer.transcripts.model import Usage
 from pytest_replayer.transcripts.values import (
@@ -24,17 +23,19 @@ _THINKING = ("reasoning", "thinking")
 _ROLES = {"human": "user", "model": "assistant", "ai": "assistant", "function": "tool"}
 
 
-class Said(Struct):
+@dataclass
+class Said:
     """A message that went into a model or came out of it."""
 
     role: str
     text: str = ""
     thinking: str = ""
-    calls: list[tuple[str, str, Any]] = []  # id, name, arguments
+    calls: list[tuple[str, str, Any]] = field(default_factory=list)  # id, name, arguments
     answers: str = ""  # the id of the call whose result this is
 
 
-class Run(Struct):
+@dataclass
+class Run:
     """One execution of a tool."""
 
     id: str
@@ -44,7 +45,8 @@ class Run(Struct):
     failed: bool
 
 
-class Span(Struct, eq=False):
+@dataclass(eq=False)
+class Span:
     trace: str
     id: str
     parent: str

@@ -1,8 +1,9 @@
 import datetime
 
-import msgspec
 import pytest
+from pydantic_core import to_json
 
+from pytest_replayer.base.validation import validate_json
 from pytest_replayer.cases.model import Check
 from pytest_replayer.results.records import CaseResult
 from tests.gate.scripts import Listed, make_case, make_gate, play
@@ -15,7 +16,7 @@ def slipped(before, now, cases=CASES):
     gate = make_gate(*zip(cases, before + ["0"] * 30, strict=False))
     results = [play(gate, case, script) for case, script in zip(cases, now + ["0"] * 30, strict=False)]
     assert {result.outcome for result in results} == {"passed"}
-    stored = msgspec.json.decode(msgspec.json.encode(results[::-1]), type=list[CaseResult])
+    stored = validate_json(list[CaseResult], to_json(results[::-1]))
     whole = gate.conclude(results, Listed(cases))
     assert gate.conclude(stored, Listed(cases)) == whole
     return whole.slipped

@@ -1,25 +1,25 @@
 from typing import Literal
 
-import msgspec
 import pytest
+from pydantic import ValidationError
 
-from pytest_replayer.llm.shapes import read_as
+from pytest_replayer.llm.shapes import Shaped
 
 
-class Finding(msgspec.Struct):
+class Finding(Shaped):
     type: Literal["FLOW", "CROSS-REF"]
     title: str
 
 
-class Findings(msgspec.Struct):
+class Findings(Shaped):
     findings: list[Finding]
 
 
 def test_a_listed_word_may_come_back_in_another_case():
     reply = {"findings": [{"type": " cross-ref", "title": "flow"}]}
-    assert read_as(Findings, reply) == Findings([Finding("CROSS-REF", "flow")])
+    assert Findings.model_validate(reply).findings == [Finding(type="CROSS-REF", title="flow")]
 
 
 def test_an_unlisted_word_is_refused():
-    with pytest.raises(msgspec.ValidationError, match="flowing"):
-        read_as(Finding, {"type": "flowing", "title": ""})
+    with pytest.raises(ValidationError, match="type\n  Input should be 'FLOW' or 'CROSS-REF'"):
+        Finding.model_validate({"type": "flowing", "title": ""})

@@ -210,7 +210,7 @@ def test_a_bom_and_crlf_change_nothing(world, patterns, approve):
         ),
         (lambda text: text.replace('"format": 1', '"format": 2'), "Upgrade pytest-replayer"),
         (lambda text: text.replace('"version": 1', '"version": 3'), "its content is that of v3.json"),
-        (lambda text: text.replace('"members"', '"memebers"'), "missing required field `members`"),
+        (lambda text: text.replace('"members"', '"memebers"'), "patterns.0.members: Field required"),
         (
             lambda text: json.dumps((v := json.loads(text)) | {"patterns": v["patterns"] * 2}),
             "a pattern twice",

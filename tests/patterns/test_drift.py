@@ -61,7 +61,9 @@ INVALID = {
     "mean `stable`": lambda a, b: finding("drift", [a, b]),
     "mean `abstain`": lambda a, b: finding("stable", [a], undecided=[b]),
     "lacks its runs": lambda a, b: finding("drift", [a, b]) | {"signals": [{"hypothesis": "h", "runs": []}]},
-    "unknown field": lambda a, b: finding("stable", [a, b]) | {"edit_skill": "Always read the logs."},
+    "edit_skill: Extra inputs are not permitted": lambda a, b: (
+        finding("stable", [a, b]) | {"edit_skill": "Always read the logs."}
+    ),
     "500": lambda a, b: Reply({}, 500),
 }
 

@@ -32,8 +32,10 @@ INVALID = {
     "has no runs": lambda a, b: proposal(group("x", [a, b]), group("y", [])),
     "means `match`": lambda a, b: proposal(group("x", [a, b])) | {"verdict": "abstain"},
     "means `abstain`": lambda a, b: proposal() | {"verdict": "split"},
-    "Invalid enum value": lambda a, b: proposal(group("x", [a, b])) | {"verdict": "matches"},
-    "missing required field": lambda a, b: {},
+    "verdict: Input should be 'match', 'split' or 'abstain'": lambda a, b: (
+        proposal(group("x", [a, b])) | {"verdict": "matches"}
+    ),
+    "verdict: Field required": lambda a, b: {},
     "not one JSON object": lambda a, b: "They look alike to me.",
 }
 
@@ -222,12 +224,17 @@ def test_a_grouping_is_accepted_just_when_it_covers_its_pack_exactly(runs, kept,
     homes = [data.draw(st.sampled_from("xyz")) for _ in cited]
     groups = [
         Group(
-            name, "why", [Cited(run, GROUNDS) for run, home in zip(cited, homes, strict=True) if home == name]
+            name=name,
+            reason="why",
+            runs=[
+                Cited(run=run, quote=GROUNDS) for run, home in zip(cited, homes, strict=True) if home == name
+            ],
         )
         for name in sorted(set(homes))
     ]
     problems = proposal_problems(
-        Proposal(verdict_for(groups), "", groups), Pack("p", "", list(map(evidence, RUNS)))
+        Proposal(verdict=verdict_for(groups), reason="", groups=groups),
+        Pack("p", "", list(map(evidence, RUNS))),
     )
     assert (not problems) == (sorted(cited) in (RUNS, []))
 

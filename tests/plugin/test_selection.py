@@ -133,7 +133,7 @@ def test_merely_installed_the_plugin_does_nothing(pytester):
     pytester.makepyfile("""
         import sys
         def test_it():
-            heavy = {"httpcore", "msgspec", "yaml", "regex", "markdown_it", "typer", "tenacity"}
+            heavy = {"httpcore", "pydantic_core", "yaml", "regex", "markdown_it", "typer", "tenacity"}
             assert not heavy & sys.modules.keys()
     """)
     pytester.mkdir("cases").joinpath("golden").mkdir()

@@ -1,7 +1,5 @@
 """Stored runs to render."""
 
-from msgspec import structs
-
 from pytest_replayer.results.records import (
     AgentInfo,
     CaseResult,
@@ -90,7 +88,7 @@ def store(folder, summary, transcript=None, *, finished=True):
 
 
 def _fields(record, kind):
-    return {field.name: getattr(record, field.name) for field in structs.fields(kind)}
+    return {name: getattr(record, name) for name in kind.model_fields}
 
 
 def eventful():

@@ -35,7 +35,7 @@ def run(folder):
 
 
 def trial(path):
-    return inside("results.store:read_record")(path, inside("results.records:Trial"))
+    return inside("base.validation:read_record")(path, inside("results.records:Trial"))
 
 
 def patterns(folder):
@@ -89,7 +89,7 @@ READERS = {
 
 def to_plain(obj):
     """As JSON data, with every field: also those that are left out of a file when they have their default."""
-    if fields := getattr(obj, "__struct_fields__", None):
+    if fields := getattr(obj, "__dataclass_fields__", None) or getattr(type(obj), "model_fields", None):
         return {name: to_plain(getattr(obj, name)) for name in fields}
     if isinstance(obj, dict):
         return {key: to_plain(value) for key, value in obj.items()}

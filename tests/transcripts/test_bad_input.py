@@ -1,11 +1,12 @@
 import json
 
-import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pydantic_core import to_json
 
 from pytest_replayer.base.errors import InputError
+from pytest_replayer.base.validation import validate_json
 from pytest_replayer.transcripts.detect import MAX_BYTES, read_data, read_file, read_text
 from pytest_replayer.transcripts.model import Transcript
 from pytest_replayer.transcripts.openai_chat import read_messages
@@ -103,8 +104,8 @@ def test_any_damage_gives_a_sound_transcript_or_a_reason(name, data):
         transcript = read_text(lines(values)) or read_data(values) or Transcript()
     except ValueError:
         return
-    stored = msgspec.json.encode(Transcript(masked(transcript.messages), usage=transcript.usage))
-    assert len(msgspec.json.decode(stored, type=Transcript).calls) == len(transcript.calls)
+    stored = to_json(Transcript(masked(transcript.messages), usage=transcript.usage))
+    assert len(validate_json(Transcript, stored).calls) == len(transcript.calls)
 
 
 @given(st.sampled_from(list(SAMPLES)), st.data())

@@ -9,15 +9,19 @@ import tempfile
 import threading
 import time
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
-import msgspec
+from pydantic import ValidationError
 
+from pytest_replayer.base.files import to_json
 from pytest_replayer.base.text import duration
+from pytest_replayer.base.validation import validate_json
 from pytest_replayer.evolver.service.queue import Job
 
 
-class Order(msgspec.Struct):
+@dataclass
+class Order:
     """What the server tells the child, as one line on its standard input."""
 
     job: Job
@@ -26,7 +30,8 @@ class Order(msgspec.Struct):
     dry_run: bool
 
 
-class Ending(msgspec.Struct):
+@dataclass
+class Ending:
     """What the child answers, on its standard output."""
 
     ok: bool
@@ -44,7 +49,7 @@ def run_child(order: Order, scratch: Path, seconds: float, stop: threading.Event
         try:
             with suppress(BrokenPipeError):
                 # The pipe stays open: its end is how the child learns that the server was killed.
-                child.stdin.write(msgspec.json.encode(order) + b"\n")
+                child.stdin.write(to_json(order) + b"\n")
                 child.stdin.flush()
             deadline = time.monotonic() + seconds
             while child.poll() is None:
@@ -59,6 +64,6 @@ def run_child(order: Order, scratch: Path, seconds: float, stop: threading.Event
             shutil.rmtree(scratch, ignore_errors=True)
         output.seek(0)
         try:
-            return msgspec.json.decode(output.read(), type=Ending)
-        except msgspec.DecodeError:
+            return validate_json(Ending, output.read())
+        except ValidationError:
             return Ending(False, f"Its process ended with status {child.returncode}. See the log.")

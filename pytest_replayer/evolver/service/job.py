@@ -7,10 +7,10 @@ import sys
 import threading
 from pathlib import Path
 
-import msgspec
-
 from pytest_replayer.base.errors import ReplayerError
+from pytest_replayer.base.files import to_json
 from pytest_replayer.base.masking import mask
+from pytest_replayer.base.validation import validate_json
 from pytest_replayer.evolver.correct import correct
 from pytest_replayer.evolver.evolve import evolve
 from pytest_replayer.evolver.service.child import Ending, Order
@@ -20,7 +20,7 @@ from pytest_replayer.settings import load_settings
 
 
 def main(scratch: Path) -> None:
-    order = msgspec.json.decode(sys.stdin.buffer.readline(), type=Order)
+    order = validate_json(Order, sys.stdin.buffer.readline())
     threading.Thread(target=_end_with_the_server, daemon=True).start()
     start_logging(job=order.job.key)
     try:
@@ -30,7 +30,7 @@ def main(scratch: Path) -> None:
     except Exception as error:
         event("job crashed", logging.ERROR, traceback=True)
         ending = Ending(False, f"It crashed with {type(error).__name__}. See the log.")
-    sys.stdout.buffer.write(msgspec.json.encode(Ending(ending.ok, mask(ending.text))))
+    sys.stdout.buffer.write(to_json(Ending(ending.ok, mask(ending.text))))
 
 
 def _run(order: Order, scratch: Path) -> Ending:

@@ -6,18 +6,18 @@ received | doubtful ──> queued ──> running ──> done | failed
 A comment is `received` or `doubtful`, and no job yet, until GitHub says that its author can write.
 """
 
+import json
 import sqlite3
 import threading
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-import msgspec
-
 from pytest_replayer.base.errors import InputError
+from pytest_replayer.base.files import to_json
+from pytest_replayer.base.validation import FORMAT, check_format, validate
 from pytest_replayer.evolver.corrections import Correction
 from pytest_replayer.results.store import now
-
-FORMAT = 1
 
 State = Literal["received", "doubtful", "queued", "running", "done", "failed"]
 
@@ -40,7 +40,8 @@ PRAGMA user_version = {FORMAT};
 """
 
 
-class Job(msgspec.Struct):
+@dataclass
+class Job:
     key: str  # `comment-ID` or `daily-DATE`
     starts: int = 0
     correction: Correction | None = None  # None is the daily run
@@ -53,8 +54,7 @@ class Queue:
         self._lock = threading.Lock()
         try:
             self._db = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
-            if (version := self._run("PRAGMA user_version")[0][0]) > FORMAT:
-                raise InputError(path, None, f"it has format {version}. Upgrade pytest-replayer to read it.")
+            check_format(path, self._run("PRAGMA user_version")[0][0] or FORMAT)  # a new file has 0
             self._db.executescript(_SCHEMA)
             self._run("INSERT INTO service SELECT ? WHERE NOT EXISTS (SELECT * FROM service)", now())
         except sqlite3.Error as error:
@@ -66,7 +66,7 @@ class Queue:
     def add(self, job: Job, state: State, delivery: str | None = None) -> bool:
         """False if this key or this delivery was seen before."""
         insert = "INSERT OR IGNORE INTO jobs (key, delivery, state, correction, added) VALUES (?, ?, ?, ?, ?)"
-        correction = msgspec.json.encode(job.correction)
+        correction = to_json(job.correction)
         return bool(self._run(f"{insert} RETURNING id", job.key, delivery, state, correction, now()))
 
     def oldest(self, state: State) -> Job | None:
@@ -74,7 +74,7 @@ class Queue:
             "SELECT key, starts, correction FROM jobs WHERE state = ? ORDER BY id LIMIT 1", state
         )
         for key, starts, correction in rows:
-            return Job(key, starts, msgspec.json.decode(correction, type=Correction | None))
+            return validate(Job, {"key": key, "starts": starts, "correction": json.loads(correction)})
         return None
 
     def move(self, job: Job, state: State) -> None:

@@ -8,7 +8,7 @@ import sqlite3
 from tempfile import SpooledTemporaryFile
 from urllib.parse import unquote_to_bytes
 
-import msgspec
+from pydantic import ValidationError
 from starlette.applications import Starlette
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
@@ -16,6 +16,7 @@ from starlette.routing import Route
 
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.files import MB
+from pytest_replayer.base.validation import Validated, first_problem, validate_json
 from pytest_replayer.evolver.corrections import read_correction
 from pytest_replayer.evolver.service.logs import event
 from pytest_replayer.evolver.service.worker import Service
@@ -26,7 +27,7 @@ MEMORY_BYTES = 64_000  # a longer body waits on disk until its signature is know
 READ_SECONDS = 10  # GitHub itself gives up after as long
 
 
-class _CommentEvent(msgspec.Struct):
+class _CommentEvent(Validated):
     action: str
     repository: RepositoryInfo
     issue: GitHubIssue
@@ -92,9 +93,9 @@ def _receive(service: Service, kind: str, delivery: str, body: bytes) -> tuple[i
     if body.startswith(b"payload="):  # the content type that GitHub's form suggests
         body = unquote_to_bytes(body.removeprefix(b"payload=").replace(b"+", b" "))
     try:
-        sent = msgspec.json.decode(body, type=_CommentEvent)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise _RefusedError(400, f"this is no issue_comment payload: {error}") from None
+        sent = validate_json(_CommentEvent, body)
+    except ValidationError as error:
+        raise _RefusedError(400, f"this is no issue_comment payload: {first_problem(error)}") from None
     bot = service.settings.github.bot_name
     correction = read_correction(sent.repository.full_name, sent.issue.number, sent.comment, bot)
     if sent.action != "created" or correction is None:

@@ -33,7 +33,9 @@ from tests.support.servers import Reply
     ],
 )
 def test_only_a_mention_in_ones_own_words_is_a_correction(body, text):
-    correction = read_correction("a/b", 1, Comment(id=1, user=User("maintainer"), body=body), "evolver-bot")
+    correction = read_correction(
+        "a/b", 1, Comment(id=1, user=User(login="maintainer"), body=body), "evolver-bot"
+    )
     assert (correction and correction.text) == text
 
 

@@ -13,8 +13,8 @@ from contextlib import closing
 from itertools import pairwise
 from urllib.parse import urlencode
 
-import msgspec
 import pytest
+from pydantic_core import to_json
 
 from pytest_replayer.evolver.service.child import Order
 from pytest_replayer.evolver.service.queue import Job, Queue
@@ -205,7 +205,7 @@ def test_a_job_does_not_outlive_its_server(github, team, hang, tmp_path):
     arrived, _ = hang("/issues")
     command = [sys.executable, "-m", "pytest_replayer.evolver.service.job", tmp_path]
     with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as job:
-        job.stdin.write(msgspec.json.encode(Order(Job("daily"), "", "", False)) + b"\n")
+        job.stdin.write(to_json(Order(Job("daily"), "", "", False)) + b"\n")
         job.stdin.flush()
         assert arrived.wait(60)
         job.stdin.close()  # as the server's death does
