@@ -6,7 +6,7 @@ from pathlib import Path
 from pytest_replayer.base.errors import InputError
 from pytest_replayer.base.files import MB
 from pytest_replayer.base.yaml_read import YamlMap, parse_yaml
-from pytest_replayer.cases.fields import KEYS, Fields, read_fields
+from pytest_replayer.cases.fields import KEYS, CaseFields, read_fields
 from pytest_replayer.cases.model import Case
 from pytest_replayer.cases.rubric import read_rubric
 
@@ -18,7 +18,7 @@ _CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*$", re.MULTILINE)
 _LOOSE_KEY = re.compile(rf"^(?:\*\*)?({'|'.join(KEYS)})(?:\*\*)?(?:：|:\*\*|(?<=\*):) *", re.I | re.M)
 
 
-def parse_case(text: str, path: Path, entry: Fields | None = None, *, patterns: bool = True) -> Case:
+def parse_case(text: str, path: Path, entry: CaseFields | None = None, *, patterns: bool = True) -> Case:
     """Never raises for what is in the file: that is in the case's `problems`.
 
     Compiling its patterns costs more than all the rest. With `patterns=False` that is left to the caller.
@@ -52,16 +52,16 @@ def parse_case(text: str, path: Path, entry: Fields | None = None, *, patterns: 
     return case
 
 
-def _front_matter(text: str, path: Path) -> tuple[Fields, int]:
+def _front_matter(text: str, path: Path) -> tuple[CaseFields, int]:
     """Its fields, and where the body starts."""
     if not (opening := _OPENING.match(text)):
-        return Fields({}, []), 0
+        return CaseFields({}, []), 0
     line = text.count("\n", 0, opening.end())
     if not (closing := _CLOSING.search(text, opening.end())):
         raise InputError(path, line, "the front matter is never closed. End it with a line `---`.")
     mapping = parse_yaml(_LOOSE_KEY.sub(r"\1: ", text[opening.end() : closing.start()]), path, line + 1)
     if mapping is None:
-        return Fields({}, []), closing.end()
+        return CaseFields({}, []), closing.end()
     if not isinstance(mapping, YamlMap):
         raise InputError(
             path, line + 1, "front matter holds `key: value` lines, with a space after the colon."

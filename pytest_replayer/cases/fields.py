@@ -15,14 +15,14 @@ _TRUTH = dict.fromkeys(("true", "yes", "on", "是"), True) | dict.fromkeys(("fal
 _DATE_FORMS = ("%Y %m %d", "%Y%m%d", "%d %B %Y", "%d %b %Y", "%B %d %Y", "%b %d %Y", "%d %m %Y", "%m %d %Y")
 
 
-class Fields(NamedTuple):
+class CaseFields(NamedTuple):
     values: dict[str, Any]
     problems: list[str]
 
 
-def read_fields(mapping: YamlMap, path: Path, lines: list[str]) -> Fields:
+def read_fields(mapping: YamlMap, path: Path, lines: list[str]) -> CaseFields:
     """Our keys as typed values, and a team's own as they are. `lines` are those of the whole file."""
-    fields = Fields({}, [])
+    fields = CaseFields({}, [])
     for key, value in mapping.items():
         name, line = plain_key(key), mapping.lines.get(key, mapping.line)
         if name not in _READERS:

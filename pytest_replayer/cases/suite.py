@@ -3,15 +3,14 @@
 import re
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from pytest_replayer.base.errors import InputError, ReplayerError, did_you_mean, place
 from pytest_replayer.base.files import read_text
-from pytest_replayer.base.yaml_read import MAX_YAML_BYTES, YamlMap, parse_yaml
 from pytest_replayer.cases.expected import MAX_CASE_BYTES, parse_case
-from pytest_replayer.cases.fields import Fields, read_fields
+from pytest_replayer.cases.fields import CaseFields
 from pytest_replayer.cases.layout import FILE, case_files, case_folders
 from pytest_replayer.cases.model import Case
+from pytest_replayer.cases.registry import read_registry
 
 
 def check_id(case_id: str) -> None:
@@ -81,34 +80,9 @@ class Suite:
         return case
 
     @cached_property
-    def _registry(self) -> tuple[dict[str, tuple[int, Fields]], str]:
+    def _registry(self) -> tuple[dict[str, tuple[int, CaseFields]], str]:
         """Each entry with its line; or else what is wrong with the file."""
         try:
-            return (_read_registry(self.registry_path) if self.registry_path.is_file() else {}), ""
+            return (read_registry(self.registry_path) if self.registry_path.is_file() else {}), ""
         except InputError as error:
             return {}, str(error)
-
-
-def _read_registry(path: Path) -> dict[str, tuple[int, Fields]]:
-    text = read_text(path, MAX_YAML_BYTES)
-    data: Any = parse_yaml(text, path) or []
-    if isinstance(data, dict):
-        data = next((value or [] for key, value in data.items() if key.lower() == "cases"), data)
-    if not isinstance(data, list):
-        raise InputError(path, 1, "the registry must be a list of entries, each starting `- issue_id: ID`.")
-    entries: dict[str, tuple[int, Fields]] = {}
-    lines, line = text.split("\n"), 1
-    for item in filter(None, data):
-        fields = Fields({}, [])
-        if isinstance(item, YamlMap):
-            fields, line = read_fields(item, path, lines), item.line
-        case_id = str(fields.values.pop("issue_id", None) or fields.values.pop("id", None) or "").strip()
-        if not case_id:
-            raise InputError(path, line, "an entry has no id. Start it with `- issue_id: ID`.")
-        if re.search(r"[/\\\x00]|^\.", case_id) or len(case_id.encode()) > 255:
-            raise InputError(path, line, f"`{case_id[:200]}` cannot be a folder's name. Use the name alone.")
-        if case_id in entries:
-            problem = f"`{case_id}` also has an entry on line {entries[case_id][0]}. Keep one of them."
-            fields.problems.append(str(InputError(path, line, problem)))
-        entries[case_id] = line, fields
-    return entries
