@@ -45,7 +45,7 @@ from pytest_replayer.results.records import Trial
 from pytest_replayer.run.follow_ups import write_follow_up
 from pytest_replayer.run.trial import grade_conversation, score_conversation
 from pytest_replayer.settings import Profile, load_settings
-from pytest_replayer.transcripts import detect
+from pytest_replayer.transcripts import reading
 from pytest_replayer.transcripts.model import Message, Transcript
 from tests.support.stand_ins import completion, verdict
 from tests.transcripts.samples import CHAT, PROMPT, RIGHT, SAMPLES, lines
@@ -154,7 +154,7 @@ class Targets:
         self.root, self.cases = root, root / "cases"
         self.settings = load_settings(self.cases)
         self.case = parse_case(RUBRIC, self.write("cases/A/expected.md", RUBRIC))
-        self.conversation = detect.read_data(CHAT) or Transcript()
+        self.conversation = reading.read_data(CHAT) or Transcript()
         self.watch = Watch(Answers(self.settings), root / "agent")
 
     def all(self) -> dict[str, tuple[Callable[[str], object], list[str]]]:
@@ -240,11 +240,11 @@ class Targets:
             load_settings(self.cases)  # forgets the team's patterns
 
     def transcript(self, text: str) -> None:
-        self.grade(detect.read_file(self.write("chat.json", text)))
+        self.grade(reading.read_file(self.write("chat.json", text)))
 
     def printed(self, text: str) -> None:
         try:
-            transcript = detect.read_text(text) or Transcript()
+            transcript = reading.read_text(text) or Transcript()
         except ValueError:  # its way to refuse
             return
         self.watch.check(transcript.calls)

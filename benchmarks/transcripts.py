@@ -20,7 +20,7 @@ ARGUMENTS = {"command": "logs --cluster 7 --since 09:00"}
 READ = """
 import sys
 from pathlib import Path
-from pytest_replayer.transcripts.detect import read_file
+from pytest_replayer.transcripts.reading import read_file
 from pytest_replayer.transcripts.prepare import masked
 transcript = read_file(Path(sys.argv[1]))
 messages = masked(transcript.messages)

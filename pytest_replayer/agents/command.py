@@ -12,8 +12,8 @@ from pytest_replayer.base.errors import ServiceError
 from pytest_replayer.base.masking import excerpt, mask
 from pytest_replayer.base.programs import run_program
 from pytest_replayer.settings import Profile, Settings
-from pytest_replayer.transcripts.detect import read_text
 from pytest_replayer.transcripts.model import Transcript, answer_of
+from pytest_replayer.transcripts.reading import read_text
 
 _CLAUDE_FLAGS = ("-p", "--output-format", "stream-json", "--verbose")
 _KEY_HINT = " If it needs a key from the environment, name that variable in the profile's `pass_env`."

@@ -37,7 +37,7 @@ def from_data(data: Any, *, is_reply: bool) -> Transcript:
 
     A reply is also refused when it says that it failed or was cut off. A stored conversation may say so.
     """
-    from pytest_replayer.transcripts.detect import read_data, read_text
+    from pytest_replayer.transcripts.reading import read_data, read_text
 
     if data == []:
         return Transcript()

@@ -72,7 +72,8 @@ def _decided_by_code(check: CheckResult) -> bool:
 
 
 def _read_file(project: Project, path: Path) -> Source:
-    from pytest_replayer.transcripts.detect import MAX_BYTES, read_file
+    from pytest_replayer.transcripts.readers import load_readers
+    from pytest_replayer.transcripts.reading import MAX_BYTES, read_file
 
     try:
         check_size(path, MAX_BYTES)
@@ -83,7 +84,7 @@ def _read_file(project: Project, path: Path) -> Source:
     except OSError as error:
         raise UnreadableFileError(path, error) from None
     if not stored:
-        return Source(_named(project, read_file(path)))
+        return Source(_named(project, read_file(path, load_readers(project.settings))))
     trial = read_record(path, Trial)
     return Source(_named(project, trial.transcript), trial.conversation, trial)
 

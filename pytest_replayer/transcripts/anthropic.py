@@ -3,7 +3,7 @@
 from typing import Any
 
 from pytest_replayer.transcripts.builder import Builder
-from pytest_replayer.transcripts.values import is_flagged, record, text_of, word
+from pytest_replayer.transcripts.values import as_object, is_flagged, text_of, word
 
 
 def add_content(builder: Builder, role: str, content: Any) -> None:
@@ -22,7 +22,7 @@ def add_content(builder: Builder, role: str, content: Any) -> None:
     if content is not None and not isinstance(content, (str, list, dict)):
         raise ValueError("`content` must be text or a list of parts")
     for part in content if isinstance(content, list) else [content]:
-        block = record(part)
+        block = as_object(part)
         kind = word(block.get("type"))
         if kind.endswith("tool_use"):
             say()
@@ -44,5 +44,5 @@ def add_content(builder: Builder, role: str, content: Any) -> None:
 
 
 def _server_tool_failed(content: Any) -> bool:
-    outcome = record(content)
+    outcome = as_object(content)
     return word(outcome.get("type")).endswith("_error") or bool(outcome.get("return_code"))

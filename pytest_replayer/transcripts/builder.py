@@ -4,7 +4,7 @@ from collections import OrderedDict, deque
 from typing import Any
 
 from pytest_replayer.transcripts.injected import RETRY_ENDING, split_injected
-from pytest_replayer.transcripts.model import Message, ToolCall, Transcript, Usage
+from pytest_replayer.transcripts.model import Message, ToolCall, Transcript
 from pytest_replayer.transcripts.thinking import split_thinking
 from pytest_replayer.transcripts.values import parsed, text_of, word
 
@@ -12,9 +12,10 @@ _ANSWER_TOOL = "final_result"  # how pydantic-ai gives a structured answer
 
 
 class Builder:
-    def __init__(self) -> None:
-        self.messages: list[Message] = []
-        self.usage = Usage()
+    def __init__(self, start: Transcript | None = None) -> None:
+        start = start or Transcript()
+        self.messages, self.usage = start.messages, start.usage
+        self.shows_calls = start.shows_calls  # False where even the calls that it has are not all
         self.unrecorded_calls = False  # the record leaves out tool calls that there may have been
         self.subagent = False  # whose messages are being read now
         self.failure = ""  # why the last run ended badly, if the record says that it did
@@ -28,8 +29,10 @@ class Builder:
         last = self._own_last()
         if last and last.calls and last.calls[-1].name == _ANSWER_TOOL and not last.calls[-1].failed:
             self.assistant(last.calls[-1].arguments_text)
-        shows_calls = not self.unrecorded_calls or any(message.calls for message in self.messages)
-        return Transcript(self.messages, shows_calls, self.usage)
+        has_calls = any(message.calls for message in self.messages)
+        return Transcript(
+            self.messages, self.shows_calls and (has_calls or not self.unrecorded_calls), self.usage
+        )
 
     def fail(self, reason: str) -> None:
         self.failure = reason

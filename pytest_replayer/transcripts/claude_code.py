@@ -7,13 +7,13 @@ from pytest_replayer.transcripts.anthropic import add_content
 from pytest_replayer.transcripts.builder import Builder
 from pytest_replayer.transcripts.injected import typed_command
 from pytest_replayer.transcripts.model import Usage
-from pytest_replayer.transcripts.values import Record, record, text_of, usage_of, word
+from pytest_replayer.transcripts.values import JsonObject, as_object, text_of, usage_of, word
 
 _INJECTED = ("isMeta", "isSynthetic", "isCompactSummary", "isApiErrorMessage")
 _REFUSAL = "The user doesn't want to proceed with this tool use."
 
 
-def recognises(event: Record) -> bool:
+def recognises(event: JsonObject) -> bool:
     kind = event.get("type")
     if kind in ("user", "assistant"):
         return isinstance(event.get("message"), dict)
@@ -22,7 +22,7 @@ def recognises(event: Record) -> bool:
     return kind == "file-history-snapshot" or (kind == "summary" and "leafUuid" in event)
 
 
-def read(builder: Builder, events: Iterable[Record]) -> None:
+def read(builder: Builder, events: Iterable[JsonObject]) -> None:
     session = _Session(builder)
     for event in events:
         session.add(event)
@@ -40,7 +40,7 @@ class _Session:
         self._command = ""
         self._last_words = ""
 
-    def add(self, event: Record) -> None:
+    def add(self, event: JsonObject) -> None:
         kind, uuid = event.get("type"), word(event.get("uuid"))
         if uuid in self._seen:  # a resumed session writes earlier events again
             return
@@ -50,11 +50,11 @@ class _Session:
             self._add_message(kind, event)
         elif kind == "result":
             self._add_result(event)
-        elif (queued := record(event.get("attachment"))).get("type") == "queued_command":
+        elif (queued := as_object(event.get("attachment"))).get("type") == "queued_command":
             self._add_message("user", {**event, "message": {"content": queued.get("prompt")}})
 
-    def _add_message(self, role: str, event: Record) -> None:
-        builder, message = self.builder, record(event.get("message"))
+    def _add_message(self, role: str, event: JsonObject) -> None:
+        builder, message = self.builder, as_object(event.get("message"))
         content, side = message.get("content"), bool(event.get("isSidechain"))
         if self._own_chain is None:  # in a sub-agent's own file, the side chain is the conversation
             self._own_chain = side
@@ -77,16 +77,16 @@ class _Session:
             self._command = typed_command("".join(notes))
             self._add_outcome(event)
 
-    def _add_outcome(self, event: Record) -> None:
+    def _add_outcome(self, event: JsonObject) -> None:
         """What a saved session says about a tool's result."""
         outcome = event.get("toolUseResult")
-        if agent := word(record(outcome).get("agentId")):
+        if agent := word(as_object(outcome).get("agentId")):
             name = f"agent-{agent}.jsonl"
             self.builder.link(f"{word(event.get('sessionId'))}/subagents/{name}", name)
         elif isinstance(outcome, str) and _REFUSAL in outcome[:100]:
             self.builder.user(outcome.partition("the user said:\n")[2])
 
-    def _add_result(self, event: Record) -> None:
+    def _add_result(self, event: JsonObject) -> None:
         builder, subtype = self.builder, word(event.get("subtype"))
         builder.subagent = False
         if total := event.get("usage"):

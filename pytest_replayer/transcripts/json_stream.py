@@ -32,7 +32,10 @@ class JsonStream:
     def __iter__(self) -> Iterator[Any]:
         end = 0
         while found := self._next.search(self._text, end):
-            self._at = start = found.start() + found[0].startswith("\ufeff")
+            start = found.start()
+            if found[0].startswith("\ufeff"):
+                start += 1
+            self._at = start
             try:
                 value, end = _DECODER.raw_decode(self._text, start)
             except json.JSONDecodeError as error:

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterable
 
 from pytest_replayer.transcripts.builder import Builder
 from pytest_replayer.transcripts.model import ToolCall
-from pytest_replayer.transcripts.spans import Run, Said, Span, spans_of
-from pytest_replayer.transcripts.values import Record
+from pytest_replayer.transcripts.spans import Span, SpanMessage, ToolRun, spans_of
+from pytest_replayer.transcripts.values import JsonObject
 
 MAX_SPAN_DEPTH = 200
 
@@ -20,11 +20,11 @@ _NO_CONTENT = (
 )
 
 
-def recognises(document: Record) -> bool:
+def recognises(document: JsonObject) -> bool:
     return "resourceSpans" in document or isinstance(document.get("batches"), list)
 
 
-def read(builder: Builder, documents: Iterable[Record]) -> None:
+def read(builder: Builder, documents: Iterable[JsonObject]) -> None:
     tree = _Tree([span for document in documents for span in spans_of(document)])
     builder.usage = sum((s.usage for s in tree.innermost(lambda s: bool(s.usage.tokens))), builder.usage)
     requests = tree.innermost(lambda span: bool(span.inputs or span.outputs))
@@ -94,7 +94,7 @@ class _Thread:
         self._requested: dict[str, deque[tuple[str, ToolCall]]] = defaultdict(deque)
         self._answered_in: set[str] = set()
 
-    def ask(self, span: Span, first_inputs: list[Said]) -> None:
+    def ask(self, span: Span, first_inputs: list[SpanMessage]) -> None:
         """A chain's own input is what the person typed; its model sees that inside a template."""
         if not self.builder.messages:
             latest = max((i for i, said in enumerate(first_inputs) if said.role == "user"), default=0)
@@ -112,7 +112,7 @@ class _Thread:
                 self._add_assistant(said)
             self._answered_in.add(span.trace)
 
-    def add_run(self, run: Run) -> None:
+    def add_run(self, run: ToolRun) -> None:
         """A call that the model asked for is already there, and only gains its outcome."""
         requested = self._requested[run.name]
         if found := next((p for p in requested if not run.id or p[0] in ("", run.id)), None):
@@ -120,7 +120,7 @@ class _Thread:
         call = found[1] if found else self.builder.call(run.id, run.name, run.arguments)
         call.result, call.failed = run.result, run.failed
 
-    def _add_inputs(self, inputs: list[Said], trace: str, asked: str) -> None:
+    def _add_inputs(self, inputs: list[SpanMessage], trace: str, asked: str) -> None:
         counts: Counter[tuple[str, str, str]] = Counter()
         continues = False
         for said in inputs:
@@ -142,9 +142,10 @@ class _Thread:
                 harness = (asked and asked in said.text) or (
                     not continues and (asked or trace in self._answered_in)
                 )
-                (self.builder.system if harness else self.builder.user)(said.text)
+                add = self.builder.system if harness else self.builder.user
+                add(said.text)
 
-    def _add_assistant(self, said: Said) -> None:
+    def _add_assistant(self, said: SpanMessage) -> None:
         self.builder.assistant(said.text, said.thinking)
         for id, name, arguments in said.calls:
             self._requested[name].append((id, self.builder.call(id, name, arguments)))

@@ -54,7 +54,7 @@ def masked(messages: list[Message]) -> list[Message]:
                     call,
                     name=mask(call.name),
                     arguments=mask_data(call.arguments),
-                    result=call.result and mask(call.result),
+                    result=None if call.result is None else mask(call.result),
                 )
                 for call in message.calls
             ],

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from pytest_replayer.transcripts.builder import Builder
-from pytest_replayer.transcripts.values import Record, is_flagged, parsed, record, text_of, word
+from pytest_replayer.transcripts.values import JsonObject, as_object, is_flagged, parsed, text_of, word
 
 # Calls whose result is a later item. The server runs all others, and puts the result on the call.
 _CLIENT_CALLS = ("function", "custom_tool", "local_shell", "shell", "computer", "apply_patch")
@@ -15,13 +15,13 @@ _EXIT_CODE = re.compile(
 )
 
 
-def is_item(item: Record) -> bool:
+def is_item(item: JsonObject) -> bool:
     """Whether it is an item other than a message, which reads as a chat message does."""
     kind = word(item.get("type"))
     return "role" not in item and (kind == "reasoning" or kind.endswith(("_call", "_call_output")))
 
 
-def add_item(builder: Builder, item: Record) -> None:
+def add_item(builder: Builder, item: JsonObject) -> None:
     kind, id = item["type"], item.get("call_id") or item.get("id")
     if kind == "reasoning":
         builder.assistant(thinking=text_of(item.get("content") or item.get("summary")))
@@ -44,6 +44,6 @@ def _exited_badly(output: Any) -> bool:
             return head[1] != "0"
         output = parsed(output) if output.startswith('{"output":') else None
     if isinstance(output, list):
-        return any(record(record(part).get("outcome")).get("exit_code") for part in output)
-    given = record(output)
-    return given.get("success") is False or bool(record(given.get("metadata")).get("exit_code"))
+        return any(as_object(as_object(part).get("outcome")).get("exit_code") for part in output)
+    given = as_object(output)
+    return given.get("success") is False or bool(as_object(given.get("metadata")).get("exit_code"))

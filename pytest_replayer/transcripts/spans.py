@@ -6,12 +6,12 @@ from typing import Any
 
 from pytest_replayer.transcripts.model import Usage
 from pytest_replayer.transcripts.values import (
-    Record,
+    JsonObject,
+    as_object,
     is_flagged,
     number,
+    objects,
     parsed,
-    record,
-    records,
     text_of,
     word,
 )
@@ -24,7 +24,7 @@ _ROLES = {"human": "user", "model": "assistant", "ai": "assistant", "function": 
 
 
 @dataclass
-class Said:
+class SpanMessage:
     """A message that went into a model or came out of it."""
 
     role: str
@@ -35,7 +35,7 @@ class Said:
 
 
 @dataclass
-class Run:
+class ToolRun:
     """One execution of a tool."""
 
     id: str
@@ -53,23 +53,23 @@ class Span:
     start: int
     conversation: str
     usage: Usage
-    inputs: list[Said]
-    outputs: list[Said]
-    run: Run | None
+    inputs: list[SpanMessage]
+    outputs: list[SpanMessage]
+    run: ToolRun | None
     asked: str  # the plain text that a chain or an agent was given
     replied: str
 
 
-def spans_of(document: Record) -> Iterator[Span]:
-    for resource in records(document.get("resourceSpans") or document.get("batches"), "resourceSpans"):
+def spans_of(document: JsonObject) -> Iterator[Span]:
+    for resource in objects(document.get("resourceSpans") or document.get("batches"), "resourceSpans"):
         scopes = resource.get("scopeSpans") or resource.get("instrumentationLibrarySpans")
-        for scope in records(scopes, "scopeSpans"):
-            yield from map(_span, records(scope.get("spans"), "spans"))
+        for scope in objects(scopes, "scopeSpans"):
+            yield from map(_span, objects(scope.get("spans"), "spans"))
 
 
-def _span(span: Record) -> Span:
-    given: Record = {}
-    for holder in (*records(span.get("events"), "events"), span):
+def _span(span: JsonObject) -> Span:
+    given: JsonObject = {}
+    for holder in (*objects(span.get("events"), "events"), span):
         given |= _pairs(holder.get("attributes"))
     kind = word(given.get("openinference.span.kind") or given.get("gen_ai.operation.name")).lower()
     whole = kind in ("chain", "agent", "llm")
@@ -89,23 +89,23 @@ def _span(span: Record) -> Span:
     )
 
 
-def _pairs(attributes: Any) -> Record:
+def _pairs(attributes: Any) -> JsonObject:
     if isinstance(attributes, dict):
         return attributes
-    return {word(pair.get("key")): _value(pair.get("value")) for pair in records(attributes, "attributes")}
+    return {word(pair.get("key")): _value(pair.get("value")) for pair in objects(attributes, "attributes")}
 
 
 def _value(typed: Any) -> Any:
-    for kind, value in record(typed).items():
+    for kind, value in as_object(typed).items():
         if kind == "arrayValue":
-            return [_value(item) for item in records(record(value).get("values"), "values")]
+            return [_value(item) for item in objects(as_object(value).get("values"), "values")]
         if kind == "kvlistValue":
-            return _pairs(record(value).get("values"))
+            return _pairs(as_object(value).get("values"))
         return int(value) if kind == "intValue" and number(value) else value
     return None
 
 
-def _first(given: Record, *keys: str) -> Any:
+def _first(given: JsonObject, *keys: str) -> Any:
     return next((given[key] for key in keys if given.get(key) is not None), None)
 
 
@@ -113,7 +113,7 @@ def _plain(value: Any) -> str:
     return value if isinstance(value, str) and parsed(value) is value else ""
 
 
-def _usage(given: Record) -> Usage:
+def _usage(given: JsonObject) -> Usage:
     def tokens(*genai: str, openinference: str) -> int:
         return number(
             _first(given, *(f"gen_ai.usage.{k}" for k in genai), f"llm.token_count.{openinference}")
@@ -129,16 +129,16 @@ def _usage(given: Record) -> Usage:
     )
 
 
-def _run(span: Record, given: Record) -> Run:
-    status = record(span.get("status"))
+def _run(span: JsonObject, given: JsonObject) -> ToolRun:
+    status = as_object(span.get("status"))
     result = _first(
         given, "gen_ai.tool.call.result", "output.value", f"{_ADK}.tool_response", "tool_response"
     )
     failed = status.get("code") in (2, "STATUS_CODE_ERROR") or "error.type" in given
     if result is None and failed:
         result = status.get("message") or given.get("exception.message")
-    outcome = record(parsed(result))
-    return Run(
+    outcome = as_object(parsed(result))
+    return ToolRun(
         word(_first(given, "gen_ai.tool.call.id", "tool.id", "tool_call.id")),
         word(_first(given, "gen_ai.tool.name", "tool.name") or span.get("name")),
         _first(
@@ -149,20 +149,20 @@ def _run(span: Record, given: Record) -> Run:
     )
 
 
-def _messages(given: Record, keys: tuple[str, ...], role: str) -> list[Said]:
+def _messages(given: JsonObject, keys: tuple[str, ...], role: str) -> list[SpanMessage]:
     """Messages come as one JSON value, or spread over keys such as `gen_ai.prompt.0.content`."""
     for key in keys:
         whole = parsed(given.get(key))
         if isinstance(whole, str):
             whole = [{"content": whole}]
-        if found := records(whole, key) if isinstance(whole, list) else _numbered(given, key):
+        if found := objects(whole, key) if isinstance(whole, list) else _numbered(given, key):
             return [said for message in found for said in _said(message, role)]
     return []
 
 
-def _numbered(given: Record, prefix: str) -> list[Record]:
+def _numbered(given: JsonObject, prefix: str) -> list[JsonObject]:
     prefix += "."
-    found: dict[int, Record] = {}
+    found: dict[int, JsonObject] = {}
     for key, value in given.items():
         if key.startswith(prefix):
             index, _, rest = key[len(prefix) :].partition(".")
@@ -171,32 +171,34 @@ def _numbered(given: Record, prefix: str) -> list[Record]:
     return [found[index] for index in sorted(found)]
 
 
-def _said(message: Record, default_role: str) -> Iterator[Said]:
+def _said(message: JsonObject, default_role: str) -> Iterator[SpanMessage]:
     role = word(message.get("role")).lower() or default_role
-    said = Said(_ROLES.get(role, role), answers=word(message.get("tool_call_id")))
+    said = SpanMessage(_ROLES.get(role, role), answers=word(message.get("tool_call_id")))
     texts = [text_of(message.get("content"))]
     for part in _numbered(message, "contents"):
         if part.get("message_content.type") in _THINKING:
             said.thinking += text_of(part.get("message_content.text"))
         else:
             texts.append(text_of(part.get("message_content.text")))
-    for part in records(message.get("parts"), "parts"):
+    for part in objects(message.get("parts"), "parts"):
         kind = part.get("type")
         if kind in ("tool_call", "server_tool_call"):
             said.calls.append((word(part.get("id")), word(part.get("name")), _first(part, "arguments", kind)))
         elif kind in ("tool_call_response", "server_tool_call_response"):
             if said.calls:  # the provider ran the tool, and its result stands inside the model's message
-                yield Said(said.role, "\n".join(filter(None, texts)), said.thinking, said.calls)
-                said, texts = Said(said.role), []
-            yield Said(
+                yield SpanMessage(said.role, "\n".join(filter(None, texts)), said.thinking, said.calls)
+                said, texts = SpanMessage(said.role), []
+            yield SpanMessage(
                 "tool", text_of(_first(part, "response", "result", kind)), answers=word(part.get("id"))
             )
         elif kind in _THINKING:
             said.thinking += text_of(part.get("content"))
         elif kind == "text":
             texts.append(text_of([part]))
-    for call in _numbered(message, "tool_calls") or records(message.get("tool_calls"), "tool_calls"):
-        flat = {key.rpartition(".")[2]: value for key, value in call.items()} | record(call.get("function"))
+    for call in _numbered(message, "tool_calls") or objects(message.get("tool_calls"), "tool_calls"):
+        flat = {key.rpartition(".")[2]: value for key, value in call.items()} | as_object(
+            call.get("function")
+        )
         said.calls.append((word(flat.get("id")), word(flat.get("name")), flat.get("arguments")))
     said.text = "\n".join(filter(None, texts))
     if said.text or said.thinking or said.calls or said.answers:

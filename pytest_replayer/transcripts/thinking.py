@@ -17,7 +17,8 @@ def split_thinking(text: str) -> tuple[str, str]:
     start, inside = 0, False
     for tag in _TAG.finditer(text):
         closes = bool(tag[1])
-        (thinking if inside or (closes and not start) else answer).append(text[start : tag.start()])
+        was_thinking = inside or (closes and not start)
+        (thinking if was_thinking else answer).append(text[start : tag.start()])
         start, inside = tag.end(), not closes
     if not start:
         return text, ""

@@ -5,7 +5,7 @@ from typing import Any
 
 from pytest_replayer.transcripts.model import Usage
 
-Record = dict[str, Any]
+JsonObject = dict[str, Any]
 
 MAX_DEPTH = 100
 TOO_DEEP = f"the JSON is nested over {MAX_DEPTH} deep"
@@ -14,12 +14,12 @@ _FAILED = ("error", "failed", "failure", "declined")
 _MEDIA = ("image", "audio", "file", "document", "blob", "uri")
 
 
-def record(value: Any) -> Record:
+def as_object(value: Any) -> JsonObject:
     """An optional object."""
     return value if isinstance(value, dict) else {}
 
 
-def records(value: Any, name: str) -> list[Record]:
+def objects(value: Any, name: str) -> list[JsonObject]:
     """A list of objects, which may be absent."""
     if value is None:
         return []
@@ -30,7 +30,7 @@ def records(value: Any, name: str) -> list[Record]:
 
 def word(value: Any) -> str:
     """A name, an id or a type."""
-    return value if isinstance(value, str) else str(value) if isinstance(value, int) else ""
+    return str(value) if isinstance(value, str | int) else ""
 
 
 def number(value: Any) -> int:
@@ -43,7 +43,7 @@ def text_of(content: Any) -> str:
     """Content as text, be it a string, a list of parts or data."""
     if content is None or isinstance(content, str):
         return content or ""
-    if isinstance(content, list) and all(isinstance(p, str) or "type" in record(p) for p in content):
+    if isinstance(content, list) and all(isinstance(p, str) or "type" in as_object(p) for p in content):
         return "\n".join(filter(None, map(_part_text, content)))
     return json.dumps(shallow(content), ensure_ascii=False, default=str)
 
@@ -52,7 +52,8 @@ def _part_text(part: Any) -> str:
     if isinstance(part, str):
         return part
     kind = word(part["type"])
-    for key in ("text", "refusal", *(("content",) if kind == "text" else ())):
+    keys = ("text", "refusal", "content") if kind == "text" else ("text", "refusal")
+    for key in keys:
         if isinstance(text := part.get(key), str):
             return text
     if kind.removeprefix("input_").removesuffix("_url") in _MEDIA:
@@ -84,7 +85,7 @@ def shallow(value: Any) -> Any:
     raise ValueError(TOO_DEEP)
 
 
-def is_flagged(item: Record) -> bool:
+def is_flagged(item: JsonObject) -> bool:
     """Whether the protocol marks this call or result as failed. Its text is never searched."""
     return bool(
         item.get("is_error")
@@ -97,9 +98,9 @@ def is_flagged(item: Record) -> bool:
 
 def usage_of(value: Any, requests: int = 1) -> Usage:
     """Token counts, under any vendor's names."""
-    if not (given := record(value)):
+    if not (given := as_object(value)):
         return Usage()
-    details = record(given.get("prompt_tokens_details") or given.get("input_tokens_details"))
+    details = as_object(given.get("prompt_tokens_details") or given.get("input_tokens_details"))
     cached = details.get("cached_tokens") or given.get("cached_tokens") or given.get("cached_input_tokens")
     # Anthropic alone counts the cache apart from the input.
     read, written = (number(given.get(f"cache_{use}_input_tokens")) for use in ("read", "creation"))

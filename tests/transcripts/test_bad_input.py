@@ -7,10 +7,10 @@ from pydantic_core import to_json
 
 from pytest_replayer.base.errors import InputError
 from pytest_replayer.base.validation import validate_json
-from pytest_replayer.transcripts.detect import MAX_BYTES, read_data, read_file, read_text
 from pytest_replayer.transcripts.model import Transcript
 from pytest_replayer.transcripts.openai_chat import read_messages
 from pytest_replayer.transcripts.prepare import masked
+from pytest_replayer.transcripts.reading import MAX_BYTES, read_data, read_file, read_text
 from tests.transcripts.samples import CHAT, SAMPLES, lines, request, says, span, trace
 
 DEEP = '[{"role": "assistant", "content": [{"type": "tool_use", "name": "a", "input": %s}]}]'

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from pytest_replayer.transcripts.detect import read_data, read_file
+from pytest_replayer.transcripts.reading import read_data, read_file
 
 BASH = "run_bash_command"
 # The calls (`!` marks a failed one), how the answer starts, and the number of interventions.

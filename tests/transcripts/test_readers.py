@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from pytest_replayer.transcripts.detect import read_data, read_file, read_text
 from pytest_replayer.transcripts.model import Usage
 from pytest_replayer.transcripts.openai_chat import read_messages
+from pytest_replayer.transcripts.reading import read_data, read_file, read_text
 from tests.transcripts import samples
 from tests.transcripts.samples import asks, event, lines, request, says, tool_span, trace, use
 

@@ -1,0 +1,118 @@
+"""Reading a conversation in whichever known format its content has. Nothing is masked or renamed here."""
+
+import os
+import re
+from copy import deepcopy
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pytest_replayer.base import files
+from pytest_replayer.base.errors import InputError
+from pytest_replayer.transcripts.builder import Builder
+from pytest_replayer.transcripts.json_stream import BrokenJson, JsonStream
+from pytest_replayer.transcripts.model import Message, Transcript
+from pytest_replayer.transcripts.readers import BUILT_IN, Reader, Readers
+from pytest_replayer.transcripts.values import shallow
+
+MAX_BYTES = 200 * files.MB
+MAX_SUBAGENT_DEPTH = 20
+
+_UNKNOWN = (
+    "this is no known transcript format. Known are JSON or JSON Lines with OpenAI chat messages, Responses "
+    "items, Anthropic messages, a Claude Code or Codex log, OTLP spans, or an ATIF trajectory. "
+    "For another, name your own reader in `readers`."
+)
+_JSON_START = re.compile(r'\s*(?:\{\s*(?:"|\Z)|\[\s*(?:[\[{]|\Z))')
+_TELLTALE = re.compile(
+    r'"role"\s*:\s*"(?:user|assistant|system)"|"(?:resourceSpans|tool_calls|session_id)"\s*:|"ATIF-v'
+)
+
+
+def read_file(path: Path, readers: Readers = BUILT_IN) -> Transcript:
+    """The conversation in a file, with the sub-agents whose files lie beside it. Raises InputError."""
+    transcript = _read_with_subagents(path, readers, {path.resolve()})
+    if all(message.role == "system" for message in transcript.messages):
+        raise InputError(path, None, "the transcript has no content: neither a user nor an agent speaks.")
+    return transcript
+
+
+def read_data(data: Any, readers: Readers = BUILT_IN) -> Transcript | None:
+    """Parsed JSON. None if the format is unknown. Raises ValueError if it is known and the shape is wrong."""
+    for reader in readers:
+        # A team's reader may change what it is given.
+        if builder := reader([data if reader in BUILT_IN else deepcopy(shallow(data))]):
+            return builder.transcript()
+    return None
+
+
+def read_text(text: str, readers: Readers = BUILT_IN) -> Transcript | None:
+    """What a program printed, perhaps between log lines. None if that is no known format.
+
+    Raises ValueError if the transcript is damaged, or says that the run failed.
+    """
+    for reader in readers:
+        stream = JsonStream(text, among_logs=True)
+        try:
+            builder = reader(stream)
+        except ValueError as error:
+            if isinstance(error, BrokenJson) and not _is_damaged_transcript(text, stream, reader):
+                continue
+            raise ValueError(f"line {stream.line}: {error}" if stream.line else str(error)) from None
+        if builder is None:
+            continue
+        if builder.failure:
+            raise ValueError(f"the run ended in an error: {builder.failure}")
+        transcript = builder.transcript()
+        # Prose that quotes a message is still prose.
+        return transcript if transcript.calls or 2 * stream.characters > len(text.strip()) else None
+    return None
+
+
+def _is_damaged_transcript(text: str, stream: JsonStream, reader: Reader) -> bool:
+    """Or else it is prose with a stray brace. We know no signs of a team's format, so any JSON may be it."""
+    began = stream.characters or _JSON_START.match(text.removeprefix("\ufeff"))
+    return bool(began and (reader not in BUILT_IN or _TELLTALE.search(text)))
+
+
+def _read_with_subagents(path: Path, readers: Readers, seen: set[Path], depth: int = 0) -> Transcript:
+    if depth > MAX_SUBAGENT_DEPTH:
+        raise InputError(path, None, f"linked files are nested over {MAX_SUBAGENT_DEPTH} deep.")
+    builder = _read_path(path, readers)
+    transcript, folder = builder.transcript(), path.parent.resolve()
+    for index, names in reversed(builder.linked):
+        if (child := _linked_file(folder, names)) and child not in seen:
+            seen.add(child)
+            inner = _read_with_subagents(child, readers, seen, depth + 1)
+            transcript.messages[index:index] = [replace(said, subagent=True) for said in inner.messages]
+    if builder.continued_in:
+        if not (rest := _linked_file(folder, [builder.continued_in])):
+            note = f"The conversation goes on in {builder.continued_in[:200]}, which is not beside this file."
+            transcript.messages.append(Message("system", note))
+        elif rest not in seen:
+            seen.add(rest)
+            transcript.messages += _read_with_subagents(rest, readers, seen, depth + 1).messages
+    return transcript
+
+
+def _linked_file(folder: Path, names: list[str]) -> Path | None:
+    """A transcript may come from a stranger, so it can name only files below its own folder."""
+    found = (Path(os.path.realpath(folder / name)) for name in names if name.isprintable())
+    return next((f for f in found if f.is_relative_to(folder) and os.path.isfile(f)), None)  # noqa: PTH113
+
+
+def _read_path(path: Path, readers: Readers) -> Builder:
+    text = files.read_text(path, MAX_BYTES)
+    if not text or text.isspace():
+        raise InputError(path, None, "the file is empty.")
+    if not _JSON_START.match(text):
+        raise InputError(path, None, _UNKNOWN)
+    streams = [JsonStream(text) for _ in readers]
+    del text  # so that a stream can free it
+    for reader, stream in zip(readers, streams, strict=True):
+        try:
+            if builder := reader(stream):
+                return builder
+        except ValueError as error:
+            raise InputError(path, stream.line, f"{error}.") from None
+    raise InputError(path, None, _UNKNOWN)
