@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 from pytest_replayer.agents import turns
-from pytest_replayer.agents.workers import OverdueError, run_within
 from pytest_replayer.base.errors import ReplayerError, ServiceError, SettingsError
 from pytest_replayer.base.team_code import describe_exception
+from pytest_replayer.base.time_limit import OverdueError, run_within
 from pytest_replayer.transcripts.model import Message, Transcript
 
 

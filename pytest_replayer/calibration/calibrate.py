@@ -13,6 +13,7 @@ from pytest_replayer.calibration.agreement import Agreement, agreement
 from pytest_replayer.cases.model import Case, Check
 from pytest_replayer.judging.code import CodeJudge
 from pytest_replayer.judging.verdict import Status, Verdict
+from pytest_replayer.llm import JUDGE_KINDS
 from pytest_replayer.results import labels
 from pytest_replayer.results.labels import Decision, Exhibit, Label
 from pytest_replayer.results.records import CheckResult, Trial
@@ -166,7 +167,7 @@ def calibrate(project: Project, *, afresh: bool) -> Calibration:
 def _ask_again(project: Project, judged: list[Label]) -> list[Verdict]:
     judge = project.judge
     if judge is None:
-        raise ReplayerError("`--judge` is empty. Write openai:MODEL, anthropic:MODEL or claude-code.")
+        raise ReplayerError(f"`--judge` is empty. Write {JUDGE_KINDS}.")
     changed = Verdict(
         "unknown", reason="its checkbox had changed when it was labelled, so it cannot be asked"
     )

@@ -6,15 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from pytest_replayer.base.text import printable
+from pytest_replayer.llm import JUDGE_KINDS
 
 if TYPE_CHECKING:
     from pytest_replayer.run.project import Project
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 AgentOption = Annotated[str | None, typer.Option("--agent", help="A profile's name, or KIND:TARGET.")]
-JudgeOption = Annotated[
-    str | None, typer.Option("--judge", help="openai:MODEL, anthropic:MODEL or claude-code.")
-]
+JudgeOption = Annotated[str | None, typer.Option("--judge", help=f"{JUDGE_KINDS}.")]
 By = Annotated[str, typer.Option("--by", metavar="NAME", help="The person who takes this decision.")]
 Reason = Annotated[str, typer.Option("--reason", metavar="TEXT", help="Why.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would be written, and write nothing.")]

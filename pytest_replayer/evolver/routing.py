@@ -3,9 +3,9 @@
 import re
 import tomllib
 from functools import cache
-from importlib.resources import files
 from typing import Literal
 
+from pytest_replayer.base.packaged import packaged_text
 from pytest_replayer.base.text import one_line, plain
 
 Route = Literal["title", "postmortem", "both"]
@@ -28,6 +28,6 @@ def _is_about(topic: str, clause: str) -> bool:
 
 @cache
 def _patterns() -> dict[str, re.Pattern[str]]:
-    topics = tomllib.loads(files(__package__).joinpath("routes.toml").read_text(encoding="utf-8"))
+    topics = tomllib.loads(packaged_text("evolver/routes.toml"))
     # ASCII word ends, so that `UI` is found in "打开UI很卡".
     return {topic: re.compile("|".join(patterns), re.ASCII) for topic, patterns in topics.items()}

@@ -8,13 +8,13 @@ from pytest_replayer.base.errors import ServiceError
 from pytest_replayer.base.files import to_json
 from pytest_replayer.base.markdown import inline
 from pytest_replayer.base.masking import mask_data
+from pytest_replayer.base.packaged import packaged_text
 from pytest_replayer.base.text import one_line, printable, shorten
 from pytest_replayer.base.validation import validate
 from pytest_replayer.issues.model import Affected, FoundIn, Issue, choice
 from pytest_replayer.issues.registry import Registry
 from pytest_replayer.issues.similar import Index, Match, same_place, wording
-from pytest_replayer.llm.base import Model
-from pytest_replayer.llm.prompts import prompt
+from pytest_replayer.llm.base import ConfiguredModel
 from pytest_replayer.llm.shapes import Shaped, ask
 
 SHORTLIST = 8
@@ -71,7 +71,7 @@ def triage(
     registry: Registry,
     findings: Iterable[Finding],
     found_in: FoundIn,
-    model: Model | None,
+    model: ConfiguredModel | None,
     *,
     reserved: Collection[str] = (),
 ) -> list[Triaged]:
@@ -93,7 +93,11 @@ def cleaned(finding: Finding) -> Finding:
 
 
 def _triage_one(
-    registry: Registry, finding: Finding, source: FoundIn, model: Model | None, reserved: Collection[str]
+    registry: Registry,
+    finding: Finding,
+    source: FoundIn,
+    model: ConfiguredModel | None,
+    reserved: Collection[str],
 ) -> Triaged:
     if same := _near_identical(registry, finding, source):
         return _found_again(registry, same, finding, source)
@@ -126,7 +130,7 @@ def _near_identical(registry: Registry, finding: Finding, source: FoundIn) -> Is
     return None
 
 
-def _ask_which(model: Model, finding: Finding, shortlist: list[Issue]) -> Issue | None:
+def _ask_which(model: ConfiguredModel, finding: Finding, shortlist: list[Issue]) -> Issue | None:
     def shown(item: Finding | Issue) -> dict[str, object]:
         description = shorten(item.description, 600)
         return {"title": item.title, "type": item.type, "affects": item.affects, "description": description}
@@ -135,7 +139,7 @@ def _ask_which(model: Model, finding: Finding, shortlist: list[Issue]) -> Issue 
     decision = ask(
         model,
         _Decision,
-        prompt("pytest_replayer.issues", "prompts/duplicate.md"),
+        packaged_text("issues/prompts/duplicate.md"),
         f"Registered issues: {listed}",
         f"New finding: {to_json(shown(finding)).decode()}",
     )

@@ -12,6 +12,7 @@ from typing import Any
 from pytest_replayer.base.errors import AuthError, ReplayerError
 from pytest_replayer.base.files import digest
 from pytest_replayer.base.masking import excerpt, mask
+from pytest_replayer.base.packaged import packaged_text
 from pytest_replayer.base.text import shorten
 from pytest_replayer.base.threads import together
 from pytest_replayer.cases.model import Case, Check
@@ -19,8 +20,7 @@ from pytest_replayer.judging import material
 from pytest_replayer.judging.cache import VerdictCache
 from pytest_replayer.judging.quotes import Quotable
 from pytest_replayer.judging.verdict import Verdict
-from pytest_replayer.llm.base import Model, Question, UnreadableReplyError
-from pytest_replayer.llm.prompts import prompt
+from pytest_replayer.llm.base import ConfiguredModel, Question, UnreadableReplyError
 from pytest_replayer.llm.reply import SpentReplyError
 from pytest_replayer.settings import Settings
 from pytest_replayer.transcripts.model import Transcript, Usage
@@ -43,14 +43,12 @@ SCHEMA = {
 
 
 class Judge:
-    def __init__(self, model: Model, settings: Settings) -> None:
+    def __init__(self, model: ConfiguredModel, settings: Settings) -> None:
         self._model = model
         self._max_chars = settings.judge_max_chars
         self._cache = VerdictCache(settings.cache_dir)
-        self._instructions = prompt("pytest_replayer.judging", "prompts/judge.md")
-        self._phrases: dict[str, str] = tomllib.loads(
-            prompt("pytest_replayer.judging", "prompts/phrases.toml")
-        )
+        self._instructions = packaged_text("judging/prompts/judge.md")
+        self._phrases: dict[str, str] = tomllib.loads(packaged_text("judging/prompts/phrases.toml"))
         self._rejected: AuthError | None = None
         self.name = model.name
         self.hash = digest(model.name, self._instructions, self._phrases, SCHEMA)

@@ -27,7 +27,7 @@ class UnreadableReplyError(ServiceError):
     """The model replied, but not with one whole JSON object. Asking once more may help."""
 
 
-class Model(Protocol):
+class ConfiguredModel(Protocol):
     @property
     def name(self) -> str:
         """As configured: `openai:MODEL`."""

@@ -6,7 +6,8 @@ from urllib.parse import urlsplit
 
 from pytest_replayer.base.errors import SettingsError, did_you_mean
 from pytest_replayer.base.http import Endpoint, origin
-from pytest_replayer.llm.base import Model
+from pytest_replayer.llm import JUDGE_KINDS
+from pytest_replayer.llm.base import ConfiguredModel
 from pytest_replayer.llm.reply import SERVICE
 
 BEDROCK_TOKEN = "AWS_BEARER_TOKEN_BEDROCK"
@@ -17,7 +18,7 @@ _BEDROCK_HOST = re.compile(
 )
 
 
-def open_model(spec: str) -> Model:
+def open_model(spec: str) -> ConfiguredModel:
     kind, _, model = (part.strip() for part in spec.partition(":"))
     kind = kind.lower()
     if kind == "claude-code":
@@ -31,12 +32,10 @@ def open_model(spec: str) -> Model:
     close = (
         "" if kind in ("openai", "anthropic") else did_you_mean(kind, ("openai", "anthropic", "claude-code"))
     )
-    raise SettingsError(
-        f"`{spec}` is not a judge. Write openai:MODEL, anthropic:MODEL or claude-code.{close}"
-    )
+    raise SettingsError(f"`{spec}` is not a judge. Write {JUDGE_KINDS}.{close}")
 
 
-def _openai(name: str) -> Model:
+def _openai(name: str) -> ConfiguredModel:
     from pytest_replayer.llm.openai import OpenAIModel
 
     url = _variable("OPENAI_BASE_URL") or "https://api.openai.com/v1"
@@ -46,7 +45,7 @@ def _openai(name: str) -> Model:
     return OpenAIModel(name, Endpoint(SERVICE, url, headers), key_variable=variable, may_cut=not vendor)
 
 
-def _anthropic(name: str) -> Model:
+def _anthropic(name: str) -> ConfiguredModel:
     from pytest_replayer.llm.anthropic import VERSION, AnthropicModel, BedrockModel
 
     variables = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"]

@@ -6,7 +6,7 @@ from pydantic import ValidationError, ValidationInfo, field_validator
 
 from pytest_replayer.base.masking import mask, mask_data
 from pytest_replayer.base.validation import Validated, first_problem
-from pytest_replayer.llm.base import Model, Question, UnreadableReplyError
+from pytest_replayer.llm.base import ConfiguredModel, Question, UnreadableReplyError
 
 
 class Shaped(Validated, json_schema_extra={"additionalProperties": False}):
@@ -24,7 +24,7 @@ class Shaped(Validated, json_schema_extra={"additionalProperties": False}):
 Shape = TypeVar("Shape", bound=Shaped)
 
 
-def ask(model: Model, shape: type[Shape], instructions: str, material: str, request: str) -> Shape:
+def ask(model: ConfiguredModel, shape: type[Shape], instructions: str, material: str, request: str) -> Shape:
     """Asks once more after an unreadable reply, then raises. Both directions are masked."""
     question = Question(instructions, mask(material), mask(request), schema_of(shape))
     try:
@@ -38,7 +38,7 @@ def schema_of(shape: type[Shaped]) -> dict[str, Any]:
     return _inlined(schema, schema.pop("$defs", {}))
 
 
-def _reply(model: Model, question: Question, shape: type[Shape]) -> Shape:
+def _reply(model: ConfiguredModel, question: Question, shape: type[Shape]) -> Shape:
     try:
         return shape.model_validate(mask_data(model.ask(question).data))
     except ValidationError as error:

@@ -11,10 +11,10 @@ from pydantic import ValidationError
 from pytest_replayer.base.errors import AuthError, ServiceError
 from pytest_replayer.base.files import digest, to_json
 from pytest_replayer.base.masking import mask, mask_data
+from pytest_replayer.base.packaged import packaged_text
 from pytest_replayer.base.text import shorten
 from pytest_replayer.base.validation import first_problem, validate
-from pytest_replayer.llm.base import Model, Question, UnreadableReplyError
-from pytest_replayer.llm.prompts import prompt
+from pytest_replayer.llm.base import ConfiguredModel, Question, UnreadableReplyError
 from pytest_replayer.llm.shapes import Shaped, schema_of
 from pytest_replayer.patterns.evidence import Evidence, Pack
 from pytest_replayer.patterns.grouping import grounds_of
@@ -71,7 +71,7 @@ class Shown:
 
 
 class Asker:
-    def __init__(self, model: Model, max_chars: int) -> None:
+    def __init__(self, model: ConfiguredModel, max_chars: int) -> None:
         self._model, self._max_chars = model, max_chars
 
     def ask(
@@ -125,4 +125,4 @@ class Asker:
 
 
 def _prompt(name: str) -> str:
-    return prompt("pytest_replayer.patterns", f"prompts/{name}.md")
+    return packaged_text(f"patterns/prompts/{name}.md")

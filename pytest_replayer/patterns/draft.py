@@ -8,10 +8,10 @@ from typing import Any
 from pytest_replayer.base.errors import InputError, ReplayerError, did_you_mean
 from pytest_replayer.base.files import read_text, write_atomic
 from pytest_replayer.base.masking import mask
+from pytest_replayer.base.packaged import packaged_text
 from pytest_replayer.base.text import one_line, shorten
 from pytest_replayer.base.validation import FORMAT
 from pytest_replayer.base.yaml_read import MAX_YAML_BYTES, YamlMap, parse_yaml
-from pytest_replayer.llm.prompts import prompt
 from pytest_replayer.patterns.evidence import Evidence, Pack, find_pack, scope_of
 from pytest_replayer.patterns.grouping import MAX_NAME_CHARS, grounds_of, verdict_for
 from pytest_replayer.patterns.records import Baseline, Cited, Group, Proposal
@@ -19,7 +19,7 @@ from pytest_replayer.patterns.records import Baseline, Cited, Group, Proposal
 
 def write_draft(path: Path, packs: list[Pack], baseline: Baseline | None) -> None:
     """An existing file may hold a person's work, and is left alone."""
-    lines = [prompt("pytest_replayer.patterns", "prompts/draft.txt"), f"format: {FORMAT}", "packs:"]
+    lines = [packaged_text("patterns/prompts/draft.txt"), f"format: {FORMAT}", "packs:"]
     for pack in packs:
         lines += ["", f"  - pack: {_text(pack.id)}  # {scope_of(pack.evidence)}", "    groups:"]
         for (name, reason), members in _starting_groups(pack, baseline).items():

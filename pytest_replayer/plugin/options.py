@@ -5,6 +5,8 @@ from typing import Any
 
 import pytest
 
+from pytest_replayer.llm import JUDGE_KINDS
+
 MAX_CONCURRENCY = 1_024
 SETTINGS = ("agent", "judge", "follow_ups", "trials", "max_turns", "judge_concurrency")
 
@@ -12,7 +14,7 @@ SETTINGS = ("agent", "judge", "follow_ups", "trials", "max_turns", "judge_concur
 def add_options(parser: pytest.Parser) -> None:
     add = parser.getgroup("replayer", "replaying an agent's past mistakes").addoption
     add("--replayer-agent", metavar="AGENT", help="a profile's name, or KIND:TARGET")
-    add("--replayer-judge", metavar="JUDGE", help="openai:MODEL, anthropic:MODEL or claude-code")
+    add("--replayer-judge", metavar="JUDGE", help=JUDGE_KINDS)
     add("--replayer-follow-ups", type=int, metavar="N", help="follow-ups a case may get, 0 to 3 (default: 3)")
     add("--replayer-trials", type=int, metavar="N", help="run each case N times, to measure it (default: 1)")
     add("--replayer-max-turns", type=int, metavar="N", help="stop after N messages to the agent")

@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pytest_replayer.base.markdown import inline
+from pytest_replayer.base.packaged import packaged_text
 from pytest_replayer.base.text import fold, is_chinese, one_line, printable, shorten
 from pytest_replayer.base.validation import Validated
 from pytest_replayer.cases.model import Case, Checkbox
 from pytest_replayer.issues.model import Affected
 from pytest_replayer.issues.triage import Finding, cleaned
-from pytest_replayer.llm.base import Model
+from pytest_replayer.llm.base import ConfiguredModel
 from pytest_replayer.postmortem import terms
 from pytest_replayer.postmortem.cause import Cause, Said, sentences
 from pytest_replayer.postmortem.cues import cued
@@ -66,14 +67,14 @@ class Analyst:
         self._first = transcript.rounds()[0]
         self._facts = extract(transcript, settings)
         self._write = Findings(self._facts, cause, [Affected(file=p) for p in settings.skill_paths[:3]])
-        phrases = tomllib.loads((Path(__file__).parent / "templates/phrases.toml").read_text("utf-8"))
+        phrases = tomllib.loads(packaged_text("postmortem/templates/phrases.toml"))
         self._phrases: dict[str, str] = phrases["zh" if is_chinese(transcript.prompt) else "en"]
         self._findings: dict[str, Finding] = {}
         self._boxes: list[Box] = []
         self._evidence: dict[str, str] = {}
         self._notes: list[str] = []
 
-    def analyse(self, model: Model | None, missed: Sequence[Missed] = ()) -> Analysis:
+    def analyse(self, model: ConfiguredModel | None, missed: Sequence[Missed] = ()) -> Analysis:
         for miss in missed:
             self._add_missed(miss)
         if not missed:

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from pytest_replayer.base.packaged import packaged_text
 from pytest_replayer.base.text import fold
-from pytest_replayer.llm.base import Model
-from pytest_replayer.llm.prompts import prompt
+from pytest_replayer.llm.base import ConfiguredModel
 from pytest_replayer.llm.shapes import Shaped, ask
 from pytest_replayer.postmortem import terms
 from pytest_replayer.postmortem.cues import cued, cues, narrow
@@ -64,7 +64,7 @@ def said_in(transcript: Transcript) -> list[Said]:
     return said
 
 
-def find_cause(said: Sequence[Said], model: Model | None) -> Cause | None:
+def find_cause(said: Sequence[Said], model: ConfiguredModel | None) -> Cause | None:
     """The last cause that a person states. `said` is oldest first. Where there is doubt there is none."""
     claims = [(sentence, item) for item in said for sentence in _claims(item)]
     if model and claims:
@@ -114,11 +114,11 @@ def _core(sentence: str, rejecting: bool) -> str:
     return ""
 
 
-def _pick(model: Model, claims: list[tuple[str, Said]]) -> str:
+def _pick(model: ConfiguredModel, claims: list[tuple[str, Said]]) -> str:
     pick = ask(
         model,
         _Pick,
-        prompt("pytest_replayer.postmortem", "prompts/cause.md"),
+        packaged_text("postmortem/prompts/cause.md"),
         json.dumps([sentence for sentence, _ in claims], ensure_ascii=False, indent=0),
         "Which words state the true root cause?",
     )

@@ -4,13 +4,14 @@ import re
 import tomllib
 import unicodedata
 from functools import cache
-from pathlib import Path
 from typing import Any
+
+from pytest_replayer.base.packaged import packaged_text
 
 
 @cache
 def cues() -> dict[str, Any]:
-    return tomllib.loads(Path(__file__).with_name("cues.toml").read_text("utf-8"))
+    return tomllib.loads(packaged_text("postmortem/cues.toml"))
 
 
 def cued(name: str, text: str) -> bool:

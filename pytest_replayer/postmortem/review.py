@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from pytest_replayer.base.packaged import packaged_text
 from pytest_replayer.base.text import count, fold, shorten
 from pytest_replayer.issues.model import Severity, Type
 from pytest_replayer.judging import material
 from pytest_replayer.judging.quotes import Quotable
-from pytest_replayer.llm.base import Model
-from pytest_replayer.llm.prompts import prompt
+from pytest_replayer.llm.base import ConfiguredModel
 from pytest_replayer.llm.shapes import Shaped, ask
 from pytest_replayer.postmortem.cause import Cause
 from pytest_replayer.postmortem.extract import Facts
@@ -52,13 +52,13 @@ class Review(Shaped):
 
 
 def ask_for_review(
-    model: Model, transcript: Transcript, cause: Cause | None, known: list[str], limit: int
+    model: ConfiguredModel, transcript: Transcript, cause: Cause | None, known: list[str], limit: int
 ) -> tuple[Review, list[str]]:
     """The review, less the findings that the transcript does not bear out; and notes for people."""
     text, shortened = material.render(transcript, limit)
     request = f"True root cause: {cause.text if cause else 'not given'}\n"
     request += f"Already found: {'; '.join(known) or 'nothing'}"
-    instructions = prompt("pytest_replayer.postmortem", "prompts/review.md")
+    instructions = packaged_text("postmortem/prompts/review.md")
     review = ask(model, Review, instructions, f"{text}\n{material.END}", material.defuse(request))
     agent, shown = Quotable(transcript), fold(text)
     proposed = review.findings

@@ -17,7 +17,7 @@ from pytest_replayer.cases.suite import Suite
 from pytest_replayer.issues.model import FoundIn, Issue
 from pytest_replayer.issues.registry import Registry
 from pytest_replayer.issues.triage import Finding, Triaged, triage
-from pytest_replayer.llm.base import Model
+from pytest_replayer.llm.base import ConfiguredModel
 from pytest_replayer.postmortem import report
 from pytest_replayer.postmortem.draft import draft_text
 from pytest_replayer.postmortem.record import FILE, Record
@@ -52,7 +52,7 @@ class Filing:
         self.written += [self._folder / name for name in texts]
         return None
 
-    def finish(self, model: Model | None, reserved: Collection[str]) -> list[Triaged]:
+    def finish(self, model: ConfiguredModel | None, reserved: Collection[str]) -> list[Triaged]:
         remove_leftovers(self._folder)
         self.restore_missing()
         triaged = self._file_issues(model, reserved)
@@ -108,7 +108,7 @@ class Filing:
             entry[key or "expected_root_cause"] = styled(cause)
             self.written.append(path)
 
-    def _file_issues(self, model: Model | None, reserved: Collection[str]) -> list[Triaged]:
+    def _file_issues(self, model: ConfiguredModel | None, reserved: Collection[str]) -> list[Triaged]:
         record, registry = self._record, self._registry
         source = FoundIn(record.case, record.inputs.workspace, record.inputs.report_url)
         done = []

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable
 from functools import cache
-from importlib.resources import files
 from itertools import islice
 
 from pytest_replayer.base.masking import MASK
+from pytest_replayer.base.packaged import packaged_text
 from pytest_replayer.base.text import CJK, find_words, is_cjk, plain
 from pytest_replayer.cases.model import find_value
 from pytest_replayer.postmortem.cues import cues
@@ -91,5 +91,5 @@ def any_of(words: list[str]) -> str:
 
 @cache
 def _general() -> frozenset[str]:
-    common = (files("pytest_replayer.run") / "templates/common-words.txt").read_text("utf-8")
+    common = packaged_text("run/templates/common-words.txt")
     return frozenset(f"{common} {cues()['general']}".lower().split())

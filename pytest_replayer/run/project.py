@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from pytest_replayer.gate.baseline import Baseline
     from pytest_replayer.issues.registry import Registry
     from pytest_replayer.judging.judge import Judge
-    from pytest_replayer.llm.base import Model
+    from pytest_replayer.llm.base import ConfiguredModel
 
 
 class Project:
@@ -22,7 +22,7 @@ class Project:
         self.results = Results(settings.results_dir)
 
     @cached_property
-    def model(self) -> "Model | None":
+    def model(self) -> "ConfiguredModel | None":
         if not self.settings.judge:
             return None
         from pytest_replayer.llm.connect import open_model

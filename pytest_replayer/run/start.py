@@ -7,6 +7,7 @@ from pytest_replayer.agents.revision import checkout_revision, skill_hash, verif
 from pytest_replayer.base.errors import SettingsError, place
 from pytest_replayer.base.text import count, shorten
 from pytest_replayer.cases.model import Case
+from pytest_replayer.llm import JUDGE_KINDS
 from pytest_replayer.results.records import AgentInfo, RunInfo, RunKind
 from pytest_replayer.results.store import Run, new_run_id, now
 from pytest_replayer.run.ledger import Plan, RunLedger
@@ -52,7 +53,7 @@ def no_judge_error(cases: list[Case], total: int, option: str) -> SettingsError:
                 f"no judge is set, and these checkboxes need one ({count(total, 'case')}):",
                 *boxes[:20],
                 *more,
-                f"Either name a judge: {option} openai:MODEL, anthropic:MODEL or claude-code,",
+                f"Either name a judge: {option} {JUDGE_KINDS},",
                 "or give each of them a check that code decides: `says:`, `concludes:` or `calls:`.",
             ]
         )

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable
 from functools import cache
-from importlib.resources import files
 
 from pytest_replayer.base import regexes
 from pytest_replayer.base.files import MB
+from pytest_replayer.base.packaged import packaged_text
 from pytest_replayer.base.text import CJK, fold, is_cjk, lower_case, plain
 from pytest_replayer.cases.model import Case, as_pattern, find_value
 from pytest_replayer.transcripts.model import Transcript
@@ -122,15 +122,13 @@ def _stem(word: str) -> str:
 
 @cache
 def _common_terms() -> set[str]:
-    return _terms(_word_list("common-words.txt"))
+    return _terms(packaged_text("run/templates/common-words.txt"))
 
 
 @cache
 def _usual_places() -> re.Pattern[str]:
     """Data sources that every system has, such as the slow query log, whatever went wrong."""
-    names = "|".join(name.replace("-", "[ _-]?") for name in _word_list("usual-places.txt").split())
+    names = "|".join(
+        name.replace("-", "[ _-]?") for name in packaged_text("run/templates/usual-places.txt").split()
+    )
     return re.compile(rf"(?:(?<![a-z])(?:{names})[ _-]?|(?<![a-z])|(?![a-z])){_KINDS}", re.IGNORECASE)
-
-
-def _word_list(name: str) -> str:
-    return (files(__package__) / "templates" / name).read_text("utf-8")
