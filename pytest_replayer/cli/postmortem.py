@@ -19,7 +19,7 @@ from pytest_replayer.cli.common import (
 )
 
 if TYPE_CHECKING:
-    from pytest_replayer.postmortem.steps import PostmortemResult
+    from pytest_replayer.postmortem.create_or_revise import PostmortemResult
 
 app = typer.Typer()
 
@@ -47,7 +47,11 @@ def postmortem(
     as_json: Json = False,
 ) -> None:
     """Turn a conversation that went wrong into a postmortem, a draft case and issues."""
-    from pytest_replayer.postmortem.steps import check_case_id, conversation_for_prompt, run_postmortem
+    from pytest_replayer.postmortem.create_or_revise import (
+        check_case_id,
+        conversation_for_prompt,
+        run_postmortem,
+    )
     from pytest_replayer.run.sources import read_source
 
     check_case_id(case_id)

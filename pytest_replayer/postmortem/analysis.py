@@ -14,12 +14,12 @@ from pytest_replayer.cases.model import Case, Checkbox
 from pytest_replayer.issues.model import Affected
 from pytest_replayer.issues.triage import Finding, cleaned
 from pytest_replayer.llm.base import ConfiguredModel
-from pytest_replayer.postmortem import terms
-from pytest_replayer.postmortem.cause import Cause, Said, sentences
-from pytest_replayer.postmortem.cues import cued
-from pytest_replayer.postmortem.extract import Facts, extract, results_of
-from pytest_replayer.postmortem.findings import Findings
-from pytest_replayer.postmortem.review import Proposal, Score, ask_for_review, scores
+from pytest_replayer.postmortem import cause_words
+from pytest_replayer.postmortem.critique import ProposedFault, Score, ask_for_critique, scores
+from pytest_replayer.postmortem.deficiencies import FindingWriter
+from pytest_replayer.postmortem.facts import Facts, extract, results_of
+from pytest_replayer.postmortem.phrasings import phrased
+from pytest_replayer.postmortem.root_cause import Cause, Remark, sentences
 from pytest_replayer.run.withhold import Withholder
 from pytest_replayer.settings import Settings
 from pytest_replayer.transcripts.model import Transcript
@@ -31,7 +31,7 @@ _CHECKABLE_NAME = re.compile(r"\w[\w.:/-]{0,99}")
 
 
 @dataclass
-class Box:
+class DraftCheckbox:
     """A checkbox of the draft."""
 
     text: str
@@ -45,36 +45,36 @@ class Analysis(Validated):
     cause: Cause | None
     scores: list[Score]
     findings: dict[str, Finding]  # by a key that stays the same when the cause is corrected
-    boxes: list[Box]
+    boxes: list[DraftCheckbox]
     evidence: dict[str, str]  # per tool that was needed, what it gave
     model: str
     notes: list[str]
 
 
 @dataclass
-class Missed:
+class CopiedCheckbox:
     """A person's checkbox that a stored trial did not meet unaided."""
 
     box: Checkbox
     reason: str | None  # None: it was met after all, so it is copied and nothing is filed
 
 
-class Analyst:
+class Drafter:
     def __init__(
-        self, transcript: Transcript, cause: Cause | None, said: Sequence[Said], settings: Settings
+        self, transcript: Transcript, cause: Cause | None, said: Sequence[Remark], settings: Settings
     ) -> None:
         self._transcript, self._cause, self._said, self._settings = transcript, cause, said, settings
         self._first = transcript.rounds()[0]
         self._facts = extract(transcript, settings)
-        self._write = Findings(self._facts, cause, [Affected(file=p) for p in settings.skill_paths[:3]])
-        phrases = tomllib.loads(packaged_text("postmortem/templates/phrases.toml"))
+        self._write = FindingWriter(self._facts, cause, [Affected(file=p) for p in settings.skill_paths[:3]])
+        phrases = tomllib.loads(packaged_text("postmortem/templates/rubric.toml"))
         self._phrases: dict[str, str] = phrases["zh" if is_chinese(transcript.prompt) else "en"]
         self._findings: dict[str, Finding] = {}
-        self._boxes: list[Box] = []
+        self._boxes: list[DraftCheckbox] = []
         self._evidence: dict[str, str] = {}
         self._notes: list[str] = []
 
-    def analyse(self, model: ConfiguredModel | None, missed: Sequence[Missed] = ()) -> Analysis:
+    def analyse(self, model: ConfiguredModel | None, missed: Sequence[CopiedCheckbox] = ()) -> Analysis:
         for miss in missed:
             self._add_missed(miss)
         if not missed:
@@ -85,7 +85,7 @@ class Analyst:
         if model and self._first.answer:
             known = [finding.title for finding in self._findings.values()]
             limit = self._settings.judge_max_chars
-            review, notes = ask_for_review(model, self._transcript, self._cause, known, limit)
+            review, notes = ask_for_critique(model, self._transcript, self._cause, known, limit)
             self._notes += notes
         given = scores(self._facts, self._first, self._cause, review)
         proposals = review.findings if review else []
@@ -112,7 +112,7 @@ class Analyst:
         later, correcting = [], True
         for message in self._transcript.messages[len(self._first.messages) :]:
             if message.is_user and not message.follow_up:
-                correcting = not cued("moves_on", message.text) or cued("differs", message.text)
+                correcting = not phrased("moves_on", message.text) or phrased("differs", message.text)
             later += [call.name for call in message.calls if correcting and not call.failed]
         if self._settings.data_sources:
             later = [name for name in later if name.lower() in map(str.lower, sources)]
@@ -129,7 +129,7 @@ class Analyst:
 
     def _named(self, sources: list[str]) -> list[str]:
         words = [*(item.text for item in self._said), *([self._cause.text] if self._cause else [])]
-        text = fold(" . ".join(s for item in words for s in sentences(item) if not cued("dismisses", s)))
+        text = fold(" . ".join(s for item in words for s in sentences(item) if not phrased("dismisses", s)))
         named = []
         for source in sorted(sources, key=len, reverse=True):
             stem = re.sub(r"ies$|s$", "", source.lower())
@@ -146,7 +146,7 @@ class Analyst:
             self._evidence[source] = held
         self._findings[key := f"source {source}"] = self._write.skipped_source(source, held)
         text, hint = (self._phrases[name].format(source=source) for name in ("read_source", "read_hint"))
-        self._boxes.append(Box(text, [f"calls: {source}", f"hint: {hint}"], [key]))
+        self._boxes.append(DraftCheckbox(text, [f"calls: {source}", f"hint: {hint}"], [key]))
 
     def _add_broken_tools(self) -> None:
         broken = [use for use in self._facts.tools if use.failed == use.calls and not use.outages]
@@ -159,18 +159,20 @@ class Analyst:
         if any(use.outages for use in self._facts.tools):
             self._notes.append("A data source was down, so the mistake may not be the agent's.")
 
-    def _add_cause(self, cause: Cause, score: int | None, proposals: list[Proposal], *, judged: bool) -> None:
+    def _add_cause(
+        self, cause: Cause, score: int | None, proposals: list[ProposedFault], *, judged: bool
+    ) -> None:
         """With no judge, a `judge:` line would get the whole draft skipped; code must then do alone."""
         facts, hint = self._facts, self._phrases["cause_hint"]
         hints = [line for box in self._boxes for line in box.lines if line.startswith("hint")]
         given = "\n".join((facts.prompt, hint, *hints, *self._settings.data_sources))
-        words = terms.terms_of(cause.core, given)
-        missed = score < 4 if score else terms.is_missed(words, facts.first_answer)
+        words = cause_words.terms_of(cause.core, given)
+        missed = score < 4 if score else cause_words.is_missed(words, facts.first_answer)
         if missed:
-            words = terms.unsaid(words, facts.first_answer)
+            words = cause_words.unsaid(words, facts.first_answer)
         corrected = facts.last_answer if facts.last_answer != facts.first_answer else ""
         data = results_of(self._transcript.calls[-50:])
-        value = terms.best_value(words, corrected, data, names_only=judged)
+        value = cause_words.best_value(words, corrected, data, names_only=judged)
         lines = [f"concludes: {value}"] if value else []
         if judged:
             lines.append("judge: " + self._phrases["judge_cause"].format(cause=_safe_line(cause.text)))
@@ -188,9 +190,9 @@ class Analyst:
             keys = [_key(p) for p in proposals if p.type in ("FLOW", "KNOWLEDGE", "REASONING", "CROSS-REF")]
         if missed and not keys and facts.first_answer:
             self._findings["cause"], keys = self._write.missed_cause(cause), ["cause"]
-        self._boxes.append(Box(self._phrases["name_cause"], [*lines, f"hint: {hint}"], keys))
+        self._boxes.append(DraftCheckbox(self._phrases["name_cause"], [*lines, f"hint: {hint}"], keys))
 
-    def _add_proposal(self, proposal: Proposal) -> None:
+    def _add_proposal(self, proposal: ProposedFault) -> None:
         self._findings[_key(proposal)] = self._write.proposed(proposal)
         # Without a person's cause, a model's checkbox could only rest on the agent's own conclusion.
         if not self._cause or not (text := inline(shorten(proposal.checkbox, 500))):
@@ -200,14 +202,16 @@ class Analyst:
         case = Case("", Path(), self._facts.prompt, [sought], self._cause.text)
         withholder = Withholder(case, self._first, [*self._settings.data_sources, *self._settings.tools])
         hint = _safe_line(withholder.without_cause(proposal.hint))
-        self._boxes.append(Box(text, [f"hint: {hint}"] if re.search(r"\w", hint) else [], [_key(proposal)]))
+        self._boxes.append(
+            DraftCheckbox(text, [f"hint: {hint}"] if re.search(r"\w", hint) else [], [_key(proposal)])
+        )
 
-    def _add_missed(self, miss: Missed) -> None:
+    def _add_missed(self, miss: CopiedCheckbox) -> None:
         box = miss.box
         lines = [str(check) for check in box.checks if (check.kind, check.value) != ("judge", box.text)]
         lines += [*(f"hint: {hint}" for hint in box.hints), *(f"withhold: {word}" for word in box.withhold)]
         if miss.reason is None:
-            self._boxes.append(Box(box.text, lines))
+            self._boxes.append(DraftCheckbox(box.text, lines))
             return
         sources = [check.tool for check in box.checks if str(check) == f"calls: {check.tool}"]
         skipped = [
@@ -220,10 +224,10 @@ class Analyst:
             self._findings |= zip(
                 keys, found or [self._write.missed_checkbox(box.text, miss.reason)], strict=True
             )
-        self._boxes.append(Box(box.text, lines, keys, box.issues))
+        self._boxes.append(DraftCheckbox(box.text, lines, keys, box.issues))
 
 
-def _key(proposal: Proposal) -> str:
+def _key(proposal: ProposedFault) -> str:
     return f"model {fold(proposal.title)}"
 
 

@@ -13,7 +13,7 @@ from pytest_replayer.base.text import count
 from pytest_replayer.base.yaml_edit import to_yaml
 from pytest_replayer.cases.expected import MAX_CASE_BYTES, MISSING, parse_case
 from pytest_replayer.cases.layout import FILE
-from pytest_replayer.postmortem.record import Record
+from pytest_replayer.postmortem.stored import Postmortem
 from pytest_replayer.run.trial import grade_conversation
 from pytest_replayer.transcripts.model import Transcript
 
@@ -26,7 +26,7 @@ _NO_CAUSE = (
 _DAY = re.compile(r"(?<!\d)(\d{4})[-/年](\d\d?)[-/月](\d\d?)(?!\d)")
 
 
-def draft_text(record: Record) -> str:
+def draft_text(record: Postmortem) -> str:
     analysis = record.analysis
     front: dict[str, Any] = {"draft": True, "prompt": analysis.facts.prompt, "tags": record.inputs.tags}
     front["expires"] = record.expires
@@ -69,7 +69,7 @@ def expiry(prompt: str, day: datetime.date, retention_days: int | None) -> datet
     return incident + datetime.timedelta(min(retention_days, (datetime.date.max - incident).days))
 
 
-def check_draft(record: Record, first: Transcript, judge: "Judge | None") -> tuple[str, bool]:
+def check_draft(record: Postmortem, first: Transcript, judge: "Judge | None") -> tuple[str, bool]:
     """A sentence on how the first answer fares against the draft, and whether the draft is useless."""
     case = parse_case(draft_text(record), Path(record.case, FILE))
     if not case.checkboxes:

@@ -18,16 +18,16 @@ from pytest_replayer.issues.model import FoundIn, Issue
 from pytest_replayer.issues.registry import Registry
 from pytest_replayer.issues.triage import Finding, Triaged, triage
 from pytest_replayer.llm.base import ConfiguredModel
-from pytest_replayer.postmortem import report
+from pytest_replayer.postmortem import template
 from pytest_replayer.postmortem.draft import draft_text
-from pytest_replayer.postmortem.record import FILE, Record
+from pytest_replayer.postmortem.stored import FILE, Postmortem
 from pytest_replayer.settings import Settings
 
 
-class Filing:
+class PostmortemSaver:
     """The caller holds the lock of the cases' folder."""
 
-    def __init__(self, record: Record, settings: Settings, registry: Registry) -> None:
+    def __init__(self, record: Postmortem, settings: Settings, registry: Registry) -> None:
         self._record, self._settings, self._registry = record, settings, registry
         self._folder = settings.cases_dir / record.case
         self.written: list[Path] = []
@@ -64,16 +64,16 @@ class Filing:
         return triaged
 
     def restore_missing(self) -> None:
-        self._write_files([name for name in (layout.FILE, report.FILE) if not self._existing(name)])
+        self._write_files([name for name in (layout.FILE, template.FILE) if not self._existing(name)])
 
     def _texts(self) -> dict[str, str]:
         record = self._record
-        return {layout.FILE: draft_text(record), report.FILE: report.report_text(record, self._settings)}
+        return {layout.FILE: draft_text(record), template.FILE: template.report_text(record, self._settings)}
 
     def _existing(self, name: str) -> Path | None:
         return next((path for path in self._folder.iterdir() if path.name.lower() == name), None)
 
-    def _write_files(self, names: Collection[str] = (layout.FILE, report.FILE)) -> None:
+    def _write_files(self, names: Collection[str] = (layout.FILE, template.FILE)) -> None:
         for name in names:
             text, path = self._texts()[name], self._existing(name)
             if path and (present := read_text(path, MAX_YAML_BYTES)) == text:

@@ -1,14 +1,14 @@
 import pytest
 
 from pytest_replayer.cases.model import find_value
-from pytest_replayer.postmortem.cause import Said, find_cause
-from pytest_replayer.postmortem.terms import best_value, is_missed, terms_of, unsaid
+from pytest_replayer.postmortem.cause_words import best_value, is_missed, terms_of, unsaid
+from pytest_replayer.postmortem.root_cause import Remark, find_cause
 
 FIRST_ANSWER = "**Root cause: Traffic growth.** The workload has outgrown the cluster."
 
 
 def cause_in(*texts):
-    return find_cause([Said(text, "a person", FIRST_ANSWER) for text in texts], None)
+    return find_cause([Remark(text, "a person", FIRST_ANSWER) for text in texts], None)
 
 
 @pytest.mark.parametrize(

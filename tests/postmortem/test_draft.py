@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 from pytest_replayer.cases.expected import parse_case
 from pytest_replayer.cases.lint import lint_case
 from pytest_replayer.cases.model import today
-from pytest_replayer.postmortem.analysis import Analyst
-from pytest_replayer.postmortem.cause import stated
+from pytest_replayer.postmortem.analysis import Drafter
 from pytest_replayer.postmortem.draft import draft_text
-from pytest_replayer.postmortem.extract import is_empty
-from pytest_replayer.postmortem.record import Inputs, Record
+from pytest_replayer.postmortem.facts import is_empty
+from pytest_replayer.postmortem.root_cause import stated
+from pytest_replayer.postmortem.stored import Postmortem, PostmortemInputs
 from pytest_replayer.run.follow_ups import templates
 from pytest_replayer.settings import Settings
 from pytest_replayer.transcripts.model import Message, ToolCall, Transcript
@@ -62,9 +62,9 @@ def test_text_from_a_conversation_stays_text(prompt, cause, output):
     )
     said = [Message("user", prompt), Message("assistant", "Wrong."), Message("user", "Again."), later]
     transcript, settings = Transcript(said), Settings()
-    analysis = Analyst(transcript, stated(cause, "a person"), [], settings).analyse(None)
-    inputs = Inputs(conversation="", messages=4)
-    record = Record(case="A", date=today(), inputs=inputs, analysis=analysis, transcript=transcript)
+    analysis = Drafter(transcript, stated(cause, "a person"), [], settings).analyse(None)
+    inputs = PostmortemInputs(conversation="", messages=4)
+    record = Postmortem(case="A", date=today(), inputs=inputs, analysis=analysis, transcript=transcript)
     case = parse_case(draft_text(record), Path("A/expected.md"))
     assert (case.prompt, case.draft, case.extra) == (prompt, True, {})
     assert [len(box.checks) for box in case.checkboxes] == [1] * len(analysis.boxes)

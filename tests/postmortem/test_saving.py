@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_replayer.postmortem.steps import (
+from pytest_replayer.postmortem.create_or_revise import (
     revise_postmortem,
     run_postmortem,
     stored_score,

@@ -69,7 +69,7 @@ READERS = {
     "cases/_labels/*.json": lambda p: inside("results.labels:load_exhibit")(p.parents[1], p.stem),
     "cases/cases.yaml": lambda p: {case.id: case for case in suite().cases()},
     "cases/*/expected.md": lambda p: suite().case(p.parent.name),
-    "cases/*/postmortem.json": lambda p: inside("postmortem.record:load_record")(p.parent),
+    "cases/*/postmortem.json": lambda p: inside("postmortem.stored:load_postmortem")(p.parent),
     "issues/issues.yaml": lambda p: list(registry().entries().values()),
     "issues/*/plan.md": lambda p: registry().plan(registry().get(p.parent.name)),
     "issues/reports/*.json": lambda p: inside("evolver.progress:load_progress")(p.parents[1], int(p.stem)),

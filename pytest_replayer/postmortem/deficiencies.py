@@ -7,9 +7,9 @@ from pytest_replayer.base.markdown import block, code, inline
 from pytest_replayer.base.text import count, shorten
 from pytest_replayer.issues.model import Affected
 from pytest_replayer.issues.triage import Finding
-from pytest_replayer.postmortem.cause import Cause
-from pytest_replayer.postmortem.extract import Facts, ToolUse
-from pytest_replayer.postmortem.review import Proposal
+from pytest_replayer.postmortem.critique import ProposedFault
+from pytest_replayer.postmortem.facts import Facts, ToolUse
+from pytest_replayer.postmortem.root_cause import Cause
 
 _VERIFY = (
     "Run `pytest cases/`. The checkboxes that name this issue must be met with no follow-up, and no other "
@@ -19,7 +19,7 @@ _VERIFY_BY_HAND = "Give the agent the same request, and see that the fault is go
 
 
 @dataclass
-class Findings:
+class FindingWriter:
     facts: Facts
     cause: Cause | None
     affects: list[Affected]
@@ -83,7 +83,7 @@ class Findings:
             verify="Give the agent the same request, and see that the call succeeds.",
         )
 
-    def proposed(self, proposal: Proposal) -> Finding:
+    def proposed(self, proposal: ProposedFault) -> Finding:
         return Finding(
             title=shorten(proposal.title, 200),
             type=proposal.type,

@@ -16,16 +16,16 @@ from pytest_replayer.cases.model import today
 from pytest_replayer.cases.suite import Suite, check_id
 from pytest_replayer.issues.model import FoundIn
 from pytest_replayer.issues.triage import Finding, Triaged, triage
-from pytest_replayer.postmortem import report as report_file
-from pytest_replayer.postmortem.analysis import Analyst, Missed
-from pytest_replayer.postmortem.cause import Said, find_cause, said_in, stated
+from pytest_replayer.postmortem import template
+from pytest_replayer.postmortem.analysis import CopiedCheckbox, Drafter
+from pytest_replayer.postmortem.conversation import with_opening_joined
+from pytest_replayer.postmortem.critique import Score, mean
 from pytest_replayer.postmortem.draft import check_draft, expiry
-from pytest_replayer.postmortem.extract import abridged, with_follow_ups_marked
-from pytest_replayer.postmortem.opening import with_opening_joined
+from pytest_replayer.postmortem.facts import abridged, with_follow_ups_marked
 from pytest_replayer.postmortem.placing import continues, find_place, fingerprint
-from pytest_replayer.postmortem.record import Inputs, Record, load_record
-from pytest_replayer.postmortem.review import Score, mean
-from pytest_replayer.postmortem.saving import Filing
+from pytest_replayer.postmortem.root_cause import Remark, find_cause, said_in, stated
+from pytest_replayer.postmortem.saving import PostmortemSaver
+from pytest_replayer.postmortem.stored import Postmortem, PostmortemInputs, load_postmortem
 from pytest_replayer.results.labels import load_labels
 from pytest_replayer.results.records import AgentInfo, Trial
 from pytest_replayer.run.project import Project
@@ -60,7 +60,7 @@ def run_postmortem(
     """`report` is what a person wrote about the conversation. Another conversation gets the id `ID-ws2`."""
     check_case_id(case_id)
     transcript = _conversation(project, source)
-    inputs = Inputs(
+    inputs = PostmortemInputs(
         conversation=fingerprint(transcript.messages),
         messages=len(transcript.messages),
         workspace=mask(source.workspace),
@@ -71,7 +71,7 @@ def run_postmortem(
     if root_cause.strip():
         inputs.given = stated(mask(root_cause), "the person who ran the postmortem")
 
-    def analysed(chosen: str, earlier: Record | None) -> Record | None:
+    def analysed(chosen: str, earlier: Postmortem | None) -> Postmortem | None:
         wanted = earlier.inputs.combined_with(inputs) if earlier else inputs
         if earlier and wanted == earlier.inputs and (earlier.analysis.model or not project.model):
             return None
@@ -120,12 +120,12 @@ def revise_postmortem(
     """Take in a person's later correction. Without `source`, the abridged copy of the conversation serves."""
     check_id(case_id)
     folder, correction = project.settings.cases_dir / case_id, mask(correction).strip()
-    if load_record(folder) is None:
+    if load_postmortem(folder) is None:
         project.suite.case(case_id)
         warning = f"{case_id} was written by a person and not by a postmortem, so it is left as it is."
         return PostmortemResult(case_id=case_id, warnings=[warning])
 
-    def analysed(_: str, earlier: Record | None) -> Record | None:
+    def analysed(_: str, earlier: Postmortem | None) -> Postmortem | None:
         assert earlier
         if correction in ("", *earlier.inputs.corrections[-1:]):
             return None
@@ -136,7 +136,7 @@ def revise_postmortem(
             inputs.conversation, inputs.messages = fingerprint(whole.messages), len(whole.messages)
         return _analyse(project, case_id, transcript, inputs, earlier, earlier.date)
 
-    return _carry_out(project, lambda: (case_id, load_record(folder)), analysed, reserved_issue_ids)
+    return _carry_out(project, lambda: (case_id, load_postmortem(folder)), analysed, reserved_issue_ids)
 
 
 def triage_report(
@@ -163,7 +163,7 @@ def triage_report(
 
 def stored_score(project: Project, case_id: str) -> float | None:
     """The mean score of a case's postmortem, if it has one."""
-    record = load_record(project.settings.cases_dir / case_id) if case_id in project.suite.ids() else None
+    record = load_postmortem(project.settings.cases_dir / case_id) if case_id in project.suite.ids() else None
     return mean(record.analysis.scores) if record else None
 
 
@@ -175,8 +175,8 @@ def check_case_id(case_id: str) -> None:
 
 def _carry_out(
     project: Project,
-    find: Callable[[], tuple[str, Record | None]],
-    analysed: Callable[[str, Record | None], Record | None],
+    find: Callable[[], tuple[str, Postmortem | None]],
+    analysed: Callable[[str, Postmortem | None], Postmortem | None],
     reserved: Collection[str],
 ) -> PostmortemResult:
     """`find` gives the id and what is stored under it; `analysed`, a record to replace that, if any."""
@@ -193,7 +193,7 @@ def _carry_out(
             warnings.append(f"{case_id} is approved, so nothing was revised. Edit its expected.md yourself.")
         current = record.replace(case=case_id) if record else earlier
         assert current
-        filing = Filing(current, project.settings, project.issues)
+        filing = PostmortemSaver(current, project.settings, project.issues)
         if record:
             filing.begin()
         if current.finished:
@@ -223,7 +223,7 @@ def _carry_out(
         useless=current.useless,
         issues=issues,
         written=list(dict.fromkeys(filing.written)),
-        warnings=[*warnings, *filing.warnings, *report_file.notes(current)],
+        warnings=[*warnings, *filing.warnings, *template.notes(current)],
     )
 
 
@@ -236,26 +236,26 @@ def _analyse(
     project: Project,
     case_id: str,
     transcript: Transcript,
-    inputs: Inputs,
-    earlier: Record | None,
+    inputs: PostmortemInputs,
+    earlier: Postmortem | None,
     day: datetime.date,
-) -> Record:
+) -> Postmortem:
     if earlier and _approved(Suite(project.settings.cases_dir), case_id):
         return earlier  # the caller refuses the revision, so no model need be asked
     first = transcript.rounds()[0]
     answers = f"{first.answer}\n{transcript.answer}"
-    said = [*said_in(transcript), Said(inputs.report, "the report", answers)]
-    later = [Said(text, "a later correction", answers) for text in inputs.corrections]
+    said = [*said_in(transcript), Remark(inputs.report, "the report", answers)]
+    later = [Remark(text, "a later correction", answers) for text in inputs.corrections]
     corrected = find_cause(later, project.model)
     cause = corrected or inputs.given or find_cause(said, project.model)
-    analysis = Analyst(transcript, cause, [*said, *later], project.settings).analyse(
+    analysis = Drafter(transcript, cause, [*said, *later], project.settings).analyse(
         project.model, inputs.missed
     )
     if later and not find_cause(later[-1:], None) and (not earlier or cause == earlier.analysis.cause):
         analysis.notes.append(
             'The correction gives no new root cause. To give one, write "The root cause is …".'
         )
-    record = Record(
+    record = Postmortem(
         case=case_id,
         date=earlier.date if earlier else today(),
         expires=earlier.expires
@@ -279,7 +279,7 @@ def _conversation(project: Project, source: Source) -> Transcript:
     return with_opening_joined(with_follow_ups_marked(source.transcript, project.settings))
 
 
-def _add_stored_case(project: Project, source: Source, inputs: Inputs) -> None:
+def _add_stored_case(project: Project, source: Source, inputs: PostmortemInputs) -> None:
     """A stored trial ran a case whose root cause and checkboxes are a person's."""
     if source.trial is None or source.trial.case not in project.suite.ids():
         return
@@ -293,9 +293,13 @@ def _add_stored_case(project: Project, source: Source, inputs: Inputs) -> None:
         for check in trial.checks
         if (trial.run, trial.case, trial.number, check.key) not in overruled
     }
-    inputs.missed = [Missed(box, miss.reason) for box in case.checkboxes if (miss := misses.get(box.key))]
+    inputs.missed = [
+        CopiedCheckbox(box, miss.reason) for box in case.checkboxes if (miss := misses.get(box.key))
+    ]
     # A trial that missed nothing gets the whole rubric, which then shows the draft to be useless.
-    inputs.missed = inputs.missed or [Missed(box, None) for box in case.checkboxes if box.key in misses]
+    inputs.missed = inputs.missed or [
+        CopiedCheckbox(box, None) for box in case.checkboxes if box.key in misses
+    ]
     inputs.tags, inputs.expires = case.tags, case.expires
 
 

@@ -1,4 +1,4 @@
-"""How people word things, as patterns. They stand in cues.toml."""
+"""How people word things, as patterns. They stand in phrasings.toml."""
 
 import re
 import tomllib
@@ -10,12 +10,12 @@ from pytest_replayer.base.packaged import packaged_text
 
 
 @cache
-def cues() -> dict[str, Any]:
-    return tomllib.loads(packaged_text("postmortem/cues.toml"))
+def phrasings() -> dict[str, Any]:
+    return tomllib.loads(packaged_text("postmortem/phrasings.toml"))
 
 
-def cued(name: str, text: str) -> bool:
-    return bool(re.search(cues()[name], narrow(text), re.IGNORECASE))
+def phrased(name: str, text: str) -> bool:
+    return bool(re.search(phrasings()[name], narrow(text), re.IGNORECASE))
 
 
 def narrow(text: str) -> str:

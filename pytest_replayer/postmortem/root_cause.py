@@ -10,8 +10,8 @@ from pytest_replayer.base.packaged import packaged_text
 from pytest_replayer.base.text import fold
 from pytest_replayer.llm.base import ConfiguredModel
 from pytest_replayer.llm.shapes import Shaped, ask
-from pytest_replayer.postmortem import terms
-from pytest_replayer.postmortem.cues import cued, cues, narrow
+from pytest_replayer.postmortem import cause_words
+from pytest_replayer.postmortem.phrasings import narrow, phrased, phrasings
 from pytest_replayer.transcripts.model import Transcript
 
 MAX_SENTENCE_CHARS = 1_000  # anything longer is pasted data
@@ -22,7 +22,7 @@ _WRAPPED = re.compile(r"(?<=[a-z,])\n(?=[a-z]+ )")
 _MENTION = re.compile(r"^(?:@[\w-]+[\s,:，：]*)+")
 
 
-class Said(NamedTuple):
+class Remark(NamedTuple):
     text: str
     where: str
     answer: str  # the agent's, to which this replies; a sentence copied from it is not the person's
@@ -36,14 +36,14 @@ class Cause:
     of_case: bool = False  # an existing case gave it, and has checkboxes for it
 
 
-class _Pick(Shaped):
+class _CauseQuote(Shaped):
     quote: str
 
 
 def sentences(text: str) -> Iterator[str]:
     """A person's own sentences: what they quote or paste is somebody else's."""
     text = _LABEL_ABOVE.sub(r"\1: ", _PASTED.sub("", text.replace("\r\n", "\n")))
-    for part in re.split(cues()["sentence_end"], _WRAPPED.sub(" ", text), flags=re.IGNORECASE):
+    for part in re.split(phrasings()["sentence_end"], _WRAPPED.sub(" ", text), flags=re.IGNORECASE):
         if 0 < len(sentence := _MENTION.sub("", part.strip())) <= MAX_SENTENCE_CHARS:
             yield sentence
 
@@ -53,18 +53,18 @@ def stated(text: str, where: str, *, of_case: bool = False) -> Cause:
     return Cause(text.strip(), where, text, of_case)
 
 
-def said_in(transcript: Transcript) -> list[Said]:
+def said_in(transcript: Transcript) -> list[Remark]:
     """People's interventions, each with what the agent had last said."""
     theirs, said, answer = set(map(id, transcript.interventions)), [], ""
     for message in transcript.messages:
         if id(message) in theirs:
-            said.append(Said(message.text, "a person in the conversation", answer))
+            said.append(Remark(message.text, "a person in the conversation", answer))
         elif message.is_agent and message.text.strip():
             answer = message.text
     return said
 
 
-def find_cause(said: Sequence[Said], model: ConfiguredModel | None) -> Cause | None:
+def find_cause(said: Sequence[Remark], model: ConfiguredModel | None) -> Cause | None:
     """The last cause that a person states. `said` is oldest first. Where there is doubt there is none."""
     claims = [(sentence, item) for item in said for sentence in _claims(item)]
     if model and claims:
@@ -80,56 +80,58 @@ def find_cause(said: Sequence[Said], model: ConfiguredModel | None) -> Cause | N
     return None
 
 
-def _claims(item: Said) -> Iterator[str]:
+def _claims(item: Remark) -> Iterator[str]:
     """The sentences that are no question, and not the agent's conclusion given back to it."""
-    agreeing = cued("agrees", item.text) and not cued("differs", item.text)
+    agreeing = phrased("agrees", item.text) and not phrased("differs", item.text)
     for sentence in sentences(item.text):
-        if cued("asks", sentence) or fold(sentence) in fold(item.answer):
+        if phrased("asks", sentence) or fold(sentence) in fold(item.answer):
             continue
         named = _core(sentence, rejecting=True) or sentence
-        if not agreeing or terms.is_missed(terms.terms_of(named, ""), item.answer):
+        if not agreeing or cause_words.is_missed(cause_words.terms_of(named, ""), item.answer):
             yield sentence
 
 
-def _rejects(item: Said) -> bool:
+def _rejects(item: Remark) -> bool:
     """It calls the answer wrong, or denies something that the answer said."""
-    denials = re.findall(cues()["denied"], narrow(item.text), re.IGNORECASE)
-    return cued("rejects", item.text) or any(
-        terms.mentions(item.answer, word) for word in terms.words_of(" ".join(denials))
+    denials = re.findall(phrasings()["denied"], narrow(item.text), re.IGNORECASE)
+    return phrased("rejects", item.text) or any(
+        cause_words.mentions(item.answer, word) for word in cause_words.words_of(" ".join(denials))
     )
 
 
 def _core(sentence: str, rejecting: bool) -> str:
     """The words with which the sentence names a cause, if it does."""
     sentence = narrow(sentence).replace("**", "")
-    for pattern in (*cues()["states"], *(cues()["corrects"] if rejecting else ())):
+    for pattern in (*phrasings()["states"], *(phrasings()["corrects"] if rejecting else ())):
         for found in re.finditer(pattern, sentence, re.IGNORECASE):
             core = found["cause"].strip()
             # Only the clause that leads up to the claim counts: "Check the logs, it was X" names a cause.
             leads = found.start("cause") == found.start()
             before = sentence[: found.end("cause") if leads else found.start("cause")]
             clause = re.split(r"[,;] ?|\bbut\b|但|而", before)[-1]
-            if not (cued("negates", clause) or cued("directs", clause) or cued("names_nothing", core)):
+            if not (
+                phrased("negates", clause) or phrased("directs", clause) or phrased("names_nothing", core)
+            ):
                 return core
     return ""
 
 
-def _pick(model: ConfiguredModel, claims: list[tuple[str, Said]]) -> str:
+def _pick(model: ConfiguredModel, claims: list[tuple[str, Remark]]) -> str:
     pick = ask(
         model,
-        _Pick,
-        packaged_text("postmortem/prompts/cause.md"),
+        _CauseQuote,
+        packaged_text("postmortem/prompts/root_cause.md"),
         json.dumps([sentence for sentence, _ in claims], ensure_ascii=False, indent=0),
         "Which words state the true root cause?",
     )
     return fold(pick.quote).strip(" \"'.。")
 
 
-def _quoted(quote: str, claims: list[tuple[str, Said]]) -> Cause | None:
+def _quoted(quote: str, claims: list[tuple[str, Remark]]) -> Cause | None:
     for sentence, item in reversed(claims):
         if len(quote) > 1 and (quote in fold(sentence) or (len(sentence) > 20 and fold(sentence) in quote)):
             # The whole sentence is kept, since a part of it could say the opposite.
             core = _core(sentence, rejecting=True)
-            if core or not cued("directs", sentence):
+            if core or not phrased("directs", sentence):
                 return Cause(sentence, item.where, core or sentence)
     return None

@@ -12,18 +12,18 @@ from pytest_replayer.base.errors import InputError
 from pytest_replayer.base.files import MB, read_text
 from pytest_replayer.base.masking import MASK
 from pytest_replayer.cases.lint import relative_time
-from pytest_replayer.postmortem.record import Record
-from pytest_replayer.postmortem.review import mean
+from pytest_replayer.postmortem.critique import mean
+from pytest_replayer.postmortem.stored import Postmortem
 from pytest_replayer.settings import Settings
 
 FILE = "postmortem.md"
 
 
-class _Markdown(str):
+class _SafeMarkdown(str):
     """Ready to print. Every other text is escaped, so a team's template is safe without taking care."""
 
 
-def report_text(record: Record, settings: Settings) -> str:
+def report_text(record: Postmortem, settings: Settings) -> str:
     own = settings.postmortem_template
     path = settings.root / own if own else Path(__file__).parent / "templates" / FILE
     try:
@@ -38,11 +38,11 @@ def _template(source: str) -> Template:
     environment = SandboxedEnvironment(
         undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True, finalize=_escaped
     )
-    environment.filters["block"] = lambda text: _Markdown(markdown.block(str(text)))
+    environment.filters["block"] = lambda text: _SafeMarkdown(markdown.block(str(text)))
     return environment.from_string(source)
 
 
-def notes(record: Record) -> list[str]:
+def notes(record: Postmortem) -> list[str]:
     """What the reviewer of the draft should know. None of it quotes the conversation."""
     found, prompt = list(record.analysis.notes), record.analysis.facts.prompt
     if relative_time(prompt):
@@ -55,12 +55,12 @@ def notes(record: Record) -> list[str]:
 
 
 def _escaped(value: object) -> object:
-    if isinstance(value, str) and not isinstance(value, _Markdown):
+    if isinstance(value, str) and not isinstance(value, _SafeMarkdown):
         return markdown.inline(value) if value.strip() else value
     return "" if value is None else markdown.inline(str(value)) if isinstance(value, list | dict) else value
 
 
-def _variables(record: Record) -> dict[str, Any]:
+def _variables(record: Postmortem) -> dict[str, Any]:
     analysis, cause = record.analysis, record.analysis.cause
     return vars(analysis.facts) | {
         "case": record.case,
@@ -74,6 +74,6 @@ def _variables(record: Record) -> dict[str, Any]:
         "scores": analysis.scores,
         "mean": mean(analysis.scores),
         "findings": [vars(f) | {"issue": record.links.get(key, "")} for key, f in analysis.findings.items()],
-        "check": _Markdown(record.check),
-        "notes": [_Markdown(note) for note in notes(record)],
+        "check": _SafeMarkdown(record.check),
+        "notes": [_SafeMarkdown(note) for note in notes(record)],
     }

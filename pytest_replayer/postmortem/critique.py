@@ -10,8 +10,8 @@ from pytest_replayer.judging import material
 from pytest_replayer.judging.quotes import Quotable
 from pytest_replayer.llm.base import ConfiguredModel
 from pytest_replayer.llm.shapes import Shaped, ask
-from pytest_replayer.postmortem.cause import Cause
-from pytest_replayer.postmortem.extract import Facts
+from pytest_replayer.postmortem.facts import Facts
+from pytest_replayer.postmortem.root_cause import Cause
 from pytest_replayer.transcripts.model import Transcript
 
 MAX_FINDINGS = 5
@@ -25,13 +25,13 @@ class Score:
     quote: str = ""  # the model's evidence; a score by code has none
 
 
-class _Mark(Shaped):
+class _ModelScore(Shaped):
     quote: str
     reason: str
     score: Literal[1, 2, 3, 4, 5]
 
 
-class Proposal(Shaped):
+class ProposedFault(Shaped):
     quote: str
     title: str
     type: Type
@@ -43,23 +43,23 @@ class Proposal(Shaped):
     hint: str
 
 
-class Review(Shaped):
-    root_cause: _Mark
-    evidence: _Mark
-    causal_chain: _Mark
-    actionability: _Mark
-    findings: list[Proposal]
+class Critique(Shaped):
+    root_cause: _ModelScore
+    evidence: _ModelScore
+    causal_chain: _ModelScore
+    actionability: _ModelScore
+    findings: list[ProposedFault]
 
 
-def ask_for_review(
+def ask_for_critique(
     model: ConfiguredModel, transcript: Transcript, cause: Cause | None, known: list[str], limit: int
-) -> tuple[Review, list[str]]:
+) -> tuple[Critique, list[str]]:
     """The review, less the findings that the transcript does not bear out; and notes for people."""
     text, shortened = material.render(transcript, limit)
     request = f"True root cause: {cause.text if cause else 'not given'}\n"
     request += f"Already found: {'; '.join(known) or 'nothing'}"
-    instructions = packaged_text("postmortem/prompts/review.md")
-    review = ask(model, Review, instructions, f"{text}\n{material.END}", material.defuse(request))
+    instructions = packaged_text("postmortem/prompts/critique.md")
+    review = ask(model, Critique, instructions, f"{text}\n{material.END}", material.defuse(request))
     agent, shown = Quotable(transcript), fold(text)
     proposed = review.findings
     review.findings = [
@@ -77,14 +77,14 @@ def ask_for_review(
     return review, notes
 
 
-def scores(facts: Facts, first: Transcript, cause: Cause | None, review: Review | None) -> list[Score]:
+def scores(facts: Facts, first: Transcript, cause: Cause | None, review: Critique | None) -> list[Score]:
     """Of the first answer; efficiency is of the whole conversation."""
     quotable = Quotable(first)
 
     def by_model(name: str, key: str) -> Score:
         if review is None:
             return Score(name, None, "No model is configured." if first.answer else "There is no answer.")
-        mark: _Mark = getattr(review, key)
+        mark: _ModelScore = getattr(review, key)
         if not quotable.holds(mark.quote):
             return Score(name, None, "The model's quote is not in the first answer.")
         return Score(name, mark.score, shorten(mark.reason, 500), shorten(mark.quote, 300))

@@ -9,7 +9,7 @@ from pytest_replayer.base.masking import MASK
 from pytest_replayer.base.packaged import packaged_text
 from pytest_replayer.base.text import CJK, find_words, is_cjk, plain
 from pytest_replayer.cases.model import find_value
-from pytest_replayer.postmortem.cues import cues
+from pytest_replayer.postmortem.phrasings import phrasings
 
 MAX_TERMS = 40
 
@@ -20,7 +20,7 @@ _ENDING = re.compile(r"(?<=\w{4})(?:ations?|ing|ed|es|ly|[es])$")
 
 def terms_of(cause: str, given: str) -> list[str]:
     """Its telling words, less those in `given`: the prompt, the hints and the names of data sources."""
-    text = re.sub(cues()["denied"], " ", plain(cause.replace(MASK, " ")), flags=re.IGNORECASE)
+    text = re.sub(phrasings()["denied"], " ", plain(cause.replace(MASK, " ")), flags=re.IGNORECASE)
     return unsaid(words_of(text), given)
 
 
@@ -34,7 +34,7 @@ def _words(token: str) -> Iterable[str]:
     if is_cjk(token[0]):
         # Chinese marks no word ends, and most of its words have two characters.
         general = "|".join(word for word in sorted(_general()) if is_cjk(word[0]))
-        pieces = re.split(f"{general}|[{cues()['chinese_joints']}]", token)
+        pieces = re.split(f"{general}|[{phrasings()['chinese_joints']}]", token)
         return [piece[start : start + 2] for piece in pieces for start in range(0, len(piece) - 1, 2)]
     if is_identifier(token):
         return [token]
@@ -92,4 +92,4 @@ def any_of(words: list[str]) -> str:
 @cache
 def _general() -> frozenset[str]:
     common = packaged_text("run/templates/common-words.txt")
-    return frozenset(f"{common} {cues()['general']}".lower().split())
+    return frozenset(f"{common} {phrasings()['general']}".lower().split())

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from pytest_replayer.base.text import fold, shorten
-from pytest_replayer.postmortem.cues import cued
+from pytest_replayer.postmortem.phrasings import phrased
 from pytest_replayer.run.follow_ups import MAX_FOLLOW_UPS, templates
 from pytest_replayer.settings import Settings
 from pytest_replayer.transcripts.model import Message, ToolCall, Transcript
@@ -79,7 +79,7 @@ def extract(transcript: Transcript, settings: Settings) -> Facts:
         shows_calls=transcript.shows_calls,
         coverage=[Coverage(source, _state(tools.get(source.lower()))) for source in sources],
         interventions=[
-            _cut(m.text, KEPT_TEXT_CHARS) for m in transcript.interventions if not cued("courtesy", m.text)
+            _cut(m.text, KEPT_TEXT_CHARS) for m in transcript.interventions if not phrased("courtesy", m.text)
         ],
         follow_ups=sum(message.follow_up > 0 for message in transcript.messages),
     )

@@ -4,14 +4,14 @@ import datetime
 from pathlib import Path
 
 from pytest_replayer.base.validation import Stored, Validated, read_record
-from pytest_replayer.postmortem.analysis import Analysis, Missed
-from pytest_replayer.postmortem.cause import Cause
+from pytest_replayer.postmortem.analysis import Analysis, CopiedCheckbox
+from pytest_replayer.postmortem.root_cause import Cause
 from pytest_replayer.results.records import StoredTranscript
 
 FILE = "postmortem.json"
 
 
-class Inputs(Validated):
+class PostmortemInputs(Validated):
     """All that the analysis rests on beside the conversation's text."""
 
     conversation: str  # a hash
@@ -21,11 +21,11 @@ class Inputs(Validated):
     report_url: str = ""
     given: Cause | None = None  # by `--root-cause`, or by the case that a stored trial ran
     corrections: list[str] = []  # made since, oldest first
-    missed: list[Missed] = []
+    missed: list[CopiedCheckbox] = []
     tags: list[str] = []
     expires: datetime.date | None = None  # of the case that a stored trial ran, whose telemetry it shares
 
-    def combined_with(self, later: "Inputs") -> "Inputs":
+    def combined_with(self, later: "PostmortemInputs") -> "PostmortemInputs":
         """A rerun adds to what is known. What it leaves out is not forgotten."""
         repeated = later.given is None or later.given == self.given
         return self.replace(
@@ -38,12 +38,12 @@ class Inputs(Validated):
         )
 
 
-class Record(Stored):
+class Postmortem(Stored):
     case: str
     date: datetime.date
     finished: bool = False
     expires: datetime.date | None = None
-    inputs: Inputs
+    inputs: PostmortemInputs
     analysis: Analysis
     check: str = ""  # how the draft fared against the first answer, in a sentence
     useless: bool = False
@@ -53,5 +53,5 @@ class Record(Stored):
     transcript: StoredTranscript  # abridged
 
 
-def load_record(folder: Path) -> Record | None:
-    return read_record(folder / FILE, Record) if (folder / FILE).is_file() else None
+def load_postmortem(folder: Path) -> Postmortem | None:
+    return read_record(folder / FILE, Postmortem) if (folder / FILE).is_file() else None

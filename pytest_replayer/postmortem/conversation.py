@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from pytest_replayer.postmortem.cause import Said, find_cause
-from pytest_replayer.postmortem.cues import cued
+from pytest_replayer.postmortem.phrasings import phrased
+from pytest_replayer.postmortem.root_cause import Remark, find_cause
 from pytest_replayer.transcripts.model import Message, Transcript
 
 MAX_QUESTION_CHARS = 400  # anything longer is an answer, whatever it ends with
@@ -25,15 +25,15 @@ def with_opening_joined(transcript: Transcript) -> Transcript:
                 break
             questions.append(message.text)
         elif message.is_user:
-            if questions and find_cause([Said(message.text, "", "\n".join(questions))], None):
+            if questions and find_cause([Remark(message.text, "", "\n".join(questions))], None):
                 break
             start, end, questions = start if asked else index, index + 1, []
             asked.append(message.text)
     if len(asked) < 2:
         return transcript
-    prompt = Message("user", "\n\n".join(text for text in asked if not cued("courtesy", text)) or asked[0])
+    prompt = Message("user", "\n\n".join(text for text in asked if not phrased("courtesy", text)) or asked[0])
     return replace(transcript, messages=[*transcript.messages[:start], prompt, *transcript.messages[end:]])
 
 
 def _asks_for_details(text: str) -> bool:
-    return len(text) <= MAX_QUESTION_CHARS and cued("clarifies", text) and not cued("diagnoses", text)
+    return len(text) <= MAX_QUESTION_CHARS and phrased("clarifies", text) and not phrased("diagnoses", text)
