@@ -203,7 +203,7 @@ class Targets:
 
     def expected(self, text: str) -> None:
         self.write("suite/A/expected.md", text)
-        case = Suite(self.root / "suite").load("A")
+        case = Suite(load_settings(self.root / "suite")).load("A")
         lint_case(case, [])
         if not case.problems:
             trial, card = score_conversation(case, self.conversation, None)
@@ -212,7 +212,7 @@ class Targets:
 
     def registry(self, text: str) -> None:
         self.write("cases/cases.yaml", text)
-        to_json([lint_case(case, []) for case in Suite(self.cases).cases()])
+        to_json([lint_case(case, []) for case in Suite(self.settings).cases()])
 
     def issues(self, text: str) -> None:
         registry = Registry(self.write("issues/issues.yaml", text).parent)

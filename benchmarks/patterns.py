@@ -16,6 +16,7 @@ from pytest_replayer.cases.suite import Suite
 from pytest_replayer.results.records import AgentInfo, RunInfo
 from pytest_replayer.results.store import Results
 from pytest_replayer.run.trial import grade_conversation
+from pytest_replayer.settings import load_settings
 from pytest_replayer.transcripts.model import Message, ToolCall, Transcript
 
 LIMIT_SECONDS, LIMIT_MB = 5, 300
@@ -47,7 +48,8 @@ def conversation(case: Case, rng: random.Random) -> Transcript:
 def make_trials(folder: Path, runs: int, cases: int) -> None:
     for number in range(cases):
         write_case(folder / "cases", number)
-    suite, rng, agent = Suite(folder / "cases").cases(), random.Random(1), AgentInfo(name="dev")
+    suite = Suite(load_settings(folder / "cases")).cases()
+    rng, agent = random.Random(1), AgentInfo(name="dev")
     for number in range(runs):
         info = RunInfo(run=f"20260101-{number:06}-000-0000", agent=agent)
         run = Results(folder / "results").create(info)

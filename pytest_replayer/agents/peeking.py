@@ -22,7 +22,7 @@ class Answers:
     """Where the suite's answers are, and what they look like in a tool's result."""
 
     def __init__(self, settings: Settings) -> None:
-        self._cases = settings.cases_dir
+        self._settings = settings
         self.paths = answer_paths(settings)
         self.parents = {parent for path in self.paths for parent in path.parents}
         as_set = (settings.cases_dir, settings.issues_dir, settings.results_dir)
@@ -36,7 +36,7 @@ class Answers:
     def lines(self) -> list[str]:
         from pytest_replayer.cases.suite import Suite
 
-        cases = Suite(self._cases).cases()
+        cases = Suite(self._settings).cases()
         causes = [line.strip() for case in cases for line in case.root_cause.splitlines()]
         boxes = [f"] {box.text}" for case in cases for box in case.checkboxes]
         return [line for line in {*causes, *boxes} if len(line) >= _SHORTEST_TELLING_LINE]

@@ -11,6 +11,7 @@ from pytest_replayer.cases.fields import CaseFields
 from pytest_replayer.cases.layout import FILE, case_files, case_folders
 from pytest_replayer.cases.model import Case
 from pytest_replayer.cases.registry import read_registry
+from pytest_replayer.settings import Settings
 
 
 def check_id(case_id: str) -> None:
@@ -25,8 +26,8 @@ def check_id(case_id: str) -> None:
 class Suite:
     """Each call of `case` reads the case's file anew; the list of ids and the registry are read once."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, settings: Settings) -> None:
+        self.folder = settings.cases_dir
 
     @cached_property
     def registry_path(self) -> Path:

@@ -8,11 +8,13 @@ from typing import Any
 
 import pytest
 
+from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.cases.model import Case
 from pytest_replayer.cases.suite import Suite
 from pytest_replayer.plugin.memory import long_lived
 from pytest_replayer.plugin.player import Player
 from pytest_replayer.results.records import CaseResult
+from pytest_replayer.settings import Settings, load_settings
 
 # As marks these would change how a case runs, so as tags they select with -k only.
 _ACTIVE_MARKS = {"skip", "skipif", "xfail", "parametrize", "usefixtures", "filterwarnings", "timeout"}
@@ -24,7 +26,7 @@ class SuiteFolder(pytest.Directory):
 
     def collect(self) -> Iterator[pytest.Item | pytest.Collector]:
         Player.of(self.config)
-        self.suite = Suite(self.path)
+        self._open_suite()
         self.marks: dict[str, pytest.MarkDecorator] = {}
         ids = self.suite.ids()
         self._refuse_unreadable_names(ids)
@@ -33,6 +35,15 @@ class SuiteFolder(pytest.Directory):
         for path in sorted(self.path.glob("*.py")):
             if not self._ignores(path):
                 yield from self.ihook.pytest_collect_file(file_path=path, parent=self)
+
+    def _open_suite(self) -> None:
+        """Broken settings must not fail the collection: the run refuses them, if a case is selected."""
+        self._settings_problem = ""
+        try:
+            self.suite = Suite(load_settings(self.path))
+        except ReplayerError as error:
+            self.suite = Suite(Settings(cases=str(self.path)))
+            self._settings_problem = str(error)
 
     def _refuse_unreadable_names(self, ids: list[str]) -> None:
         """Neither a report nor xdist could write such a name, and they would find out only after the run."""
@@ -59,6 +70,8 @@ class SuiteFolder(pytest.Directory):
     def case_file(self, case_id: str, parent: pytest.Collector) -> "CaseFile":
         # Every worker collects every case, so patterns wait for the one that plays it.
         case = self.suite.load(case_id, patterns=False)
+        if self._settings_problem:  # it was read without the team's checks, so it must never be played
+            case.problems = [self._settings_problem]
         return CaseFile.from_parent(parent, path=case.path, case=case, suite=self)
 
     def _ignores(self, path: Path) -> bool:

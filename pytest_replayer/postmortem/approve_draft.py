@@ -25,7 +25,7 @@ def approve(project: Project, case_id: str, name: str) -> tuple[Case, bool]:
         raise ReplayerError("an approval needs a person's name. Give it with `--by NAME`.")
     case_id = project.suite.case(case_id).id
     with locked(project.settings.cases_dir):
-        suite = Suite(project.settings.cases_dir)
+        suite = Suite(project.settings)
         case = suite.load(case_id)
         if not case.draft and not case.problems:
             return case, False

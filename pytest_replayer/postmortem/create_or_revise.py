@@ -187,7 +187,7 @@ def _carry_out(
         case_id, earlier = find()
         if earlier != seen:
             record = analysed(case_id, earlier)
-        suite, warnings = Suite(project.settings.cases_dir), []
+        suite, warnings = Suite(project.settings), []
         if earlier and record and _approved(suite, case_id):
             record = None
             warnings.append(f"{case_id} is approved, so nothing was revised. Edit its expected.md yourself.")
@@ -203,7 +203,7 @@ def _carry_out(
             issues = [Triaged(project.issues.get(issue_id), "unchanged") for issue_id in known]
         else:
             issues = filing.finish(project.model, _taken(project, reserved))
-    project.suite = Suite(project.settings.cases_dir)  # the old one has read the registry without this case
+    project.suite = Suite(project.settings)  # the old one has read the registry without this case
     case = project.suite.load(case_id)
     lacks = {"root cause": case.root_cause, "prompt": case.prompt.strip(), "checkbox": case.checkboxes}
     if case.gaps:
@@ -240,7 +240,7 @@ def _analyse(
     earlier: Postmortem | None,
     day: datetime.date,
 ) -> Postmortem:
-    if earlier and _approved(Suite(project.settings.cases_dir), case_id):
+    if earlier and _approved(Suite(project.settings), case_id):
         return earlier  # the caller refuses the revision, so no model need be asked
     first = transcript.rounds()[0]
     answers = f"{first.answer}\n{transcript.answer}"
@@ -305,6 +305,6 @@ def _add_stored_case(project: Project, source: Source, inputs: PostmortemInputs)
 
 def _taken(project: Project, reserved: Collection[str]) -> set[str]:
     """A case may still name an issue whose entry was deleted."""
-    suite = Suite(project.settings.cases_dir)
+    suite = Suite(project.settings)
     cases = (suite.load(case_id, patterns=False) for case_id in suite.ids())
     return {*reserved, *(issue for case in cases for box in case.checkboxes for issue in box.issues)}

@@ -89,7 +89,7 @@ class PostmortemSaver:
             self.written.append(path)
 
     def _write_entry(self) -> None:
-        record, path = self._record, Suite(self._settings.cases_dir).registry_path
+        record, path = self._record, Suite(self._settings).registry_path
         cause = shorten(record.analysis.cause.text, 300) if record.analysis.cause else ""
         with editing(path) as data:
             entries = case_entries(data, path)

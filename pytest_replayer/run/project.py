@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 class Project:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.suite = Suite(settings.cases_dir)
+        self.suite = Suite(settings)
         self.results = Results(settings.results_dir)
 
     @cached_property

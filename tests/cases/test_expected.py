@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_replayer.cases.expected import parse_case
-from pytest_replayer.cases.suite import Suite
+from tests.support.suites import open_suite
 
 PATH = Path("cases/T-1/expected.md")
 HEAD = "---\nprompt: Why?\n---\n"
@@ -136,7 +136,7 @@ def test_a_case_as_people_save_it_means_the_same(tmp_path, changes):
         text = text.replace(old, new)
     (tmp_path / "T-1").mkdir()
     (tmp_path / "T-1/Expected.md").write_bytes(text.encode())
-    assert meaning(Suite(tmp_path).case("T-1")) == meaning(parse_case(CLEAN, PATH))
+    assert meaning(open_suite(tmp_path).case("T-1")) == meaning(parse_case(CLEAN, PATH))
 
 
 @pytest.mark.parametrize(

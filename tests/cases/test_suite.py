@@ -1,8 +1,8 @@
 import pytest
 
 from pytest_replayer.base.errors import ReplayerError
-from pytest_replayer.cases.suite import Suite, check_id
-from tests.support.suites import write_case
+from pytest_replayer.cases.suite import check_id
+from tests.support.suites import open_suite, write_case
 
 ENTRY = """\
 - issue_id: 007
@@ -25,7 +25,7 @@ ENTRY = """\
 def test_the_registry_gives_what_front_matter_does_not(tmp_path, name, text):
     write_case(tmp_path, "007", "- [ ] A", prompt=None, tags=["b"])
     (tmp_path / name).write_bytes(text.encode())
-    (case,) = Suite(tmp_path / "cases").cases()
+    (case,) = open_suite(tmp_path / "cases").cases()
     assert (case.id, case.problems, case.prompt, case.tags) == ("007", [], "From the registry", ["b"])
     assert (case.root_cause, case.extra["team"]) == ("A bug", "storage")
 
@@ -35,7 +35,7 @@ def test_no_folder_or_entry_goes_missing_unnoticed(tmp_path):
     for name in ("EMPTY-1", "_notes", ".git"):
         (tmp_path / "cases" / name).mkdir()
     (tmp_path / "cases/cases.yaml").write_text("- issue_id: GOOD\n- issue_id: GONE-1\n")
-    problems = {case.id: "".join(case.problems) for case in Suite(tmp_path / "cases").cases()}
+    problems = {case.id: "".join(case.problems) for case in open_suite(tmp_path / "cases").cases()}
     assert list(problems) == ["EMPTY-1", "GONE-1", "GOOD"]
     assert "has no expected.md" in problems["EMPTY-1"]
     assert "cases.yaml:2: `GONE-1` has no folder" in problems["GONE-1"]
@@ -55,12 +55,12 @@ def test_no_folder_or_entry_goes_missing_unnoticed(tmp_path):
 def test_a_bad_registry_is_the_problem_of_its_cases(tmp_path, registry, message):
     write_case(tmp_path, "A", "- [ ] A")
     (tmp_path / "cases/cases.yaml").write_text(registry)
-    assert message in Suite(tmp_path / "cases").case("A").problems[0]
+    assert message in open_suite(tmp_path / "cases").case("A").problems[0]
 
 
 def test_a_case_file_past_the_limit_is_refused(tmp_path):
     write_case(tmp_path, "A", "- [ ] A\n" + "x" * 1_000_000)
-    assert "the limit is 1 MB" in Suite(tmp_path / "cases").case("a").problems[0]
+    assert "the limit is 1 MB" in open_suite(tmp_path / "cases").case("a").problems[0]
 
 
 @pytest.mark.parametrize("case_id", ["../x", "a/b", "", "-x", "_x", "a b", "a..b", "a.", "a\n"])

@@ -7,14 +7,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pytest_replayer.cases.suite import Suite
 from pytest_replayer.patterns.collect import collect
 from pytest_replayer.patterns.evidence import group_by_signature, hash_of
 from pytest_replayer.results.store import Results
 from tests.patterns.world import World, passes, restarts, skips_logs, talk
 from tests.reports.browser import Page
 from tests.support.stand_ins import ScriptedAgent, call, chat_messages
-from tests.support.suites import PROMPT, run_folders, write_case
+from tests.support.suites import PROMPT, open_suite, run_folders, write_case
 
 
 def sizes(patterns, *arguments):
@@ -159,7 +158,7 @@ def test_a_pack_says_which_runs_can_be_replayed(world, patterns):
     assert [each["replayable"] for each in pack["evidence"]] == [True, False, False, False]
     assert pack["hash"] != before["hash"]
     first = pack["evidence"][0]
-    assert first["rubric"] == Suite(world.root / "cases").case("A").rubric_hash
+    assert first["rubric"] == open_suite(world.root / "cases").case("A").rubric_hash
     assert [failure["checkbox"] for failure in first["failures"]] == ["Read the logs", "Name the cause"]
     assert "never called logs; it called metrics" in patterns("list", before["signature"]).out
 
@@ -189,7 +188,7 @@ def test_the_order_of_runs_changes_no_signature_or_hash(plays, random):
             for play in plays:
                 world.play(*play)
             runs = [(run, run.info()) for run in Results(world.root / "results").runs()]
-            evidence = collect(order(runs), Suite(world.root / "cases")).evidence
+            evidence = collect(order(runs), open_suite(world.root / "cases")).evidence
         return [
             (p.id, len(p.evidence), hash_of(order(p.evidence))) for p in group_by_signature(order(evidence))
         ]

@@ -4,12 +4,11 @@ import itertools
 import json
 from pathlib import Path
 
-from pytest_replayer.cases.suite import Suite
 from pytest_replayer.results.records import AgentInfo, RunInfo
 from pytest_replayer.results.store import Results
 from pytest_replayer.run.trial import grade_conversation
 from pytest_replayer.transcripts.model import Message, ToolCall, Transcript
-from tests.support.suites import PROMPT, write_case
+from tests.support.suites import PROMPT, open_suite, write_case
 
 RUBRIC = """
 - [ ] Read the logs
@@ -56,7 +55,7 @@ class World:
         """One run, with a trial for each letter of `cases`. Gives the trials as evidence names them."""
         info = RunInfo(run=f"20260101-{next(self._numbers):06}-000-0000", agent=AgentInfo(name=agent))
         info.selected = sorted(set(cases))
-        run, suite, names = Results(self.root / "results").create(info), Suite(self.root / "cases"), []
+        run, suite, names = Results(self.root / "results").create(info), open_suite(self.root / "cases"), []
         for index, case in enumerate(cases):
             trial = grade_conversation(suite.case(case), behaviour(case), None)
             trial.run, trial.agent, trial.number = run.id, info.agent, cases[: index + 1].count(case)

@@ -5,6 +5,9 @@ import shutil
 import textwrap
 from pathlib import Path
 
+from pytest_replayer.cases.suite import Suite
+from pytest_replayer.settings import load_settings
+
 CHECKOUT = Path(__file__).parents[2]
 PROMPT = "Latency rose on cluster 7 at 09:12 UTC. Find out why."
 
@@ -17,6 +20,10 @@ def write_case(root, case_id, body, prompt=PROMPT, **front):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text((f"---\n{head}---\n" if head else "") + textwrap.dedent(body).lstrip("\n"), "utf-8")
     return path
+
+
+def open_suite(folder):
+    return Suite(load_settings(folder))
 
 
 def copy_example(root):
