@@ -6,6 +6,7 @@ import typer
 
 from pytest_replayer.base.errors import place
 from pytest_replayer.cli.common import say, say_json
+from pytest_replayer.gate.outcomes import check_exit_status, exit_status
 from pytest_replayer.patterns.annotate import name_patterns
 from pytest_replayer.reports.terminal import check_lines, failure_text, summary_lines
 from pytest_replayer.results.records import Summary
@@ -23,8 +24,7 @@ def end_with_case(project: Project, run: Run, summary: Summary, as_json: bool) -
         say("\n".join([f"{case.id} passed", *(f"  {line}" for line in check_lines(case))]))
     else:
         say(failure_text(case, summary, run.folder))
-    # No gate stands behind one conversation: a miss is a miss, excused or not.
-    raise typer.Exit({"passed": 0, "error": 2}.get(case.outcome, 1))
+    raise typer.Exit(check_exit_status(case))
 
 
 def end_with_run(project: Project, run: Run, summary: Summary, as_json: bool) -> NoReturn:
@@ -33,7 +33,7 @@ def end_with_run(project: Project, run: Run, summary: Summary, as_json: bool) ->
         say_json(summary)
     else:
         say("\n".join([*summary_lines(summary), f"Results: {place(run.folder)}"]))
-    raise typer.Exit(2 if summary.count("error") else 0 if summary.ok else 1)
+    raise typer.Exit(exit_status(summary))
 
 
 def _finish(project: Project, run: Run, summary: Summary) -> None:

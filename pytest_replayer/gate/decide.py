@@ -3,26 +3,43 @@
 from collections.abc import Mapping, Sequence
 
 from pytest_replayer.base.errors import place
+from pytest_replayer.base.masking import mask
 from pytest_replayer.base.text import count
 from pytest_replayer.cases.model import Case
 from pytest_replayer.cases.suite import Suite
 from pytest_replayer.gate.bars import SUITE_SHARE
 from pytest_replayer.gate.baseline import Baseline
+from pytest_replayer.gate.counting import counted_trials
 from pytest_replayer.gate.edits import find_edits
+from pytest_replayer.gate.outcomes import is_green
 from pytest_replayer.gate.slip import suite_slip
 from pytest_replayer.gate.standing import Standing, explain, stand
 from pytest_replayer.gate.terms import Standard
-from pytest_replayer.results.records import CaseResult, CheckSummary, GateResult, RunInfo, TrialHead
+from pytest_replayer.results.records import (
+    CaseResult,
+    CheckSummary,
+    GateResult,
+    Outcome,
+    RunInfo,
+    Summary,
+    TrialHead,
+)
 
 
 class Gate:
     """It remembers nothing of a run, so workers, a resumed run and merged shards all decide alike."""
 
     def __init__(
-        self, baseline: Baseline | None, issue_statuses: Mapping[str, str], info: RunInfo, false_alarm: float
+        self,
+        baseline: Baseline | None,
+        issue_statuses: Mapping[str, str],
+        info: RunInfo,
+        false_alarm: float,
+        cases_folder: str = "cases",
     ) -> None:
         self._standard = Standard(baseline, issue_statuses, info, false_alarm)
         self._info, self._false_alarm = info, false_alarm
+        self._cases_folder = cases_folder  # relative to the project
 
     def excused(self, case: Case) -> set[str]:
         """The keys of the checkboxes whose miss an open issue explains."""
@@ -44,6 +61,40 @@ class Gate:
             )
         return found
 
+    def without_running(self, case: Case) -> CaseResult | None:
+        """The result of a case that cannot or need not be put to the agent."""
+        if problems := case.problems or case.pattern_problems or self.problems(case):
+            return self.unmeasured(case, "error", "\n".join(problems))
+        if case.expired and self._info.kind == "run":
+            return self.unmeasured(
+                case, "skipped", f"not replayable: its telemetry expired on {case.expires}"
+            )
+        if case.gaps:
+            return self.unmeasured(case, "skipped", f"an incomplete draft: {' '.join(case.gaps)}")
+        if case.is_stuck_draft(has_judge=bool(self._info.judge)):
+            return self.unmeasured(case, "skipped", "a draft that needs a judge, and none is set")
+        return None
+
+    def unmeasured(self, case: Case, outcome: Outcome, reason: str) -> CaseResult:
+        """The result of a case that has no trial to show."""
+        return CaseResult(
+            id=case.id,
+            outcome=outcome,
+            reason=mask(reason),
+            path=f"{self._cases_folder}/{case.id}/{case.path.name}",
+            root_cause=mask(case.root_cause),
+            tags=case.tags,
+            draft=case.draft,
+            rubric_hash=case.rubric_hash,
+        )
+
+    def worth_keeping(self, case: Case, earlier: Sequence[TrialHead]) -> list[TrialHead]:
+        """The stored trials that a resumed run need not repeat."""
+        trials = counted_trials(earlier, case.rubric_hash, undecided_too=True)
+        if trials and self.result(case, trials).outcome == "error":
+            return counted_trials(earlier, case.rubric_hash)
+        return trials
+
     def wants_trial(self, case: Case, trials: Sequence[TrialHead]) -> bool:
         if not trials:
             return True
@@ -54,11 +105,11 @@ class Gate:
         return bool(self._standard.entries) and _unsettled(self._standings(case, trials))
 
     def result(self, case: Case, trials: Sequence[TrialHead]) -> CaseResult:
-        """Every field but `path`."""
-        result = _totals(case, trials)
+        """How the case ended: an error, unless its trials show something else."""
         if not trials:
-            result.reason = "it has no trial."
-            return result
+            return self.unmeasured(case, "error", "it has no trial.")
+        result = self.unmeasured(case, "error", "")
+        _add_totals(result, trials)
         if fault := _fault(case, trials):
             shown, result.reason = fault
             result.checks = [CheckSummary(**vars(check)) for check in shown.checks]
@@ -71,6 +122,19 @@ class Gate:
         result.shown_trial, result.follow_ups, result.notes = shown.number, len(shown.follow_ups), shown.notes
         return result
 
+    def summary(
+        self, results: Sequence[CaseResult], suite: Suite, seconds: float, problems: Sequence[str] = ()
+    ) -> Summary:
+        """The run as a whole. `problems` are what keeps it from being green, apart from its cases."""
+        summary = Summary(**vars(self._info), seconds=round(seconds, 3), problems=list(problems))
+        summary.cases = sorted(results, key=lambda result: result.id)
+        summary.gate = self.conclude(summary.cases, suite)
+        # Whether every case was skipped, like the suite-level test, is decided when the shards are merged.
+        if not self._info.shard and summary.count("skipped") == len(results):
+            summary.problems.append("Every case was skipped, so this run shows nothing about the agent.")
+        summary.ok = is_green(summary)
+        return summary
+
     def conclude(self, results: Sequence[CaseResult], suite: Suite) -> GateResult | None:
         standard = self._standard
         if standard.baseline is None:
@@ -81,7 +145,9 @@ class Gate:
             edits=find_edits(standard, results, suite),
             checkboxes=len(records),
             cannot_gate=sum(not standard.steady(record) for record in records),
-            slipped=suite_slip(standard, results, self._false_alarm * SUITE_SHARE),
+            slipped=""
+            if self._info.shard
+            else suite_slip(standard, results, self._false_alarm * SUITE_SHARE),
             notes=self._notes(standard.baseline, results),
         )
 
@@ -159,25 +225,15 @@ def _unsettled(standings: list[Standing]) -> bool:
     return any(s.pending for s in standings) and not any(s.failed for s in standings)
 
 
-def _totals(case: Case, trials: Sequence[TrialHead]) -> CaseResult:
-    """An error, until something better is shown."""
-    result = CaseResult(
-        id=case.id,
-        outcome="error",
-        trials=len(trials),
-        root_cause=case.root_cause,
-        tags=case.tags,
-        draft=case.draft,
-        rubric_hash=case.rubric_hash,
-        seconds=round(sum(trial.seconds for trial in trials), 3),
-    )
+def _add_totals(result: CaseResult, trials: Sequence[TrialHead]) -> None:
+    result.trials = len(trials)
+    result.seconds = round(sum(trial.seconds for trial in trials), 3)
     for trial in trials:
         result.agent_usage += trial.agent_usage
         result.judge_usage += trial.judge_usage
         if trial.clean:
             result.clean_trials += 1
             result.passed_trials += all(check.status == "met" for check in trial.checks)
-    return result
 
 
 def _summary(standing: Standing, shown: int, clean: Sequence[int]) -> CheckSummary:

@@ -4,10 +4,10 @@ import shutil
 from pathlib import Path
 
 from pytest_replayer.base.errors import ReplayerError, place
+from pytest_replayer.gate.counting import what_differs
 from pytest_replayer.results.durations import Durations
 from pytest_replayer.results.records import CaseResult, RunInfo, Summary
 from pytest_replayer.results.store import Run, new_run_id
-from pytest_replayer.run.outcomes import Outcomes
 from pytest_replayer.run.project import Project
 
 
@@ -31,9 +31,9 @@ def merge(project: Project, folders: list[Path]) -> tuple[Run, Summary]:
         )
     )
     info.agent.verified = all(summary.agent.verified for summary in summaries)
-    outcomes = Outcomes(project, info)
     problems = dict.fromkeys(problem for summary in summaries for problem in summary.problems)
-    summary = outcomes.summary(results, max(summary.seconds for summary in summaries), list(problems))
+    seconds = max(summary.seconds for summary in summaries)
+    summary = project.gate(info).summary(results, project.suite, seconds, list(problems))
     if {_baseline_version(each) for each in summaries} != {_baseline_version(summary)}:
         raise ReplayerError(
             "the shards were judged against another baseline. Merge in the checkout that they ran in."
@@ -70,17 +70,14 @@ def _newest_shards(folders: list[Path]) -> list[Run]:
 
 
 def _refuse_unlike(summaries: list[Summary]) -> None:
-    for what, values in {
-        "agents": {s.agent.name for s in summaries},
-        "skills": {s.agent.skill_hash for s in summaries},
-        "commits": {s.agent.revision for s in summaries},
-        "judges": {s.judge_hash for s in summaries},
-        "numbers of trials or follow-ups": {str((s.planned_trials, s.max_follow_ups)) for s in summaries},
-    }.items():
-        if len(values) > 1:
-            raise ReplayerError(
-                f"the shards ran with different {what}, so they are not one run. Run them again."
-            )
+    """The merged run has one commit and one number of trials, so these must agree too."""
+    first, *others = summaries
+    for other in others:
+        what = what_differs(first, other)
+        if first.agent.revision != other.agent.revision or first.planned_trials != other.planned_trials:
+            what = what or "the commit or the number of trials"
+        if what:
+            raise ReplayerError(f"the shards differ in {what}, so they are not one run. Run them again.")
 
 
 def _refuse_gaps(summaries: list[Summary]) -> None:

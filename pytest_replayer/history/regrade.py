@@ -7,9 +7,9 @@ from dataclasses import replace
 from pytest_replayer.base.masking import mask
 from pytest_replayer.base.text import one_line
 from pytest_replayer.cases.model import Case
-from pytest_replayer.results.records import CaseResult, Outcome, RunInfo, Summary, Trial
+from pytest_replayer.gate.counting import trials_behind
+from pytest_replayer.results.records import CaseResult, RunInfo, Summary, Trial
 from pytest_replayer.results.store import Run
-from pytest_replayer.run.outcomes import Outcomes
 from pytest_replayer.run.project import Project
 from pytest_replayer.run.sources import keep_unmasked_verdicts
 from pytest_replayer.run.start import needs_judge, new_info, no_judge_error
@@ -36,24 +36,24 @@ def regrade(project: Project, old: Run) -> tuple[Run, Summary]:
         judge=today.judge,
         judge_hash=today.judge_hash,
     )
-    outcomes = Outcomes(project, info)
+    gate = project.gate(info)
     ended = {case.id: case.outcome for case in old.summary().cases} if old.finished else {}
     run = project.results.create(info)
 
     def one(case: Case) -> CaseResult:
-        if result := outcomes.without_running(case):
+        if result := gate.without_running(case):
             return result
         was, stored = ended.get(case.id), list(old.trials(case.id))
         if before.kind != "regrade":
-            stored = _counted(stored, was)
+            stored = trials_behind(was, stored)
         if not stored:
             skipped = case.expired or case.draft or was == "skipped"
             reason = f"run {old.id} holds no conversation for it"
-            return outcomes.bare(case, "skipped" if skipped else "error", reason)
-        trials = [_regraded(project, case, trial, info, outcomes.gate.excused(case)) for trial in stored]
+            return gate.unmeasured(case, "skipped" if skipped else "error", reason)
+        trials = [_regraded(project, case, trial, info, gate.excused(case)) for trial in stored]
         for trial in trials:
             run.save_trial(trial)
-        return outcomes.of_trials(case, trials)
+        return gate.result(case, trials)
 
     # Threads only help while a judge is being waited for.
     pool = ThreadPoolExecutor(CASES_AT_ONCE if project.judge else 1)
@@ -61,14 +61,7 @@ def regrade(project: Project, old: Run) -> tuple[Run, Summary]:
         results = list(pool.map(one, cases))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
-    summary = outcomes.summary(results, time.monotonic() - started)
-    return run, summary
-
-
-def _counted(trials: list[Trial], outcome: Outcome | None) -> list[Trial]:
-    """A resumed run still holds the trials that it repeated: broken, undecided or of an older rubric."""
-    earlier = [t for t in trials[:-1] if not t.error and t.rubric_hash == trials[-1].rubric_hash]
-    return [t for t in earlier if t.clean or outcome not in ("passed", "known")] + trials[-1:]
+    return run, gate.summary(results, project.suite, time.monotonic() - started)
 
 
 def _regraded(project: Project, case: Case, old: Trial, info: RunInfo, excused: set[str]) -> Trial:

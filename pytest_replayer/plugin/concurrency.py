@@ -91,7 +91,7 @@ class Concurrent:
             from pytest_replayer.run.pool import Pool
 
             self._logs.install()
-            cases = [ahead.case for ahead in self._ahead if not runner.outcomes.without_running(ahead.case)]
+            cases = [ahead.case for ahead in self._ahead if not runner.gate.without_running(ahead.case)]
             slots, max_failures = (
                 self._config.getoption("replayer_concurrency"),
                 self._config.option.maxfail or 0,

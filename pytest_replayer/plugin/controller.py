@@ -12,16 +12,15 @@ import pytest
 from pytest_replayer.base.errors import ReplayerError, place
 from pytest_replayer.base.masking import mask
 from pytest_replayer.base.text import count, duration, printable
+from pytest_replayer.gate.outcomes import RED, excuse_failure
 from pytest_replayer.plugin import options
 from pytest_replayer.plugin.html import HtmlReport
 from pytest_replayer.plugin.manifest import Manifest
 from pytest_replayer.plugin.progress import Progress
 from pytest_replayer.reports.terminal import check_lines, summary_lines
-from pytest_replayer.reports.wording import at_fault
 from pytest_replayer.results.durations import Durations, expected_seconds, makespan
 from pytest_replayer.results.records import Outcome, Summary
 from pytest_replayer.run.finish import summarise_run, write_summaries
-from pytest_replayer.run.outcomes import Outcomes
 from pytest_replayer.run.project import Project
 from pytest_replayer.run.start import RunRequest, start_run
 from pytest_replayer.settings import load_settings
@@ -124,20 +123,18 @@ class Controller:
         result = self.ledger.results.get(case_id)
         # A team's fixture or mark, a timeout or a crash can end a case in ways that the player never sees.
         if (report.skipped and result is None) or (
-            report.failed and (result is None or result.outcome not in ("failed", "error"))
+            report.failed and (result is None or result.outcome not in RED)
         ):
             self._overrule(case_id, *_as_pytest_saw_it(report))
         elif result and result.outcome == "failed" and hasattr(report, "wasxfail"):
-            for check in result.checks:
-                check.excuse = "marked xfail" if at_fault(result, check) else check.excuse
-            result.outcome = "known"
+            excuse_failure(result, "marked xfail")
         verbose = self._config.getoption("verbose", 0) > 0  # there is no such option under -p no:terminal
         if result and verbose and (report.when == "call" or report.failed):
             self._progress.lines(f"    {line}" for line in check_lines(result))
 
     def _overrule(self, case_id: str, outcome: Outcome, reason: str) -> None:
-        outcomes = Outcomes(self.project, self.ledger.plan().info)
-        self.ledger.finish_case(outcomes.bare(self.project.suite.load(case_id), outcome, reason))
+        gate = self.project.gate(self.ledger.plan().info)
+        self.ledger.finish_case(gate.unmeasured(self.project.suite.load(case_id), outcome, reason))
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_handlecrashitem(self, crashitem: str, report: pytest.TestReport) -> None:

@@ -165,7 +165,7 @@ class Player:
 
     def _play(self, item: "CaseItem", fill_fixtures: Callable[[], None]) -> CaseResult:
         runner = self._runner
-        if result := runner.outcomes.without_running(item.case):
+        if result := runner.gate.without_running(item.case):
             runner.ledger.finish_case(result)
             return result
         fill_fixtures()

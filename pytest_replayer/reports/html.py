@@ -9,6 +9,7 @@ from markupsafe import Markup
 
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.text import count, printable, shorten
+from pytest_replayer.gate.outcomes import RED, WORSE
 from pytest_replayer.reports import wording
 from pytest_replayer.reports.conversation import Step, clip, shortened, steps_of
 from pytest_replayer.reports.overview import count_outcomes, outcome_list, outcome_words, overview, total_of
@@ -119,7 +120,7 @@ def _cases(cases: list[CaseResult], summary: Summary, run: Run) -> _Shown:
                     "This page has no room for the conversation. Use the “read” command."
                 )
                 shown.complete = False
-            opened = len(cases) == 1 or (number <= OPEN_CASES and case.outcome in ("failed", "error"))
+            opened = len(cases) == 1 or (number <= OPEN_CASES and case.outcome in RED)
             shown.sections.append(_section(case, summary, run, anchor, opened, conversation))
             conversation_room -= (size := len(conversation.encode()))
             rubric_room -= len(shown.sections[-1].encode()) - size
@@ -132,7 +133,7 @@ def _cases(cases: list[CaseResult], summary: Summary, run: Run) -> _Shown:
 def _box(case: CaseResult, check: CheckSummary) -> tuple[str, str]:
     """A checkbox's style and its mark. The mark alone tells the state, for readers who see no colour."""
     state = wording.state(case, check)
-    return state + " worse" * (check.change in wording.WORSE), _MARKS.get(state) or str(check.round)
+    return state + " worse" * (check.change in WORSE), _MARKS.get(state) or str(check.round)
 
 
 def _row(case: CaseResult, anchor: str) -> str:

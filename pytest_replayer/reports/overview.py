@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from pytest_replayer.base.text import count, duration
+from pytest_replayer.gate.outcomes import WORSE, at_fault
 from pytest_replayer.reports.wording import (
-    WORSE,
-    at_fault,
     excuse,
     gist,
     short_revision,

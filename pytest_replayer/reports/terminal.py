@@ -4,9 +4,9 @@ from pathlib import Path
 
 from pytest_replayer.base.errors import place
 from pytest_replayer.base.text import printable, shorten
+from pytest_replayer.gate.outcomes import at_fault
 from pytest_replayer.reports.overview import Item, overview, total_of
 from pytest_replayer.reports.wording import (
-    at_fault,
     commands,
     explanations,
     fault_word,

@@ -6,6 +6,7 @@ from typing import Literal
 
 from pytest_replayer.base.errors import place
 from pytest_replayer.base.text import count, duration
+from pytest_replayer.gate.outcomes import WORSE, at_fault
 from pytest_replayer.results.records import OUTCOMES, CaseResult, CheckSummary, RunInfo
 from pytest_replayer.results.rounds import round_in_words, rounds_in_words
 from pytest_replayer.results.store import Run
@@ -20,7 +21,6 @@ CHANGES = {
     "fixed": "fixed",
     "new": "new or changed",
 }
-WORSE = ("regressed", "needs_more_help")
 _EXCUSES = {"draft": "the case is a draft", "unsteady": "unsteady in the baseline"}
 
 
@@ -67,14 +67,6 @@ def explanations(check: CheckSummary) -> list[tuple[str, str]]:
         ("pattern", check.pattern),
     ]
     return [row for row in rows if row[1]]
-
-
-def at_fault(case: CaseResult, check: CheckSummary) -> bool:
-    """Whether the checkbox is a reason why its case is red."""
-    if case.outcome != "failed" or check.change == "flaky":
-        return False
-    missed = check.status == "not_met" or None in check.rounds  # perhaps not in the shown trial
-    return check.change in WORSE or (missed and not check.excuse)
 
 
 def fault_word(check: CheckSummary) -> str:

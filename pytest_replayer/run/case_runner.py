@@ -9,7 +9,6 @@ from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.cases.model import Case
 from pytest_replayer.results.records import CaseResult, TrialHead
 from pytest_replayer.run.ledger import Ledger
-from pytest_replayer.run.outcomes import Outcomes
 from pytest_replayer.run.project import Project
 from pytest_replayer.run.trial import LiveTrial
 
@@ -21,25 +20,25 @@ class CaseRunner:
 
     def __init__(self, project: Project, ledger: Ledger) -> None:
         self.project, self.ledger, self.plan = project, ledger, ledger.plan()
-        self.outcomes = Outcomes(project, self.plan.info)
+        self.gate = project.gate(self.plan.info)
         self._ended: dict[str, CaseResult] = {}
         if project.judge is not None:
             project.judge.slot = self._judge_slot
 
     def run(self, case: Case, agent: Agent, slot: Slot = nullcontext) -> CaseResult:
-        """Play a case that `outcomes.without_running` lets through. `slot` is held during each turn."""
+        """Play a case that `gate.without_running` lets through. `slot` is held during each turn."""
         if case.id not in self._ended:  # only the gate repeats a case, not a plugin that reruns failures
             try:
-                self._ended[case.id] = self.outcomes.of_trials(case, self._trials(case, agent, slot))
+                self._ended[case.id] = self.gate.result(case, self._trials(case, agent, slot))
             except ReplayerError as error:
-                self._ended[case.id] = self.outcomes.bare(case, "error", str(error))
+                self._ended[case.id] = self.gate.unmeasured(case, "error", str(error))
         self.ledger.finish_case(self._ended[case.id])
         return self._ended[case.id]
 
     def _trials(self, case: Case, agent: Agent, slot: Slot) -> list[TrialHead]:
-        gate, info = self.outcomes.gate, self.plan.info
+        gate, info = self.gate, self.plan.info
         earlier = self.ledger.earlier_trials(case.id) if self.plan.resumed else []
-        trials = self.outcomes.worth_keeping(case, earlier)
+        trials = gate.worth_keeping(case, earlier)
         number = max((trial.number for trial in earlier), default=0)
         while gate.wants_trial(case, trials):
             number += 1

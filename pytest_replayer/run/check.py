@@ -2,9 +2,9 @@
 
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.cases.model import Case
+from pytest_replayer.gate.decide import Gate
 from pytest_replayer.results.records import AgentInfo, CaseResult, Summary
 from pytest_replayer.results.store import Run
-from pytest_replayer.run.outcomes import Outcomes
 from pytest_replayer.run.project import Project
 from pytest_replayer.run.sources import Source, keep_unmasked_verdicts, read_workspace
 from pytest_replayer.run.start import agent_name, new_info, no_judge_error
@@ -19,7 +19,7 @@ def checkable_case(project: Project, case_id: str) -> Case:
         raise ReplayerError("\n".join(case.problems or case.gaps))
     if _lacks_judge(project, case):
         raise no_judge_error([case], 1, "--judge")
-    if problems := _outcomes(project).gate.problems(case):
+    if problems := _gate(project).problems(case):
         raise ReplayerError("\n".join(problems))
     return case
 
@@ -29,7 +29,7 @@ def uncheckable_draft(project: Project, case_id: str) -> CaseResult | None:
     case = project.suite.case(case_id)
     if case.problems or not case.draft or (case.checkboxes and not _lacks_judge(project, case)):
         return None
-    result = _outcomes(project).without_running(case)
+    result = _gate(project).without_running(case)
     return result if result and result.outcome == "skipped" else None
 
 
@@ -42,8 +42,8 @@ def check(project: Project, case: Case, source: Source, where: str, agent: str |
     if source.trial is not None:
         keep_unmasked_verdicts(source.trial, trial)
     trial.run, trial.agent, trial.conversation = info.run, identity, source.workspace
-    outcomes = Outcomes(project, info)
-    summary = outcomes.summary([outcomes.of_trials(case, [trial])], 0)
+    gate = project.gate(info)
+    summary = gate.summary([gate.result(case, [trial])], project.suite, 0)
     run = project.results.create(info)
     run.save_trial(trial)
     return run, summary
@@ -81,8 +81,8 @@ def _lacks_judge(project: Project, case: Case) -> bool:
     return project.judge is None and case.judged
 
 
-def _outcomes(project: Project) -> Outcomes:
-    return Outcomes(project, new_info(project, AgentInfo(), "check"))
+def _gate(project: Project) -> Gate:
+    return project.gate(new_info(project, AgentInfo(), "check"))
 
 
 def _written_for(project: Project, case: Case, source: Source) -> str:
@@ -91,7 +91,7 @@ def _written_for(project: Project, case: Case, source: Source) -> str:
     trial, card = score_conversation(case, source.real, project.judge)
     if trial.error:
         raise ReplayerError(f"no follow-up was sent: {trial.error}")
-    excused = _outcomes(project).gate.excused(case)
+    excused = _gate(project).excused(case)
     if not (open_boxes := [standing for standing in card.mendable if standing.box.key not in excused]):
         return ""
     if (number := len(source.real.rounds())) > project.settings.follow_ups:

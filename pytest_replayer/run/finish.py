@@ -1,15 +1,17 @@
 """Ending a run: every case that it set out to play gets an outcome, and the summaries are written."""
 
+import json
 import os
 from pathlib import Path
 
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.files import write_atomic
+from pytest_replayer.cases.model import Case
+from pytest_replayer.gate.decide import Gate
 from pytest_replayer.reports.markdown import render_summary
 from pytest_replayer.results.records import CaseResult, Summary
 from pytest_replayer.results.store import MARKDOWN, REPORT, Run
 from pytest_replayer.run.ledger import RunLedger
-from pytest_replayer.run.outcomes import Outcomes
 from pytest_replayer.run.project import Project
 
 STEP_SUMMARY_BYTES = 1_000_000  # GitHub drops a step's summary above 1 MiB
@@ -17,25 +19,24 @@ STEP_SUMMARY_BYTES = 1_000_000  # GitHub drops a step's summary above 1 MiB
 
 def summarise_run(project: Project, ledger: RunLedger, seconds: float, problems: list[str]) -> Summary:
     info = ledger.plan().info
-    outcomes = Outcomes(project, info)
+    gate = project.gate(info)
     results = [
-        ledger.results.get(case_id) or _from_disk(project, outcomes, ledger.run, case_id)
+        ledger.results.get(case_id) or _from_disk(gate, ledger.run, project.suite.load(case_id))
         for case_id in info.selected
     ]
-    stopped = [f"The run stopped early: {ledger.stopped}"] if ledger.stopped else []
-    return outcomes.summary(results, seconds, [*problems, *stopped])
+    if ledger.stopped:
+        problems = [*problems, f"The run stopped early: {ledger.stopped}"]
+    return gate.summary(results, project.suite, seconds, problems)
 
 
-def _from_disk(project: Project, outcomes: Outcomes, run: Run, case_id: str) -> CaseResult:
-    """A case that did not end in this sitting: it ended in an earlier one, or it is an error."""
-    case = project.suite.load(case_id)
-    if result := outcomes.without_running(case):
+def _from_disk(gate: Gate, run: Run, case: Case) -> CaseResult:
+    """The result of a case that did not end in this sitting: it ended in an earlier one, or is an error."""
+    if result := gate.without_running(case):
         return result
-    if trials := outcomes.worth_keeping(case, run.heads(case_id)):
-        return outcomes.of_trials(case, trials)
-    return outcomes.bare(
-        case, "error", "the run ended before this case did. Continue it with --replayer-resume."
-    )
+    if trials := gate.worth_keeping(case, run.heads(case.id)):
+        return gate.result(case, trials)
+    reason = "the run ended before this case did. Continue it with --replayer-resume."
+    return gate.unmeasured(case, "error", reason)
 
 
 def write_summaries(project: Project, run: Run, summary: Summary) -> None:
@@ -62,8 +63,6 @@ def write_reports(project: Project, run: Run, summary: Summary) -> None:
 
 def _repository_is_private() -> bool:
     """By the event that started the job. Anyone can read a public repository's job summaries."""
-    import json
-
     try:
         event = json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes())
         return event["repository"]["private"] is True

@@ -1,15 +1,18 @@
 """A suite with everything around it. Each part is loaded when first used, and once."""
 
+import os
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from pytest_replayer.cases.suite import Suite
+from pytest_replayer.gate.baseline import Baseline, load_baseline
+from pytest_replayer.gate.decide import Gate
+from pytest_replayer.results.records import RunInfo
 from pytest_replayer.results.store import Results
 from pytest_replayer.settings import Settings
 
 if TYPE_CHECKING:
     from pytest_replayer.agents.connect import Connection
-    from pytest_replayer.gate.baseline import Baseline
     from pytest_replayer.issues.registry import Registry
     from pytest_replayer.judging.judge import Judge
     from pytest_replayer.llm.base import ConfiguredModel
@@ -50,7 +53,12 @@ class Project:
         return Registry(self.settings.issues_dir)
 
     @cached_property
-    def baseline(self) -> "Baseline | None":
-        from pytest_replayer.gate.baseline import load_baseline
-
+    def baseline(self) -> Baseline | None:
         return load_baseline(self.settings.cases_dir)
+
+    def gate(self, info: RunInfo) -> Gate:
+        """The gate that decides this run."""
+        # One conversation that has already taken place cannot be confirmed, so no baseline applies to it.
+        baseline = None if info.kind == "check" else self.baseline
+        cases_folder = os.path.relpath(self.settings.cases_dir, self.settings.root).replace(os.sep, "/")
+        return Gate(baseline, self.issues.statuses(), info, self.settings.false_alarm, cases_folder)

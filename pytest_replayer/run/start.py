@@ -7,11 +7,11 @@ from pytest_replayer.agents.revision import checkout_revision, skill_hash, verif
 from pytest_replayer.base.errors import SettingsError, place
 from pytest_replayer.base.text import count, shorten
 from pytest_replayer.cases.model import Case
+from pytest_replayer.gate.counting import what_differs
 from pytest_replayer.llm import JUDGE_KINDS
 from pytest_replayer.results.records import AgentInfo, RunInfo, RunKind
 from pytest_replayer.results.store import Run, new_run_id, now
 from pytest_replayer.run.ledger import Plan, RunLedger
-from pytest_replayer.run.outcomes import Outcomes
 from pytest_replayer.run.project import Project
 
 FIXTURE_AGENT = "fixture"
@@ -95,7 +95,7 @@ def start_run(project: Project, request: RunRequest, start_agent: Callable[[], s
     info.selected, info.shard, info.reproduce = request.selected, request.shard, request.reproduce
     url = start_agent()
     _identify(project, request, url, info.agent)
-    Outcomes(project, info)  # a damaged baseline or issue registry stops the run here
+    project.gate(info)  # a damaged baseline or issue registry stops the run here
 
     if request.resume:
         run, info = _resume(project, info, started_here=url is not None)
@@ -139,22 +139,16 @@ def _resume(project: Project, wanted: RunInfo, *, started_here: bool) -> tuple[R
     if found is None:
         raise SettingsError(f"{place(project.results.folder)} has no run to resume. Drop --replayer-resume.")
     run, info = found
-    before, after = info.agent, wanted.agent
-    for what, same in {
-        "the skill": before.skill_hash == after.skill_hash,
-        # Without `skill_paths`, the commit is all that tells whether the agent changed.
-        "the checkout": bool(after.skill_hash) or before.revision == after.revision,
-        "the agent": before.name == after.name,
-        # One that the start-up hook runs from the checkout has another port each time.
-        "the agent's address": before.target == after.target or (started_here and before.verified),
-        "the judge": info.judge_hash == wanted.judge_hash,
-        "the limit on follow-ups": info.max_follow_ups == wanted.max_follow_ups,
-    }.items():
-        if not same:
-            raise SettingsError(
-                f"cannot resume run {run.id}: {what} has changed since it began. "
-                "Restore it, or start a new run without --replayer-resume."
-            )
+    # An agent that the start-up hook runs from the checkout has another port each time.
+    moved = info.agent.target != wanted.agent.target and not (started_here and info.agent.verified)
+    changed = what_differs(info, wanted)
+    if moved and not changed:
+        changed = "the agent's address"
+    if changed:
+        raise SettingsError(
+            f"cannot resume run {run.id}: {changed} has changed since it began. "
+            "Restore it, or start a new run without --replayer-resume."
+        )
     info.selected = sorted({*info.selected, *wanted.selected})
     info.planned_trials = max(info.planned_trials, wanted.planned_trials)
     run.reopen(info)

@@ -168,7 +168,7 @@ def test_shards_of_different_skills_do_not_merge(pytester, agent, replayer):
     for index in "12":
         (pytester.path / "SKILL.md").write_text(index)
         pytester.runpytest(f"--replayer-shard={index}/2")
-    assert "different skills" in replayer("merge").err
+    assert "differ in the skill" in replayer("merge").err
 
 
 def test_shards_that_leave_a_case_out_or_are_stale_do_not_merge(pytester, agent, replayer):
