@@ -3,20 +3,20 @@
 import io
 import re
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ruamel.yaml.error import CommentMark, YAMLError
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
 from ruamel.yaml.tokens import CommentToken
 
-from pytest_replayer.base.errors import InputError, ReplayerError, place
+from pytest_replayer.base.errors import InputError
 from pytest_replayer.base.files import digest, read_text, write_atomic
+from pytest_replayer.base.locks import locked, remove_leftovers
 from pytest_replayer.base.yaml_read import MAX_YAML_BYTES, YamlMap, parse_yaml
 
 _BOM = "\ufeff"
@@ -26,21 +26,6 @@ _USED_ANCHOR = re.compile(r"(?s)[:-] +&([\w-]+)\s.*\*\1\b")
 
 # One edit reads back what the next starts from. Nothing may change the values that this gives.
 _parsed = lru_cache(maxsize=2)(parse_yaml)
-
-
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Keeps other processes and threads waiting. It may be nested, and a kill releases it."""
-    private = folder.resolve() / ".replayer_cache"
-    with ExitStack() as stack:
-        try:
-            private.mkdir(parents=True, exist_ok=True)
-            if not (ignore := private / ".gitignore").exists():
-                write_atomic(ignore, "*\n")
-            stack.enter_context(FileLock(private / "edit.lock", is_singleton=True))
-        except OSError as error:
-            raise ReplayerError(f"cannot write in {place(folder)}: {error.strerror}.") from None
-        yield
 
 
 @contextmanager
@@ -179,12 +164,6 @@ def _as_read(value: Any) -> Any:
     return None if value is None else str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def remove_leftovers(folder: Path, names: str = "*") -> None:
-    """The half-written copies that a killed writer left. Only for files that are written under a lock."""
-    for leftover in folder.glob(f".{names}.*.tmp"):
-        leftover.unlink(missing_ok=True)
-
-
 def styled(value: Any) -> Any:
     """Plain data in the form in which every YAML reader gives its texts back unchanged."""
     if isinstance(value, dict):
@@ -243,16 +222,6 @@ class _Layout:
         if isinstance(data, list):
             text = re.sub(rf"(?m)^ {{{self.offset}}}", "", text)
         return self.head + text
-
-
-def entries_under(data: Any, key: str) -> Any:
-    """A registry's list: the whole file, or the value of its one `key`."""
-    if isinstance(data, list):
-        return data
-    name = next((name for name in data if str(name).lower() == key), key)
-    if data.get(name) is None:
-        data[name] = []
-    return data[name]
 
 
 def _entries(data: Any) -> Any:

@@ -1,5 +1,6 @@
 """YAML as people write it, with the line of each key."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,26 @@ def parse_yaml(text: str, path: Path, first_line: int = 1) -> Any:
         if "nesting depth" in problem:  # the scanner runs ahead, and may meet a limit of its own first
             raise InputError(path, line, _TOO_DEEP) from None
         raise InputError(path, line, f"this is not valid YAML ({problem}). {remedy}") from None
+
+
+def plain_key(key: str) -> str:
+    """A key as we spell it: `Found in` and `**found-in**` are `found_in`."""
+    return re.sub(r"[ -]", "_", key.strip("*_ ").lower())
+
+
+def key_in(mapping: dict[str, Any], name: str) -> str:
+    """Our key `name` as the mapping spells it, or as we do where the mapping lacks it."""
+    return next((key for key in mapping if plain_key(key) == name), name)
+
+
+def entries_under(document: Any, key: str, path: Path, start: str) -> list[Any]:
+    """A registry's list: the whole document, or the value of its `key`. `start` is an entry's first line."""
+    entries = document
+    if isinstance(document, dict) and (key := key_in(document, key)) in document:
+        entries = document[key] = document[key] or []  # put back, so that an editor can add to it
+    if not isinstance(entries, list):
+        raise InputError(path, 1, f"the registry must be a list of entries, each starting `- {start}`.")
+    return entries
 
 
 class _YamlBuilder:

@@ -15,7 +15,7 @@ from pytest_replayer.judging.code import CodeJudge
 from pytest_replayer.judging.verdict import Status, Verdict
 from pytest_replayer.llm import JUDGE_KINDS
 from pytest_replayer.results import labels
-from pytest_replayer.results.labels import Decision, Exhibit, Label
+from pytest_replayer.results.labels import Exhibit, HumanVerdict, Label
 from pytest_replayer.results.records import CheckResult, Trial
 from pytest_replayer.results.store import now
 from pytest_replayer.run.project import Project
@@ -34,7 +34,7 @@ class Comparison:
     run: str
     trial: int
     unaided: bool
-    label: Decision
+    label: HumanVerdict
     by: str
     label_reason: str
     verdict: Status
@@ -75,7 +75,7 @@ def record_label(
     project: Project,
     trial: Trial,
     result: CheckResult,
-    decision: Decision,
+    decision: HumanVerdict,
     *,
     by: str,
     reason: str,

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pytest_replayer.base.errors import InputError
-from pytest_replayer.base.yaml_read import YamlMap
+from pytest_replayer.base.yaml_read import YamlMap, plain_key
 
 _TRUTH = dict.fromkeys(("true", "yes", "on", "是"), True) | dict.fromkeys(("false", "no", "off", "否"), False)
 _DATE_FORMS = ("%Y %m %d", "%Y%m%d", "%d %B %Y", "%d %b %Y", "%B %d %Y", "%b %d %Y", "%d %m %Y", "%m %d %Y")
@@ -37,10 +37,6 @@ def read_fields(mapping: YamlMap, path: Path, lines: list[str]) -> CaseFields:
             except ValueError as error:
                 fields.problems.append(str(InputError(path, line, f"`{key}` {error}.")))
     return fields
-
-
-def plain_key(key: str) -> str:
-    return re.sub(r"[ -]", "_", key.strip("*_ ").lower())
 
 
 def _cut_by_comment(value: str, line: str) -> bool:

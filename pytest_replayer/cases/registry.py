@@ -6,20 +6,15 @@ from typing import Any
 
 from pytest_replayer.base.errors import InputError
 from pytest_replayer.base.files import read_text
-from pytest_replayer.base.yaml_read import MAX_YAML_BYTES, YamlMap, parse_yaml
+from pytest_replayer.base.yaml_read import MAX_YAML_BYTES, YamlMap, entries_under, key_in, parse_yaml
 from pytest_replayer.cases.fields import CaseFields, read_fields
 
 
 def read_registry(path: Path) -> dict[str, tuple[int, CaseFields]]:
     text = read_text(path, MAX_YAML_BYTES)
-    data: Any = parse_yaml(text, path) or []
-    if isinstance(data, dict):
-        data = next((value or [] for key, value in data.items() if key.lower() == "cases"), data)
-    if not isinstance(data, list):
-        raise InputError(path, 1, "the registry must be a list of entries, each starting `- issue_id: ID`.")
     entries: dict[str, tuple[int, CaseFields]] = {}
     lines, line = text.split("\n"), 1
-    for item in filter(None, data):
+    for item in filter(None, case_entries(parse_yaml(text, path) or [], path)):
         fields = CaseFields({}, [])
         if isinstance(item, YamlMap):
             fields, line = read_fields(item, path, lines), item.line
@@ -33,3 +28,17 @@ def read_registry(path: Path) -> dict[str, tuple[int, CaseFields]]:
             fields.problems.append(str(InputError(path, line, problem)))
         entries[case_id] = line, fields
     return entries
+
+
+def case_entries(document: Any, path: Path) -> list[Any]:
+    return entries_under(document, "cases", path, "issue_id: ID")
+
+
+def case_entry(entries: list[Any], case_id: str) -> dict[str, Any] | None:
+    """The case's entry as it was typed, to be edited."""
+    for entry in entries:
+        if isinstance(entry, dict):
+            ids = (entry.get(key_in(entry, name)) or "" for name in ("issue_id", "id"))
+            if any(str(given).strip() == case_id for given in ids):
+                return entry
+    return None

@@ -25,7 +25,7 @@ def approve(
     ] = None,
 ) -> None:
     """Write cases/baseline.yaml from the cases that have five clean trials."""
-    from pytest_replayer.base.yaml_edit import locked
+    from pytest_replayer.base.locks import locked
     from pytest_replayer.gate import approve_baseline as approving
     from pytest_replayer.gate.baseline import baseline_path, load_baseline, save_baseline
 

@@ -29,7 +29,7 @@ def label(
     """Record your own verdict on a checkbox of a stored trial."""
     from pytest_replayer.calibration.calibrate import find_checkbox, record_label
     from pytest_replayer.history.show import find_case
-    from pytest_replayer.results.labels import EXHIBITS, FILE, Decision, as_decision
+    from pytest_replayer.results.labels import EXHIBITS, FILE, HumanVerdict, as_decision
 
     if (decision := as_decision(verdict)) not in ("met", "not_met"):
         raise ReplayerError(f"`{verdict}` is not a verdict. Write met or not_met.")
@@ -44,7 +44,13 @@ def label(
     found.trial.run = found.run
     result = find_checkbox(found.trial, checkbox)
     new, old = record_label(
-        project, found.trial, result, cast(Decision, decision), by=by.strip(), reason=reason, unaided=unaided
+        project,
+        found.trial,
+        result,
+        cast(HumanVerdict, decision),
+        by=by.strip(),
+        reason=reason,
+        unaided=unaided,
     )
     if as_json:
         say_json(new)

@@ -7,13 +7,12 @@ from typing import Any, Literal, TypeVar, get_args
 
 from pytest_replayer.base.errors import InputError, did_you_mean
 from pytest_replayer.base.text import fold
-from pytest_replayer.base.yaml_read import YamlMap
-from pytest_replayer.cases.fields import plain_key
+from pytest_replayer.base.yaml_read import YamlMap, plain_key
 
-Type = Literal["FLOW", "UX", "TOOLING", "KNOWLEDGE", "REASONING", "CROSS-REF", "TEMPLATE"]
+IssueType = Literal["FLOW", "UX", "TOOLING", "KNOWLEDGE", "REASONING", "CROSS-REF", "TEMPLATE"]
 Severity = Literal["P0-critical", "P1-high", "P2-medium", "P3-low"]
 
-TYPES: tuple[str, ...] = get_args(Type)
+TYPES: tuple[str, ...] = get_args(IssueType)
 SEVERITIES: tuple[str, ...] = get_args(Severity)  # most urgent first
 STATUSES = ("open", "in_progress", "fixed", "wontfix")
 CHOICES = {"type": TYPES, "severity": SEVERITIES, "status": STATUSES}

@@ -9,10 +9,10 @@ from typing import Any
 
 from pytest_replayer.base.errors import InputError, ReplayerError, did_you_mean, place
 from pytest_replayer.base.files import MB, read_text, write_atomic
+from pytest_replayer.base.locks import locked, remove_leftovers
 from pytest_replayer.base.masking import mask, mask_data
 from pytest_replayer.base.validation import without_defaults
-from pytest_replayer.base.yaml_read import MAX_YAML_BYTES, YamlMap, parse_yaml
-from pytest_replayer.cases.fields import plain_key
+from pytest_replayer.base.yaml_read import MAX_YAML_BYTES, YamlMap, entries_under, parse_yaml, plain_key
 from pytest_replayer.issues.model import CHOICES, Issue, choice, id_for, number_of, plain_id, read_issue
 
 _PLAN_PATH = re.compile(r"\S+\.(?:md|markdown|txt)|(?:\.{1,2}|~)?[/\\]\S+", re.IGNORECASE)
@@ -69,8 +69,6 @@ class Registry:
 
     def locked(self) -> AbstractContextManager[None]:
         """For a change that rests on what was read just before."""
-        from pytest_replayer.base.yaml_edit import locked
-
         return locked(self.folder)
 
     def update(self, issue_id: str, **fields: Any) -> Issue:
@@ -82,18 +80,16 @@ class Registry:
     @contextmanager
     def changing(self) -> Iterator["Change"]:
         """Several changes that are written together or not at all."""
-        from pytest_replayer.base.yaml_edit import editing, entries_under
+        from pytest_replayer.base.yaml_edit import editing
 
         self.entries()  # a fault is reported with its line before anything is touched
         with editing(self.path) as data:
-            yield Change(entries_under(data, "issues"))
+            yield Change(entries_under(data, "issues", self.path, "id: ISS-NNNN"))
 
     def add(
         self, issue: Issue, plan: Callable[[str], str] | None = None, reserved: Collection[str] = ()
     ) -> Issue:
         """File the issue under the next id. `plan` gives the text of its plan.md for that id."""
-        from pytest_replayer.base.yaml_edit import remove_leftovers
-
         with self.locked():
             remove_leftovers(self.folder)
             issue = replace(issue, id=self._next_id(plan, reserved))

@@ -38,7 +38,7 @@ class Store:
         self.folder = settings.patterns_dir / (safe if safe == agent != "" else f"{safe}-{digest(agent)[:6]}")
 
     def locked(self) -> AbstractContextManager[None]:
-        from pytest_replayer.base.yaml_edit import locked
+        from pytest_replayer.base.locks import locked
 
         return locked(self.folder)
 

@@ -4,14 +4,15 @@ import re
 
 from pytest_replayer.base.errors import InputError, ReplayerError
 from pytest_replayer.base.files import write_atomic
+from pytest_replayer.base.locks import locked
 from pytest_replayer.base.text import one_line, printable
-from pytest_replayer.base.yaml_edit import editing, locked, styled, to_yaml
+from pytest_replayer.base.yaml_edit import editing, to_yaml
+from pytest_replayer.base.yaml_read import plain_key
 from pytest_replayer.cases.expected import parse_case
-from pytest_replayer.cases.fields import plain_key
 from pytest_replayer.cases.lint import lint_case
 from pytest_replayer.cases.model import Case, today
+from pytest_replayer.cases.registry import case_entries, case_entry
 from pytest_replayer.cases.suite import Suite, check_id
-from pytest_replayer.postmortem.saving import case_entries, case_entry
 from pytest_replayer.run.project import Project
 
 _FRONT_MATTER = re.compile(r"(?ms)\A(\ufeff?\s*---[ \t]*\r?\n)(.*?)^(?=(?:---|\.\.\.)[ \t]*\r?$)")
@@ -37,7 +38,7 @@ def approve(project: Project, case_id: str, name: str) -> tuple[Case, bool]:
             with editing(suite.registry_path) as data:
                 if (entry := case_entry(case_entries(data, suite.registry_path), case.id)) is not None:
                     keys = {plain_key(str(key)): key for key in entry}
-                    entry[keys.get("reviewer", "reviewer")] = styled(name)
+                    entry[keys.get("reviewer", "reviewer")] = name
                     if "draft" in keys:
                         entry[keys["draft"]] = False
         write_atomic(case.path, text)

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from pytest_replayer.base.errors import ReplayerError, place
 from pytest_replayer.base.files import digest
+from pytest_replayer.base.locks import locked
 from pytest_replayer.base.masking import mask
 from pytest_replayer.base.text import shorten
 from pytest_replayer.base.validation import write_record
-from pytest_replayer.base.yaml_edit import locked
 from pytest_replayer.cases.model import today
 from pytest_replayer.cases.suite import Suite, check_id
 from pytest_replayer.issues.model import FoundIn

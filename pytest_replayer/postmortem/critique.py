@@ -5,7 +5,7 @@ from typing import Literal
 
 from pytest_replayer.base.packaged import packaged_text
 from pytest_replayer.base.text import count, fold, shorten
-from pytest_replayer.issues.model import Severity, Type
+from pytest_replayer.issues.model import IssueType, Severity
 from pytest_replayer.judging import material
 from pytest_replayer.judging.quotes import Quotable
 from pytest_replayer.llm.base import ConfiguredModel
@@ -34,7 +34,7 @@ class _ModelScore(Shaped):
 class ProposedFault(Shaped):
     quote: str
     title: str
-    type: Type
+    type: IssueType
     severity: Severity
     description: str
     cause: str

@@ -3,16 +3,16 @@
 import shutil
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any
 
-from pytest_replayer.base.errors import InputError, ReplayerError, place
+from pytest_replayer.base.errors import ReplayerError, place
 from pytest_replayer.base.files import digest, read_text, write_atomic
+from pytest_replayer.base.locks import remove_leftovers
 from pytest_replayer.base.text import shorten
 from pytest_replayer.base.validation import write_record
-from pytest_replayer.base.yaml_edit import editing, entries_under, remove_leftovers, styled
-from pytest_replayer.base.yaml_read import MAX_YAML_BYTES
+from pytest_replayer.base.yaml_edit import editing
+from pytest_replayer.base.yaml_read import MAX_YAML_BYTES, plain_key
 from pytest_replayer.cases import layout
-from pytest_replayer.cases.fields import plain_key
+from pytest_replayer.cases.registry import case_entries, case_entry
 from pytest_replayer.cases.suite import Suite
 from pytest_replayer.issues.model import FoundIn, Issue
 from pytest_replayer.issues.registry import Registry
@@ -95,7 +95,7 @@ class PostmortemSaver:
             entries = case_entries(data, path)
             if (entry := case_entry(entries, record.case)) is None:
                 fields = {"issue_id": record.case, "prompt": record.analysis.facts.prompt}
-                entries.append(entry := styled(fields | {"date_added": str(record.date)}))
+                entries.append(entry := fields | {"date_added": str(record.date)})
                 self.written.append(path)
             key = next((key for key in entry if plain_key(str(key)) == "expected_root_cause"), None)
             if not cause or (key and entry[key] == cause):
@@ -105,7 +105,7 @@ class PostmortemSaver:
                 return
             self._remember("entry", cause)
             self._save()
-            entry[key or "expected_root_cause"] = styled(cause)
+            entry[key or "expected_root_cause"] = cause
             self.written.append(path)
 
     def _file_issues(self, model: ConfiguredModel | None, reserved: Collection[str]) -> list[Triaged]:
@@ -192,24 +192,3 @@ _IssueText = tuple[tuple[str, str, str], str]  # the entry's fields, and the pla
 def _wanted(issue: Issue, finding: Finding, registry: Registry) -> _IssueText:
     plan = finding.plan(issue.id) if registry.plan_path(issue) else finding.inline_plan()
     return (finding.title, finding.severity, finding.description.strip()), plan
-
-
-def case_entries(data: Any, path: Path) -> Any:
-    if not isinstance(data, list) and not (
-        isinstance(data, dict) and "cases" in map(str.lower, map(str, data))
-    ):
-        raise InputError(path, 1, "the registry must be a list of entries, each starting `- issue_id: ID`.")
-    return entries_under(data, "cases")
-
-
-def case_entry(entries: Any, case_id: str) -> Any:
-    for entry in entries:
-        ids = (
-            [entry[key] for key in entry if plain_key(str(key)) in ("issue_id", "id")]
-            if isinstance(entry, dict)
-            else []
-        )
-        # ruamel reads an unquoted `007` as a number.
-        if any(str(value).strip().lstrip("0") == case_id.lstrip("0") for value in ids):
-            return entry
-    return None

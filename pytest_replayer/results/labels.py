@@ -10,6 +10,7 @@ from pydantic import Field, ValidationError
 
 from pytest_replayer.base.errors import InputError
 from pytest_replayer.base.files import digest, read_text
+from pytest_replayer.base.locks import locked
 from pytest_replayer.base.validation import (
     FORMAT,
     Stored,
@@ -26,13 +27,13 @@ from pytest_replayer.results.records import StoredTranscript
 FILE = "labels.yaml"
 EXHIBITS = "_labels"
 
-Decision = Literal["met", "not_met"]
+HumanVerdict = Literal["met", "not_met"]
 
 
 class Label(Validated, extra="forbid"):
     case: str
     checkbox: str  # its text
-    label: Decision  # the person's verdict
+    label: HumanVerdict  # the person's verdict
     by: str
     reason: str = ""
     at: str = ""
@@ -84,18 +85,18 @@ def load_labels(cases_dir: Path) -> list[Label]:
 
 def save_label(cases_dir: Path, label: Label) -> Label | None:
     """Store it, and give the label of the same subject that it replaces."""
-    from pytest_replayer.base.yaml_edit import editing, entries_under, locked, styled
+    from pytest_replayer.base.yaml_edit import editing
 
     path = cases_dir / FILE
     with locked(cases_dir):
         stored = _read_labels(path)
         same = [index for index, (other, _) in enumerate(stored) if other.subject == label.subject]
         with editing(path, lambda: {"format": FORMAT}) as document:
-            entries = entries_under(document, "labels")
+            entries = document["labels"] = document.get("labels") or []
             for index in same:
-                entries[index] = styled(without_defaults(label))
+                entries[index] = without_defaults(label)
             if not same:
-                entries.append(styled(without_defaults(label)))
+                entries.append(without_defaults(label))
     return stored[same[0]][0] if same else None
 
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
 from pytest_replayer.base.errors import InputError
-from pytest_replayer.base.yaml_edit import editing, entries_under, styled, to_yaml
-from pytest_replayer.base.yaml_read import parse_yaml
+from pytest_replayer.base.yaml_edit import editing, to_yaml
+from pytest_replayer.base.yaml_read import entries_under, parse_yaml
 
 TEXTS = st.text() | st.lists(
     st.sampled_from([*"ab #:-|>'\"\n\r\t\x85\u2028中", "no", "---", "1", "null"])
@@ -40,6 +40,10 @@ TYPED = """\
   version: 8.50
 # The end.
 """
+
+
+def issues_in(document):
+    return entries_under(document, "issues", "a.yaml", "id: ID")
 
 
 @given(TEXTS)
@@ -76,10 +80,10 @@ def test_a_rewrite_changes_only_what_was_changed(tmp_path, bom, end):
 )
 def test_an_entry_can_be_added_to_any_layout(tmp_path, text):
     (path := tmp_path / "a.yaml").write_text(text)
-    before = entries_under(yaml.safe_load(text) or [], "issues")
+    before = issues_in(yaml.safe_load(text) or [])
     with editing(path) as data:
-        entries_under(data, "issues").append(styled({"id": "Z"}))
-    assert entries_under(yaml.safe_load(path.read_text()), "issues") == [*before, {"id": "Z"}]
+        issues_in(data).append({"id": "Z"})
+    assert issues_in(yaml.safe_load(path.read_text())) == [*before, {"id": "Z"}]
     assert "# note" in path.read_text()
 
 
@@ -102,7 +106,7 @@ ENTRIES = [
 def test_any_change_is_read_back_and_keeps_each_comment_once(tmp_path, entries, head, changed, append):
     (path := tmp_path / "a.yaml").write_text(text := head + "".join(entries))
     with editing(path) as data:
-        listed = entries_under(data, "issues")
+        listed = issues_in(data)
         for index in changed & set(range(len(listed))):
             listed[index].setdefault("seen", []).append("two")
         listed.extend([{"id": "Z"}] * append)
@@ -117,9 +121,9 @@ def test_only_the_entries_that_change_go_through_ruamel(tmp_path, monkeypatch, h
     text = head + "".join(f"- id:   A{number}\n  seen:\n  - a: R1\n  - a: R2\n" for number in range(9))
     (path := tmp_path / "a.yaml").write_text(text)
     with editing(path) as data:
-        entries_under(data, "issues")[3]["seen"].append("z")
+        issues_in(data)[3]["seen"].append("z")
     with editing(path) as data:
-        entries_under(data, "issues").append({"id": "Z"})
+        issues_in(data).append({"id": "Z"})
     assert [re.findall(r"[AR]\d", part) for part in loaded] == [["A3", "R2", "A8", "R2"], ["A8", "R2"]]
     assert path.read_text().count("id:   A") == 7
 
