@@ -7,7 +7,8 @@ from functools import lru_cache
 CJK = "\u3040-\u9fff\uf900-\ufaff"  # Chinese characters and kana, for a pattern's set
 _IS_CJK = re.compile(f"[{CJK}]")
 _UNSPACED = f"[\u3001-\u303f{CJK}]"  # with their punctuation
-_CJK_FIRST_BYTES = b"\xe3\xe4\xe5\xe6\xe7\xe8\xe9\xef"
+_SPACE_IN_CJK = re.compile(f" (?:(?<={_UNSPACED} )|(?={_UNSPACED}))")
+_ODD_SPACING = re.compile(r"[ \n\t\r]{2,}|[\n\t\r]")
 _ESCAPED = re.compile(r"\\([_*#`\[\]()|.!-])")
 _STARS = re.compile(r"\*(?:(?<=\S\*)\**|\*+|(?=\S))")  # a lone star, as in `SELECT *`, is not emphasis
 _UNDERSCORES = re.compile(r"_(?<!__)(?:(?<!\w_)_*|_*+(?!\w))")
@@ -25,36 +26,25 @@ def is_chinese(text: str) -> bool:
     return 2 * sum(map(is_cjk, text)) > len(re.findall(r"[A-Za-z]+", text))
 
 
-@lru_cache(maxsize=128)
+@lru_cache(maxsize=128)  # each check of a case searches the same answer
 def plain(text: str) -> str:
     """The text without differences of width or Markdown emphasis. Lines are kept."""
-    if not text.isascii():
-        text = unicodedata.normalize("NFKC", text)
-        for lookalike, meant in _LOOKALIKES.items():  # many times faster than str.translate
-            text = text.replace(lookalike, meant)
-    if "\\" in text:
-        text = _ESCAPED.sub(r"\1", text)
-    text = text.replace("`", "").replace("~~", "")
+    text = unicodedata.normalize("NFKC", text)
+    for lookalike, meant in _LOOKALIKES.items():
+        text = text.replace(lookalike, meant)
+    text = _ESCAPED.sub(r"\1", text).replace("`", "").replace("~~", "")
     return _UNDERSCORES.sub("", _STARS.sub("", text))
 
 
 @lru_cache(maxsize=128)
 def _flat(text: str) -> tuple[str, str]:
     """The plain text on one line, and the same in lower case, with equal offsets."""
-    line = plain(text).strip()
-    for space in ("\n", "\t", "\r"):
-        line = line.replace(space, " ")
-    while "  " in line:  # twice as fast as splitting into words
-        line = line.replace("  ", " ")
-    # In UTF-8 every Chinese character starts with one of these bytes, which are far quicker to look for.
-    if not line.isascii() and any(map(line.encode(errors="replace").__contains__, _CJK_FIRST_BYTES)):
-        line = re.sub(f" (?:(?<={_UNSPACED} )|(?={_UNSPACED}))", "", line)
+    line = _SPACE_IN_CJK.sub("", _ODD_SPACING.sub(" ", plain(text).strip()))
     return line, lower_case(line)
 
 
-@lru_cache(maxsize=32)
 def lower_case(text: str) -> str:
-    """Of the same length as the text, so that offsets hold for both."""
+    """The text in lower case and of the same length, so that offsets hold for both."""
     return text.replace("İ", "i").lower()
 
 
@@ -69,7 +59,8 @@ def find_words(words: str, text: str) -> str | None:
     if span := _span(words, text):
         return plain(passage(text, *span))
     shown, folded = _flat(text)
-    return passage(shown, *span) if (span := _span(fold(words), folded)) else None
+    span = _span(fold(words), folded)
+    return passage(shown, *span) if span else None
 
 
 def _span(needle: str, haystack: str) -> tuple[int, int] | None:
@@ -98,7 +89,9 @@ def passage(text: str, start: int, end: int, margin: int = 70) -> str:
         left = space
     if right < len(text) and (space := text.rfind(" ", end, right)) >= 0:
         right = space
-    return "…" * (left > 0) + shorten(text[left:right], 400) + "…" * (right < len(text))
+    opening = "…" if left > 0 else ""
+    closing = "…" if right < len(text) else ""
+    return opening + shorten(text[left:right], 400) + closing
 
 
 def one_line(text: str) -> str:

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from pytest_replayer.base.text import CJK, fold
+from pytest_replayer.base.words import singular
 from pytest_replayer.issues.model import Affected, Issue
 
 # The share of the way to 1 that a common file or skill adds. It is small: most issues affect one file.
@@ -25,6 +26,8 @@ class Match:
 
 
 class Index:
+    """The issues' titles by trigram, so that a look-up reads only those that share one with it."""
+
     def __init__(self, issues: Iterable[Issue]) -> None:
         self._titles = [(issue, title) for issue in issues for title in issue.titles]
         counts = [_trigrams(title) for _, title in self._titles]
@@ -35,7 +38,7 @@ class Index:
                 self._postings[trigram].append((position, weight))
 
     def nearest(self, title: str, limit: int, affects: Collection[Affected] = ()) -> list[Match]:
-        """Best first; as many as `limit` where there are that many issues."""
+        """The `limit` issues that are most like the title, best first."""
         scores = [0.0] * len(self._titles)
         for trigram, weight in self._vector(_trigrams(title)).items():
             for position, other in self._postings.get(trigram, ()):
@@ -69,7 +72,7 @@ def _words(title: str) -> list[str]:
 
 
 def same_place(one: Iterable[Affected], other: Collection[Affected]) -> bool:
-    """A common file; or a common skill, where one side names no file."""
+    """Whether both affect one file; or one skill, where a side names no file."""
     return any(
         a.file == b.file if a.file and b.file else bool(a.skill) and a.skill == b.skill
         for a in one
@@ -78,9 +81,8 @@ def same_place(one: Iterable[Affected], other: Collection[Affected]) -> bool:
 
 
 def wording(title: str) -> str:
-    """Equal for titles that differ only in case, punctuation, articles or plurals.
+    """A key that is equal for titles that differ only in case, punctuation, articles or plurals.
 
     No score can stand in for this: two long titles that name different tools score above 0.9.
     """
-    words = (word.removesuffix("s") if len(word) > 3 else word for word in _words(title))
-    return " ".join(word for word in words if word not in _FILLER) or title
+    return " ".join(word for word in map(singular, _words(title)) if word not in _FILLER) or title

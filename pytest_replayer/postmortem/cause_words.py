@@ -6,8 +6,8 @@ from functools import cache
 from itertools import islice
 
 from pytest_replayer.base.masking import MASK
-from pytest_replayer.base.packaged import packaged_text
 from pytest_replayer.base.text import CJK, find_words, is_cjk, plain
+from pytest_replayer.base.words import common_words, stem
 from pytest_replayer.cases.model import find_value
 from pytest_replayer.postmortem.phrasings import phrasings
 
@@ -15,11 +15,10 @@ MAX_TERMS = 40
 
 _TOKEN = re.compile(rf"[^\W_{CJK}](?:[.:-]?[^\W{CJK}])*|[{CJK}]+")
 _IDENTIFIER = re.compile(r"[a-z][A-Z]|[A-Z]{3}|_|[A-Za-z]\S*\d|^\d{5,}$|[a-z]{2}\.[a-z]{2}")
-_ENDING = re.compile(r"(?<=\w{4})(?:ations?|ing|ed|es|ly|[es])$")
 
 
 def terms_of(cause: str, given: str) -> list[str]:
-    """Its telling words, less those in `given`: the prompt, the hints and the names of data sources."""
+    """The cause's telling words, less those in `given`: the prompt, the hints and data sources' names."""
     text = re.sub(phrasings()["denied"], " ", plain(cause.replace(MASK, " ")), flags=re.IGNORECASE)
     return unsaid(words_of(text), given)
 
@@ -84,12 +83,12 @@ def any_of(words: list[str]) -> str:
     """A check's value that finds any of the words, whatever its ending."""
     if len(words) == 1 and (is_identifier(words[0]) or is_cjk(words[0][0])):
         return words[0]
-    stems = dict.fromkeys(re.escape(_ENDING.sub("", word)) for word in words)
+    stems = dict.fromkeys(re.escape(stem(word, shortest=4)) for word in words)
     # A short stem is found inside other words: "lock" in "block".
-    return "/" + "|".join("(?<![a-z])" * (len(stem) < 6 and stem.isascii()) + stem for stem in stems) + "/"
+    patterns = (f"(?<![a-z]){start}" if len(start) < 6 and start.isascii() else start for start in stems)
+    return f"/{'|'.join(patterns)}/"
 
 
 @cache
 def _general() -> frozenset[str]:
-    common = packaged_text("run/templates/common-words.txt")
-    return frozenset(f"{common} {phrasings()['general']}".lower().split())
+    return frozenset(word.lower() for word in (*common_words(), *phrasings()["general"].split()))
