@@ -47,11 +47,8 @@ def postmortem(
     as_json: Json = False,
 ) -> None:
     """Turn a conversation that went wrong into a postmortem, a draft case and issues."""
-    from pytest_replayer.postmortem.create_or_revise import (
-        check_case_id,
-        conversation_for_prompt,
-        run_postmortem,
-    )
+    from pytest_replayer.postmortem.asking import conversation_for_prompt
+    from pytest_replayer.postmortem.create_or_revise import check_case_id, run_postmortem
     from pytest_replayer.run.sources import read_source
 
     check_case_id(case_id)
@@ -75,7 +72,8 @@ def postmortem(
 
 
 def _say_result(result: "PostmortemResult", draft: str) -> None:
-    say(f"Postmortem {result.case_id}" + f" of workspace {result.workspace}" * bool(result.workspace))
+    origin = f" of workspace {result.workspace}" if result.workspace else ""
+    say(f"Postmortem {result.case_id}{origin}")
     say(f"Root cause: {shorten(result.root_cause, 300) or 'missing'}\n")
     rows = [(score.name, score.value or "not scored", score.reason) for score in result.scores]
     say_table(("DIMENSION", "SCORE", "WHY"), [*rows, ("Mean", result.score or "not scored", "")])
@@ -88,10 +86,11 @@ def _say_result(result: "PostmortemResult", draft: str) -> None:
     say(result.check)
     for warning in result.warnings:
         say(f"warning: {warning}")
-    if not result.written:
-        return say("\nNothing changed.")
-    say("\nWrote " + ", ".join(map(place, result.written)))
-    return say(f"Next, a person reviews {draft} and runs: replayer approve {result.case_id} --by NAME")
+    if result.written:
+        say("\nWrote " + ", ".join(map(place, result.written)))
+        say(f"Next, a person reviews {draft} and runs: replayer approve {result.case_id} --by NAME")
+    else:
+        say("\nNothing changed.")
 
 
 @app.command()

@@ -17,7 +17,8 @@ from pytest_replayer.github.git import PREFIX
 from pytest_replayer.github.model import Marker
 from pytest_replayer.github.repository import Repository
 from pytest_replayer.github.texts import render
-from pytest_replayer.postmortem.create_or_revise import revise_postmortem, stored_score
+from pytest_replayer.postmortem.create_or_revise import revise_postmortem
+from pytest_replayer.postmortem.stored import stored_score
 from pytest_replayer.settings import Settings
 
 _REPORTED_IN = re.compile(r"^- \*\*Reported in:\*\* #(\d{1,9})\s*$", re.MULTILINE)  # see templates/issue.md

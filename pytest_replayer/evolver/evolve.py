@@ -19,7 +19,9 @@ from pytest_replayer.evolver.user_reports import Report, find_reports
 from pytest_replayer.github.git import PREFIX
 from pytest_replayer.github.repository import Repository
 from pytest_replayer.github.texts import render, score_text
-from pytest_replayer.postmortem.create_or_revise import run_postmortem, stored_score, triage_report
+from pytest_replayer.postmortem.create_or_revise import run_postmortem
+from pytest_replayer.postmortem.reported_issue import triage_report
+from pytest_replayer.postmortem.stored import stored_score
 from pytest_replayer.results.store import new_run_id
 from pytest_replayer.run.sources import Source, read_workspace
 from pytest_replayer.settings import Settings

@@ -20,7 +20,7 @@ from pytest_replayer.github.model import Marker
 from pytest_replayer.github.repository import ROOM_CHARS, Repository
 from pytest_replayer.github.texts import render
 from pytest_replayer.issues.model import FoundIn, Issue
-from pytest_replayer.postmortem.create_or_revise import stored_score
+from pytest_replayer.postmortem.stored import stored_score
 from pytest_replayer.run.project import Project
 
 

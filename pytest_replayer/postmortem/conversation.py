@@ -1,15 +1,31 @@
-"""The request, which people often make over several messages."""
+"""A conversation as a postmortem reads it, and as it keeps it."""
 
 from dataclasses import replace
 
+from pytest_replayer.base.errors import ReplayerError
+from pytest_replayer.base.text import fold
+from pytest_replayer.postmortem.facts import without_middle
 from pytest_replayer.postmortem.phrasings import phrased
 from pytest_replayer.postmortem.root_cause import Remark, find_cause
-from pytest_replayer.transcripts.model import Message, Transcript
+from pytest_replayer.run.follow_ups import MAX_FOLLOW_UPS, templates
+from pytest_replayer.run.sources import Source
+from pytest_replayer.settings import Settings
+from pytest_replayer.transcripts.model import Message, ToolCall, Transcript
 
 MAX_QUESTION_CHARS = 400  # anything longer is an answer, whatever it ends with
+KEPT_OUTPUT_CHARS = 200_000  # of all tool output together, in the stored copy of a conversation
 
 
-def with_opening_joined(transcript: Transcript) -> Transcript:
+def conversation_of(source: Source, settings: Settings) -> Transcript:
+    """The source's transcript with one prompt, and with our follow-ups told from people's messages."""
+    if source.trial and source.trial.error:
+        raise ReplayerError(
+            f"this trial is an error, which says nothing about the agent: {source.trial.error} Run it again."
+        )
+    return _with_opening_joined(_with_follow_ups_marked(source.transcript, settings))
+
+
+def _with_opening_joined(transcript: Transcript) -> Transcript:
     """All that a person said before the agent set to work, as one prompt.
 
     "Which cluster?" is no diagnosis. Taken for the first answer, it would make a fault of every later call.
@@ -27,7 +43,9 @@ def with_opening_joined(transcript: Transcript) -> Transcript:
         elif message.is_user:
             if questions and find_cause([Remark(message.text, "", "\n".join(questions))], None):
                 break
-            start, end, questions = start if asked else index, index + 1, []
+            if not asked:
+                start = index
+            end, questions = index + 1, []
             asked.append(message.text)
     if len(asked) < 2:
         return transcript
@@ -37,3 +55,47 @@ def with_opening_joined(transcript: Transcript) -> Transcript:
 
 def _asks_for_details(text: str) -> bool:
     return len(text) <= MAX_QUESTION_CHARS and phrased("clarifies", text) and not phrased("diagnoses", text)
+
+
+def _with_follow_ups_marked(transcript: Transcript, settings: Settings) -> Transcript:
+    """A workspace does not record who wrote a message, so our follow-ups are known by their templates."""
+    frames = [
+        (number, [fold(part) for part in text.split("{hints}") if part.strip()])
+        for language in ("en", "zh")
+        for number, text in enumerate(templates(settings, language)[:MAX_FOLLOW_UPS], 1)
+    ]
+
+    def marked(message: Message) -> Message:
+        text = fold(message.text)
+        ours = (number for number, parts in frames if parts and all(part in text for part in parts))
+        return replace(message, follow_up=next(ours, 0))
+
+    said = set(map(id, transcript.interventions))
+    return replace(transcript, messages=[marked(m) if id(m) in said else m for m in transcript.messages])
+
+
+def abridged(transcript: Transcript) -> Transcript:
+    """Enough of the conversation to revise its postmortem once the source is gone."""
+    share = min(max(KEPT_OUTPUT_CHARS // (len(transcript.calls) or 1), 100), 2_000)
+    prompt, answers = transcript.prompt, (transcript.rounds()[0].answer, transcript.answer)
+
+    def short(call: ToolCall) -> ToolCall:
+        text = call.arguments_text
+        arguments = call.arguments if len(text) <= share else without_middle(text, share)
+        return replace(call, arguments=arguments, result=call.result and without_middle(call.result, share))
+
+    def text_of(message: Message) -> str:
+        if message.subagent:
+            return ""
+        if message.calls and message.text not in answers:  # narration
+            return without_middle(message.text, share)
+        return message.text if message.text == prompt else without_middle(message.text)
+
+    return replace(
+        transcript,
+        messages=[
+            replace(message, text=text_of(message), thinking="", calls=list(map(short, message.calls)))
+            for message in transcript.messages
+            if message.role != "system"
+        ],
+    )

@@ -1,7 +1,7 @@
 """The faults of one diagnosis, each as a finding with a plan that can be read without the conversation."""
 
 import re
-from dataclasses import dataclass
+from functools import partial
 
 from pytest_replayer.base.markdown import block, code, inline
 from pytest_replayer.base.text import count, shorten
@@ -18,58 +18,51 @@ _VERIFY = (
 _VERIFY_BY_HAND = "Give the agent the same request, and see that the fault is gone. No checkbox covers this."
 
 
-@dataclass
 class FindingWriter:
-    facts: Facts
-    cause: Cause | None
-    affects: list[Affected]
+    def __init__(self, facts: Facts, cause: Cause | None, skill_paths: list[str]) -> None:
+        self._cause, self._context = cause, _context(facts, cause)
+        self._affects = [Affected(file=path) for path in skill_paths[:3]]
+        self._skill = " or ".join(map(code, skill_paths[:3])) or "the agent's instructions"
+        self._skill_fault = partial(Finding, affects=self._affects, context=self._context, verify=_VERIFY)
 
     def skipped_source(self, source: str, held: str) -> Finding:
         """`held` is what the source gave once it was read."""
         shown = f"\n\nOnce it was read, {code(source)} gave:\n\n{block(held)}" if held else ""
-        return Finding(
+        return self._skill_fault(
             title=f"Agent does not check {source} unprompted",
             type="FLOW",
-            severity="P1-high" if self.cause else "P2-medium",
+            severity="P1-high" if self._cause else "P2-medium",
             description=f"The agent answered without reading {source}, which the diagnosis needed.",
-            affects=self.affects,
-            context=self._context() + shown,
+            context=self._context + shown,
             cause=f"Nothing led the agent from what it had seen to {code(source)}.",
             steps=[
                 f"Find the sign in the first answer's evidence that should have led to {code(source)}.",
-                f"Add a step to {self._skill()}: on that sign, read {code(source)} before concluding. "
+                f"Add a step to {self._skill}: on that sign, read {code(source)} before concluding. "
                 "Name the sign, and not this incident.",
             ],
-            verify=_VERIFY,
         )
 
     def missed_cause(self, cause: Cause) -> Finding:
-        return Finding(
+        return self._skill_fault(
             title=f"Agent misses this cause: {shorten(cause.core, 120).rstrip('.。')}",
             type="REASONING",
             severity="P1-high",
             description="The agent's first answer does not give the root cause that a person established.",
-            affects=self.affects,
-            context=self._context(),
             cause="The conversation shows no skipped data source. The agent may not know this pattern, or "
             "may have settled on the first explanation that fitted.",
             steps=[
                 "Find the evidence that tells the true cause from the one that the agent gave.",
-                f"Describe that evidence, and where it is found, in {self._skill()}.",
+                f"Describe that evidence, and where it is found, in {self._skill}.",
             ],
-            verify=_VERIFY,
         )
 
     def missed_checkbox(self, text: str, reason: str) -> Finding:
-        return Finding(
+        return self._skill_fault(
             title=f"Agent fails to: {shorten(text, 120)}",
             type="REASONING",
             description=f"A replay missed this checkbox: {reason}",
-            affects=self.affects,
-            context=self._context(),
             cause="Not established. `replayer history` shows whether an earlier revision met the checkbox.",
-            steps=[f"Change {self._skill()} so that the agent does this unprompted: {inline(text)}"],
-            verify=_VERIFY,
+            steps=[f"Change {self._skill} so that the agent does this unprompted: {inline(text)}"],
         )
 
     def broken_tool(self, use: ToolUse) -> Finding:
@@ -83,33 +76,30 @@ class FindingWriter:
             verify="Give the agent the same request, and see that the call succeeds.",
         )
 
-    def proposed(self, proposal: ProposedFault) -> Finding:
+    def proposed(self, fault: ProposedFault) -> Finding:
         return Finding(
-            title=shorten(proposal.title, 200),
-            type=proposal.type,
-            severity=proposal.severity,
-            description=proposal.description,
-            affects=[] if proposal.type in ("UX", "TOOLING") else self.affects,
-            context=f"{self._context()}\n\nA model found this fault here:\n\n{block(proposal.quote)}",
-            cause=inline(proposal.cause),
-            steps=[inline(step) for step in proposal.steps if step.strip()],
-            verify=_VERIFY if self.cause and proposal.checkbox.strip() else _VERIFY_BY_HAND,
+            title=shorten(fault.title, 200),
+            type=fault.type,
+            severity=fault.severity,
+            description=fault.description,
+            affects=[] if fault.type in ("UX", "TOOLING") else self._affects,
+            context=f"{self._context}\n\nA model found this fault here:\n\n{block(fault.quote)}",
+            cause=inline(fault.cause),
+            steps=[inline(step) for step in fault.steps if step.strip()],
+            verify=_VERIFY if self._cause and fault.checkbox.strip() else _VERIFY_BY_HAND,
         )
 
-    def _context(self) -> str:
-        facts = self.facts
-        used = ", ".join(code(use.name) for use in facts.tools if use.unaided) or "no tool"
-        parts = [
-            f"The agent was asked:\n\n{block(_start(facts.prompt))}",
-            f"It used {used} and answered:" if facts.shows_calls else "It answered:",
-            block(_start(facts.first_answer)),
-        ]
-        if self.cause:
-            parts.append(f"The true root cause, from {self.cause.where}:\n\n{block(self.cause.text)}")
-        return "\n\n".join(parts)
 
-    def _skill(self) -> str:
-        return " or ".join(code(place.file) for place in self.affects) or "the agent's instructions"
+def _context(facts: Facts, cause: Cause | None) -> str:
+    used = ", ".join(code(use.name) for use in facts.tools if use.unaided) or "no tool"
+    parts = [
+        f"The agent was asked:\n\n{block(_start(facts.prompt))}",
+        f"It used {used} and answered:" if facts.shows_calls else "It answered:",
+        block(_start(facts.first_answer)),
+    ]
+    if cause:
+        parts.append(f"The true root cause, from {cause.where}:\n\n{block(cause.text)}")
+    return "\n\n".join(parts)
 
 
 def _start(text: str) -> str:

@@ -4,21 +4,20 @@ import datetime
 import re
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.files import MB
 from pytest_replayer.base.markdown import block, code
+from pytest_replayer.base.masking import MASK
 from pytest_replayer.base.text import count
 from pytest_replayer.base.yaml_edit import to_yaml
 from pytest_replayer.cases.expected import MAX_CASE_BYTES, MISSING, parse_case
 from pytest_replayer.cases.layout import FILE
+from pytest_replayer.cases.lint import relative_time
+from pytest_replayer.judging.judge import Judge
 from pytest_replayer.postmortem.stored import Postmortem
 from pytest_replayer.run.trial import grade_conversation
 from pytest_replayer.transcripts.model import Transcript
-
-if TYPE_CHECKING:
-    from pytest_replayer.judging.judge import Judge
 
 _NO_CAUSE = (
     f"{MISSING}: no person has given it. Write it here, or run the postmortem again with `--root-cause`."
@@ -26,10 +25,10 @@ _NO_CAUSE = (
 _DAY = re.compile(r"(?<!\d)(\d{4})[-/年](\d\d?)[-/月](\d\d?)(?!\d)")
 
 
-def draft_text(record: Postmortem) -> str:
-    analysis = record.analysis
-    front: dict[str, Any] = {"draft": True, "prompt": analysis.facts.prompt, "tags": record.inputs.tags}
-    front["expires"] = record.expires
+def draft_text(postmortem: Postmortem) -> str:
+    analysis, links = postmortem.analysis, postmortem.links
+    front = {"draft": True, "prompt": analysis.facts.prompt, "tags": postmortem.inputs.tags}
+    front["expires"] = postmortem.expires
     parts = [
         f"---\n{to_yaml({key: value for key, value in front.items() if value})}---",
         "## Root cause",
@@ -40,7 +39,7 @@ def draft_text(record: Postmortem) -> str:
         parts += [f"What {code(tool)} gave:\n\n{block(held)}" for tool, held in analysis.evidence.items()]
     rubric = []
     for box in analysis.boxes:
-        issues = dict.fromkeys([*box.issues, *(record.links[k] for k in box.findings if k in record.links)])
+        issues = dict.fromkeys([*box.issues, *(links[key] for key in box.findings if key in links)])
         lines = [*box.lines, *(f"issue: {issue}" for issue in issues)]
         rubric += [f"- [ ] {box.text}", *(f"  - {line}" for line in lines)]
     text = "\n\n".join([*parts, "## Scoring rubric", "\n".join(rubric)]).rstrip() + "\n"
@@ -58,7 +57,7 @@ def _prose(text: str) -> str:
 
 
 def expiry(prompt: str, day: datetime.date, retention_days: int | None) -> datetime.date | None:
-    """Telemetry ages from the incident: the latest past date in the prompt, or else `day`."""
+    """When the telemetry goes, counted from the latest past date in the prompt, or else from `day`."""
     if retention_days is None:
         return None
     named = []
@@ -69,9 +68,9 @@ def expiry(prompt: str, day: datetime.date, retention_days: int | None) -> datet
     return incident + datetime.timedelta(min(retention_days, (datetime.date.max - incident).days))
 
 
-def check_draft(record: Postmortem, first: Transcript, judge: "Judge | None") -> tuple[str, bool]:
+def check_draft(postmortem: Postmortem, first: Transcript, judge: Judge | None) -> tuple[str, bool]:
     """A sentence on how the first answer fares against the draft, and whether the draft is useless."""
-    case = parse_case(draft_text(record), Path(record.case, FILE))
+    case = parse_case(draft_text(postmortem), Path(postmortem.case, FILE))
     if not case.checkboxes:
         return "The draft has no checkbox yet, so it catches nothing.", False
     trial = grade_conversation(case, first, judge)
@@ -81,3 +80,17 @@ def check_draft(record: Postmortem, first: Transcript, judge: "Judge | None") ->
     if not trial.clean:
         return "The draft could not be checked against the first answer. Try `replayer check` on it.", False
     return "The draft is useless as it stands: the first answer meets every checkbox. Sharpen one.", True
+
+
+def notes_on_draft(postmortem: Postmortem) -> list[str]:
+    """What the reviewer of the draft should know. None of it quotes the conversation."""
+    notes, prompt = list(postmortem.analysis.notes), postmortem.analysis.facts.prompt
+    if relative_time(prompt):
+        notes.append("The prompt has a relative time, which moves with each replay. Give the date and time.")
+    if MASK in prompt:
+        notes.append("A secret was masked in the prompt. See that the prompt still makes sense.")
+    if postmortem.expires and postmortem.expires < postmortem.date:
+        notes.append(
+            f"By `retention_days` the telemetry expired on {postmortem.expires}, so runs skip the case."
+        )
+    return notes

@@ -15,9 +15,10 @@ def phrasings() -> dict[str, Any]:
 
 
 def phrased(name: str, text: str) -> bool:
+    """Whether the text has the phrasing of that name."""
     return bool(re.search(phrasings()[name], narrow(text), re.IGNORECASE))
 
 
 def narrow(text: str) -> str:
-    """With full-width punctuation as the patterns spell it."""
+    """The text with full-width punctuation as the patterns spell it."""
     return unicodedata.normalize("NFKC", text)

@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from pytest_replayer.base.packaged import packaged_text
 from pytest_replayer.base.text import fold
@@ -22,9 +21,12 @@ _WRAPPED = re.compile(r"(?<=[a-z,])\n(?=[a-z]+ )")
 _MENTION = re.compile(r"^(?:@[\w-]+[\s,:，：]*)+")
 
 
-class Remark(NamedTuple):
+@dataclass(frozen=True)
+class Remark:
+    """What a person wrote: an intervention, a report or a correction."""
+
     text: str
-    where: str
+    where: str  # as for a Cause
     answer: str  # the agent's, to which this replies; a sentence copied from it is not the person's
 
 
@@ -44,7 +46,8 @@ def sentences(text: str) -> Iterator[str]:
     """A person's own sentences: what they quote or paste is somebody else's."""
     text = _LABEL_ABOVE.sub(r"\1: ", _PASTED.sub("", text.replace("\r\n", "\n")))
     for part in re.split(phrasings()["sentence_end"], _WRAPPED.sub(" ", text), flags=re.IGNORECASE):
-        if 0 < len(sentence := _MENTION.sub("", part.strip())) <= MAX_SENTENCE_CHARS:
+        sentence = _MENTION.sub("", part.strip())
+        if 0 < len(sentence) <= MAX_SENTENCE_CHARS:
             yield sentence
 
 
@@ -53,49 +56,49 @@ def stated(text: str, where: str, *, of_case: bool = False) -> Cause:
     return Cause(text.strip(), where, text, of_case)
 
 
-def said_in(transcript: Transcript) -> list[Remark]:
+def remarks_in(transcript: Transcript) -> list[Remark]:
     """People's interventions, each with what the agent had last said."""
-    theirs, said, answer = set(map(id, transcript.interventions)), [], ""
+    theirs, remarks, answer = set(map(id, transcript.interventions)), [], ""
     for message in transcript.messages:
         if id(message) in theirs:
-            said.append(Remark(message.text, "a person in the conversation", answer))
+            remarks.append(Remark(message.text, "a person in the conversation", answer))
         elif message.is_agent and message.text.strip():
             answer = message.text
-    return said
+    return remarks
 
 
-def find_cause(said: Sequence[Remark], model: ConfiguredModel | None) -> Cause | None:
-    """The last cause that a person states. `said` is oldest first. Where there is doubt there is none."""
-    claims = [(sentence, item) for item in said for sentence in _claims(item)]
+def find_cause(remarks: Sequence[Remark], model: ConfiguredModel | None) -> Cause | None:
+    """The last cause that a person states. `remarks` is oldest first. In doubt there is none."""
+    claims = [(sentence, remark) for remark in remarks for sentence in _claims(remark)]
     if model and claims:
         # A model that finds no statement is believed: the patterns are the cruder reader.
-        if not (quote := _pick(model, claims)):
+        if not (quote := _quote_from_model(model, claims)):
             return None
-        if picked := _quoted(quote, claims):
+        if picked := _cause_quoted(quote, claims):
             return picked
-    rejecting = {item for item in said if _rejects(item)}
-    for sentence, item in reversed(claims):
-        if core := _core(sentence, item in rejecting):
-            return Cause(sentence, item.where, core)
+    rejecting = {remark for remark in remarks if _rejects(remark)}
+    for sentence, remark in reversed(claims):
+        if core := _core(sentence, remark in rejecting):
+            return Cause(sentence, remark.where, core)
     return None
 
 
-def _claims(item: Remark) -> Iterator[str]:
+def _claims(remark: Remark) -> Iterator[str]:
     """The sentences that are no question, and not the agent's conclusion given back to it."""
-    agreeing = phrased("agrees", item.text) and not phrased("differs", item.text)
-    for sentence in sentences(item.text):
-        if phrased("asks", sentence) or fold(sentence) in fold(item.answer):
+    agreeing = phrased("agrees", remark.text) and not phrased("differs", remark.text)
+    for sentence in sentences(remark.text):
+        if phrased("asks", sentence) or fold(sentence) in fold(remark.answer):
             continue
         named = _core(sentence, rejecting=True) or sentence
-        if not agreeing or cause_words.is_missed(cause_words.terms_of(named, ""), item.answer):
+        if not agreeing or cause_words.is_missed(cause_words.terms_of(named, ""), remark.answer):
             yield sentence
 
 
-def _rejects(item: Remark) -> bool:
-    """It calls the answer wrong, or denies something that the answer said."""
-    denials = re.findall(phrasings()["denied"], narrow(item.text), re.IGNORECASE)
-    return phrased("rejects", item.text) or any(
-        cause_words.mentions(item.answer, word) for word in cause_words.words_of(" ".join(denials))
+def _rejects(remark: Remark) -> bool:
+    """Whether the remark calls the answer wrong, or denies something that the answer said."""
+    denials = re.findall(phrasings()["denied"], narrow(remark.text), re.IGNORECASE)
+    return phrased("rejects", remark.text) or any(
+        cause_words.mentions(remark.answer, word) for word in cause_words.words_of(" ".join(denials))
     )
 
 
@@ -116,22 +119,22 @@ def _core(sentence: str, rejecting: bool) -> str:
     return ""
 
 
-def _pick(model: ConfiguredModel, claims: list[tuple[str, Remark]]) -> str:
-    pick = ask(
+def _quote_from_model(model: ConfiguredModel, claims: list[tuple[str, Remark]]) -> str:
+    reply = ask(
         model,
         _CauseQuote,
         packaged_text("postmortem/prompts/root_cause.md"),
         json.dumps([sentence for sentence, _ in claims], ensure_ascii=False, indent=0),
         "Which words state the true root cause?",
     )
-    return fold(pick.quote).strip(" \"'.。")
+    return fold(reply.quote).strip(" \"'.。")
 
 
-def _quoted(quote: str, claims: list[tuple[str, Remark]]) -> Cause | None:
-    for sentence, item in reversed(claims):
+def _cause_quoted(quote: str, claims: list[tuple[str, Remark]]) -> Cause | None:
+    for sentence, remark in reversed(claims):
         if len(quote) > 1 and (quote in fold(sentence) or (len(sentence) > 20 and fold(sentence) in quote)):
             # The whole sentence is kept, since a part of it could say the opposite.
             core = _core(sentence, rejecting=True)
             if core or not phrased("directs", sentence):
-                return Cause(sentence, item.where, core or sentence)
+                return Cause(sentence, remark.where, core or sentence)
     return None

@@ -15,21 +15,23 @@ from pytest_replayer.cases import layout
 from pytest_replayer.cases.registry import case_entries, case_entry
 from pytest_replayer.cases.suite import Suite
 from pytest_replayer.issues.model import FoundIn, Issue
-from pytest_replayer.issues.registry import Registry
 from pytest_replayer.issues.triage import Finding, Triaged, triage
-from pytest_replayer.llm.base import ConfiguredModel
-from pytest_replayer.postmortem import template
 from pytest_replayer.postmortem.draft import draft_text
-from pytest_replayer.postmortem.stored import FILE, Postmortem
-from pytest_replayer.settings import Settings
+from pytest_replayer.postmortem.reported_issue import taken_issue_ids
+from pytest_replayer.postmortem.stored import REPORT_FILE, STORED_FILE, Postmortem
+from pytest_replayer.postmortem.template import report_text
+from pytest_replayer.run.project import Project
+
+_IssueText = tuple[tuple[str, str, str], str]  # the entry's title, severity and description, and the plan
 
 
 class PostmortemSaver:
-    """The caller holds the lock of the cases' folder."""
+    """Writes one postmortem's files and issues. The caller holds the lock of the cases' folder."""
 
-    def __init__(self, record: Postmortem, settings: Settings, registry: Registry) -> None:
-        self._record, self._settings, self._registry = record, settings, registry
-        self._folder = settings.cases_dir / record.case
+    def __init__(self, postmortem: Postmortem, project: Project) -> None:
+        self._postmortem, self._project = postmortem, project
+        self._settings, self._registry = project.settings, project.issues
+        self._folder = project.settings.cases_dir / postmortem.case
         self.written: list[Path] = []
         self.warnings: list[str] = []
 
@@ -39,10 +41,11 @@ class PostmortemSaver:
         for name, text in texts.items():
             self._remember(name, text)
         if self._folder.exists():
-            return self._save()
+            self._save()
+            return
         staged = self._settings.cases_dir / ".replayer_cache" / "new-case"
         shutil.rmtree(staged, ignore_errors=True)
-        write_record(staged / FILE, self._record)
+        write_record(staged / STORED_FILE, self._postmortem)
         for name, text in texts.items():
             write_atomic(staged / name, text)
         try:
@@ -50,52 +53,56 @@ class PostmortemSaver:
         except OSError as error:
             raise ReplayerError(f"cannot create {place(self._folder)}: {error.strerror}.") from None
         self.written += [self._folder / name for name in texts]
-        return None
 
-    def finish(self, model: ConfiguredModel | None, reserved: Collection[str]) -> list[Triaged]:
+    def finish(self, reserved: Collection[str]) -> list[Triaged]:
+        """Write whatever is still missing, and return the postmortem's issues."""
+        postmortem, registry = self._postmortem, self._registry
+        self._write_files([name for name in (layout.FILE, REPORT_FILE) if not self._existing(name)])
+        if postmortem.finished:
+            known = [registry.get(id_) for id_ in postmortem.links.values() if id_ in registry.entries()]
+            return _each_once([Triaged(issue, "unchanged") for issue in (*known, *self._tied_issues())])
         remove_leftovers(self._folder)
-        self.restore_missing()
-        triaged = self._file_issues(model, reserved)
-        self._write_files()
+        triaged = self._file_issues(taken_issue_ids(self._project, reserved))
+        self._write_files([layout.FILE, REPORT_FILE])
         self._write_entry()
-        self._record.finished = True
+        postmortem.finished = True
         self._save()
-        self.written.append(self._folder / FILE)
-        return triaged
-
-    def restore_missing(self) -> None:
-        self._write_files([name for name in (layout.FILE, template.FILE) if not self._existing(name)])
+        self.written.append(self._folder / STORED_FILE)
+        return _each_once(triaged)
 
     def _texts(self) -> dict[str, str]:
-        record = self._record
-        return {layout.FILE: draft_text(record), template.FILE: template.report_text(record, self._settings)}
+        postmortem = self._postmortem
+        return {layout.FILE: draft_text(postmortem), REPORT_FILE: report_text(postmortem, self._settings)}
 
     def _existing(self, name: str) -> Path | None:
         return next((path for path in self._folder.iterdir() if path.name.lower() == name), None)
 
-    def _write_files(self, names: Collection[str] = (layout.FILE, template.FILE)) -> None:
+    def _write_files(self, names: list[str]) -> None:
         for name in names:
-            text, path = self._texts()[name], self._existing(name)
-            if path and (present := read_text(path, MAX_YAML_BYTES)) == text:
+            text, path = self._texts()[name], self._existing(name) or self._folder / name
+            present = read_text(path, MAX_YAML_BYTES) if path.exists() else None
+            if present == text:
                 continue
-            if path and not self._is_ours(name, present):
+            if present is not None and not self._is_ours(name, present):
                 self.warnings.append(
-                    f"{self._record.case}/{name} was edited by a person, and is left as it is."
+                    f"{self._postmortem.case}/{name} was edited by a person, and is left as it is."
                 )
                 continue
             self._remember(name, text)
             self._save()
-            write_atomic(path := path or self._folder / name, text)
+            write_atomic(path, text)
             self.written.append(path)
 
     def _write_entry(self) -> None:
-        record, path = self._record, Suite(self._settings).registry_path
-        cause = shorten(record.analysis.cause.text, 300) if record.analysis.cause else ""
+        postmortem, path = self._postmortem, Suite(self._settings).registry_path
+        cause = shorten(postmortem.analysis.cause.text, 300) if postmortem.analysis.cause else ""
         with editing(path) as data:
             entries = case_entries(data, path)
-            if (entry := case_entry(entries, record.case)) is None:
-                fields = {"issue_id": record.case, "prompt": record.analysis.facts.prompt}
-                entries.append(entry := fields | {"date_added": str(record.date)})
+            entry = case_entry(entries, postmortem.case)
+            if entry is None:
+                prompt, added = postmortem.analysis.facts.prompt, str(postmortem.date)
+                entry = {"issue_id": postmortem.case, "prompt": prompt, "date_added": added}
+                entries.append(entry)
                 self.written.append(path)
             key = next((key for key in entry if plain_key(str(key)) == "expected_root_cause"), None)
             if not cause or (key and entry[key] == cause):
@@ -108,31 +115,17 @@ class PostmortemSaver:
             entry[key or "expected_root_cause"] = cause
             self.written.append(path)
 
-    def _file_issues(self, model: ConfiguredModel | None, reserved: Collection[str]) -> list[Triaged]:
-        record, registry = self._record, self._registry
-        source = FoundIn(record.case, record.inputs.workspace, record.inputs.report_url)
-        done = []
-        for key, finding in record.analysis.findings.items():
-            if record.links.get(key) in registry.entries():
-                linked = self._revise_issue(registry.get(record.links[key]), finding)
-                # A finding that now says something else does not belong to an issue that stayed as it was.
-                if linked.issue.title == finding.title or self._is_ours(key, finding.title):
-                    record.written[key] = [digest(finding.title)]
-                    done.append(linked)
-                    continue
-            (triaged,) = triage(registry, [finding], source, model, reserved=reserved)
-            record.links[key], record.written[key] = triaged.issue.id, [digest(finding.title)]
-            if self._says(triaged.issue) == _wanted(triaged.issue, finding, registry):
-                self._remember(triaged.issue.id, self._says(triaged.issue))
-            self._save()
-            done.append(triaged)
-        for box in record.analysis.boxes:
-            for issue in [registry.get(tied) for tied in box.issues if tied in registry.entries()]:
-                again = Finding(title=issue.title, type=issue.type or "FLOW", affects=issue.affects)
-                done += triage(registry, [again], source, None)
+    def _file_issues(self, reserved: Collection[str]) -> list[Triaged]:
+        postmortem, registry = self._postmortem, self._registry
+        source = FoundIn(postmortem.case, postmortem.inputs.workspace, postmortem.inputs.report_url)
+        done = [self._file_finding(key, source, reserved) for key in postmortem.analysis.findings]
+        for issue in self._tied_issues():
+            again = Finding(title=issue.title, type=issue.type or "FLOW", affects=issue.affects)
+            done += triage(registry, [again], source, None)
         standing = {triaged.issue.id for triaged in done}
-        for key in record.links.keys() - record.analysis.findings.keys():
-            if (stale := record.links.pop(key)) not in standing:
+        for key in postmortem.links.keys() - postmortem.analysis.findings.keys():
+            stale = postmortem.links.pop(key)
+            if stale not in standing:
                 self.warnings.append(
                     f"{stale} no longer follows from this postmortem. Close it if you agree."
                 )
@@ -141,14 +134,39 @@ class PostmortemSaver:
                 self.written.append(registry.path)
             if triaged.action == "new":
                 self.written += filter(None, [registry.last_id_path, registry.plan_path(triaged.issue)])
-        return list({triaged.issue.id: triaged for triaged in reversed(done)}.values())[::-1]
+        return done
+
+    def _file_finding(self, key: str, source: FoundIn, reserved: Collection[str]) -> Triaged:
+        postmortem, registry, finding = (
+            self._postmortem,
+            self._registry,
+            self._postmortem.analysis.findings[key],
+        )
+        if postmortem.links.get(key) in registry.entries():
+            linked = self._revise_issue(registry.get(postmortem.links[key]), finding)
+            # A finding that now says something else does not belong to an issue that stayed as it was.
+            if linked.issue.title == finding.title or self._is_ours(key, finding.title):
+                postmortem.written[key] = [digest(finding.title)]
+                return linked
+        (triaged,) = triage(registry, [finding], source, self._project.model, reserved=reserved)
+        postmortem.links[key], postmortem.written[key] = triaged.issue.id, [digest(finding.title)]
+        present = self._present_text(triaged.issue)
+        if present == self._wanted_text(triaged.issue, finding):
+            self._remember(triaged.issue.id, *present)
+        self._save()
+        return triaged
+
+    def _tied_issues(self) -> list[Issue]:
+        """The registered issues that checkboxes copied from a stored trial's case name."""
+        ids = (issue_id for box in self._postmortem.analysis.boxes for issue_id in box.issues)
+        return [self._registry.get(issue_id) for issue_id in ids if issue_id in self._registry.entries()]
 
     def _revise_issue(self, issue: Issue, finding: Finding) -> Triaged:
         """Reword an issue that is still just as this postmortem filed it."""
         registry = self._registry
         with registry.locked():
-            present, wanted = self._says(issue), _wanted(issue, finding, registry)
-            if present == wanted or issue.id not in self._record.written:
+            present, wanted = self._present_text(issue), self._wanted_text(issue, finding)
+            if present == wanted or issue.id not in self._postmortem.written:
                 return Triaged(issue, "unchanged")
             ours = all(self._is_ours(issue.id, part) for part in present)
             if not ours or issue.status != "open" or len(issue.found_in) > 1:
@@ -156,39 +174,42 @@ class PostmortemSaver:
                     f"{issue.id} has been edited, taken up or found again, and is left as it is."
                 )
                 return Triaged(issue, "unchanged")
-            self._remember(issue.id, wanted)
+            self._remember(issue.id, *wanted)
             self._save()
             (title, severity, description), plan = wanted
+            fields = {"title": title, "severity": severity, "description": description}
             if path := registry.plan_path(issue):
                 remove_leftovers(path.parent)
                 write_atomic(path, plan)
                 self.written.append(path)
-            fields = {"title": title, "severity": severity, "description": description}
-            return Triaged(
-                registry.update(issue.id, **fields, **({} if path else {"fix_plan": plan})), "revised"
-            )
+            else:
+                fields["fix_plan"] = plan
+            return Triaged(registry.update(issue.id, **fields), "revised")
 
-    def _says(self, issue: Issue) -> "_IssueText":
+    def _present_text(self, issue: Issue) -> _IssueText:
         path = self._registry.plan_path(issue)
         plan = self._registry.plan(issue) if path is None or path.is_file() else ""
         return (issue.title, issue.severity, issue.description), plan
 
-    def _remember(self, name: str, content: "str | _IssueText") -> None:
-        """Before it is written: after a kill in between, either version is known to be ours."""
-        hashes = self._record.written.setdefault(name, [])
-        parts = [content] if isinstance(content, str) else content
+    def _wanted_text(self, issue: Issue, finding: Finding) -> _IssueText:
+        plan = finding.plan(issue.id) if self._registry.plan_path(issue) else finding.inline_plan()
+        return (finding.title, finding.severity, finding.description.strip()), plan
+
+    def _remember(self, name: str, *parts: object) -> None:
+        """Note content as ours before it is written: after a kill in between, either version is known."""
+        hashes = self._postmortem.written.setdefault(name, [])
         hashes += [digest(part) for part in parts if digest(part) not in hashes]
 
     def _is_ours(self, name: str, content: object) -> bool:
-        return digest(content) in self._record.written.get(name, ())
+        return digest(content) in self._postmortem.written.get(name, ())
 
     def _save(self) -> None:
-        write_record(self._folder / FILE, self._record)
+        write_record(self._folder / STORED_FILE, self._postmortem)
 
 
-_IssueText = tuple[tuple[str, str, str], str]  # the entry's fields, and the plan
-
-
-def _wanted(issue: Issue, finding: Finding, registry: Registry) -> _IssueText:
-    plan = finding.plan(issue.id) if registry.plan_path(issue) else finding.inline_plan()
-    return (finding.title, finding.severity, finding.description.strip()), plan
+def _each_once(triaged: list[Triaged]) -> list[Triaged]:
+    """The first result for each issue."""
+    first: dict[str, Triaged] = {}
+    for result in triaged:
+        first.setdefault(result.issue.id, result)
+    return list(first.values())

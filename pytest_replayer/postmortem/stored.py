@@ -3,39 +3,17 @@
 import datetime
 from pathlib import Path
 
-from pytest_replayer.base.validation import Stored, Validated, read_record
-from pytest_replayer.postmortem.analysis import Analysis, CopiedCheckbox
-from pytest_replayer.postmortem.root_cause import Cause
+from pytest_replayer.base.validation import Stored, read_record
+from pytest_replayer.cases import layout
+from pytest_replayer.postmortem.analysis import Analysis
+from pytest_replayer.postmortem.inputs import PostmortemInputs
+from pytest_replayer.postmortem.scores import mean
 from pytest_replayer.results.records import StoredTranscript
+from pytest_replayer.run.project import Project
+from pytest_replayer.transcripts.model import Transcript
 
-FILE = "postmortem.json"
-
-
-class PostmortemInputs(Validated):
-    """All that the analysis rests on beside the conversation's text."""
-
-    conversation: str  # a hash
-    messages: int
-    workspace: str = ""
-    report: str = ""
-    report_url: str = ""
-    given: Cause | None = None  # by `--root-cause`, or by the case that a stored trial ran
-    corrections: list[str] = []  # made since, oldest first
-    missed: list[CopiedCheckbox] = []
-    tags: list[str] = []
-    expires: datetime.date | None = None  # of the case that a stored trial ran, whose telemetry it shares
-
-    def combined_with(self, later: "PostmortemInputs") -> "PostmortemInputs":
-        """A rerun adds to what is known. What it leaves out is not forgotten."""
-        repeated = later.given is None or later.given == self.given
-        return self.replace(
-            conversation=later.conversation,
-            messages=later.messages,
-            report=later.report or self.report,
-            report_url=self.report_url or later.report_url,
-            given=later.given or self.given,
-            corrections=self.corrections if repeated else [],
-        )
+STORED_FILE = "postmortem.json"
+REPORT_FILE = "postmortem.md"
 
 
 class Postmortem(Stored):
@@ -54,4 +32,38 @@ class Postmortem(Stored):
 
 
 def load_postmortem(folder: Path) -> Postmortem | None:
-    return read_record(folder / FILE, Postmortem) if (folder / FILE).is_file() else None
+    path = folder / STORED_FILE
+    # A person may have renamed the case since.
+    return read_record(path, Postmortem).replace(case=folder.name) if path.is_file() else None
+
+
+def stored_score(project: Project, case_id: str) -> float | None:
+    """The mean score of a case's postmortem, if it has one."""
+    found = load_postmortem(project.settings.cases_dir / case_id) if case_id in project.suite.ids() else None
+    return mean(found.analysis.scores) if found else None
+
+
+def find_postmortem(
+    cases_dir: Path, ticket: str, transcript: Transcript, workspace: str
+) -> tuple[str, Postmortem | None]:
+    """The id and postmortem that this conversation has already; or else the ticket's next free id."""
+    names = {path.name.lower(): path.name for path in cases_dir.glob("*")}
+    ticket = names.get(ticket.lower(), ticket)  # some file systems take `a-1` and `A-1` for one folder
+    ids = [ticket, *(f"{ticket}-ws{number}" for number in range(2, len(names) + 2))]
+    ids = [names.get(case_id.lower(), case_id) for case_id in ids]
+    for case_id in ids:
+        if case_id.lower() in names and (earlier := load_postmortem(cases_dir / case_id)):
+            old = earlier.inputs
+            may_have_grown = workspace and old.workspace == workspace
+            if (may_have_grown or old.messages == len(transcript.messages)) and old.is_continued_by(
+                transcript
+            ):
+                return case_id, earlier
+    return next(case_id for case_id in ids if _is_free(cases_dir / case_id)), None
+
+
+def _is_free(folder: Path) -> bool:
+    """A folder that a person made, to keep the transcript in, is free as long as it holds no case."""
+    if not folder.is_dir():
+        return not folder.exists()
+    return not any(path.name.lower() in (layout.FILE, REPORT_FILE, STORED_FILE) for path in folder.iterdir())

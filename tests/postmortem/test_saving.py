@@ -7,12 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from pytest_replayer.postmortem.create_or_revise import (
-    revise_postmortem,
-    run_postmortem,
-    stored_score,
-    triage_report,
-)
+from pytest_replayer.postmortem.create_or_revise import revise_postmortem, run_postmortem
+from pytest_replayer.postmortem.reported_issue import triage_report
+from pytest_replayer.postmortem.stored import stored_score
 from pytest_replayer.run.sources import read_source
 from tests.postmortem.incident import CORRECTED, PROMPT, RIGHT, WRONG, finding, replies
 from tests.support.servers import Reply

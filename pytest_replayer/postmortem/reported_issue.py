@@ -1,0 +1,39 @@
+"""An issue for a report that gets no postmortem, and the ids that no new issue may take."""
+
+from collections.abc import Collection
+
+from pytest_replayer.base.masking import mask
+from pytest_replayer.base.text import shorten
+from pytest_replayer.cases.suite import Suite
+from pytest_replayer.issues.model import FoundIn
+from pytest_replayer.issues.triage import Finding, Triaged, triage
+from pytest_replayer.run.project import Project
+
+
+def triage_report(
+    project: Project,
+    title: str,
+    *,
+    report_url: str,
+    workspace: str = "",
+    description: str = "",
+    issue_type: str = "UX",
+    reserved_issue_ids: Collection[str] = (),
+) -> Triaged:
+    """An issue from a report's title alone."""
+    finding = Finding(
+        title=shorten(mask(title), 200),
+        type=issue_type,
+        description=description or f"A user reported: {title}",
+        steps=["Reproduce what the report describes, find the part at fault and correct it."],
+        verify="Ask the reporter to confirm the fix.",
+    )
+    source, reserved = FoundIn(ws=workspace, report=report_url), taken_issue_ids(project, reserved_issue_ids)
+    return triage(project.issues, [finding], source, project.model, reserved=reserved)[0]
+
+
+def taken_issue_ids(project: Project, reserved: Collection[str]) -> set[str]:
+    """The reserved ids and those that cases name, since a case may outlive its issue's entry."""
+    suite = Suite(project.settings)
+    cases = (suite.load(case_id, patterns=False) for case_id in suite.ids())
+    return {*reserved, *(issue for case in cases for box in case.checkboxes for issue in box.issues)}
