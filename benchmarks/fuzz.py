@@ -289,7 +289,7 @@ def answering(replies: list[str]) -> Any:
 
     def send(endpoint: http.Endpoint, *arguments: object, **options: object) -> http.Response:
         body = replies.pop(0) if len(replies) > 1 else replies[0]
-        return http.Response(endpoint.service, 200, {}, body.encode(errors="surrogatepass"))
+        return http.Response(200, content=body.encode(errors="surrogatepass"))
 
     return patch.object(http.Endpoint, "send", send)
 

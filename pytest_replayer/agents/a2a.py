@@ -8,8 +8,8 @@ from functools import cached_property
 
 from pytest_replayer.agents import turns
 from pytest_replayer.agents.a2a_wire import Data, Wire, discover
+from pytest_replayer.base.connections import origin
 from pytest_replayer.base.errors import ServiceError
-from pytest_replayer.base.http import origin
 from pytest_replayer.base.masking import excerpt
 from pytest_replayer.settings import Profile
 from pytest_replayer.transcripts.model import Transcript

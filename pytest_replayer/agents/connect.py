@@ -166,7 +166,7 @@ def _headers(name: str, profile: Profile, settings: Settings) -> dict[str, str]:
 
 def _profile_serving(url: str, settings: Settings) -> tuple[str, Profile]:
     """Of the workspace agents at the URL's origin, the one whose path fits best; on a tie the current one."""
-    from pytest_replayer.base.http import origin
+    from pytest_replayer.base.connections import origin
 
     wanted, path = origin(url), f"{urlsplit(url).path}/"
     candidates = [*([resolve_profile(settings)] if settings.agent else []), *settings.profiles.items()]

@@ -1,68 +1,76 @@
-"""HTTP with bounded retries. A request that may have been acted on is repeated only if that is harmless.
-
-It stands on httpcore, the engine of httpx. Redirects, cookies and logged URLs are all unwanted here, and the
-layer that adds them would double the cost of a request and of the import.
-"""
+"""HTTP with bounded retries. A request that may have been acted on is repeated only if that is harmless."""
 
 import base64
 import json
 import random
-import string
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Mapping
+from email.utils import parsedate_to_datetime
 from typing import Any
-from urllib.parse import SplitResult, quote, unquote_to_bytes, urlsplit
+from urllib.parse import urlsplit
 
-import httpcore
+import httpx
 import tenacity
 
 from pytest_replayer.base import masking
+from pytest_replayer.base.connections import borrow_client, origin
 from pytest_replayer.base.errors import AuthError, ServiceError, SettingsError
 from pytest_replayer.base.files import MB
 
 ATTEMPTS = 5
 FIRST_WAIT_SECONDS = 0.25
-MAX_WAIT_SECONDS = 120.0
-MAX_IDLE_CONNECTIONS = 64
+CONNECT_SECONDS = 15
 MAX_REPLY_BYTES = 100 * MB
 
-# A body from the settings may hold one of TOML's dates.
+# httpx unpacks what it has read in one piece. With other encodings, or several, a piece can be gigabytes.
+_ENCODINGS = ("gzip", "deflate")
+# httpx's own encoder refuses TOML's dates, which a body from the settings may hold.
 _JSON = json.JSONEncoder(ensure_ascii=False, default=lambda moment: moment.isoformat())
 
 
-@dataclass(frozen=True)
-class Response:
-    service: str
-    status: int
-    headers: Mapping[str, str]  # names in lower case
-    body: bytes
+class TransientError(ServiceError):
+    """A fault that may pass, so that another attempt is worth making."""
+
+    asked_wait: float | None = None  # in seconds, if the service named a time
+
+
+class Response(httpx.Response):
+    """A whole reply, whose faults are told in the name of the service that sent it."""
+
+    service = "the server"
 
     @property
     def text(self) -> str:
-        return self.body.decode("utf-8-sig", errors="replace")
-
-    def json(self) -> Any:
-        try:
-            return json.loads(self.text)
-        except (ValueError, RecursionError):
-            raise ServiceError(f"{self.service} did not answer in JSON: {self.excerpt}") from None
+        return self.content.decode(self.encoding or "utf-8", errors="replace").removeprefix("\ufeff")
 
     @property
     def excerpt(self) -> str:
         """The start of the body, fit for a message."""
         return masking.excerpt(self.text) or "(an empty body)"
 
+    @property
+    def retry_after(self) -> float | None:
+        """The seconds that a Retry-After header asks for."""
+        value = self.headers.get("retry-after", "")
+        try:
+            if value[:1].isdigit():
+                return float(value)
+            return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
+        except ValueError:
+            return None
 
-class _TransientError(Exception):
-    def __init__(self, error: ServiceError, wait: float | None = None) -> None:
-        self.error, self.wait = error, wait
+    def json(self, **options: Any) -> Any:
+        try:
+            return json.loads(self.text, **options)
+        except (ValueError, RecursionError):
+            raise ServiceError(f"{self.service} did not answer in JSON: {self.excerpt}") from None
 
 
 class Endpoint:
     """One service at one origin. Its headers go nowhere else, and redirects are not followed."""
+
+    max_wait_seconds = 120.0
+    repeats_timeouts = False  # a model that was too slow would be so again, and would be paid again
 
     def __init__(self, service: str, url: str, headers: Mapping[str, str] | None = None) -> None:
         """`service` names it in messages: "the agent", "the judge"."""
@@ -70,14 +78,11 @@ class Endpoint:
         self.origin = origin(url)
         masking.remember_url(url)
         self._base = urlsplit(url)
-        self._headers = {
-            "host": self._base.netloc.rpartition("@")[2],
-            "user-agent": "pytest-replayer",
-            "accept": "*/*",
-            "accept-encoding": "identity",
-        }
-        if credentials := _credentials(self._base):
-            self._headers["authorization"] = f"Basic {base64.b64encode(b':'.join(credentials)).decode()}"
+        self._headers = {"user-agent": "pytest-replayer", "accept-encoding": ", ".join(_ENCODINGS)}
+        # As a header, so that it is masked, and so that a configured token takes its place.
+        if (address := httpx.URL(url)).username:
+            credentials = base64.b64encode(f"{address.username}:{address.password}".encode()).decode()
+            self._headers["authorization"] = f"Basic {credentials}"
         self._headers |= {name.lower(): value for name, value in (headers or {}).items()}
         for name, value in self._headers.items():
             if masking.is_secret_name(name):
@@ -105,173 +110,102 @@ class Endpoint:
         A refused connection, a 429 and a 503 with Retry-After were not acted on, and are always tried again.
         Resets, cut bodies and other 5xx are tried again only when the request is `repeatable`.
         """
+
+        def attempt() -> Response:
+            response = self.send(method, path, body, timeout=timeout)
+            if not response.is_success:
+                raise self.refusal(response)
+            return response
+
+        def is_worth_repeating(error: BaseException) -> bool:
+            if not isinstance(error, TransientError) or (error.maybe_arrived and not repeatable):
+                return False
+            return (error.asked_wait or 0) <= self.max_wait_seconds
+
+        def wait(state: Any) -> float:
+            return self.seconds_to_wait(state.outcome.exception(), state.attempt_number)
+
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception(is_worth_repeating),
+            stop=tenacity.stop_after_attempt(ATTEMPTS),
+            wait=wait,
+            sleep=pause,
+        )
         try:
-            return _RETRYING(self._attempt, method, path, body, repeatable, timeout)
-        except _TransientError as last:
-            last.error.args = (f"{last.error} (tried {ATTEMPTS} times)",)
-            raise last.error from None
+            return retrying(attempt)
+        except tenacity.RetryError as given_up:
+            last = given_up.last_attempt.exception() or given_up
+        last.args = (f"{last} (tried {ATTEMPTS} times)",)
+        raise last
 
     def send(self, method: str, path: str, body: Any = None, *, timeout: float = 60) -> Response:
         """One attempt, whatever its status. Raises ServiceError when no whole response came in time."""
-        url, deadline = quote(self.url(path), safe=string.punctuation), time.monotonic() + timeout
-        content = None if body is None else _JSON.encode(body).encode(errors="replace")
-        headers = self._headers if body is None else {"content-type": "application/json", **self._headers}
-        limits = {"timeout": {"connect": min(timeout, 15), "read": timeout, "write": timeout}}
+        url, deadline = self.url(path), time.monotonic() + timeout
+        content, headers = None, self._headers
+        if body is not None:
+            content = _JSON.encode(body).encode(errors="replace")
+            headers = {"content-type": "application/json", **headers}
+        limits = httpx.Timeout(timeout, connect=min(timeout, CONNECT_SECONDS))
         try:
             with (
-                _connection(self.origin) as connection,
-                connection.stream(
-                    method, url, content=content, headers=list(headers.items()), extensions=limits
-                ) as reply,
+                borrow_client(self.origin) as client,
+                client.stream(method, url, content=content, headers=headers, timeout=limits) as streamed,
             ):
-                received = bytearray()
-                for chunk in reply.iter_stream():
-                    received += chunk
-                    if len(received) > MAX_REPLY_BYTES:
-                        raise ServiceError(
-                            f"{self.service} sent over {MAX_REPLY_BYTES // MB} MB in one reply."
-                        )
-                    if time.monotonic() > deadline:
-                        raise httpcore.ReadTimeout
-        except (httpcore.ConnectError, httpcore.ConnectTimeout, httpcore.ProxyError) as error:
+                return self._read(streamed, deadline)
+        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
             problem = f"cannot reach {self.service} at {self.origin}: {error}. Is it running?"
-            raise UnreachableError(masking.mask(problem)) from None
-        except httpcore.TimeoutException:
-            problem = f"{self.service} did not answer within {timeout:g} s."
+            raise TransientError(masking.mask(problem)) from None
+        except httpx.TimeoutException:
+            kind = TransientError if self.repeats_timeouts else ServiceError
+            raise kind(f"{self.service} did not answer within {timeout:g} s.", maybe_arrived=True) from None
+        except httpx.RequestError as error:
+            problem = f"the connection to {self.service} broke: {str(error) or type(error).__name__}"
+            raise TransientError(masking.mask(problem), maybe_arrived=True) from None
+        except (httpx.InvalidURL, UnicodeError) as error:  # in the path, or in the reply's Location
+            problem = f"an address of {self.service} cannot be used: {masking.excerpt(str(error))}"
             raise ServiceError(problem, maybe_arrived=True) from None
-        except (httpcore.NetworkError, httpcore.ProtocolError) as error:
-            problem = f"the connection to {self.service} broke: {error or type(error).__name__}"
-            raise BrokenConnectionError(masking.mask(problem), maybe_arrived=True) from None
-        told = {name.decode().lower(): value.decode("latin-1") for name, value in reply.headers}
-        return Response(self.service, reply.status, told, bytes(received))
 
-    def refusal(self, method: str, path: str, response: Response) -> ServiceError:
+    def refusal(self, response: Response) -> ServiceError:
         """The error that a response other than 2xx stands for."""
-        status = response.status
+        status, request = response.status_code, response.request
         said = response.headers.get("location") or response.excerpt
-        message = masking.mask(
-            f"{self.service} answered {status} to {method} {urlsplit(self.url(path)).path}: {said}"
-        )
+        path = urlsplit(str(request.url)).path
+        message = masking.mask(f"{self.service} answered {status} to {request.method} {path}: {said}")
         if status in (401, 403):
             return AuthError(f"{message} Check its token.", status=status, body=response.excerpt)
-        return ServiceError(message, status=status, body=response.excerpt, maybe_arrived=status >= 500)
+        if status < 500 and status not in (408, 429):
+            return ServiceError(message, status=status, body=response.excerpt)
+        turned_away = status == 429 or (status == 503 and response.retry_after is not None)
+        error = TransientError(message, status=status, body=response.excerpt, maybe_arrived=not turned_away)
+        error.asked_wait = response.retry_after
+        return error
 
-    def _attempt(self, method: str, path: str, body: Any, repeatable: bool, timeout: float) -> Response:
-        try:
-            response = self.send(method, path, body, timeout=timeout)
-        except (UnreachableError, BrokenConnectionError) as error:
-            if repeatable or not error.maybe_arrived:
-                raise _TransientError(error) from None
-            raise
-        if 200 <= response.status < 300:
-            return response
-        refusal, wait = self.refusal(method, path, response), retry_after(response)
-        turned_away = response.status == 429 or (response.status == 503 and wait is not None)
-        if turned_away:
-            refusal.maybe_arrived = False
-        passing = turned_away or (repeatable and (response.status >= 500 or response.status == 408))
-        if passing and (wait or 0) <= MAX_WAIT_SECONDS:
-            raise _TransientError(refusal, wait)
-        raise refusal
+    def seconds_to_wait(self, error: TransientError, failures: int) -> float:
+        """The pause before the next attempt: what the service asked for, or else one that doubles."""
+        if error.asked_wait is not None:
+            return error.asked_wait
+        seconds = FIRST_WAIT_SECONDS * 2.0 ** (failures - 1) * random.uniform(0.6, 1)
+        return 4 * seconds if error.status == 429 else seconds  # a rate limit lifts in seconds, not at once
 
-
-class UnreachableError(ServiceError):
-    """No connection was made, so nothing was sent."""
-
-
-class BrokenConnectionError(ServiceError):
-    """The connection ended before the whole response had come."""
-
-
-def origin(url: str) -> str:
-    """Scheme, host and port."""
-    try:
-        parts = urlsplit(url)
-        port = parts.port or {"http": 80, "https": 443}[parts.scheme]
-        if parts.hostname and parts.scheme in ("http", "https"):
-            parts.hostname.encode("idna")  # as a look-up does, which fails on an empty label
-            host = f"[{parts.hostname}]" if ":" in parts.hostname else parts.hostname
-            return f"{parts.scheme}://{host}:{port}"
-    except (ValueError, KeyError):
-        pass
-    raise SettingsError(f"`{masking.mask(url)}` is not an address. Write it as http://host:port/path.")
-
-
-def retry_after(response: Response) -> float | None:
-    """The seconds that a Retry-After header asks for."""
-    from email.utils import parsedate_to_datetime
-
-    value = response.headers.get("retry-after", "")
-    try:
-        return max(
-            0.0,
-            float(value) if value[:1].isdigit() else parsedate_to_datetime(value).timestamp() - time.time(),
+    def _read(self, streamed: httpx.Response, deadline: float) -> Response:
+        """httpx has no limit on a reply's size, and times each read but not the whole."""
+        headers = streamed.headers.copy()
+        if headers.pop("content-encoding", "").lower() not in _ENCODINGS:
+            streamed.headers = headers  # so it is left packed
+        content = bytearray()
+        for chunk in streamed.iter_bytes():
+            content += chunk
+            if len(content) > MAX_REPLY_BYTES:
+                raise ServiceError(f"{self.service} sent over {MAX_REPLY_BYTES // MB} MB in one reply.")
+            if time.monotonic() > deadline:
+                raise httpx.ReadTimeout("the deadline has passed")
+        whole = Response(
+            streamed.status_code, headers=headers, content=bytes(content), request=streamed.request
         )
-    except ValueError:
-        return None
+        whole.service = self.service
+        return whole
 
 
-def _wait(state: tenacity.RetryCallState) -> float:
-    failure = state.outcome.exception() if state.outcome else None
-    if isinstance(failure, _TransientError) and failure.wait is not None:
-        return failure.wait
-    # A rate limit lifts in seconds, not at once.
-    limited = isinstance(failure, _TransientError) and failure.error.status == 429
-    return (
-        FIRST_WAIT_SECONDS
-        * (4 if limited else 1)
-        * 2.0 ** (state.attempt_number - 1)
-        * random.uniform(0.6, 1)
-    )
-
-
-_RETRYING = tenacity.Retrying(
-    retry=tenacity.retry_if_exception_type(_TransientError),
-    stop=tenacity.stop_after_attempt(ATTEMPTS),
-    wait=_wait,
-    reraise=True,
-)
-
-
-_idle: dict[str, list[httpcore.ConnectionPool]] = {}
-
-
-@contextmanager
-def _connection(origin: str) -> Iterator[httpcore.ConnectionPool]:
-    """A pool of one, for this thread alone: a shared pool now and then closes a connection that is in use."""
-    idle = _idle.setdefault(origin, [])
-    try:
-        pool = idle.pop()
-    except IndexError:
-        pool = httpcore.ConnectionPool(
-            ssl_context=_trusted() if origin.startswith("https") else None,
-            proxy=_proxy(urlsplit(origin)),
-            keepalive_expiry=2,  # a connection that has been idle for long may have been dropped unannounced
-        )
-    try:
-        yield pool
-    finally:
-        if len(idle) < MAX_IDLE_CONNECTIONS:
-            idle.append(pool)
-        else:
-            pool.close()
-
-
-# Loading the trusted certificates takes 20 ms, which plain HTTP is spared.
-_trusted = cache(httpcore.default_ssl_context)
-
-
-def _proxy(origin: SplitResult) -> httpcore.Proxy | None:
-    """By HTTP_PROXY, HTTPS_PROXY and NO_PROXY. No proxy can reach this machine's own loopback."""
-    if origin.hostname in ("localhost", "127.0.0.1", "::1"):
-        return None
-    from urllib.request import getproxies, proxy_bypass
-
-    if not (url := getproxies().get(origin.scheme)) or proxy_bypass(origin.netloc):
-        return None
-    proxy = urlsplit(url if "://" in url else f"http://{url}")
-    return httpcore.Proxy(proxy.geturl(), auth=_credentials(proxy))
-
-
-def _credentials(url: SplitResult) -> tuple[bytes, bytes] | None:
-    return (unquote_to_bytes(url.username), unquote_to_bytes(url.password or "")) if url.username else None
+def pause(seconds: float) -> None:
+    """Every wait for a service's sake goes through here, so that a test can skip it."""
+    time.sleep(seconds)

@@ -107,7 +107,7 @@ def open_branch(
 ) -> Iterator[Branch]:
     """An error in the block becomes one of the outcome's problems."""
     try:
-        held = machine_lock(repository.api.url, repository.name.casefold(), "evolve").acquire(timeout=0)
+        held = machine_lock(repository.api.base_url, repository.name.casefold(), "evolve").acquire(timeout=0)
     except Timeout:
         raise ReplayerError(
             f"the loop for {repository.name} is running on this machine. Let it end."

@@ -42,7 +42,7 @@ def file_and_answer(project: Project, repository: Repository) -> Outcome:
 
 def file_issues(project: Project, repository: Repository, outcome: Outcome) -> None:
     """Open issues with a plan and no link. The links are written back, unless it is a dry run."""
-    with machine_lock(repository.api.url, repository.name.casefold(), "file"):
+    with machine_lock(repository.api.base_url, repository.name.casefold(), "file"):
         unfiled = [i for i in project.issues.issues() if i.status == "open" and not i.github_issue]
         if planless := [issue.id for issue in unfiled if not issue.fix_plan]:
             outcome.notes.append(f"Not filed, for want of a fix_plan: {', '.join(planless)}.")

@@ -5,8 +5,8 @@ import unicodedata
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
+from pytest_replayer.base.connections import origin
 from pytest_replayer.base.errors import SettingsError
-from pytest_replayer.base.http import origin
 from pytest_replayer.base.masking import mask
 from pytest_replayer.base.text import one_line, printable
 from pytest_replayer.evolver.routing import Route, route

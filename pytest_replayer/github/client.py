@@ -1,12 +1,9 @@
 """GitHub's REST API on its own terms: paged by Link, one write at a time, and patient when limited."""
 
 import logging
-import re
 import time
 from collections.abc import Iterator
-from contextlib import nullcontext
 from typing import Any, TypeVar
-from urllib.parse import urljoin
 
 from pydantic import ValidationError
 
@@ -20,108 +17,96 @@ T = TypeVar("T")
 
 WRITE_GAP_SECONDS = 1.0
 SECONDARY_WAIT_SECONDS = 60.0
-MAX_WAIT_SECONDS = 900.0
 MAX_REDIRECTS = 5
 MAX_PAGES = 2_000
 
-_NEXT_PAGE = re.compile(r'<([^<>]+)>\s*;\s*rel="next"')
 log = logging.getLogger(__name__)
 
 
-class RateLimitError(ServiceError):
-    """GitHub wants a longer pause than a run should sit through. Nothing was acted on."""
+class RateLimitError(http.TransientError):
+    """GitHub wants a pause. Nothing was acted on."""
 
 
-class Client:
+class Client(http.Endpoint):
+    max_wait_seconds = 900.0
+    repeats_timeouts = True
+
     def __init__(self, url: str, token: str) -> None:
-        self.url, self.token = url.rstrip("/"), token
+        self.base_url, self.token = url.rstrip("/"), token
+        self._graphql = f"{self.base_url.removesuffix('/v3')}/graphql"  # Enterprise has it beside /api/v3
         # No X-GitHub-Api-Version: a server refuses one it does not know, and all have the fields we read.
-        headers = {
-            "accept": "application/vnd.github+json",
-            "authorization": f"Bearer {token}",
-            "user-agent": "pytest-replayer",
-        }
-        self._endpoint = http.Endpoint("GitHub", self.url, headers)
+        headers = {"accept": "application/vnd.github+json", "authorization": f"Bearer {token}"}
+        super().__init__("GitHub", self.base_url, headers)
 
     def get(self, path: str, kind: type[T]) -> T:
-        return _decode(self._request("GET", path), kind)
+        return _decode(self.request("GET", path, repeatable=True), kind)
 
     def pages(self, path: str, kind: type[T]) -> Iterator[T]:
         """Every item of a list. A page is fetched only when its first item is wanted."""
         address = f"{path}{'&' if '?' in path else '?'}per_page=100"
         for _ in range(MAX_PAGES):
-            response = self._request("GET", address)
+            response = self.request("GET", address, repeatable=True)
             yield from _decode(response, list[kind])  # type: ignore[valid-type]
-            if not (following := _NEXT_PAGE.search(response.headers.get("link", ""))):
+            if "next" not in response.links:
                 return
-            address = following[1]
+            address = response.links["next"]["url"]
         raise ServiceError(f"GitHub's list at {path} has over {MAX_PAGES:,} pages, which is the limit.")
 
     def write(self, method: str, path: str, body: Any, kind: type[T], *, repeatable: bool) -> T:
         """If a write that is not `repeatable` fails with `maybe_arrived`, look before sending it again."""
-        return _decode(self._request(method, path, body, repeatable=repeatable, paced=True), kind)
+        return _decode(self.request(method, path, body, repeatable=repeatable), kind)
 
     def query(self, graphql: str, kind: type[T]) -> T:
-        address = f"{self.url.removesuffix('/v3')}/graphql"  # Enterprise Server keeps it beside /api/v3
-        return _decode(self._request("POST", address, {"query": graphql}), kind)
+        return _decode(self.request("POST", self._graphql, {"query": graphql}, repeatable=True), kind)
 
-    def _request(
-        self, method: str, path: str, body: Any = None, *, repeatable: bool = True, paced: bool = False
-    ) -> http.Response:
-        attempt = 0
-        while True:
-            wait: float | None = None
-            try:
-                with machine_lock(self.url, "write") if paced else nullcontext():
-                    response = self._send(method, path, body, paced)
-            except ServiceError as broken:
-                error, passing = broken, broken.maybe_arrived or isinstance(broken, http.UnreachableError)
-            else:
-                if 200 <= response.status < 300:
-                    return response
-                if (wait := _limit_wait(response, attempt)) is not None:
-                    error, passing = _limit_error(wait), wait <= MAX_WAIT_SECONDS
-                else:
-                    error, passing = self._endpoint.refusal(method, path, response), response.status >= 500
-            attempt += 1
-            if not passing or attempt == http.ATTEMPTS or (error.maybe_arrived and not repeatable):
-                raise error
-            if wait is not None:
-                log.warning("GitHub's rate limit is reached. Waiting %s.", duration(wait))
-            pause(http.FIRST_WAIT_SECONDS * 2**attempt if wait is None else wait)
-
-    def _send(self, method: str, path: str, body: Any, paced: bool) -> http.Response:
-        """Follows the redirects of a renamed repository. The endpoint refuses any other origin."""
+    def send(self, method: str, path: str, body: Any = None, *, timeout: float = 60) -> http.Response:
+        """Paces writes, and follows a renamed repository's redirects. httpx would turn a POST into a GET."""
+        is_read = method == "GET" or path == self._graphql
         for _ in range(MAX_REDIRECTS):
-            if paced:
-                pause(WRITE_GAP_SECONDS)  # under the lock, so the gap holds between processes too
-            response = self._endpoint.send(method, path, body)
-            if response.status not in (301, 302, 307, 308) or "location" not in response.headers:
+            if is_read:
+                response = super().send(method, path, body, timeout=timeout)
+            else:
+                with machine_lock(self.base_url, "write"):
+                    http.pause(WRITE_GAP_SECONDS)  # under the lock, so the gap holds between processes too
+                    response = super().send(method, path, body, timeout=timeout)
+            if response.status_code not in (301, 302, 307, 308) or "location" not in response.headers:
                 return response
-            path = urljoin(self._endpoint.url(path), response.headers["location"])
+            path = str(response.url.join(response.headers["location"]))  # any other origin is refused
         raise ServiceError(f"GitHub redirected {method} {path} over {MAX_REDIRECTS} times.")
 
+    def refusal(self, response: http.Response) -> ServiceError:
+        error = super().refusal(response)
+        if response.is_server_error:
+            error.maybe_arrived = True  # even with Retry-After: a look costs less than an issue filed twice
+        if response.status_code not in (403, 429):
+            return error
+        wait = _asked_wait(response)
+        if wait is None and response.status_code == 403 and "rate limit" not in response.text.lower():
+            return error
+        when = "later" if wait is None else f"in {duration(wait)}"
+        limit = RateLimitError(f"GitHub's rate limit is reached. Run this again {when}.", status=429)
+        limit.asked_wait = wait
+        return limit
 
-def pause(seconds: float) -> None:
-    time.sleep(seconds)
+    def seconds_to_wait(self, error: http.TransientError, failures: int) -> float:
+        if not isinstance(error, RateLimitError):
+            return super().seconds_to_wait(error, failures)
+        seconds = error.asked_wait
+        if seconds is None:
+            seconds = SECONDARY_WAIT_SECONDS * 2.0 ** (failures - 1)
+        if failures < http.ATTEMPTS:  # tenacity also asks after the last attempt, and then does not wait
+            log.warning("GitHub's rate limit is reached. Waiting %s.", duration(seconds))
+        return seconds
 
 
-def _limit_wait(response: http.Response, attempt: int) -> float | None:
-    """How long a rate limit asks us to wait, in the order of GitHub's guide; None for any other refusal."""
-    if response.status not in (403, 429):
-        return None
-    if (asked := http.retry_after(response)) is not None:
-        return asked
+def _asked_wait(response: http.Response) -> float | None:
+    """The seconds until a rate limit lifts, if the headers tell, in the order of GitHub's guide."""
+    if response.retry_after is not None:
+        return response.retry_after
     reset = response.headers.get("x-ratelimit-reset", "")
     if response.headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
         return max(int(reset) - time.time(), 0) + 1
-    if response.status == 429 or "rate limit" in response.text.lower():
-        return SECONDARY_WAIT_SECONDS * 2.0**attempt
     return None
-
-
-def _limit_error(wait: float) -> RateLimitError:
-    return RateLimitError(f"GitHub's rate limit is reached. Run this again in {duration(wait)}.", status=429)
 
 
 def _decode(response: http.Response, kind: type[T]) -> T:

@@ -6,8 +6,8 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from pytest_replayer.base.connections import origin
 from pytest_replayer.base.errors import ReplayerError, ServiceError
-from pytest_replayer.base.http import origin
 from pytest_replayer.base.masking import mask
 from pytest_replayer.base.text import shorten
 

@@ -6,12 +6,13 @@ from functools import cached_property
 from typing import Any, TypeVar
 from urllib.parse import quote, urlencode
 
+from pytest_replayer.base import http
 from pytest_replayer.base.errors import ServiceError, SettingsError
 from pytest_replayer.base.files import digest
 from pytest_replayer.base.masking import mask
 from pytest_replayer.base.text import shorten
 from pytest_replayer.base.validation import Validated
-from pytest_replayer.github import client
+from pytest_replayer.github.client import Client
 from pytest_replayer.github.model import Comment, GitHubIssue, Marker, Post, Pull, RepositoryInfo, User
 from pytest_replayer.settings import GitHub
 
@@ -36,7 +37,7 @@ class _Viewer(Validated):
 
 
 class Repository:
-    def __init__(self, api: client.Client, name: str, settings: GitHub, *, dry_run: bool) -> None:
+    def __init__(self, api: Client, name: str, settings: GitHub, *, dry_run: bool) -> None:
         self.api, self.name, self.dry_run = api, name, dry_run
         self.writes: list[str] = []  # what was done, or in a dry run would be: "comment on #7"
         self._settings = settings
@@ -215,7 +216,7 @@ class Repository:
             except ServiceError as error:
                 if not error.maybe_arrived:
                     raise
-                client.pause(SETTLE_SECONDS * attempt)
+                http.pause(SETTLE_SECONDS * attempt)
                 if (made := find()) is None and attempt == CREATE_ATTEMPTS:
                     raise
         self.writes.append(what)

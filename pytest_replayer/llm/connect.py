@@ -4,8 +4,9 @@ import os
 import re
 from urllib.parse import urlsplit
 
+from pytest_replayer.base.connections import origin
 from pytest_replayer.base.errors import SettingsError, did_you_mean
-from pytest_replayer.base.http import Endpoint, origin
+from pytest_replayer.base.http import Endpoint
 from pytest_replayer.llm import JUDGE_KINDS
 from pytest_replayer.llm.base import ConfiguredModel
 from pytest_replayer.llm.reply import SERVICE

@@ -171,7 +171,7 @@ def test_a_run_loads_only_its_own_kind(server, tmp_path):
 import sys
 from pytest_replayer.agents.connect import connect
 from pytest_replayer.settings import load_settings
-assert "httpcore" not in sys.modules
+assert not {{"httpx", "httpcore"}} & sys.modules.keys()
 connect(load_settings(agent="workspace:{server.url}")).agent.start("a").send("Why?")
 print(*sys.modules)
 """

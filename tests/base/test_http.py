@@ -1,9 +1,13 @@
+import gzip
+import itertools
 import logging
 import socket
 import threading
 import time
 from email.utils import formatdate
+from types import SimpleNamespace
 
+import httpx
 import pytest
 
 from pytest_replayer.base import http
@@ -34,8 +38,13 @@ def replying(serve):
 @pytest.fixture
 def waits(monkeypatch):
     seconds = []
-    monkeypatch.setattr(http._RETRYING, "sleep", seconds.append)
+    monkeypatch.setattr(http, "pause", seconds.append)
     return seconds
+
+
+def remote_name(server):
+    """The same stand-in, under a name that does not look like loopback."""
+    return server.url.replace("127.0.0.1", "127.1")
 
 
 def post(server, *, repeatable=False, **options):
@@ -72,7 +81,7 @@ def test_a_timeout_is_not_repeated(serve):
 @pytest.mark.parametrize("status", [429, 503])
 def test_retry_after_is_honoured_even_for_a_message(replying, waits, status):
     busy = Reply("busy", status, {"Retry-After": "7"})
-    assert post(replying(busy, busy, {"ok": True})).status == 200
+    assert post(replying(busy, busy, {"ok": True})).status_code == 200
     assert waits == [7, 7]
 
 
@@ -163,7 +172,7 @@ def test_the_configured_proxy_is_used_except_for_loopback(replying, monkeypatch)
     proxy, direct = replying({}), replying({})
     monkeypatch.setenv("http_proxy", proxy.url)
     monkeypatch.setenv("no_proxy", "")
-    elsewhere = direct.url.replace("127.0.0.1", "127.1")  # the same stand-in, under a name that looks remote
+    elsewhere = remote_name(direct)
     Endpoint("the agent", elsewhere).request("GET", "/x", repeatable=True)
     post(direct)
     assert [request.path for request in proxy.requests] == [f"{elsewhere}/x"]
@@ -173,7 +182,7 @@ def test_the_configured_proxy_is_used_except_for_loopback(replying, monkeypatch)
 def test_a_reply_past_the_limit_is_refused_once(replying, monkeypatch):
     monkeypatch.setattr(http, "MAX_REPLY_BYTES", 1_000_000)
     server = replying("x" * 1_000_000, "x" * 1_000_001)
-    assert len(post(server).body) == 1_000_000
+    assert len(post(server).content) == 1_000_000
     with pytest.raises(ServiceError, match="over 1 MB"):
         post(server, repeatable=True)
     assert len(server.requests) == 2
@@ -184,7 +193,17 @@ def test_a_login_page_is_not_json(replying):
         post(replying("<html>Sign in</html>")).json()
 
 
-@pytest.mark.parametrize("url", ["localhost:8000", "ftp://localhost", "http://", "http://localhost:port"])
+@pytest.mark.parametrize(
+    "url",
+    [
+        "localhost:8000",
+        "ftp://localhost",
+        "http://",
+        "http://localhost:port",
+        "http://a..b",
+        "http://a:99999",
+    ],
+)
 def test_a_wrong_address_is_named(url):
     with pytest.raises(SettingsError, match="is not an address"):
         Endpoint("the agent", url)
@@ -195,9 +214,91 @@ def test_a_header_with_a_line_break_is_refused():
         Endpoint("the agent", "http://localhost", {"X-Team": "a\r\nX-Admin: yes"})
 
 
-def test_a_connection_serves_one_request_at_a_time_and_is_used_again(replying):
-    origin = http.origin(replying({}).url)
-    with http._connection(origin) as first, http._connection(origin) as second:
-        assert first is not second
-    with http._connection(origin) as third:
-        assert third is first
+@pytest.mark.parametrize(
+    "value", ["socks5://me:hunter2@{}", "ftp://me:hunter2@{}", "http://me:hunter2@{}port"]
+)
+def test_an_unusable_proxy_is_named_without_its_password(replying, monkeypatch, value):
+    server = replying({})
+    monkeypatch.setenv("http_proxy", value.format(server.url.removeprefix("http://")))
+    monkeypatch.setenv("no_proxy", "")
+    with pytest.raises(SettingsError, match="HTTP_PROXY is not the address of an HTTP proxy") as raised:
+        Endpoint("the agent", remote_name(server)).request("GET", "/", repeatable=True)
+    assert "hunter2" not in str(raised.value)
+    assert server.requests == []
+
+
+def test_proxy_settings_that_do_not_apply_do_no_harm(replying, monkeypatch):
+    server = replying({})
+    for name in ("all_proxy", "https_proxy", "http_proxy"):
+        monkeypatch.setenv(name, server.url.replace("http", "socks5"))
+    monkeypatch.setenv("no_proxy", "[::1],fd00::/8,127.1")
+    assert Endpoint("the agent", remote_name(server)).request("GET", "/", repeatable=True).is_success
+
+
+def test_netrc_adds_no_credentials(replying, monkeypatch, tmp_path):
+    (tmp_path / ".netrc").write_text("default login me password hunter2\n")
+    (tmp_path / ".netrc").chmod(0o600)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("NETRC", str(tmp_path / ".netrc"))
+    server = replying({})
+    Endpoint("the agent", server.url).request("GET", "/", repeatable=True)
+    assert "authorization" not in server.requests[0].headers
+
+
+def test_a_token_goes_before_the_credentials_in_the_address(replying):
+    server = replying({})
+    endpoint = Endpoint("the agent", server.url.replace("//", "//ci:pw@"), {"Authorization": TOKEN})
+    endpoint.request("GET", "/", repeatable=True)
+    assert server.requests[0].headers["authorization"] == TOKEN
+
+
+def test_a_team_s_own_requests_are_still_logged(replying, caplog):
+    server = replying({})
+    with caplog.at_level(logging.INFO):
+        post(server)
+        httpx.get(f"{server.url}/theirs", trust_env=False)
+    assert ["/theirs" in message for message in caplog.messages] == [True]
+
+
+@pytest.mark.parametrize(
+    ("body", "headers"),
+    [
+        (gzip.compress('"慢"'.encode()), {"content-encoding": "gzip"}),
+        ('"慢"'.encode("gbk"), {"content-type": "application/json; charset=gbk"}),
+        ('"慢"'.encode("utf-8-sig"), {"content-type": "application/json; charset=utf-8"}),
+    ],
+    ids=["gzip", "gbk", "byte order mark"],
+)
+def test_a_reply_is_read_as_its_headers_say(replying, body, headers):
+    assert post(replying(Reply(body, headers=headers))).json() == "慢"
+
+
+def test_the_limit_counts_unpacked_bytes(replying, monkeypatch):
+    monkeypatch.setattr(http, "MAX_REPLY_BYTES", 1_000_000)
+    packed = gzip.compress(b"x" * 1_000_001)
+    with pytest.raises(ServiceError, match="over 1 MB"):
+        post(replying(Reply(packed, headers={"content-encoding": "gzip"})))
+    twice = gzip.compress(packed)
+    assert post(replying(Reply(twice, headers={"content-encoding": "gzip, gzip"}))).content == twice
+
+
+def test_the_time_limit_is_for_the_whole_reply(replying, monkeypatch):
+    clock = itertools.count(step=25)  # no single read is late
+    monkeypatch.setattr(http, "time", SimpleNamespace(monotonic=lambda: next(clock)))
+    with pytest.raises(ServiceError, match="did not answer within 60 s"):
+        post(replying("x" * 1_000_000))
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        Reply("not gzip", headers={"content-encoding": "gzip"}),
+        Reply("", 302, {"location": "http://[nowhere"}),
+        Reply("", 302, {"location": "http://xn--/"}),
+    ],
+)
+def test_a_malformed_reply_is_an_error_and_the_message_is_sent_once(replying, reply):
+    server = replying(reply)
+    with pytest.raises(ServiceError):
+        post(server)
+    assert len(server.requests) == 1

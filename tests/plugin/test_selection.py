@@ -134,6 +134,7 @@ def test_merely_installed_the_plugin_does_nothing(pytester):
         import sys
         def test_it():
             heavy = {"httpcore", "pydantic_core", "yaml", "regex", "markdown_it", "typer", "tenacity"}
+            heavy |= {"httpx"}
             assert not heavy & sys.modules.keys()
     """)
     pytester.mkdir("cases").joinpath("golden").mkdir()

@@ -6,7 +6,7 @@ import tempfile
 
 import pytest
 
-from pytest_replayer.github import client
+from pytest_replayer.base import http
 from pytest_replayer.github.connect import open_repository
 from pytest_replayer.settings import load_settings
 from tests.support.github import NAME, TOKEN, GitHub
@@ -26,7 +26,7 @@ def git(folder, *arguments):
 def pauses(monkeypatch):
     """The seconds that this process would have slept for GitHub's sake."""
     seconds = []
-    monkeypatch.setattr(client, "pause", seconds.append)
+    monkeypatch.setattr(http, "pause", seconds.append)
     return seconds
 
 
