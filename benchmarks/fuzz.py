@@ -26,7 +26,7 @@ from pytest_replayer.agents import workspace
 from pytest_replayer.agents.a2a import A2aAgent
 from pytest_replayer.agents.connect import connect
 from pytest_replayer.agents.openai import ChatAgent
-from pytest_replayer.agents.peeking import Answers, Watch
+from pytest_replayer.agents.peeking import PeekingWatch, SuiteAnswers
 from pytest_replayer.base import http
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.validation import read_record
@@ -155,7 +155,7 @@ class Targets:
         self.settings = load_settings(self.cases)
         self.case = parse_case(RUBRIC, self.write("cases/A/expected.md", RUBRIC))
         self.conversation = reading.read_data(CHAT) or Transcript()
-        self.watch = Watch(Answers(self.settings), root / "agent")
+        self.watch = PeekingWatch(SuiteAnswers(self.settings), root / "agent")
 
     def all(self) -> dict[str, tuple[Callable[[str], object], list[str]]]:
         part = {"parts": [{"text": RIGHT}, {"data": {"a": 1}, "metadata": {}}]}
@@ -256,11 +256,11 @@ class Targets:
         self.grade(Transcript([Message("user", PROMPT), *turn.messages], usage=turn.usage))
 
     def workspace(self, text: str) -> None:
-        agent = workspace.WorkspaceAgent(http.Endpoint("the agent", URL), Profile(timeout=0.002))
+        agent = workspace.WorkspaceAgent({}, Profile(url=URL, timeout=0.002))
         self.converse(agent, text.split("\n")[:3])
 
     def chat(self, text: str) -> None:
-        self.converse(ChatAgent(http.Endpoint("the agent", URL), Profile(url=URL)), [text])
+        self.converse(ChatAgent({}, Profile(url=URL)), [text])
 
     def stream(self, text: str) -> None:
         self.chat("".join(f"data: {line}\n\n" for line in text.split("\n")))

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, ValidationError, model_validator
 
 from pytest_replayer.base import masking
-from pytest_replayer.base.errors import InputError, SettingsError, did_you_mean
+from pytest_replayer.base.errors import InputError, ReplayerError, SettingsError, did_you_mean
 from pytest_replayer.base.files import MB, read_text
 from pytest_replayer.base.regexes import BadPatternError, search
 from pytest_replayer.base.team_code import import_object
@@ -67,8 +67,14 @@ class WorkspaceApi(Table):
     failed: list[str] = ["error"]
 
 
+HTTP_KINDS = ("workspace", "openai", "a2a")
+# For each kind of agent, the key of its profile that the TARGET of `KIND:TARGET` stands for.
+TARGET_KEYS = dict.fromkeys(HTTP_KINDS, "url")
+TARGET_KEYS |= {"command": "command", "claude-code": "command", "python": "object"}
+
+
 class Profile(Table):
-    kind: Literal["workspace", "openai", "command", "claude-code", "a2a"] = "workspace"
+    kind: Literal["workspace", "openai", "a2a", "command", "claude-code", "python"] = "workspace"
     url: str = ""
     headers: dict[str, str] = {}
     token_env: str = ""
@@ -88,6 +94,8 @@ class Profile(Table):
     command: str = ""
     copies: list[str] = Field(default=[], alias="copy")
     pass_env: list[str] = []
+    # python
+    object: str = ""  # module:attribute
 
 
 class GitHub(Table):
@@ -155,10 +163,14 @@ class Settings(Table):
         try:
             return import_object(name, self.root)
         except SettingsError as error:
-            file = self.root / "pyproject.toml"
-            if file.is_file() and (line := _line_of(file, rf"{re.escape(name)}[\"']")):
-                raise InputError(file, line, str(error)) from None
-            raise
+            raise self.error_at(name, str(error)) from None
+
+    def error_at(self, value: str, problem: str) -> ReplayerError:
+        """An error about a setting's value, at the line of pyproject.toml that has it, if any."""
+        file = self.root / "pyproject.toml"
+        if file.is_file() and (line := _line_of(file, rf"\b{re.escape(value)}[\"'\]]")):
+            return InputError(file, line, problem)
+        return SettingsError(problem)
 
 
 def load_settings(cases: Path | None = None, **options: object) -> Settings:

@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from functools import cached_property
 
 from pytest_replayer.agents import turns
-from pytest_replayer.agents.a2a_wire import Data, Wire, discover
+from pytest_replayer.agents.a2a_client import A2aClient, Data, discover
+from pytest_replayer.agents.adapter import ConversationAdapter
 from pytest_replayer.base.connections import origin
 from pytest_replayer.base.errors import ServiceError
 from pytest_replayer.base.masking import excerpt
@@ -21,18 +22,17 @@ class A2aAgent:
         self.profile, self._headers = profile, headers
 
     @cached_property
-    def wire(self) -> Wire:
+    def client(self) -> A2aClient:
         with _shaped_like("agent card"):
             return discover(self.profile.url, self._headers)
 
-    def start(self, title: str) -> "Context":
-        return Context(self.wire, self.profile)
+    def start(self, title: str) -> "A2aConversation":
+        return A2aConversation(self.client, self.profile)
 
 
-class Context:
-    def __init__(self, wire: Wire, profile: Profile) -> None:
-        self.id = ""
-        self._wire, self._profile = wire, profile
+class A2aConversation(ConversationAdapter):
+    def __init__(self, client: A2aClient, profile: Profile) -> None:
+        self._client, self._profile = client, profile
         self._begun = False
         self._paused: Data = {}  # a task that waits for our next message; a finished one takes no more
 
@@ -48,18 +48,15 @@ class Context:
             said = self._outcome(reply) if "status" in reply else _text(reply)
         return turns.last_turn(text, turns.from_text(said))
 
-    def close(self) -> None:
-        """A context has no end in the protocol."""
-
     def _ask(self, text: str) -> Data:
         timeout, looks = self._profile.timeout, turns.polls(time.monotonic())
         ids = {name: id for name, id in (("contextId", self.id), ("taskId", self._paused.get("id"))) if id}
         # Polling outlasts a gateway's time limit. But a paused task looks paused until it is taken up again.
-        reply = self._wire.send(text, ids, self._profile.body, blocking=bool(self._paused), timeout=timeout)
+        reply = self._client.send(text, ids, self._profile.body, blocking=bool(self._paused), timeout=timeout)
         while "status" in reply and _state(reply) in ("submitted", "working"):
             if next(looks) > timeout:
                 raise turns.timed_out(timeout, f" (task {excerpt(reply['id'])} is `{_state(reply)}`)")
-            reply = self._wire.task(reply["id"])
+            reply = self._client.task(reply["id"])
         return reply
 
     def _outcome(self, task: Data) -> str:

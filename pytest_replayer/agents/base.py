@@ -1,24 +1,29 @@
-"""The seam between the product and any agent."""
+"""What a team's own Python agent may be, to subclass or to annotate with."""
 
-from typing import Protocol
+from abc import abstractmethod
+from collections.abc import Awaitable, Mapping, Sequence
+from typing import Any, Protocol
 
 from pytest_replayer.transcripts.model import Transcript
 
+# The answer's text, messages in a known transcript format, or a Transcript.
+AgentReply = str | Sequence[Any] | Mapping[str, Any] | Transcript
+
 
 class Conversation(Protocol):
-    @property
-    def id(self) -> str:
-        """What the agent's own system calls it, such as a workspace id. May be empty."""
+    """One trial's conversation.
 
-    def send(self, text: str) -> Transcript:
-        """Say this once, wait for the turn to end, and give what the agent did in that turn alone.
+    It may also have an `id`, which is stored with the trial, and a `close()`, sync or async, for its end.
+    """
 
-        The result leaves out our own message and is neither masked nor renamed. Raises ServiceError.
-        """
-
-    def close(self) -> None: ...
+    @abstractmethod
+    def send(self, text: str, /) -> AgentReply | Awaitable[AgentReply]:
+        """The agent's reply to the prompt or a follow-up: this turn, or the whole conversation so far."""
 
 
 class Agent(Protocol):
-    def start(self, title: str) -> Conversation:
-        """A fresh conversation. Safe to call from many threads."""
+    """An agent that keeps its own conversations. Any other is a function of the chat messages so far."""
+
+    @abstractmethod
+    def start(self, title: str, /) -> Conversation | Awaitable[Conversation]:
+        """A fresh conversation. Under `--replayer-concurrency`, many threads call this at once."""

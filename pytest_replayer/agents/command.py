@@ -6,8 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from pytest_replayer.agents import turns
-from pytest_replayer.agents.command_folder import Provisions, environment
-from pytest_replayer.agents.peeking import Answers, Watch
+from pytest_replayer.agents.adapter import ConversationAdapter
+from pytest_replayer.agents.command_folder import AgentFiles, environment
+from pytest_replayer.agents.peeking import PeekingWatch, SuiteAnswers
 from pytest_replayer.base.errors import ServiceError
 from pytest_replayer.base.masking import excerpt, mask
 from pytest_replayer.base.programs import run_program
@@ -25,16 +26,16 @@ class CommandAgent:
         line = profile.command.strip()
         if self.is_claude and (not line or line.startswith("-")):
             line = f"claude {line}"
-        self.provisions = Provisions(profile, settings)
-        self.command = self.provisions.command(line)
+        self.files = AgentFiles(profile, settings)
+        self.command = self.files.command(line)
         self.environment = environment(profile, settings)
-        self.answers = Answers(settings)
+        self.answers = SuiteAnswers(settings)
 
     def start(self, title: str) -> "CommandConversation":
         return CommandConversation(self)
 
 
-class CommandConversation:
+class CommandConversation(ConversationAdapter):
     """One folder, and one run of the program for each turn."""
 
     def __init__(self, agent: CommandAgent) -> None:
@@ -46,9 +47,9 @@ class CommandConversation:
         except OSError as error:
             raise ServiceError(f"cannot make a folder for the agent: {error.strerror}.") from None
         self._folder = Path(self._temporary.name).resolve()
-        self._watch = Watch(agent.answers, self._folder)
+        self._watch = PeekingWatch(agent.answers, self._folder)
         try:
-            agent.provisions.fill(self._folder)
+            agent.files.fill(self._folder)
         except BaseException:
             self.close()
             raise

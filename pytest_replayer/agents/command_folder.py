@@ -5,14 +5,14 @@ import shlex
 import shutil
 from pathlib import Path
 
+from pytest_replayer.agents.profiles import TOKEN_VARIABLE
 from pytest_replayer.base import masking
 from pytest_replayer.base.errors import ServiceError, SettingsError, place
 from pytest_replayer.base.tokens import read_token
 from pytest_replayer.settings import Profile, Settings
 
-_TOKEN_VARIABLE = "REPLAYER_AGENT_TOKEN"
 _WITHHELD = (
-    *(name for name in masking.SECRET_VARIABLES if name != _TOKEN_VARIABLE),
+    *(name for name in masking.SECRET_VARIABLES if name != TOKEN_VARIABLE),
     *("CLAUDE_CODE_OAUTH_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"),
     *("ACTIONS_RUNTIME_TOKEN", "ACTIONS_ID_TOKEN_REQUEST_TOKEN"),
     # These say which case is running, and where the suite is.
@@ -28,8 +28,8 @@ def answer_paths(settings: Settings) -> list[Path]:
     return [path.resolve() for path in (*folders, *registries)]
 
 
-class Provisions:
-    """Checked once, so that a wrong profile stops the run before its first case."""
+class AgentFiles:
+    """The files that a command agent is given. Checked once, so that a wrong profile stops the run early."""
 
     def __init__(self, profile: Profile, settings: Settings) -> None:
         self._root, self._answers = settings.root.absolute(), answer_paths(settings)
@@ -122,5 +122,5 @@ def environment(profile: Profile, settings: Settings) -> dict[str, str]:
     if token := read_token(
         env=profile.token_env, file=profile.token_file, command=profile.token_command, root=settings.root
     ):
-        given[_TOKEN_VARIABLE] = token
+        given[TOKEN_VARIABLE] = token
     return given

@@ -6,6 +6,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from pytest_replayer.agents import turns
+from pytest_replayer.agents.adapter import ConversationAdapter
 from pytest_replayer.agents.openai_stream import assemble
 from pytest_replayer.base.errors import ServiceError
 from pytest_replayer.base.http import Endpoint, Response
@@ -30,12 +31,12 @@ _UNFINISHED = {
 
 
 class ChatAgent:
-    def __init__(self, endpoint: Endpoint, profile: Profile) -> None:
-        self.endpoint, self.profile = endpoint, profile
+    def __init__(self, headers: dict[str, str], profile: Profile) -> None:
+        self.endpoint, self.profile = Endpoint("the agent", profile.url, headers), profile
         self.path = "" if urlsplit(profile.url).path.rstrip("/").endswith(_PATH) else _PATH
 
-    def start(self, title: str) -> "Chat":
-        return Chat(self)
+    def start(self, title: str) -> "ChatConversation":
+        return ChatConversation(self)
 
     def complete(self, history: list[dict[str, str]]) -> Response:
         profile = self.profile
@@ -51,9 +52,7 @@ class ChatAgent:
             raise
 
 
-class Chat:
-    id = ""
-
+class ChatConversation(ConversationAdapter):
     def __init__(self, agent: ChatAgent) -> None:
         self._agent = agent
         self._history: list[dict[str, str]] = []
@@ -70,12 +69,10 @@ class Chat:
             raise turns.no_answer(turn)
         said = "\n\n".join(message.text for message in turn if message.text)
         self._history = [*history, {"role": "assistant", "content": said}]
-        self._showed_calls |= any(message.calls for message in turn)
+        if any(message.calls for message in turn):
+            self._showed_calls = True
         shown = self._agent.profile.shows_calls
         return Transcript(turn, self._showed_calls if shown is None else shown, usage)
-
-    def close(self) -> None:
-        """The server holds nothing of ours."""
 
 
 def _read(response: Response) -> tuple[list[Message], Usage]:

@@ -17,14 +17,20 @@ _CUT_OFF = "the agent's stream was cut off: it ends without a finish reason or [
 
 
 @dataclass
-class _Call:
+class _StreamedCall:
     index: int | None
     id: str
     name: str = ""
     arguments: list[str] = field(default_factory=list)
 
-    @property
-    def is_whole(self) -> bool:
+    def ends_before(self, id: str, name: str, arguments: object) -> bool:
+        """Whether a piece starts another call. Servers omit `index` or always send 0, so the name tells."""
+        if not name or not self.name:
+            return False
+        only_repeats_the_head = id and not arguments
+        return name != self.name or (not only_repeats_the_head and self._is_whole())
+
+    def _is_whole(self) -> bool:
         if not self.arguments or not self.arguments[-1].rstrip().endswith("}"):
             return False
         try:
@@ -35,25 +41,23 @@ class _Call:
 
 
 @dataclass
-class _Draft:
+class _StreamedMessage:
     """One chat message, in pieces."""
 
     role: str = "assistant"
     tool_call_id: str | None = None
     texts: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
-    calls: list[_Call] = field(default_factory=list)
+    calls: list[_StreamedCall] = field(default_factory=list)
 
     def add_call(self, delta: dict[str, Any]) -> None:
-        """Servers omit `index` or always send 0, so a new id or a new name also starts a call."""
         function, index, id = delta.get("function") or {}, delta.get("index"), delta.get("id") or ""
         name, arguments = function.get("name") or "", function.get("arguments") or ""
         recent = reversed(self.calls[-MAX_OPEN_CALLS:])
         same = (c for c in recent if index in (None, c.index) and (not id or c.id in ("", id)))
         call = next(same, None)
-        if call is None or (
-            name and call.name and (name != call.name or ((arguments or not id) and call.is_whole))
-        ):
-            self.calls.append(call := _Call(index, id))
+        if call is None or call.ends_before(id, name, arguments):
+            call = _StreamedCall(index, id)
+            self.calls.append(call)
         call.id, call.name = call.id or id, call.name or name
         if arguments:
             call.arguments.append(arguments if isinstance(arguments, str) else json.dumps(arguments))
@@ -75,9 +79,10 @@ class _Draft:
 
 def assemble(stream: str) -> tuple[list[dict[str, Any]], str | None, dict[str, Any] | None]:
     """The chat messages, the last finish reason and the token usage of a stream of server-sent events."""
-    drafts, reason, usage, done = [_Draft()], None, None, False
+    messages, reason, usage, done = [_StreamedMessage()], None, None, False
     for event in _events(stream):
-        if done := event == "[DONE]":
+        if event == "[DONE]":
+            done = True
             break
         try:
             chunk = json.loads(event)
@@ -91,26 +96,26 @@ def assemble(stream: str) -> tuple[list[dict[str, Any]], str | None, dict[str, A
         for choice in chunk.get("choices") or []:
             if not choice.get("index"):
                 # A server that streams each of its steps ends each with a reason. Only the last one counts.
-                went_on = _add(drafts, choice.get("delta") or {})
+                went_on = _add(messages, choice.get("delta") or {})
                 reason = choice.get("finish_reason") or (None if went_on else reason)
     if not (done or reason):
         raise ServiceError(_CUT_OFF)
-    return [draft.message() for draft in drafts], reason, usage
+    return [streamed.message() for streamed in messages], reason, usage
 
 
-def _add(drafts: list[_Draft], delta: dict[str, Any]) -> bool:
+def _add(messages: list[_StreamedMessage], delta: dict[str, Any]) -> bool:
     """Add a delta, and say whether it held anything. Words after a tool call begin a new message."""
     texts = {key: delta[key] for key in _TEXTS if delta.get(key)}
-    calls, last = delta.get("tool_calls") or [], drafts[-1]
+    calls, last = delta.get("tool_calls") or [], messages[-1]
     if delta.get("role") == "tool":
         if (last.role, last.tool_call_id) != ("tool", delta.get("tool_call_id")):
-            drafts.append(_Draft("tool", delta.get("tool_call_id")))
+            messages.append(_StreamedMessage("tool", delta.get("tool_call_id")))
     elif (last.role == "tool" and (texts or calls)) or (last.calls and texts.get("content", "").strip()):
-        drafts.append(_Draft())
+        messages.append(_StreamedMessage())
     for key, text in texts.items():
-        drafts[-1].texts[key].append(text)
+        messages[-1].texts[key].append(text)
     for call in calls:
-        drafts[-1].add_call(call)
+        messages[-1].add_call(call)
     return bool(texts or calls)
 
 

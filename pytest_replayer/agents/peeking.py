@@ -9,6 +9,7 @@ from pathlib import Path
 from pytest_replayer.agents.command_folder import answer_paths
 from pytest_replayer.base.errors import ServiceError
 from pytest_replayer.base.masking import excerpt
+from pytest_replayer.cases.suite import Suite
 from pytest_replayer.settings import Settings
 from pytest_replayer.transcripts.model import ToolCall
 
@@ -18,7 +19,7 @@ _SHORTEST_TELLING_LINE = 25
 _LONGEST_PATH = 4096
 
 
-class Answers:
+class SuiteAnswers:
     """Where the suite's answers are, and what they look like in a tool's result."""
 
     def __init__(self, settings: Settings) -> None:
@@ -34,18 +35,16 @@ class Answers:
 
     @cached_property
     def lines(self) -> list[str]:
-        from pytest_replayer.cases.suite import Suite
-
         cases = Suite(self._settings).cases()
         causes = [line.strip() for case in cases for line in case.root_cause.splitlines()]
         boxes = [f"] {box.text}" for case in cases for box in case.checkboxes]
         return [line for line in {*causes, *boxes} if len(line) >= _SHORTEST_TELLING_LINE]
 
 
-class Watch:
-    """Over one conversation, since a shell tool stays in the folder that an earlier call went to."""
+class PeekingWatch:
+    """Watches one whole conversation, since a shell tool stays in the folder that an earlier call went to."""
 
-    def __init__(self, answers: Answers, folder: Path) -> None:
+    def __init__(self, answers: SuiteAnswers, folder: Path) -> None:
         self._answers, self._folder = answers, folder
         self._visited: set[Path] = set()  # folders above the answers that a call has named
 

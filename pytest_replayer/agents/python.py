@@ -1,110 +1,137 @@
-"""An agent that is a Python object: what the `replayer_agent` fixture gives."""
+"""An agent that is a Python object: what a `python` profile names, or the `replayer_agent` fixture gives."""
 
 import copy
+import inspect
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pytest_replayer.agents import turns
+from pytest_replayer.agents.adapter import ConversationAdapter
 from pytest_replayer.base.errors import ReplayerError, ServiceError, SettingsError
 from pytest_replayer.base.team_code import describe_exception
 from pytest_replayer.base.time_limit import OverdueError, run_within
+from pytest_replayer.settings import Profile, Settings
 from pytest_replayer.transcripts.model import Message, Transcript
 
+_USE_A_PROFILE = 'name it in a profile with `kind = "python"`, `object = "module:attribute"` and a `timeout`'
 
+
+def from_profile(name: str, profile: Profile, settings: Settings) -> "PythonAgent":
+    if not profile.object:
+        raise settings.error_at(
+            f"profiles.{name}",
+            f"the agent `{name}` names no object. Set `object` in its profile, or write python:MODULE:NAME.",
+        )
+    agent = settings.import_object(profile.object)
+    if problem := _why_no_agent(agent):
+        raise settings.error_at(profile.object, f"`{profile.object}` is {problem}")
+    return PythonAgent(agent, profile, turns.RAISE_TIMEOUT if name in settings.profiles else _USE_A_PROFILE)
+
+
+def from_fixture(agent: object) -> "PythonAgent":
+    if problem := _why_no_agent(agent):
+        raise SettingsError(f"the `replayer_agent` fixture gave {problem}")
+    return PythonAgent(agent, Profile(), _USE_A_PROFILE)
+
+
+def _why_no_agent(agent: object) -> str:
+    start = getattr(agent, "start", None)
+    if isinstance(agent, type):
+        method = inspect.getattr_static(agent, "start", None)
+        if method is None or inspect.isfunction(method):  # a static or class method needs no instance
+            return f"a class. Give an instance of it: `{agent.__name__}()`."
+    if callable(agent) or callable(start):
+        return ""
+    return (
+        f"a {type(agent).__name__}. "
+        "An agent is a function of the chat messages so far, or an object with `start(title)`."
+    )
+
+
+@dataclass
 class PythonAgent:
-    """Adapts a function of the chat messages so far, or an object with `start(title)` and then `send(text)`.
+    """Adapts a function of the chat messages so far, or an `Agent`. Each call may be sync or async."""
 
-    Each may be sync or async. A reply is text, messages in a known format, or a Transcript.
-    """
+    agent: Any
+    profile: Profile
+    timeout_remedy: str = turns.RAISE_TIMEOUT
 
-    def __init__(self, obj: Any, timeout: float) -> None:
-        if not callable(obj) and not callable(getattr(obj, "start", None)):
-            raise SettingsError(
-                f"the `replayer_agent` fixture gave a {type(obj).__name__}. It must give a function of the "
-                "chat messages so far, or an object with `start(title)`."
-            )
-        self._obj, self._timeout = obj, timeout
+    def start(self, title: str) -> ConversationAdapter:
+        if callable(getattr(self.agent, "start", None)):
+            return _ObjectConversation(self, self.call(self.agent.start, title))
+        return _FunctionConversation(self)
 
-    def start(self, title: str) -> "FunctionConversation | ObjectConversation":
-        if not callable(getattr(self._obj, "start", None)):
-            return FunctionConversation(self._obj, self._timeout)
-        conversation = _call(self._timeout, self._obj.start, title)
-        if not callable(getattr(conversation, "send", None)):
-            raise SettingsError(
-                f"the agent's `start` gave a {type(conversation).__name__}, which has no `send(text)`."
-            )
-        return ObjectConversation(conversation, self._timeout)
+    def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """What the team's function returns within the time limit. Raises ServiceError for any fault of it."""
+        try:
+            return run_within(self.profile.timeout, function, *arguments)
+        except OverdueError:
+            raise turns.timed_out(self.profile.timeout, remedy=self.timeout_remedy) from None
+        except ReplayerError:
+            raise
+        except (Exception, SystemExit) as error:
+            raise ServiceError(f"the agent raised {describe_exception(error)}") from None
+
+    def read_turn(self, text: str, reply: Any) -> Transcript:
+        """The turn that answers `text`, from whatever the team's code returned."""
+        if isinstance(reply, str):
+            reply = turns.from_text(reply)
+        elif not isinstance(reply, Transcript):
+            try:
+                reply = turns.from_data(reply, is_reply=True)
+            except (ValueError, TypeError, RecursionError) as error:
+                raise ServiceError(
+                    f"the agent returned a {type(reply).__name__} "
+                    f"that is not an answer as text, chat messages or a Transcript: {error}"
+                ) from None
+        turn = turns.last_turn(text, reply)
+        shown = self.profile.shows_calls
+        return turn if shown is None else replace(turn, shows_calls=shown)
 
 
-class FunctionConversation:
-    id = ""
-
-    def __init__(self, function: Callable[..., Any], timeout: float) -> None:
-        self._function, self._timeout = function, timeout
+class _FunctionConversation(ConversationAdapter):
+    def __init__(self, adapter: PythonAgent) -> None:
+        self._adapter = adapter
         self._history: list[dict[str, Any]] = []
 
     def send(self, text: str) -> Transcript:
         history = [*self._history, {"role": "user", "content": text}]
-        turn = _turn(text, _call(self._timeout, self._function, copy.deepcopy(history)))
+        turn = self._adapter.read_turn(text, self._adapter.call(self._adapter.agent, copy.deepcopy(history)))
         for message in turn.messages:
             if message.is_agent:
                 history += _as_chat(message, len(history))
         self._history = history
         return turn
 
-    def close(self) -> None:
-        """A function holds nothing."""
 
-
-class ObjectConversation:
-    def __init__(self, conversation: Any, timeout: float) -> None:
-        self._conversation, self._timeout = conversation, timeout
+class _ObjectConversation(ConversationAdapter):
+    def __init__(self, adapter: PythonAgent, conversation: Any) -> None:
+        if not callable(getattr(conversation, "send", None)):
+            raise SettingsError(
+                f"the agent's `start` gave a {type(conversation).__name__}, which has no `send(text)`."
+            )
+        self._adapter, self._conversation = adapter, conversation
 
     @property
-    def id(self) -> str:
+    def id(self) -> str:  # type: ignore[override]
+        """Read when asked for, since a conversation may get its id with the first reply."""
         return str(getattr(self._conversation, "id", None) or "")
 
     def send(self, text: str) -> Transcript:
-        return _turn(text, _call(self._timeout, self._conversation.send, text))
+        return self._adapter.read_turn(text, self._adapter.call(self._conversation.send, text))
 
     def close(self) -> None:
         if close := getattr(self._conversation, "close", None):
-            _call(self._timeout, close)
-
-
-def _call(timeout: float, function: Callable[..., Any], *arguments: Any) -> Any:
-    try:
-        return run_within(timeout, function, *arguments)
-    except OverdueError:
-        raise turns.timed_out(timeout) from None
-    except ReplayerError:
-        raise
-    except (Exception, SystemExit) as error:
-        raise ServiceError(f"the agent raised {describe_exception(error)}") from None
-
-
-def _turn(text: str, reply: Any) -> Transcript:
-    if isinstance(reply, str):
-        reply = turns.from_text(reply)
-    elif not isinstance(reply, Transcript):
-        try:
-            reply = turns.from_data(reply, is_reply=True)
-        except (ValueError, TypeError, RecursionError) as error:
-            raise ServiceError(
-                f"the agent returned a {type(reply).__name__} "
-                f"that is not an answer as text, chat messages or a Transcript: {error}"
-            ) from None
-    return turns.last_turn(text, reply)
+            self._adapter.call(close)
 
 
 def _as_chat(message: Message, position: int) -> list[dict[str, Any]]:
     said: dict[str, Any] = {"role": "assistant", "content": message.text}
     results = []
     for number, call in enumerate(message.calls):
-        id, function = (
-            f"call_{position}_{number}",
-            {"name": call.name, "arguments": call.arguments_text or "{}"},
-        )
+        id = f"call_{position}_{number}"
+        function = {"name": call.name, "arguments": call.arguments_text or "{}"}
         said.setdefault("tool_calls", []).append({"id": id, "type": "function", "function": function})
         results.append({"role": "tool", "tool_call_id": id, "content": call.result or ""})
     return [said, *results] if message.text or results else []

@@ -13,6 +13,7 @@ from pytest_replayer.transcripts.thinking import split_thinking
 
 POLL_SHARE = 0.03
 LONGEST_POLL_SECONDS = 2.0
+RAISE_TIMEOUT = "raise the profile's `timeout`"
 
 
 def polls(began: float) -> Iterator[float]:
@@ -90,9 +91,6 @@ def no_answer(turn: list[Message]) -> ServiceError:
     return ServiceError("the agent's answer is empty.")
 
 
-def timed_out(seconds: float, detail: str = "") -> ServiceError:
-    return ServiceError(
-        f"the agent did not finish its turn within {seconds:g} s{detail}. "
-        "If it needs longer, raise the profile's `timeout`.",
-        maybe_arrived=True,
-    )
+def timed_out(seconds: float, detail: str = "", remedy: str = RAISE_TIMEOUT) -> ServiceError:
+    problem = f"the agent did not finish its turn within {seconds:g} s{detail}. If it needs longer, {remedy}."
+    return ServiceError(problem, maybe_arrived=True)

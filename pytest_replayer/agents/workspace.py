@@ -5,7 +5,8 @@ import uuid
 from dataclasses import astuple, replace
 
 from pytest_replayer.agents import turns
-from pytest_replayer.agents.workspace_api import Api, View
+from pytest_replayer.agents.adapter import ConversationAdapter
+from pytest_replayer.agents.workspace_api import WorkspaceClient, WorkspaceState
 from pytest_replayer.base.errors import ServiceError, SettingsError
 from pytest_replayer.base.http import Endpoint
 from pytest_replayer.base.masking import excerpt
@@ -16,7 +17,7 @@ from pytest_replayer.transcripts.model import Message, Transcript, Usage
 GRACE_SECONDS = 3.0
 # How long a message may wait in a queue while the status still says idle.
 START_SECONDS = 120.0
-# Waiting on one of these would take the whole timeout to report a slip in the profile.
+# Waiting on one of these would take the whole timeout to report a mistake in the profile.
 _SOUNDS_FINAL = {
     *("idle", "done", "complete", "completed", "finished", "success", "succeeded", "null"),
     *("error", "failed", "failure", "cancelled", "canceled", "aborted", "expired"),
@@ -24,8 +25,8 @@ _SOUNDS_FINAL = {
 
 
 class WorkspaceAgent:
-    def __init__(self, endpoint: Endpoint, profile: Profile) -> None:
-        self.api = Api(endpoint, profile.api)
+    def __init__(self, headers: dict[str, str], profile: Profile) -> None:
+        self.api = WorkspaceClient(Endpoint("the agent", profile.url, headers), profile.api)
         self.profile = profile
 
     def start(self, title: str) -> "Workspace":
@@ -41,55 +42,51 @@ class WorkspaceAgent:
         """Go on with a conversation that exists."""
         if "read" not in self.api.requests:
             return Workspace(self, id)
-        view = self.view(id)
-        if view.working and view.transcript.messages:
+        state = self.state(id)
+        if state.working and state.transcript.messages:
             raise ServiceError(
-                f"workspace {id} has the status `{excerpt(view.status)}`. Wait until its turn is over."
+                f"workspace {id} has the status `{excerpt(state.status)}`. Wait until its turn is over."
             )
-        return Workspace(self, id, before=view)
+        return Workspace(self, id, before=state)
 
     def read(self, id: str) -> Transcript:
         """The whole conversation as it stands."""
-        view = self.view(id)
-        view.check_fields()
-        return self.as_configured(view.transcript)
+        state = self.state(id)
+        state.check_fields()
+        return self.as_configured(state.transcript)
 
     def clear(self, id: str) -> None:
         self.api.call("clear", {"id": _checked(id)})
 
-    def view(self, id: str | int) -> View:
-        return View(self.api, self.api.call("read", {"id": _checked(id)}).json())
+    def state(self, id: str | int) -> WorkspaceState:
+        return WorkspaceState(self.api, self.api.call("read", {"id": _checked(id)}).json())
 
     def as_configured(self, transcript: Transcript) -> Transcript:
-        shown = self.profile.shows_calls
-        return (
-            transcript if shown is None or self.profile.api.answer else replace(transcript, shows_calls=shown)
-        )
+        if self.profile.shows_calls is None or self.profile.api.answer:
+            return transcript
+        return replace(transcript, shows_calls=self.profile.shows_calls)
 
 
-class Workspace:
+class Workspace(ConversationAdapter):
     def __init__(
-        self, agent: WorkspaceAgent, id: str | int, title: str = "", before: View | None = None
+        self, agent: WorkspaceAgent, id: str | int, title: str = "", before: WorkspaceState | None = None
     ) -> None:
         self.id = str(id)
         self._agent, self._api = agent, agent.api
         self._values = {"id": _checked(id), "title": title}
-        self._before = before or View(agent.api, None)  # as the last turn left it
+        self._before = before or WorkspaceState(agent.api, None)  # as the last turn left it
 
     def send(self, text: str) -> Transcript:
         polled = "read" in self._api.requests
         return self._agent.as_configured(self._send_and_poll(text) if polled else self._send_and_take(text))
 
-    def close(self) -> None:
-        """The workspace stays, for people to look at."""
-
     def _send_and_take(self, text: str) -> Transcript:
         response = self._api.call("send", {**self._values, "content": text}, self._agent.profile.timeout)
-        view = View(self._api, response.json())
-        if view.failed:
-            raise view.failure()
-        view.check_fields()
-        return turns.last_turn(text, view.transcript)
+        state = WorkspaceState(self._api, response.json())
+        if state.failed:
+            raise state.failure()
+        state.check_fields()
+        return turns.last_turn(text, state.transcript)
 
     def _send_and_poll(self, text: str) -> Transcript:
         began = time.monotonic()
@@ -105,60 +102,60 @@ class Workspace:
                     status=error.status,
                     maybe_arrived=True,
                 ) from None
-        view, turn = self._wait(text, began)
-        now, earlier = astuple(view.transcript.usage), astuple(self._before.transcript.usage)
-        self._before = view
+        state, turn = self._wait(text, began)
+        now, earlier = astuple(state.transcript.usage), astuple(self._before.transcript.usage)
+        self._before = state
         spent = Usage(*(max(total - part, 0) for total, part in zip(now, earlier, strict=True)))
-        return Transcript(turn, view.transcript.shows_calls, spent)
+        return Transcript(turn, state.transcript.shows_calls, spent)
 
     def _arrived(self, text: str) -> bool:
         looks = turns.polls(time.monotonic())
         while next(looks) <= GRACE_SECONDS:
-            view = self._agent.view(self._values["id"])
-            if view.working or self._turn(text, view, trusting=False) is not None:
+            state = self._agent.state(self._values["id"])
+            if state.working or self._turn(text, state, trusting=False) is not None:
                 return True
         return False
 
-    def _wait(self, text: str, began: float) -> tuple[View, list[Message]]:
+    def _wait(self, text: str, began: float) -> tuple[WorkspaceState, list[Message]]:
         timeout, looks = self._agent.profile.timeout, turns.polls(began)
         worked, last_sign = False, time.monotonic() - began
         seen: list[Message] | None = None
         while True:
             waited = next(looks)
-            view = self._agent.view(self._values["id"])
-            if view.working and view.status not in _SOUNDS_FINAL:
+            state = self._agent.state(self._values["id"])
+            if state.working and state.status not in _SOUNDS_FINAL:
                 worked, last_sign = True, waited
-            elif view.working:
+            elif state.working:
                 if waited - last_sign > GRACE_SECONDS:
-                    raise self._unlisted_status(view)
+                    raise self._unlisted_status(state)
             else:
-                if view.failed and (worked or not self._before.failed):
-                    raise view.failure()
+                if state.failed and (worked or not self._before.failed):
+                    raise state.failure()
                 settled = waited - last_sign > GRACE_SECONDS
                 # A text that stays the same may be the earlier answer, so it needs both signs.
                 trusting = (worked and settled) if self._api.settings.answer else (worked or settled)
-                turn = self._turn(text, view, trusting=trusting)
-                if view.idle and turn and turns.is_answered(turn):
-                    return view, turn
+                turn = self._turn(text, state, trusting=trusting)
+                if state.idle and turn and turns.is_answered(turn):
+                    return state, turn
                 if turn != seen:
                     seen, last_sign = turn, waited
-                begun = worked or turn or view.failed or (turn is not None and view.ends_with_agent)
+                begun = worked or turn or state.failed or (turn is not None and state.ends_with_agent)
                 patience = GRACE_SECONDS if begun else START_SECONDS
                 if self._api.settings.status and waited - last_sign > patience:
-                    raise self._unanswered(view, turn)
+                    raise self._unanswered(state, turn)
             if waited > timeout:
-                raise turns.timed_out(timeout, f" (workspace {self.id} is `{excerpt(view.status)}`)")
+                raise turns.timed_out(timeout, f" (workspace {self.id} is `{excerpt(state.status)}`)")
 
-    def _turn(self, text: str, view: View, *, trusting: bool) -> list[Message] | None:
+    def _turn(self, text: str, state: WorkspaceState, *, trusting: bool) -> list[Message] | None:
         """What follows our message, or None while the workspace shows no trace of it.
 
-        `trusting` says that the view is not a stale one, so that weaker signs will do.
+        `trusting` says that the state is not a stale one, so that weaker signs will do.
         """
-        now, earlier = view.transcript.messages, self._before.transcript.messages
+        now, earlier = state.transcript.messages, self._before.transcript.messages
         if self._api.settings.answer:
             if now[: len(earlier)] != earlier:
                 return now
-            repeated = trusting and isinstance(self._api.field("answer", view.data), str)
+            repeated = trusting and isinstance(self._api.field("answer", state.data), str)
             return now[len(earlier) :] or (now if repeated else None)
         if ours := turns.echoes(text, now)[len(turns.echoes(text, earlier)) :]:
             return turns.after(ours[-1], now)
@@ -168,10 +165,10 @@ class Workspace:
             return turns.after(users[-1], now)
         return None
 
-    def _unanswered(self, view: View, turn: list[Message] | None) -> ServiceError:
-        if view.failed:
-            return view.failure()
-        view.check_fields()
+    def _unanswered(self, state: WorkspaceState, turn: list[Message] | None) -> ServiceError:
+        if state.failed:
+            return state.failure()
+        state.check_fields()
         if turn is not None:
             return turns.no_answer(turn)
         if self._api.settings.answer:
@@ -181,11 +178,11 @@ class Workspace:
             "If the API lists only the agent's words, set `api.answer`."
         )
 
-    def _unlisted_status(self, view: View) -> ServiceError:
-        if view.status == "null":
-            return self._api.misfit("status", f"it finds nothing in {excerpt(view.data)}")
+    def _unlisted_status(self, state: WorkspaceState) -> ServiceError:
+        if state.status == "null":
+            return self._api.misfit("status", f"it finds nothing in {excerpt(state.data)}")
         return ServiceError(
-            f"workspace {self.id} has the status `{view.status}`. "
+            f"workspace {self.id} has the status `{state.status}`. "
             "If that ends a turn, add it to the profile's `api.idle` or `api.failed`."
         )
 

@@ -27,7 +27,7 @@ _PLACEHOLDER = re.compile(r"\{(id|title|content)\}")
 Values = Mapping[str, str | int]
 
 
-class Api:
+class WorkspaceClient:
     def __init__(self, endpoint: Endpoint, settings: WorkspaceApi) -> None:
         self.endpoint, self.settings = endpoint, settings
         self.requests = {
@@ -35,6 +35,7 @@ class Api:
             for name, default in _DEFAULTS.items()
             if (given := getattr(settings, name)) is not False
         }
+        self.conversation_field = "answer" if settings.answer else "messages"
         send = self.requests["send"]
         if "{content}" not in f"{send.path} {send.body}":
             raise SettingsError("`api.send` has no `{content}`, so the agent would never see the prompt.")
@@ -68,10 +69,10 @@ class Api:
 
 
 @dataclass
-class View:
+class WorkspaceState:
     """A workspace as one reply shows it. Messages are parsed only when asked for."""
 
-    api: Api
+    api: WorkspaceClient
     data: Any
 
     @cached_property
@@ -93,7 +94,7 @@ class View:
 
     @cached_property
     def transcript(self) -> Transcript:
-        name = "answer" if self.api.settings.answer else "messages"
+        name = self.api.conversation_field
         found = self.api.field(name, self.data)
         if found is None:
             return Transcript()
@@ -119,7 +120,7 @@ class View:
 
     def check_fields(self) -> None:
         """Raise if the reply lacks the field that the conversation should be in."""
-        name = "answer" if self.api.settings.answer else "messages"
+        name = self.api.conversation_field
         if self.api.field(name, self.data) is None:
             raise self.api.misfit(name, f"it finds nothing in {excerpt(self.data)}")
 

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from pytest_replayer.agents.base import Agent
+    from pytest_replayer.agents.adapter import AgentAdapter
     from pytest_replayer.plugin.collect import CaseItem
     from pytest_replayer.results.records import CaseResult
     from pytest_replayer.run.case_runner import CaseRunner
@@ -85,7 +85,7 @@ class Concurrent:
                 pytest.ExitCode.USAGE_ERROR,
             )
 
-    def result(self, item: CaseItem, runner: CaseRunner, agent: Agent) -> CaseResult | None:
+    def result(self, item: CaseItem, runner: CaseRunner, agent: AgentAdapter) -> CaseResult | None:
         """The pool starts with the first case, once the session's fixtures are set up."""
         if self._pool is None:
             from pytest_replayer.run.pool import Pool

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import pytest
 
-from pytest_replayer.agents.base import Agent
+from pytest_replayer.agents.adapter import AgentAdapter
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.plugin.manifest import Manifest
 from pytest_replayer.plugin.memory import long_lived
@@ -18,7 +18,7 @@ from pytest_replayer.run.case_runner import CaseRunner
 from pytest_replayer.run.ledger import Ledger
 from pytest_replayer.run.project import Project
 from pytest_replayer.run.start import needs_judge
-from pytest_replayer.settings import Profile, load_settings
+from pytest_replayer.settings import load_settings
 
 if TYPE_CHECKING:
     from pytest_replayer.plugin.collect import CaseItem
@@ -133,7 +133,7 @@ class Player:
         return CaseRunner(project, self._ledger)
 
     @cached_property
-    def _configured_agent(self) -> Agent:
+    def _configured_agent(self) -> AgentAdapter:
         from pytest_replayer.agents.connect import connect
 
         project, plan = self._runner.project, self._runner.plan
@@ -141,14 +141,14 @@ class Player:
             from pytest_replayer.run.reuse import ReusingAgent
 
             return ReusingAgent(project, plan.workspace)
-        return connect(project.settings, plan.url).agent
+        return connect(project.settings, plan.url).adapter
 
-    def _agent(self, item: "CaseItem") -> Agent:
+    def _agent(self, item: "CaseItem") -> AgentAdapter:
         if not self._runner.plan.from_fixture:
             return self._configured_agent
-        from pytest_replayer.agents.python import PythonAgent
+        from pytest_replayer.agents.python import from_fixture
 
-        return PythonAgent(item.funcargs["replayer_agent"], Profile().timeout)
+        return from_fixture(item.funcargs["replayer_agent"])
 
     def set_up(self, item: "CaseItem", fill_fixtures: Callable[[], None]) -> None:
         try:

@@ -30,7 +30,7 @@ def conversation_for_prompt(
             tell(f"Using the agent's answer in {place(path)}. To ask again, delete that file.")
             return saved
     source = ask_once(project, prompt, "Postmortem")
-    agent = AgentInfo(name=project.connection.name)
+    agent = AgentInfo(name=project.agent.name)
     write_record(
         path, Trial(case="", agent=agent, conversation=source.workspace, transcript=source.transcript)
     )

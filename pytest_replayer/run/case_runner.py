@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 
-from pytest_replayer.agents.base import Agent
+from pytest_replayer.agents.adapter import AgentAdapter
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.cases.model import Case
 from pytest_replayer.results.records import CaseResult, TrialHead
@@ -25,7 +25,7 @@ class CaseRunner:
         if project.judge is not None:
             project.judge.slot = self._judge_slot
 
-    def run(self, case: Case, agent: Agent, slot: Slot = nullcontext) -> CaseResult:
+    def run(self, case: Case, agent: AgentAdapter, slot: Slot = nullcontext) -> CaseResult:
         """Play a case that `gate.without_running` lets through. `slot` is held during each turn."""
         if case.id not in self._ended:  # only the gate repeats a case, not a plugin that reruns failures
             try:
@@ -35,7 +35,7 @@ class CaseRunner:
         self.ledger.finish_case(self._ended[case.id])
         return self._ended[case.id]
 
-    def _trials(self, case: Case, agent: Agent, slot: Slot) -> list[TrialHead]:
+    def _trials(self, case: Case, agent: AgentAdapter, slot: Slot) -> list[TrialHead]:
         gate, info = self.gate, self.plan.info
         earlier = self.ledger.earlier_trials(case.id) if self.plan.resumed else []
         trials = gate.worth_keeping(case, earlier)

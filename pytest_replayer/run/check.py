@@ -51,7 +51,7 @@ def check(project: Project, case: Case, source: Source, where: str, agent: str |
 
 def follow_up(project: Project, case: Case, workspace: str, text: str) -> tuple[str, Source]:
     """What was sent, if anything, and the conversation after it. A person's own text goes as it is."""
-    from pytest_replayer.agents.connect import find_workspace
+    from pytest_replayer.agents.find_workspace import find_workspace
 
     source = read_workspace(project, workspace)
     if not source.real.answer:
@@ -65,7 +65,7 @@ def follow_up(project: Project, case: Case, workspace: str, text: str) -> tuple[
 
 def _whose(project: Project, source: Source, where: str, named: str | None) -> AgentInfo:
     """A workspace's URL may be that of another profile than the current one, and agents must not mix."""
-    from pytest_replayer.agents.connect import find_workspace
+    from pytest_replayer.agents.find_workspace import find_workspace
 
     settings = project.settings
     if source.workspace and source.trial is None:

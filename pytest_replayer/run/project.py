@@ -4,6 +4,7 @@ import os
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from pytest_replayer.agents.connect import ConfiguredAgent, connect
 from pytest_replayer.cases.suite import Suite
 from pytest_replayer.gate.baseline import Baseline, load_baseline
 from pytest_replayer.gate.decide import Gate
@@ -12,7 +13,6 @@ from pytest_replayer.results.store import Results
 from pytest_replayer.settings import Settings
 
 if TYPE_CHECKING:
-    from pytest_replayer.agents.connect import Connection
     from pytest_replayer.issues.registry import Registry
     from pytest_replayer.judging.judge import Judge
     from pytest_replayer.llm.base import ConfiguredModel
@@ -41,9 +41,7 @@ class Project:
         return Judge(self.model, self.settings)
 
     @cached_property
-    def connection(self) -> "Connection":
-        from pytest_replayer.agents.connect import connect
-
+    def agent(self) -> ConfiguredAgent:
         return connect(self.settings)
 
     @cached_property

@@ -1,7 +1,7 @@
 """`--replayer-workspace`: running a case in a workspace that already holds a conversation."""
 
-from pytest_replayer.agents.base import Conversation
-from pytest_replayer.agents.connect import find_workspace
+from pytest_replayer.agents.adapter import ConversationAdapter
+from pytest_replayer.agents.find_workspace import find_workspace
 from pytest_replayer.base.validation import write_record
 from pytest_replayer.results.records import Trial
 from pytest_replayer.results.store import Run
@@ -24,7 +24,7 @@ class ReusingAgent:
     def __init__(self, project: Project, id_or_url: str) -> None:
         self._agent, self._workspace = find_workspace(project.settings, id_or_url)
 
-    def start(self, title: str) -> Conversation:
+    def start(self, title: str) -> ConversationAdapter:
         workspace, self._workspace = self._workspace, ""
         if not workspace:
             return self._agent.start(title)

@@ -39,7 +39,7 @@ def read_source(project: Project, source: str) -> Source:
 
 
 def read_workspace(project: Project, id_or_url: str) -> Source:
-    from pytest_replayer.agents.connect import find_workspace
+    from pytest_replayer.agents.find_workspace import find_workspace
 
     agent, workspace = find_workspace(project.settings, id_or_url)
     return Source(_named(project, agent.read(workspace)), workspace)
@@ -47,7 +47,7 @@ def read_workspace(project: Project, id_or_url: str) -> Source:
 
 def ask_once(project: Project, prompt: str, title: str) -> Source:
     """A new conversation of one turn."""
-    conversation = project.connection.agent.start(title)
+    conversation = project.agent.adapter.start(title)
     try:
         reply = conversation.send(prompt)
     finally:

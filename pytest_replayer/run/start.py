@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
+from pytest_replayer.agents.connect import connect
 from pytest_replayer.agents.revision import checkout_revision, skill_hash, verify_revision
 from pytest_replayer.base.errors import SettingsError, place
 from pytest_replayer.base.text import count, shorten
@@ -13,6 +14,7 @@ from pytest_replayer.results.records import AgentInfo, RunInfo, RunKind
 from pytest_replayer.results.store import Run, new_run_id, now
 from pytest_replayer.run.ledger import Plan, RunLedger
 from pytest_replayer.run.project import Project
+from pytest_replayer.settings import HTTP_KINDS
 
 FIXTURE_AGENT = "fixture"
 
@@ -122,11 +124,9 @@ def _identify(project: Project, request: RunRequest, url: str | None, agent: Age
     if request.from_fixture:
         agent.name, agent.kind, agent.verified = FIXTURE_AGENT, "python", True
         return
-    from pytest_replayer.agents.connect import HTTP_KINDS, connect
-
     connection = connect(project.settings, url)
-    agent.name, agent.kind, agent.target = connection.name, connection.kind, connection.target
-    from_checkout = url is not None or connection.kind not in HTTP_KINDS
+    agent.name, agent.kind, agent.target = connection.name, connection.profile.kind, connection.target
+    from_checkout = url is not None or connection.profile.kind not in HTTP_KINDS
     agent.verified = verify_revision(connection.profile, project.settings) or from_checkout
 
 

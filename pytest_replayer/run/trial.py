@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from pytest_replayer.agents.base import Agent, Conversation
+from pytest_replayer.agents.adapter import AgentAdapter, ConversationAdapter
 from pytest_replayer.base.errors import AuthError, ReplayerError, ServiceError
 from pytest_replayer.base.masking import mask
 from pytest_replayer.cases.model import Case
@@ -30,10 +30,10 @@ class LiveTrial:
         self._card = Scorecard(case, judge, fresh=fresh)
         self._trial = _new_trial(case, judge)
         self._real = Transcript()
-        self._conversation: Conversation | None = None
+        self._conversation: ConversationAdapter | None = None
         self.rejected = ""  # set when a key was refused: no other case can do better
 
-    def run(self, agent: Agent, turn: Turn, excused: Collection[str]) -> Trial:
+    def run(self, agent: AgentAdapter, turn: Turn, excused: Collection[str]) -> Trial:
         """Never raises for a fault of the agent or the judge: that is the trial's `error`."""
         trial, started = self._trial, time.monotonic()
         try:
@@ -46,11 +46,17 @@ class LiveTrial:
         finally:
             if self._conversation is not None:
                 trial.conversation = self._conversation.id
-                self._conversation.close()
+                self._end(self._conversation)
         trial.seconds = round(time.monotonic() - started, 3)
         return _close(trial, self._card)
 
-    def _converse(self, agent: Agent, turn: Turn, excused: Collection[str]) -> None:
+    def _end(self, conversation: ConversationAdapter) -> None:
+        try:
+            conversation.close()
+        except ReplayerError as error:  # the conversation was paid for, so it is kept
+            self._trial.error = self._trial.error or mask(f"closing the conversation failed: {error}")
+
+    def _converse(self, agent: AgentAdapter, turn: Turn, excused: Collection[str]) -> None:
         text = self._case.prompt
         for number in range(self._settings.follow_ups + 1):
             with turn(number):
@@ -70,7 +76,7 @@ class LiveTrial:
 
         return write_follow_up(self._case, open_boxes, self._real, number, self._settings)
 
-    def _say(self, conversation: Conversation, text: str, number: int) -> None:
+    def _say(self, conversation: ConversationAdapter, text: str, number: int) -> None:
         trial, started = self._trial, time.monotonic()
         self._add([Message("user", text, follow_up=number)])
         trial.follow_ups += [text] if number else []

@@ -70,7 +70,7 @@ def _agent(project: Project) -> tuple[State, str]:
         if (path := folder / "conftest.py").is_file()
     )
     try:
-        connection = project.connection
+        connection = project.agent
         verify_revision(connection.profile, project.settings)
         reply = ask_once(project, GREETING, "Connection test").transcript
     except ReplayerError as error:

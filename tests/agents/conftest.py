@@ -21,6 +21,6 @@ def agent_at(settings_from):
 
     def connected(url, toml=""):
         profile = f'[tool.replayer.profiles.dev]\nurl = "{url}"\n{toml}'
-        return connect(settings_from(profile, agent="dev")).agent
+        return connect(settings_from(profile, agent="dev")).adapter
 
     return connected

@@ -67,7 +67,7 @@ def start(configure):
 
     def begin(script, **profile):
         configure(script, **profile)
-        opened.append(connect(load_settings()).agent.start("title"))
+        opened.append(connect(load_settings()).adapter.start("title"))
         return opened[-1]
 
     yield begin

@@ -3,7 +3,9 @@ import sys
 
 import pytest
 
-from pytest_replayer.agents.connect import connect, find_workspace, resolve_profile
+from pytest_replayer.agents.connect import connect
+from pytest_replayer.agents.find_workspace import find_workspace
+from pytest_replayer.agents.profiles import resolve_profile
 from pytest_replayer.base import masking
 from pytest_replayer.base.errors import ReplayerError, SettingsError
 from tests.support.stand_ins import ScriptedAgent, completion
@@ -31,7 +33,7 @@ def profile(name, url, more=""):
 )
 def test_kind_and_target(settings_from, spec, kind, target):
     connection = connect(settings_from(agent=spec))
-    assert (connection.name, connection.kind, connection.target) == (kind, kind, target)
+    assert (connection.name, connection.profile.kind, connection.target) == (kind, kind, target)
 
 
 def test_claude_code_needs_no_target(settings_from):
@@ -98,7 +100,7 @@ def test_a_token_may_go_in_another_header(server, agent_at):
 
 def test_the_token_variable_counts_only_without_a_profile(server, settings_from, agent_at, monkeypatch):
     monkeypatch.setenv("REPLAYER_AGENT_TOKEN", TOKEN)
-    connect(settings_from(agent=f"workspace:{server.url}")).agent.start("a")
+    connect(settings_from(agent=f"workspace:{server.url}")).adapter.start("a")
     agent_at(server.url).start("a")
     assert [r.headers.get("authorization") for r in server.requests] == [f"Bearer {TOKEN}", None]
 
@@ -109,7 +111,7 @@ def test_the_hook_s_address_replaces_the_profile_s(serve, server, settings_from)
     settings = settings_from(profile("dev", server.url, f'token_command = "echo {TOKEN}"'), agent="dev")
     for url, answer in ((started.url, "Started."), (f"openai:{chat.url}", "Chat.")):
         connection = connect(settings, url)
-        assert (connection.name, connection.agent.start("a").send("Why?").answer) == ("dev", answer)
+        assert (connection.name, connection.adapter.start("a").send("Why?").answer) == ("dev", answer)
     assert started.requests[0].headers["authorization"] == f"Bearer {TOKEN}"
     assert server.requests == []
     assert connect(settings_from(), started.url).name == "workspace"
@@ -130,7 +132,7 @@ def test_the_hook_s_address_replaces_the_profile_s(serve, server, settings_from)
 )
 def test_a_workspace_is_found_by_id_or_url(server, settings_from, given):
     settings = settings_from(agent=f"workspace:{server.url}")
-    connect(settings).agent.start("a").send("Why?")
+    connect(settings).adapter.start("a").send("Why?")
     agent, id = find_workspace(settings, given.format(url=server.url))
     assert (id, agent.read(id).answer) == ("ws-1", "Disk.")
 
@@ -172,7 +174,7 @@ import sys
 from pytest_replayer.agents.connect import connect
 from pytest_replayer.settings import load_settings
 assert not {{"httpx", "httpcore"}} & sys.modules.keys()
-connect(load_settings(agent="workspace:{server.url}")).agent.start("a").send("Why?")
+connect(load_settings(agent="workspace:{server.url}")).adapter.start("a").send("Why?")
 print(*sys.modules)
 """
     ran = subprocess.run(

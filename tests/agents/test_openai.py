@@ -38,7 +38,7 @@ def ask(serve, agent_at):
 @pytest.mark.parametrize("path", ["/v1", "/v1/", "/v1/chat/completions"])
 def test_it_needs_no_profile_and_keeps_the_history(serve, settings_from, path):
     server = serve(lambda request: {**completion("<think>Hm.</think>Disk."), "usage": USAGE})
-    agent = connect(settings_from(agent=f"openai:{server.url}{path}")).agent
+    agent = connect(settings_from(agent=f"openai:{server.url}{path}")).adapter
     conversation = agent.start("a")
     turn = conversation.send("Why?")
     conversation.send("Sure?")

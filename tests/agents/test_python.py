@@ -5,8 +5,9 @@ import threading
 
 import pytest
 
-from pytest_replayer.agents.python import PythonAgent
+from pytest_replayer.agents.python import PythonAgent, from_fixture
 from pytest_replayer.base.errors import ServiceError, SettingsError
+from pytest_replayer.settings import Profile
 from pytest_replayer.transcripts.model import Message, ToolCall, Transcript
 from tests.support.stand_ins import call, chat_messages, completion
 
@@ -14,7 +15,7 @@ TURN = list(chat_messages([call("logs", {"n": 1}, "OOM"), "Disk."]))
 
 
 def ask(obj, timeout=5):
-    return PythonAgent(obj, timeout).start("a").send("Why?")
+    return PythonAgent(obj, Profile(timeout=timeout)).start("a").send("Why?")
 
 
 def test_text_shows_no_calls_and_no_thinking():
@@ -37,7 +38,7 @@ def test_text_shows_no_calls_and_no_thinking():
 )
 def test_a_function_gets_the_history_and_gives_one_turn(function):
     heard = []
-    conversation = PythonAgent(lambda messages: heard.append(list(messages)) or function(messages), 5).start(
+    conversation = from_fixture(lambda messages: heard.append(list(messages)) or function(messages)).start(
         "a"
     )
     conversation.send("Why?")
@@ -85,7 +86,7 @@ def test_an_object_keeps_its_own_conversations():
     class Agent:
         start = Session
 
-    agent = PythonAgent(Agent(), 5)
+    agent = from_fixture(Agent())
     first, second = agent.start("a"), agent.start("b")
     assert [first.send("1").answer, second.send("2").answer, first.send("3").answer] == ["1", "2", "1 3"]
     first.close()
@@ -148,6 +149,6 @@ def test_an_overdue_coroutine_is_cancelled():
 
 def test_what_is_no_agent_is_refused():
     with pytest.raises(SettingsError, match="fixture gave a str"):
-        PythonAgent("http://localhost", 5)
+        from_fixture("http://localhost")
     with pytest.raises(SettingsError, match="has no `send"):
         ask(type("Agent", (), {"start": lambda self, title: None})())

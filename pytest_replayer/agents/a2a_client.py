@@ -15,10 +15,10 @@ Data = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Wire:
+class A2aClient:
     endpoint: Endpoint
     url: str
-    rest: bool
+    rest: bool  # HTTP+JSON, and not JSON-RPC
     old: bool  # protocol 0.3
     tenant: str
 
@@ -45,7 +45,8 @@ class Wire:
         return self._rpc("tasks/get" if self.old else "GetTask", {"id": id}, repeatable=True)
 
     def _rpc(self, method: str, params: Data, *, repeatable: bool, timeout: float = 60) -> Data:
-        params = params | ({"tenant": self.tenant} if self.tenant else {})
+        if self.tenant:
+            params = params | {"tenant": self.tenant}
         body = {"jsonrpc": "2.0", "id": str(uuid.uuid4()), "method": method, "params": params}
         reply = self._request("POST", "", body, repeatable=repeatable, timeout=timeout)
         if reply.get("error"):
@@ -64,7 +65,7 @@ class Wire:
         return data
 
 
-def discover(url: str, headers: dict[str, str]) -> Wire:
+def discover(url: str, headers: dict[str, str]) -> A2aClient:
     """Read the agent's card, and choose among the interfaces that it offers."""
     card = _card(Endpoint("the agent", url, headers), url)
     offered = card.get("supportedInterfaces") or [
@@ -76,14 +77,12 @@ def discover(url: str, headers: dict[str, str]) -> Wire:
     ]
     for binding, old in (("JSONRPC", False), ("HTTP+JSON", False), ("JSONRPC", True)):
         for each in offered:
-            if (each["protocolBinding"].upper(), each.get("protocolVersion", "").startswith("0.")) == (
-                binding,
-                old,
-            ):
+            is_old = each.get("protocolVersion", "").startswith("0.")
+            if each["protocolBinding"].upper() == binding and is_old == old:
                 # Only the card's path is used. Its host is often 0.0.0.0, and must not draw the token away.
                 address = urlsplit(url)._replace(path=urlsplit(each["url"]).path).geturl()
                 endpoint = Endpoint("the agent", url, {**headers, "a2a-version": "0.3" if old else "1.0"})
-                return Wire(endpoint, address, binding == "HTTP+JSON", old, each.get("tenant", ""))
+                return A2aClient(endpoint, address, binding == "HTTP+JSON", old, each.get("tenant", ""))
     names = ", ".join(f"{each['protocolBinding']} {each.get('protocolVersion', '')}" for each in offered)
     raise ServiceError(f"the agent's card offers {excerpt(names)}. It must offer JSONRPC, or HTTP+JSON 1.0.")
 
