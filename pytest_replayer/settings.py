@@ -3,6 +3,7 @@
 import os
 import re
 import tomllib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -158,10 +159,16 @@ class Settings(Table):
     def cache_dir(self) -> Path:
         return self.cases_dir.parent / ".replayer_cache"
 
-    def import_object(self, name: str) -> Any:
-        """A team's own `module:attribute`. An error names the line of pyproject.toml that has it, if any."""
+    def import_object(self, name: str, check: Callable[[Any], None] | None = None) -> Any:
+        """A team's own `module:attribute`, which `check` may refuse by raising SettingsError.
+
+        An error names the line of pyproject.toml that has the name, if any.
+        """
         try:
-            return import_object(name, self.root)
+            found = import_object(name, self.root)
+            if check:
+                check(found)
+            return found
         except SettingsError as error:
             raise self.error_at(name, str(error)) from None
 

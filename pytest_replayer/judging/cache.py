@@ -13,7 +13,7 @@ from pytest_replayer.transcripts.model import Usage
 _DECIDED = ("met", "not_met")
 
 
-class _Entry(Stored):
+class _CachedVerdict(Stored):
     verdict: Verdict
 
 
@@ -24,7 +24,7 @@ class VerdictCache:
 
     def get(self, key: str) -> Verdict | None:
         try:
-            verdict = read_record(self._folder / f"{key}.json", _Entry).verdict
+            verdict = read_record(self._folder / f"{key}.json", _CachedVerdict).verdict
         except ReplayerError:
             return None
         return verdict if verdict.status in _DECIDED else None
@@ -32,7 +32,7 @@ class VerdictCache:
     def put(self, key: str, verdict: Verdict) -> None:
         if verdict.status not in _DECIDED:
             return
-        entry = _Entry(verdict=replace(verdict, usage=Usage()))
+        entry = _CachedVerdict(verdict=replace(verdict, usage=Usage()))
         with suppress(ReplayerError, OSError):  # a read-only checkout costs requests, not verdicts
             if not self._ignore_file.exists():
                 write_atomic(self._ignore_file, "*\n")

@@ -7,7 +7,9 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Literal
+
+from pydantic import ValidationInfo, field_validator
 
 from pytest_replayer.base.errors import AuthError, ReplayerError
 from pytest_replayer.base.files import digest
@@ -18,28 +20,34 @@ from pytest_replayer.base.threads import together
 from pytest_replayer.cases.model import Case, Check
 from pytest_replayer.judging import material
 from pytest_replayer.judging.cache import VerdictCache
+from pytest_replayer.judging.negation import only_forbids
 from pytest_replayer.judging.quotes import Quotable
 from pytest_replayer.judging.verdict import Verdict
-from pytest_replayer.llm.base import ConfiguredModel, Question, UnreadableReplyError
-from pytest_replayer.llm.reply import SpentReplyError
+from pytest_replayer.llm.base import Answer, ConfiguredModel, Question
+from pytest_replayer.llm.shapes import Exchange, Shaped, exchanges, schema_of
 from pytest_replayer.settings import Settings
 from pytest_replayer.transcripts.model import Transcript, Usage
 
 CACHEABLE_BYTES = 4_096  # about 1,024 tokens, below which providers cache nothing
 MAX_FIELD_CHARS = 1_000
 
-VERDICTS = ("met", "met_by_absence", "not_met", "unknown")
-SCHEMA = {
-    "type": "object",
-    "properties": {
-        "quote": {"type": "string"},
-        "reason": {"type": "string"},
-        "verdict": {"type": "string", "enum": list(VERDICTS)},
-        "hint": {"type": "string"},
-    },
-    "required": ["quote", "reason", "verdict", "hint"],
-    "additionalProperties": False,
-}
+
+class _JudgeReply(Shaped):
+    """Only the verdict must be there. Any other field that is missing, or is not text, is empty."""
+
+    quote: str = ""
+    reason: str = ""
+    verdict: Literal["met", "met_by_absence", "not_met", "unknown"]
+    hint: str = ""
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _as_text(cls, value: object, info: ValidationInfo) -> str:
+        text = value.strip() if isinstance(value, str) else ""
+        return re.sub(r"[ -]", "_", text.lower()) if info.field_name == "verdict" else text
+
+
+SCHEMA = schema_of(_JudgeReply)
 
 
 class Judge:
@@ -51,7 +59,7 @@ class Judge:
         self._phrases: dict[str, str] = tomllib.loads(packaged_text("judging/prompts/phrases.toml"))
         self._rejected: AuthError | None = None
         self.name = model.name
-        self.hash = digest(model.name, self._instructions, self._phrases, SCHEMA)
+        self.hash = digest(model.identity, self._instructions, self._phrases, SCHEMA)
         semaphore = threading.Semaphore(settings.judge_concurrency)
         self.slot: Callable[[], AbstractContextManager[object]] = lambda: semaphore
 
@@ -70,13 +78,14 @@ class Judge:
         seen, quotable = digest(self.hash, shared), Quotable(transcript)
 
         asks = {self._ask(check): check for check in checks}
-        verdicts = {} if fresh else {ask: v for ask in asks if (v := self._cache.get(digest(seen, ask)))}
+        cached = {ask: self._cache.get(digest(seen, ask)) for ask in asks}
+        verdicts = {ask: verdict for ask, verdict in cached.items() if verdict and not fresh}
 
         def settle(ask: str) -> None:
             question = Question(self._instructions, shared, ask, SCHEMA)
             verdicts[ask] = replace(self._settle(question, asks[ask], quotable), note=note)
-            # A repeated trial never reads the cache. It adds what is new, which spares a later regrade.
-            if not fresh or self._cache.get(digest(seen, ask)) is None:
+            # A repeated trial takes nothing from the cache. It adds what is new, which spares a regrade.
+            if cached[ask] is None:
                 self._cache.put(digest(seen, ask), verdicts[ask])
 
         jobs: Sequence[Callable[[], None]] = [partial(settle, ask) for ask in asks if ask not in verdicts]
@@ -96,55 +105,50 @@ class Judge:
         return f"{material.END}\n\n{phrase.format(text=material.defuse(mask(check.value)))}"
 
     def _settle(self, question: Question, check: Check, quotable: Quotable) -> Verdict:
-        verdict, usable = self._try(question, check, quotable)
-        if usable:
-            return verdict
-        again = self._phrases["again"].format(problem=material.defuse(verdict.reason))
-        second, _ = self._try(replace(question, ask=f"{question.ask}\n\n{again}"), check, quotable)
-        return replace(second, usage=verdict.usage + second.usage)
+        def ask_again(exchange: Exchange[_JudgeReply]) -> str:
+            problem = material.defuse(self._problem(exchange))
+            return f"{question.ask}\n\n{self._phrases['again'].format(problem=problem)}"
 
-    def _try(self, question: Question, check: Check, quotable: Quotable) -> tuple[Verdict, bool]:
-        """What one request gives, and whether that is the last word or another try may mend it."""
-        try:
-            with self.slot():
-                if self._rejected:
-                    raise self._rejected
-                answer = self._model.ask(question)
-        except AuthError as error:
-            self._rejected = error
-            raise
-        except ReplayerError as error:
-            usage = error.usage if isinstance(error, SpentReplyError) else Usage(requests=1)
-            verdict = Verdict("error", reason=mask(str(error)), usage=usage)
-            return verdict, not isinstance(error, UnreadableReplyError)
-        verdict, usable = self._read(answer.data, check, quotable)
-        return replace(verdict, usage=answer.usage), usable
+        unproven = partial(self._unproven, check, quotable)
+        tries = list(exchanges(self._send, question, _JudgeReply, unproven, ask_again))
+        last, usage = tries[-1], sum((each.usage for each in tries), Usage())
+        if last.reply is None:
+            return Verdict("error", reason=self._problem(last), usage=usage)
+        if last.problems:
+            return Verdict("unknown", reason=self._problem(last), usage=usage)
+        return replace(_verdict(last.reply, check, quotable), usage=usage)
 
-    def _read(self, data: dict[str, Any], check: Check, quotable: Quotable) -> tuple[Verdict, bool]:
-        word, quote, reason, hint = (_field(data, name) for name in ("verdict", "quote", "reason", "hint"))
-        word = re.sub(r"[ -]", "_", word.lower())
-        if word not in VERDICTS:
-            reply = excerpt(data)
-            return Verdict("error", reason=self._phrases["no_verdict"].format(reply=reply)), False
-        evidence = shorten(quote, MAX_FIELD_CHARS) if quotable.holds(quote) else ""
-        reason = shorten(reason, MAX_FIELD_CHARS)
-        if word == "unknown":
-            return Verdict(
-                "unknown", reason=f"the judge could not decide: {reason or 'no reason given'}"
-            ), True
-        if word == "not_met":
-            hint = "" if check.never else shorten(hint, MAX_FIELD_CHARS)
-            return Verdict("not_met", evidence, reason or "the judge gave no reason", hint, check.never), True
-        if word == "met" and not evidence:
-            return Verdict("unknown", reason=self._phrases["no_quote"].format(quote=excerpt(quote))), False
-        if word == "met_by_absence" and not check.never:
-            from pytest_replayer.judging.negation import only_forbids  # its patterns are slow to compile
+    def _send(self, question: Question) -> Answer:
+        """One request, in a slot of its own. A key that was rejected is not sent again."""
+        with self.slot():
+            if self._rejected:
+                raise self._rejected
+            try:
+                return self._model.ask(question)
+            except AuthError as error:
+                self._rejected = error
+                raise
 
-            if not only_forbids(check.value):
-                return Verdict("unknown", reason=self._phrases["not_negative"]), False
-        return Verdict("met", evidence, reason), True
+    def _unproven(self, check: Check, quotable: Quotable, reply: _JudgeReply) -> list[str]:
+        """Why a pass cannot be believed; nothing for one that can, or for any other verdict."""
+        if reply.verdict == "met" and not quotable.holds(reply.quote):
+            return [self._phrases["no_quote"].format(quote=excerpt(reply.quote))]
+        if reply.verdict == "met_by_absence" and not check.never and not only_forbids(check.value):
+            return [self._phrases["not_negative"]]
+        return []
+
+    def _problem(self, exchange: Exchange[_JudgeReply]) -> str:
+        if exchange.data is not None and exchange.reply is None:
+            return self._phrases["no_verdict"].format(reply=excerpt(exchange.data))
+        return exchange.problems[0]
 
 
-def _field(data: dict[str, Any], name: str) -> str:
-    value = data.get(name)
-    return mask(value).strip() if isinstance(value, str) else ""
+def _verdict(reply: _JudgeReply, check: Check, quotable: Quotable) -> Verdict:
+    evidence = shorten(reply.quote, MAX_FIELD_CHARS) if quotable.holds(reply.quote) else ""
+    reason = shorten(reply.reason, MAX_FIELD_CHARS)
+    if reply.verdict == "unknown":
+        return Verdict("unknown", reason=f"the judge could not decide: {reason or 'no reason given'}")
+    if reply.verdict == "not_met":
+        hint = "" if check.never else shorten(reply.hint, MAX_FIELD_CHARS)
+        return Verdict("not_met", evidence, reason or "the judge gave no reason", hint, final=check.never)
+    return Verdict("met", evidence, reason)

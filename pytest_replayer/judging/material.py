@@ -23,7 +23,7 @@ _DELIMITER = re.compile(rf"[<＜](?=[^\w<＜]{{0,8}}(?:{TAGS})\b|[|｜])", re.IG
 
 def defuse(text: str) -> str:
     """The text, unable to open or close an element of ours."""
-    return _DELIMITER.sub(DEFUSED, text) if "<" in text or "＜" in text else text
+    return _DELIMITER.sub(DEFUSED, text)
 
 
 def call_text(call: ToolCall) -> str:
@@ -33,7 +33,7 @@ def call_text(call: ToolCall) -> str:
 def reference(case: Case) -> str:
     parts = {"Root cause": case.root_cause, "Evidence chain": case.evidence_chain}
     text = "\n\n".join(f"{title}:\n{defuse(part)}" for title, part in parts.items() if part)
-    return text and f"<reference>\nBackground only, not criteria.\n{text}\n</reference>"
+    return f"<reference>\nBackground only, not criteria.\n{text}\n</reference>" if text else ""
 
 
 def render(transcript: Transcript, limit: int) -> tuple[str, str]:
@@ -45,7 +45,8 @@ def render(transcript: Transcript, limit: int) -> tuple[str, str]:
             tag = "user" if message.is_user else "agent"
             parts.append(f"\n<{tag}>\n{defuse(message.text)}\n</{tag}>")
         for call in message.calls:
-            parts.append(f"\n<tool_call{' failed' * call.failed}>{call_text(call)}</tool_call>")
+            opening = "<tool_call failed>" if call.failed else "<tool_call>"
+            parts.append(f"\n{opening}{call_text(call)}</tool_call>")
             if call.result is not None:
                 outputs.append(len(parts) + 1)
                 parts += ["\n<tool_output>", defuse(call.result), "</tool_output>"]

@@ -67,7 +67,8 @@ _SENTENCE_END = re.compile(r"(?<!e\.g)(?<!i\.e)(?<!etc)[.!] |[;。]")
 
 
 def only_forbids(text: str) -> bool:
-    if (label := _LABEL.match(text)) and not _ALSO_ASKS.search(f"{label[1] or ''}:".lower()):
+    label = _LABEL.match(text)
+    if label and not _ALSO_ASKS.search(f"{label[1] or ''}:".lower()):
         text = text[label.end() :]
     text = one_line(re.sub(r"\b(?:won't|can't|cannot)|n't\b", " not", plain(text).lower()))
     sentences = [sentence.strip() for sentence in _SENTENCE_END.split(text) if sentence.strip()]

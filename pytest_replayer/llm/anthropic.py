@@ -17,17 +17,17 @@ MAX_TOKENS = 16_000  # required by the API, and thinking is paid from it too
 _NEXT_TURN = re.compile(r"(?=\n<user>\n)")
 
 
-class _Block(Validated):
+class _ContentBlock(Validated):
     type: str
     text: str = ""
 
 
-class _Stop(Validated):
+class _StopDetails(Validated):
     category: str | None = None
     explanation: str | None = None
 
 
-class Tokens(Validated):
+class AnthropicTokens(Validated):
     input_tokens: int | None = None
     output_tokens: int | None = None
     cache_read_input_tokens: int | None = None
@@ -40,11 +40,11 @@ class Tokens(Validated):
         return Usage(1, read, self.output_tokens or 0, cached)
 
 
-class _Message(Validated):
-    content: list[_Block] | None
+class _AnthropicMessage(Validated):
+    content: list[_ContentBlock] | None
     stop_reason: str | None = None
-    stop_details: _Stop | None = None
-    usage: Tokens | None = None
+    stop_details: _StopDetails | None = None
+    usage: AnthropicTokens | None = None
 
 
 class AnthropicModel(RemoteModel):
@@ -65,13 +65,13 @@ class AnthropicModel(RemoteModel):
             "system": question.instructions,
             "messages": [{"role": "user", "content": [*blocks, {"type": "text", "text": question.ask}]}],
         }
-        message = self.post(path, body, _Message)
-        stop = message.stop_details or _Stop()
+        message = self.post(path, body, _AnthropicMessage)
+        stop = message.stop_details or _StopDetails()
         why = ": ".join(filter(None, (stop.category, stop.explanation)))
         return Reply(
             "".join(block.text for block in message.content or () if block.type == "text"),
             message.stop_reason or "",
-            (message.usage or Tokens()).spent,
+            (message.usage or AnthropicTokens()).spent,
             why if message.stop_reason == "refusal" else "",
         )
 

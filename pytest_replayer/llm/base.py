@@ -1,20 +1,31 @@
 """The seam between the product and any model."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from pytest_replayer.base.errors import ServiceError
+from pytest_replayer.base.masking import mask
 from pytest_replayer.transcripts.model import Usage
 
 
 @dataclass(frozen=True)
 class Question:
-    """Ordered for a provider's prompt cache: what many questions share comes first."""
+    """What a model is asked, ordered for a provider's prompt cache: what questions share comes first."""
 
     instructions: str
     material: str
     ask: str
     schema: dict[str, Any]  # JSON Schema of the reply: closed objects, every property required, no $ref
+
+    def masked(self) -> "Question":
+        return Question(mask(self.instructions), mask(self.material), mask(self.ask), self.schema)
+
+    def showing_schema(self) -> "Question":
+        """The question with its schema in the instructions too, since many models see it nowhere else."""
+        schema = json.dumps(self.schema, ensure_ascii=False, separators=(",", ":"))
+        shown = f"{self.instructions}\n\nReply with one JSON object of this schema: {schema}"
+        return replace(self, instructions=shown)
 
 
 @dataclass(frozen=True)
@@ -26,11 +37,29 @@ class Answer:
 class UnreadableReplyError(ServiceError):
     """The model replied, but not with one whole JSON object. Asking once more may help."""
 
+    def __init__(self, message: str, usage: Usage) -> None:
+        super().__init__(message)
+        self.usage = usage
+
+
+class Model(Protocol):
+    """A team's own model, which `judge = "python:module:object"` names.
+
+    It may have a `name`, such as "gateway/v2". Verdicts that were cached under another name are not used.
+    """
+
+    def ask(self, question: Question, /) -> dict[str, Any] | str | Answer:
+        """The reply as a JSON object, as the text that holds one, or as an Answer with the tokens spent.
+
+        It is called from many threads at once, and the question's secrets are masked.
+        """
+
 
 class ConfiguredModel(Protocol):
-    @property
-    def name(self) -> str:
-        """As configured: `openai:MODEL`."""
+    """The model that the setting `judge` names, of whichever kind."""
+
+    name: str  # as configured: `openai:MODEL`
+    identity: str  # the name, and whatever else tells this model from another under that name
 
     def ask(self, question: Question) -> Answer:
-        """Safe to call from many threads. Raises ServiceError."""
+        """The answer to the masked question. Safe to call from many threads. Raises ServiceError."""

@@ -12,10 +12,10 @@ from typing import Any
 from pydantic import Field
 
 from pytest_replayer.base.errors import AuthError, ServiceError, SettingsError
-from pytest_replayer.base.masking import SECRET_VARIABLES, excerpt, mask
+from pytest_replayer.base.masking import SECRET_VARIABLES, excerpt
 from pytest_replayer.base.programs import run_program
 from pytest_replayer.base.validation import Validated
-from pytest_replayer.llm.anthropic import Tokens
+from pytest_replayer.llm.anthropic import AnthropicTokens
 from pytest_replayer.llm.base import Answer, Question
 from pytest_replayer.llm.reply import SERVICE, TIMEOUT_SECONDS, TOO_LONG, ContextError, Reply
 
@@ -30,7 +30,7 @@ _LOGGED_OUT = re.compile(r"/login|not logged in|invalid api key|authentication_e
 _MENTION = re.compile(r"(?<![A-Za-z0-9@])@(?=\S)")
 
 
-class _Result(Validated):
+class _CliResult(Validated):
     subtype: str = "success"
     is_error: bool = False  # a failure of the API may come with the subtype `success`
     result: str | None = None
@@ -38,12 +38,12 @@ class _Result(Validated):
     structured_output: Any = None
     stop_reason: str | None = None
     api_error_status: int | None = None
-    usage: Tokens = Field(default_factory=Tokens)
+    usage: AnthropicTokens = Field(default_factory=AnthropicTokens)
 
 
 class ClaudeCodeModel:
     def __init__(self, model: str = "") -> None:
-        self.name = f"claude-code:{model}" if model else "claude-code"
+        self.name = self.identity = f"claude-code:{model}" if model else "claude-code"
         program = shutil.which("claude")
         if program is None:
             raise SettingsError(
@@ -53,10 +53,11 @@ class ClaudeCodeModel:
         self._slots = threading.Semaphore(MAX_PROCESSES)
 
     def ask(self, question: Question) -> Answer:
+        question = question.masked()
         command = [*self._command, "--json-schema", json.dumps(question.schema)]
-        command += ["--system-prompt", mask(question.instructions)]
+        command += ["--system-prompt", question.instructions]
         # The CLI attaches the file that `@path` names. The wide sign reads the same and names nothing.
-        text = _MENTION.sub("＠", mask(f"{question.material}\n\n{question.ask}"))
+        text = _MENTION.sub("＠", f"{question.material}\n\n{question.ask}")
         environment = {name: value for name, value in os.environ.items() if name not in _FOREIGN_SECRETS}
         with self._slots, tempfile.TemporaryDirectory(prefix="replayer-judge-") as folder:
             status, out, err = run_program(
@@ -64,27 +65,26 @@ class ClaudeCodeModel:
             )
         result = _last_result(out)
         if result is None or status or result.is_error or result.subtype != "success":
-            raise _failure(result or _Result(), status, err.strip() or out.strip())
+            raise _failure(result or _CliResult(), status, err.strip() or out.strip())
         if result.structured_output is not None:
             result.result = json.dumps(result.structured_output)
         # Structured output arrives through a tool call of the CLI's own.
         stop = "" if result.stop_reason == "tool_use" else result.stop_reason or ""
-        reply = Reply(result.result, stop, result.usage.spent)
-        return Answer(reply.data(), reply.usage)
+        return Reply(result.result, stop, result.usage.spent).answer()
 
 
-def _last_result(output: str) -> _Result | None:
+def _last_result(output: str) -> _CliResult | None:
     for line in reversed(output.split("\n")):
         try:
             event = json.loads(line)
             if isinstance(event, dict) and event.get("type") == "result":
-                return _Result.model_validate(event)
+                return _CliResult.model_validate(event)
         except (ValueError, RecursionError):
             continue
     return None
 
 
-def _failure(result: _Result, status: int, printed: str) -> ServiceError:
+def _failure(result: _CliResult, status: int, printed: str) -> ServiceError:
     said = excerpt(result.result or "; ".join(map(str, result.errors)) or printed or "it printed nothing")
     if result.api_error_status in (401, 403) or _LOGGED_OUT.search(said):
         return AuthError(

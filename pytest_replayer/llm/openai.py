@@ -13,13 +13,13 @@ from pytest_replayer.llm.reply import Reply
 from pytest_replayer.transcripts.model import Usage
 
 
-class _Part(Validated):
+class _ContentPart(Validated):
     type: str = "text"
     text: str = ""
 
 
-class _Message(Validated):
-    content: str | list[_Part] | None = None
+class _ChatMessage(Validated):
+    content: str | list[_ContentPart] | None = None
     refusal: str | None = None
 
     @property
@@ -29,29 +29,29 @@ class _Message(Validated):
         return self.content
 
 
-class _Choice(Validated):
-    message: _Message | None = None
+class _CompletionChoice(Validated):
+    message: _ChatMessage | None = None
     finish_reason: str | None = None
 
 
-class _Details(Validated):
+class _PromptDetails(Validated):
     cached_tokens: int | None = None
 
 
-class _Usage(Validated):
+class _CompletionUsage(Validated):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
-    prompt_tokens_details: _Details | None = None
+    prompt_tokens_details: _PromptDetails | None = None
 
 
 class _Completion(Validated):
-    choices: Annotated[list[_Choice], Field(min_length=1)]
-    usage: _Usage | None = None
+    choices: Annotated[list[_CompletionChoice], Field(min_length=1)]
+    usage: _CompletionUsage | None = None
     system_fingerprint: str | None = None
 
 
 class _OllamaChat(Validated):
-    message: _Message
+    message: _ChatMessage
     done_reason: str = ""
     prompt_eval_count: int = 0
     eval_count: int = 0
@@ -75,30 +75,28 @@ class OpenAIModel(RemoteModel):
             wanted = {"name": "reply", "strict": True, "schema": schema}
             body["response_format"] = {"type": "json_schema", "json_schema": wanted}
         completion = self.post("chat/completions", body | {"messages": messages}, _Completion)
-        choice, spent = completion.choices[0], completion.usage or _Usage()
-        cached = (spent.prompt_tokens_details or _Details()).cached_tokens
+        choice, spent = completion.choices[0], completion.usage or _CompletionUsage()
+        cached = (spent.prompt_tokens_details or _PromptDetails()).cached_tokens
         usage = Usage(1, spent.prompt_tokens or 0, spent.completion_tokens or 0, cached or 0)
         if completion.system_fingerprint == "fp_ollama":
             # This endpoint of Ollama's cuts a long prompt without a word, so its reply proves nothing.
             self._is_ollama = True
             if whole := self._ask_ollama(messages, schema):
                 return replace(whole, usage=whole.usage + Usage(1, 0, usage.output_tokens))
-        message = choice.message or _Message()
+        message = choice.message or _ChatMessage()
         return Reply(message.text, choice.finish_reason or "", usage, message.refusal or "")
 
     def _ask_ollama(self, messages: list[dict[str, str]], schema: dict[str, Any] | None) -> Reply | None:
         """A reply to the whole prompt, or an error. None where a gateway hides Ollama's own API."""
-        if not self._has_ollama_api:
-            return None
         url = self.endpoint.url("chat/completions").replace("/v1/chat/completions", "/api/chat")
+        if not self._has_ollama_api or "/api/chat" not in url:
+            return None
         body = {"model": self.model, "stream": False, "truncate": False, "shift": False, "format": schema}
         try:
-            chat = self.post(url, body | {"messages": messages}, _OllamaChat) if "/api/chat" in url else None
+            chat = self.post(url, body | {"messages": messages}, _OllamaChat)
         except ServiceError as error:
             if error.status not in (401, 403, 404, 405):
                 raise
-            chat = None
-        if chat is None:
             self._has_ollama_api = False
             return None
         return Reply(chat.message.text, chat.done_reason, Usage(1, chat.prompt_eval_count, chat.eval_count))

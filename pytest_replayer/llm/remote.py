@@ -1,6 +1,5 @@
 """What the wire formats share: faults named by their cause, and a guard against silent cuts."""
 
-import json
 import re
 from abc import ABC, abstractmethod
 from dataclasses import replace
@@ -10,7 +9,6 @@ from pydantic import ValidationError
 
 from pytest_replayer.base.errors import AuthError, ServiceError
 from pytest_replayer.base.http import Endpoint
-from pytest_replayer.base.masking import mask
 from pytest_replayer.base.validation import validate
 from pytest_replayer.llm.base import Answer, Question
 from pytest_replayer.llm.reply import TIMEOUT_SECONDS, TOO_LONG, ContextError, Reply
@@ -27,7 +25,7 @@ _BAD_KEY = re.compile(r"API[ _]key (?:not valid|expired)|valid API key", re.IGNO
 class RemoteModel(ABC):
     def __init__(self, name: str, endpoint: Endpoint, *, key_variable: str, may_cut: bool) -> None:
         """`may_cut` is false for a vendor, who refuses a prompt that is too long."""
-        self.name = name
+        self.name = self.identity = name
         self.model = name.partition(":")[2]
         self.endpoint = endpoint
         self.key_variable = key_variable
@@ -39,14 +37,11 @@ class RemoteModel(ABC):
         """One exchange. `constrained` asks the server to hold the reply to the schema."""
 
     def ask(self, question: Question) -> Answer:
-        # Local servers use a schema only to constrain sampling, so the model must be shown it too.
-        schema = json.dumps(question.schema, ensure_ascii=False, separators=(",", ":"))
-        instructions = f"{question.instructions}\n\nReply with one JSON object of this schema: {schema}"
-        question = Question(mask(instructions), mask(question.material), mask(question.ask), question.schema)
+        question = question.showing_schema().masked()
         reply = self._exchange(question)
         if self._may_cut and _looks_cut(question, reply.usage.input_tokens):
             reply = replace(reply, usage=reply.usage + self._rule_out_cut(question, reply.usage.input_tokens))
-        return Answer(reply.data(), reply.usage)
+        return reply.answer()
 
     def post(self, path: str, body: dict[str, Any], kind: type[T]) -> T:
         """The response to a request, as `kind`."""
@@ -54,20 +49,21 @@ class RemoteModel(ABC):
         try:
             return validate(kind, response.json())
         except ValidationError:
-            raise ServiceError(f"the judge's server sent no model reply: {response.excerpt}") from None
+            said = response.excerpt
+            raise ServiceError(f"the judge's server sent no model reply: {said}", body=said) from None
 
     def _exchange(self, question: Question) -> Reply:
         constrained = self._takes_schema
         try:
             return self.send(question, constrained=constrained)
         except ServiceError as error:
-            said, status = str(error), error.status
+            said, status = error.body, error.status
             if isinstance(error, AuthError) or (status == 400 and _BAD_KEY.search(said)):
-                raise AuthError(f"{said} Its key comes from {self.key_variable}.", status=status) from None
+                raise AuthError(f"{error} Its key comes from {self.key_variable}.", status=status) from None
             if status == 413 or (status != 429 and TOO_LONG.search(said)):
-                raise ContextError(said) from None
+                raise ContextError(str(error)) from None
             if status == 404:
-                raise ServiceError(f"{said} Check the model's name and the base URL.", status=404) from None
+                raise ServiceError(f"{error} Check the model's name and the base URL.", status=404) from None
             if not (constrained and status in (400, 422) and _NO_SCHEMAS.search(said)):
                 raise
         self._takes_schema = False

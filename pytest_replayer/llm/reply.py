@@ -7,7 +7,7 @@ from typing import Any
 
 from pytest_replayer.base.errors import ServiceError
 from pytest_replayer.base.masking import excerpt
-from pytest_replayer.llm.base import UnreadableReplyError
+from pytest_replayer.llm.base import Answer, UnreadableReplyError
 from pytest_replayer.transcripts.model import Usage
 from pytest_replayer.transcripts.thinking import split_thinking
 
@@ -20,14 +20,6 @@ TOO_LONG = re.compile(
 _FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
 _FINISHED = {"", "stop", "end_turn", "stop_sequence", "eos", "eos_token"}
 _CUT_OFF = {"length", "max_tokens"}
-
-
-class SpentReplyError(UnreadableReplyError):
-    """An unreadable reply, with what it cost all the same."""
-
-    def __init__(self, message: str, usage: Usage) -> None:
-        super().__init__(message)
-        self.usage = usage
 
 
 class ContextError(ServiceError):
@@ -45,8 +37,8 @@ class Reply:
     usage: Usage
     refusal: str = ""
 
-    def data(self) -> dict[str, Any]:
-        """The stop reason comes first: a reply that was cut off or refused is not called bad JSON."""
+    def answer(self) -> Answer:
+        """The JSON object in the reply. One that was cut off or refused is called so, and not bad JSON."""
         stop = self.stop.lower()
         if self.refusal or stop == "refusal":
             raise ServiceError(f"the judge refused to answer: {excerpt(self.refusal or self.text or stop)}")
@@ -62,14 +54,14 @@ class Reply:
             problem = f"was empty: its content is {'null' if self.text is None else 'blank'}."
         # The whole text is tried first, since a quote inside the object may itself hold `<think>`.
         elif (data := _object(self.text)) is not None:
-            return data
+            return Answer(data, self.usage)
         elif not (answer := split_thinking(self.text)[0].strip()):
             problem = "held only thinking, and no answer."
         elif (data := _object(answer)) is not None:
-            return data
+            return Answer(data, self.usage)
         else:
             problem = f"was not one JSON object: {excerpt(answer)}"
-        raise SpentReplyError(f"the judge's reply {problem}", self.usage)
+        raise UnreadableReplyError(f"the judge's reply {problem}", self.usage)
 
 
 def _object(text: str) -> dict[str, Any] | None:

@@ -1,16 +1,24 @@
-"""A question whose reply must have a given shape."""
+"""Asking for a reply of a given shape, and once more if the first cannot be used."""
 
-from typing import Any, Literal, TypeVar, get_args, get_origin
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any, Generic, Literal, TypeVar, get_args, get_origin
 
 from pydantic import ValidationError, ValidationInfo, field_validator
 
+from pytest_replayer.base.errors import AuthError, ReplayerError, ServiceError
 from pytest_replayer.base.masking import mask, mask_data
+from pytest_replayer.base.text import shorten
 from pytest_replayer.base.validation import Validated, first_problem
-from pytest_replayer.llm.base import ConfiguredModel, Question, UnreadableReplyError
+from pytest_replayer.llm.base import Answer, ConfiguredModel, Question, UnreadableReplyError
+from pytest_replayer.transcripts.model import Usage
+
+TRIES = 2
 
 
-class Shaped(Validated, json_schema_extra={"additionalProperties": False}):
-    """A model's reply, or a part of one. Every field is required."""
+class Shaped(Validated):
+    """A model's reply, or a part of one: text, numbers, listed words, lists and other such parts."""
 
     @field_validator("*", mode="before")
     @classmethod
@@ -24,36 +32,92 @@ class Shaped(Validated, json_schema_extra={"additionalProperties": False}):
 Shape = TypeVar("Shape", bound=Shaped)
 
 
+@dataclass
+class Exchange(Generic[Shape]):
+    """One request to a model and what came of it, masked."""
+
+    usage: Usage
+    problems: list[str] = field(default_factory=list)  # empty only if the reply is accepted
+    data: dict[str, Any] | None = None  # the JSON object, if one came
+    reply: Shape | None = None  # that object, if it has the shape
+    error: ReplayerError | None = None  # why no object came
+
+    @property
+    def failed(self) -> bool:
+        """Whether the request itself failed, which asking again would not mend."""
+        return self.error is not None and not isinstance(self.error, UnreadableReplyError)
+
+
+def exchanges(
+    send: Callable[[Question], Answer],
+    question: Question,
+    shape: type[Shape],
+    problems_of: Callable[[Shape], list[str]] = lambda reply: [],
+    ask_again: Callable[[Exchange[Shape]], str] | None = None,
+) -> Iterator[Exchange[Shape]]:
+    """Each try as it ends; the last is the one that counts. A rejected key is yielded, and then raised.
+
+    `problems_of` checks what a reply says, and `ask_again` words the question's `ask` for the next try.
+    """
+    for _ in range(TRIES):
+        exchange = _exchange(send, question, shape, problems_of)
+        yield exchange
+        if isinstance(exchange.error, AuthError):
+            raise exchange.error
+        if exchange.failed or not exchange.problems:
+            return
+        if ask_again:
+            question = replace(question, ask=ask_again(exchange))
+
+
 def ask(model: ConfiguredModel, shape: type[Shape], instructions: str, material: str, request: str) -> Shape:
-    """Asks once more after an unreadable reply, then raises. Both directions are masked."""
-    question = Question(instructions, mask(material), mask(request), schema_of(shape))
+    """The model's reply, whatever it says. Raises ServiceError if no try gives one of this shape."""
+    *_, last = exchanges(model.ask, Question(instructions, material, request, schema_of(shape)), shape)
+    if last.reply is None:
+        problem = f"{model.name} did not reply in the form asked for: {last.problems[0]}."
+        raise last.error or ServiceError(problem)
+    return last.reply
+
+
+def _exchange(
+    send: Callable[[Question], Answer],
+    question: Question,
+    shape: type[Shape],
+    problems_of: Callable[[Shape], list[str]],
+) -> Exchange[Shape]:
     try:
-        return _reply(model, question, shape)
-    except UnreadableReplyError:
-        return _reply(model, question, shape)
-
-
-def schema_of(shape: type[Shaped]) -> dict[str, Any]:
-    schema = shape.model_json_schema()
-    return _inlined(schema, schema.pop("$defs", {}))
-
-
-def _reply(model: ConfiguredModel, question: Question, shape: type[Shape]) -> Shape:
+        answer = send(question)
+    except ReplayerError as error:
+        usage = error.usage if isinstance(error, UnreadableReplyError) else Usage(requests=1)
+        return Exchange(usage, [mask(str(error))], error=error)
     try:
-        return shape.model_validate(mask_data(model.ask(question).data))
+        data = mask_data(answer.data)
+        reply = shape.model_validate(data)
+    except RecursionError:
+        return Exchange(answer.usage, ["the reply is nested hundreds deep"])
     except ValidationError as error:
-        raise UnreadableReplyError(
-            f"{model.name} did not reply in the form asked for: {first_problem(error)}."
-        ) from None
+        return Exchange(answer.usage, [f"it has the wrong shape: {shorten(first_problem(error), 200)}"], data)
+    return Exchange(answer.usage, problems_of(reply), data, reply)
 
 
-def _inlined(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
-    """Without `$ref`, which not every server follows, and without our class names and docstrings."""
-    if "$ref" in schema:
-        schema = definitions[schema["$ref"].rpartition("/")[2]]
-    found = {key: value for key, value in schema.items() if key not in ("title", "description")}
-    if "items" in found:
-        found["items"] = _inlined(found["items"], definitions)
-    if "properties" in found:
-        found["properties"] = {name: _inlined(of, definitions) for name, of in found["properties"].items()}
-    return found
+@cache
+def schema_of(shape: type[Shaped]) -> dict[str, Any]:
+    """The shape's JSON Schema as strict structured output demands it: closed, all required, and no `$ref`."""
+    whole = shape.model_json_schema()
+
+    def strict(node: dict[str, Any]) -> dict[str, Any]:
+        if "$ref" in node:
+            node = whole["$defs"][node["$ref"].rpartition("/")[2]]
+        if node["type"] == "object":
+            parts = {name: strict(part) for name, part in node["properties"].items()}
+            return {
+                "type": "object",
+                "properties": parts,
+                "required": [*parts],
+                "additionalProperties": False,
+            }
+        if node["type"] == "array":
+            return {"type": "array", "items": strict(node["items"])}
+        return {key: node[key] for key in ("type", "enum") if key in node}
+
+    return strict(whole)

@@ -3,31 +3,24 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import replace
-from typing import Any, TypeVar
+from dataclasses import dataclass, replace
+from typing import Literal
 
-from pydantic import ValidationError
-
-from pytest_replayer.base.errors import AuthError, ServiceError
 from pytest_replayer.base.files import digest, to_json
-from pytest_replayer.base.masking import mask, mask_data
+from pytest_replayer.base.masking import mask
 from pytest_replayer.base.packaged import packaged_text
 from pytest_replayer.base.text import shorten
-from pytest_replayer.base.validation import first_problem, validate
-from pytest_replayer.llm.base import ConfiguredModel, Question, UnreadableReplyError
-from pytest_replayer.llm.shapes import Shaped, schema_of
+from pytest_replayer.llm.base import ConfiguredModel, Question
+from pytest_replayer.llm.shapes import Exchange, Shape, exchanges, schema_of
 from pytest_replayer.patterns.evidence import Evidence, Pack
 from pytest_replayer.patterns.grouping import grounds_of
 from pytest_replayer.patterns.records import Attempt, Baseline
 from pytest_replayer.results.store import now
 
-T = TypeVar("T", bound=Shaped)
-
-ATTEMPTS = 2
 REPLY_CHARS = 2_000
 
 
-class Shown:
+class ShownPack:
     """A pack as a model sees it. Runs of a case that failed word for word alike are shown as one."""
 
     def __init__(self, pack: Pack) -> None:
@@ -70,58 +63,53 @@ class Shown:
         return to_json({"approved_patterns": patterns, "runs": runs}).decode()
 
 
+@dataclass
 class Asker:
-    def __init__(self, model: ConfiguredModel, max_chars: int) -> None:
-        self._model, self._max_chars = model, max_chars
+    model: ConfiguredModel
+    max_chars: int
 
     def ask(
         self,
-        task: str,
+        task: Literal["review", "drift"],
         material: str,
-        kind: type[T],
-        problems_of: Callable[[T], list[str]],
+        shape: type[Shape],
+        problems_of: Callable[[Shape], list[str]],
         record: Callable[[Attempt], None],
-    ) -> T | None:
+    ) -> Shape | None:
         """The accepted reply, or None. An invalid one is answered once with what is wrong with it."""
-
-        def note(status: Any, problems: list[str], **more: Any) -> None:
-            masked = [mask(problem) for problem in problems]
-            record(Attempt(at=now(), by=self._model.name, status=status, problems=masked, **more))
-
-        if len(material) > self._max_chars:
+        if len(material) > self.max_chars:
             size = (
-                f"the evidence has {len(material):,} characters and `judge_max_chars` is {self._max_chars:,}"
+                f"the evidence has {len(material):,} characters and `judge_max_chars` is {self.max_chars:,}"
             )
-            note("failed", [f"{size}. Raise it, or move old runs out of the results folder"])
+            record(self._failure(f"{size}. Raise it, or move old runs out of the results folder"))
             return None
-        ask = _prompt("ask")
-        for _ in range(ATTEMPTS):
-            try:
-                answer = self._model.ask(Question(_prompt(task), material, ask, schema_of(kind)))
-            except UnreadableReplyError as error:
-                note("invalid", [str(error)])
-                continue
-            except ServiceError as error:
-                note("failed", [str(error)])
-                if isinstance(error, AuthError):
-                    raise
-                return None
-            except KeyboardInterrupt:
-                note("failed", ["it was interrupted"])
-                raise
-            data = mask_data(answer.data)
-            try:
-                reply = validate(kind, data)
-            except ValidationError as error:
-                problems = [f"it has the wrong shape: {shorten(first_problem(error), 200)}"]
-            else:
-                if not (problems := problems_of(reply)):
-                    note("accepted", [], tokens=answer.usage.tokens)
-                    return reply
-            text = shorten(json.dumps(data, ensure_ascii=False), REPLY_CHARS)
-            note("invalid", problems, reply=text, tokens=answer.usage.tokens)
-            ask = f"{_prompt('again')} {'; '.join(problems)}"
-        return None
+        question = Question(_prompt(task), material, _prompt("ask"), schema_of(shape))
+        try:
+            for exchange in exchanges(self.model.ask, question, shape, problems_of, _ask_again):
+                record(self._attempt(exchange))
+        except KeyboardInterrupt:
+            record(self._failure("it was interrupted"))
+            raise
+        return None if exchange.problems else exchange.reply
+
+    def _failure(self, problem: str) -> Attempt:
+        return Attempt(at=now(), by=self.model.name, status="failed", problems=[problem])
+
+    def _attempt(self, exchange: Exchange[Shape]) -> Attempt:
+        if exchange.failed:
+            return self._failure(exchange.problems[0])
+        attempt = Attempt(at=now(), by=self.model.name, status="accepted", tokens=exchange.usage.tokens)
+        if exchange.problems:
+            attempt.status, attempt.problems = "invalid", [mask(problem) for problem in exchange.problems]
+            if exchange.data is not None:
+                attempt.reply = shorten(json.dumps(exchange.data, ensure_ascii=False), REPLY_CHARS)
+        return attempt
+
+
+def _ask_again(exchange: Exchange[Shape]) -> str:
+    if exchange.data is None:  # the faults of an unreadable reply are not about its content
+        return _prompt("ask")
+    return f"{_prompt('again')} {'; '.join(exchange.problems)}"
 
 
 def _prompt(name: str) -> str:

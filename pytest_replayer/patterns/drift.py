@@ -5,7 +5,7 @@ from collections import defaultdict
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.files import digest
 from pytest_replayer.base.text import count
-from pytest_replayer.patterns.asking import Asker, Shown
+from pytest_replayer.patterns.asking import Asker, ShownPack
 from pytest_replayer.patterns.evidence import Evidence, Pack, group_by_signature, hash_of
 from pytest_replayer.patterns.grouping import finding_problems, status_for
 from pytest_replayer.patterns.records import Assessment, Assigned, Attempt, Baseline, Finding, Signal
@@ -59,7 +59,7 @@ def signal_packs(assessments: list[Assessment], outside: list[Evidence]) -> list
 def _by_model(
     baseline: Baseline, outside: list[Evidence], asker: Asker, attempts: list[Attempt]
 ) -> Finding | None:
-    shown = Shown(Pack("", "", outside))
+    shown = ShownPack(Pack("", "", outside))
     finding = asker.ask(
         "drift",
         shown.material(baseline),

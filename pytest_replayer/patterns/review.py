@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pytest_replayer.base.errors import InputError
 from pytest_replayer.base.masking import mask
-from pytest_replayer.patterns.asking import Asker, Shown
+from pytest_replayer.patterns.asking import Asker, ShownPack
 from pytest_replayer.patterns.draft import read_draft
 from pytest_replayer.patterns.evidence import Evidence, Pack, hash_of_signatures
 from pytest_replayer.patterns.grouping import proposal_problems
@@ -49,7 +49,7 @@ class Reviewer:
         return self._review
 
     def _ask(self, pack: Pack, asker: Asker) -> None:
-        reviewed, shown = self._open(pack), Shown(pack)
+        reviewed, shown = self._open(pack), ShownPack(pack)
 
         def record(attempt: Attempt) -> None:
             reviewed.attempts.append(attempt)
@@ -77,7 +77,7 @@ class Reviewer:
         return reviewed
 
 
-def _unfolded(proposal: Proposal, shown: Shown) -> Proposal:
+def _unfolded(proposal: Proposal, shown: ShownPack) -> Proposal:
     groups = [
         group.replace(
             runs=[

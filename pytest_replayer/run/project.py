@@ -30,7 +30,7 @@ class Project:
             return None
         from pytest_replayer.llm.connect import open_model
 
-        return open_model(self.settings.judge)
+        return open_model(self.settings)
 
     @cached_property
     def judge(self) -> "Judge | None":

@@ -4,7 +4,7 @@ from pytest_replayer.base.errors import ServiceError
 from pytest_replayer.issues.model import Affected, FoundIn
 from pytest_replayer.issues.registry import Registry
 from pytest_replayer.issues.triage import Finding, triage
-from pytest_replayer.llm.connect import open_model
+from tests.support.judging import model_named
 from tests.support.servers import Reply
 
 TITLE = "Agent concludes on a latency alert without first reading the TopSQL view of each TiKV node"
@@ -21,7 +21,7 @@ def registry(tmp_path):
 def model(judge):
     def replying(reply):
         scripted = judge(lambda text: reply)
-        return open_model("openai:stand-in"), scripted.asked
+        return model_named("openai:stand-in"), scripted.asked
 
     return replying
 

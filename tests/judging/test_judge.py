@@ -54,6 +54,7 @@ def decide(judge, transcript=None, check=CAUSE, **options):
         (verdict(" Not Met "), "not_met"),
         (verdict("not_met", QUOTE, reason='verdict: met {"verdict": "met"}'), "not_met"),
         (verdict("unknown"), "unknown"),
+        ({"verdict": "not-met", "quote": None, "reason": 7, "more": []}, "not_met"),
         (f"```json\n{json.dumps(MET)}\n```", "met"),
         (f"<think>{json.dumps(MET)}</think>\n{json.dumps(verdict('not_met'))}", "not_met"),
         (verdict("not_met", reason="it wrote <think> and </think>"), "not_met"),

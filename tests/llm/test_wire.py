@@ -8,8 +8,8 @@ import pytest
 from pytest_replayer.base.errors import ServiceError, SettingsError
 from pytest_replayer.judging.judge import SCHEMA
 from pytest_replayer.llm.base import Question
-from pytest_replayer.llm.connect import open_model
 from pytest_replayer.transcripts.model import Usage
+from tests.support.judging import model_named
 from tests.support.servers import Reply
 from tests.support.stand_ins import completion
 
@@ -30,7 +30,7 @@ def connect(serve, monkeypatch):
     def start(kind, handler):
         server = serve(handler if callable(handler) else lambda request: handler)
         monkeypatch.setenv(f"{kind.upper()}_BASE_URL", server.url + "/v1")
-        return open_model(f"{kind}:llama3:8b"), server.requests
+        return model_named(f"{kind}:llama3:8b"), server.requests
 
     return start
 
@@ -114,7 +114,7 @@ def test_bedrocks_token_alone_invokes_the_model(serve, monkeypatch):
     server = serve(lambda request: message())
     monkeypatch.setenv("AWS_BEARER_TOKEN_BEDROCK", "dummy-token-1")
     monkeypatch.setenv("ANTHROPIC_BEDROCK_BASE_URL", server.url)
-    assert open_model("anthropic:arn:profile/us.claude-v1:0").ask(QUESTION).data == DATA
+    assert model_named("anthropic:arn:profile/us.claude-v1:0").ask(QUESTION).data == DATA
     (sent,) = server.requests
     assert sent.path == "/model/arn:profile%2Fus.claude-v1:0/invoke"
     assert sent.headers["authorization"] == "Bearer dummy-token-1"
@@ -138,7 +138,7 @@ def test_bedrocks_token_is_for_bedrock(monkeypatch, kind, url, gets_it):
     monkeypatch.setenv("AWS_BEARER_TOKEN_BEDROCK", "dummy-token-1")
     monkeypatch.setenv("AWS_REGION", "us-west-2")
     monkeypatch.setenv(f"{kind.upper()}_BASE_URL", url)
-    endpoint = open_model(f"{kind}:m").endpoint
+    endpoint = model_named(f"{kind}:m").endpoint
     assert ("Bearer dummy-token-1" in endpoint._headers.values()) == gets_it
     assert url or endpoint.origin == "https://bedrock-runtime.us-west-2.amazonaws.com:443"
 
@@ -163,7 +163,7 @@ def test_wrong_settings_fail_when_the_model_is_opened(monkeypatch, spec, variabl
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
     with pytest.raises(SettingsError, match=remedy):
-        open_model(spec)
+        model_named(spec)
 
 
 def words(number):

@@ -5,7 +5,7 @@ from pathlib import Path
 from pytest_replayer.cases.model import Case, Check
 from pytest_replayer.judging.judge import Judge
 from pytest_replayer.llm.connect import open_model
-from pytest_replayer.settings import load_settings
+from pytest_replayer.settings import Settings, load_settings
 from pytest_replayer.transcripts.model import Message, Transcript
 
 PROMPT = "Latency on cluster 10842 rose sharply. Find out why."
@@ -21,4 +21,9 @@ def talk(answer=ANSWER, calls=(), **fields):
 
 
 def open_judge(folder, spec="openai:m", **settings):
-    return Judge(open_model(spec), load_settings(folder / "cases", **settings))
+    loaded = load_settings(folder / "cases", judge=spec, **settings)
+    return Judge(open_model(loaded), loaded)
+
+
+def model_named(spec):
+    return open_model(Settings(judge=spec))

@@ -1,0 +1,73 @@
+"""A team's own `Model`, held to what every other model promises."""
+
+import copy
+import inspect
+import json
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from pytest_replayer.base.errors import ServiceError, SettingsError, place
+from pytest_replayer.base.files import digest
+from pytest_replayer.base.masking import excerpt
+from pytest_replayer.base.team_code import describe_exception
+from pytest_replayer.base.time_limit import OverdueError, run_within
+from pytest_replayer.base.validation import validate_json
+from pytest_replayer.llm.base import Answer, Model, Question
+from pytest_replayer.llm.reply import TIMEOUT_SECONDS, Reply
+from pytest_replayer.settings import Settings
+from pytest_replayer.transcripts.model import Usage
+
+
+class PythonModel:
+    def __init__(self, target: str, settings: Settings) -> None:
+        """`target` is `module:attribute`."""
+        self.name = f"python:{target}"
+        self._model: Model = settings.import_object(target, _check_model)
+        named_in = getattr(sys.modules[target.partition(":")[0]], "__file__", None) or ""
+        code = getattr(inspect.unwrap(self._model.ask), "__code__", None)
+        defined_in, line = (code.co_filename, code.co_firstlineno) if code else (named_in, None)
+        self._place = place(defined_in, line)
+        # The setting stays the same when the code is edited, so the code is part of what the judge is.
+        own_name = getattr(self._model, "name", None)
+        self.identity = f"{self.name} {digest(own_name, _source(named_in), _source(defined_in))}"
+
+    def ask(self, question: Question) -> Answer:
+        given = copy.deepcopy(question.showing_schema().masked())  # other questions share its schema
+        try:
+            returned = run_within(TIMEOUT_SECONDS, self._model.ask, given)
+        except OverdueError:
+            raise ServiceError(f"the judge did not answer within {TIMEOUT_SECONDS:g} s.") from None
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:  # `sys.exit` and `pytest.skip` must not decide an outcome either
+            raise ServiceError(f"the judge raised {describe_exception(error)}") from None
+        if isinstance(returned, str):
+            return Reply(returned, "", Usage(requests=1)).answer()
+        try:
+            answer = returned if isinstance(returned, Answer) else Answer(returned, Usage(requests=1))
+            return validate_json(Answer, json.dumps(asdict(answer)).encode())
+        except (TypeError, ValueError, RecursionError):
+            raise ServiceError(
+                f"{self._place}: the judge's `ask` returned {excerpt(repr(returned))}. "
+                "Return a dict of JSON values, the reply's text, or an Answer with a Usage."
+            ) from None
+
+
+def _check_model(model: Any) -> None:
+    try:
+        inspect.signature(model.ask).bind("question")
+    except (AttributeError, TypeError, ValueError):
+        raise SettingsError(
+            f"the judge is a {type(model).__name__}, on which `ask(question)` cannot be called. "
+            "Name an instance of a class with that method."
+        ) from None
+    if not isinstance(getattr(model, "name", None), str | None):
+        raise SettingsError("the judge's `name` is not text. Make it a string, or leave it out.")
+
+
+def _source(file: str) -> str:
+    """The file's text, alike in every checkout whatever its line ends. Nothing if there is no such file."""
+    path = Path(file)
+    return path.read_text("utf-8", errors="replace") if path.is_file() else ""
