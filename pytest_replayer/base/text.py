@@ -55,7 +55,7 @@ def fold(text: str) -> str:
 
 def find_words(words: str, text: str) -> str | None:
     """The passage of `text` that has `words` as whole words, if there is one."""
-    # Most often they stand there just as written, which spares folding a long answer.
+    # As written first: folding would join `**OOM**Killed` into one word.
     if span := _span(words, text):
         return plain(passage(text, *span))
     shown, folded = _flat(text)

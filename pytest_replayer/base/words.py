@@ -4,15 +4,17 @@ import re
 
 from pytest_replayer.base.packaged import packaged_text
 
-_ENDING = "(?:ations?|ions?|ing|ies|ied|e[ds]|[esy])$"
+_ENDINGS = "ations?|ing|e[ds]|[es]"
+_BOLD = re.compile(rf"(?<=\w{{3}})(?:{_ENDINGS}|ions?|ie[ds]|y)$")
+_CAUTIOUS = re.compile(rf"(?<=\w{{4}})(?:{_ENDINGS}|ly)$")
 
 
-def stem(word: str, shortest: int = 3) -> str:
+def stem(word: str, *, cautious: bool = False) -> str:
     """The lower-case start that a word shares with its other forms: "scal" for "Scaled" and "scaling".
 
-    An ending stays where fewer than `shortest` letters would be left.
+    Withholding may take too many words for one. A check may not, or "except" would pass for "exception".
     """
-    return re.sub(rf"(?<=\w{{{shortest}}}){_ENDING}", "", word.lower())
+    return (_CAUTIOUS if cautious else _BOLD).sub("", word.lower())
 
 
 def singular(word: str) -> str:

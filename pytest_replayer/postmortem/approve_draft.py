@@ -20,7 +20,7 @@ _OUR_LINES = re.compile(r"(?im)^[*_\"']*(?:draft|approved_by|approved_on)[*_\"']
 
 
 def approve(project: Project, case_id: str, name: str) -> tuple[Case, bool]:
-    """The case, and whether it was a draft until now."""
+    """End a draft in that person's name. Returns the case, and whether it was a draft until now."""
     check_id(case_id)
     if not (name := one_line(printable(name))):
         raise ReplayerError("an approval needs a person's name. Give it with `--by NAME`.")

@@ -41,7 +41,7 @@ def _words(token: str) -> Iterable[str]:
 
 
 def is_identifier(word: str) -> bool:
-    """A name such as `ScaleResourcePool` or `tikv-2`, which an answer cannot put in other words."""
+    """Whether it is a name such as `ScaleResourcePool` or `tikv-2`, which cannot be put in other words."""
     return bool(_IDENTIFIER.search(word))
 
 
@@ -83,7 +83,7 @@ def any_of(words: list[str]) -> str:
     """A check's value that finds any of the words, whatever its ending."""
     if len(words) == 1 and (is_identifier(words[0]) or is_cjk(words[0][0])):
         return words[0]
-    stems = dict.fromkeys(re.escape(stem(word, shortest=4)) for word in words)
+    stems = dict.fromkeys(re.escape(stem(word, cautious=True)) for word in words)
     # A short stem is found inside other words: "lock" in "block".
     patterns = (f"(?<![a-z]){start}" if len(start) < 6 and start.isascii() else start for start in stems)
     return f"/{'|'.join(patterns)}/"

@@ -40,13 +40,13 @@ def _template(source: str) -> Template:
 
 
 def _escaped(value: object) -> object:
-    if isinstance(value, str) and not isinstance(value, _SafeMarkdown):
-        return markdown.inline(value) if value.strip() else value
-    return "" if value is None else markdown.inline(str(value)) if isinstance(value, list | dict) else value
+    if isinstance(value, str | list | dict) and not isinstance(value, _SafeMarkdown) and str(value).strip():
+        return markdown.inline(str(value))
+    return "" if value is None else value
 
 
 def _variables(postmortem: Postmortem) -> dict[str, Any]:
-    analysis, cause = postmortem.analysis, postmortem.analysis.cause
+    analysis, cause, links = postmortem.analysis, postmortem.analysis.cause, postmortem.links
     return vars(analysis.facts) | {
         "case": postmortem.case,
         "date": postmortem.date,
@@ -58,9 +58,7 @@ def _variables(postmortem: Postmortem) -> dict[str, Any]:
         "root_cause_from": cause.where if cause else "",
         "scores": analysis.scores,
         "mean": mean(analysis.scores),
-        "findings": [
-            vars(f) | {"issue": postmortem.links.get(key, "")} for key, f in analysis.findings.items()
-        ],
+        "findings": [vars(f) | {"issue": links.get(key, "")} for key, f in analysis.findings.items()],
         "check": _SafeMarkdown(postmortem.check),
         "notes": [_SafeMarkdown(note) for note in notes_on_draft(postmortem)],
     }
