@@ -1,8 +1,8 @@
 """Creating a postmortem with its draft case and issues, or revising them."""
 
-import datetime
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
+from datetime import date
 from functools import partial
 from pathlib import Path
 
@@ -64,13 +64,13 @@ def run_postmortem(
     if root_cause.strip():
         inputs.given = stated(mask(root_cause), "the person who ran the postmortem")
 
-    def analysed(chosen: str, earlier: Postmortem | None) -> Postmortem | None:
+    def analysed(earlier: Postmortem | None) -> Postmortem | None:
         wanted = earlier.inputs.combined_with(inputs) if earlier else inputs
         if earlier and wanted == earlier.inputs and (earlier.analysis.model or not project.model):
             return None
         started = source.trial.started[:10] if source.trial else ""
-        day = datetime.date.fromisoformat(started) if started else today()
-        return _analyse(project, chosen, transcript, wanted, earlier, day)
+        day = date.fromisoformat(started) if started else today()
+        return _analyse(project, transcript, wanted, earlier, day)
 
     find = partial(find_postmortem, project.settings.cases_dir, case_id, transcript, inputs.workspace)
     return _carry_out(project, find, analysed, reserved_issue_ids)
@@ -88,11 +88,11 @@ def revise_postmortem(
     check_id(case_id)
     folder, correction = project.settings.cases_dir / case_id, mask(correction).strip()
     if load_postmortem(folder) is None:
-        project.suite.case(case_id)
+        project.suite.case(case_id)  # raises if there is no such case
         warning = f"{case_id} was written by a person and not by a postmortem, so it is left as it is."
         return PostmortemResult(case_id=case_id, warnings=[warning])
 
-    def analysed(_: str, earlier: Postmortem | None) -> Postmortem | None:
+    def analysed(earlier: Postmortem | None) -> Postmortem | None:
         assert earlier
         if correction in ("", *earlier.inputs.corrections[-1:]):
             return None
@@ -102,7 +102,7 @@ def revise_postmortem(
         if whole and inputs.is_continued_by(whole):
             transcript = whole
             inputs.conversation, inputs.messages = fingerprint(whole.messages), len(whole.messages)
-        return _analyse(project, case_id, transcript, inputs, earlier, earlier.date)
+        return _analyse(project, transcript, inputs, earlier, earlier.date)
 
     return _carry_out(project, lambda: (case_id, load_postmortem(folder)), analysed, reserved_issue_ids)
 
@@ -116,17 +116,17 @@ def check_case_id(case_id: str) -> None:
 def _carry_out(
     project: Project,
     find: Callable[[], tuple[str, Postmortem | None]],
-    analysed: Callable[[str, Postmortem | None], Postmortem | None],
+    analysed: Callable[[Postmortem | None], Postmortem | None],
     reserved: Collection[str],
 ) -> PostmortemResult:
     """`find` gives the id and what is stored under it; `analysed`, a postmortem to replace that, if any."""
     project.issues.entries()  # a damaged registry stops us before anything is spent or written
-    case_id, seen = find()
-    new = analysed(case_id, seen)  # slow with a model, so outside the lock
+    _, seen = find()
+    new = analysed(seen)  # slow with a model, so outside the lock
     with locked(project.settings.cases_dir):
         case_id, earlier = find()
         if earlier != seen:
-            new = analysed(case_id, earlier)
+            new = analysed(earlier)
         warnings = []
         if earlier and new and _is_approved(project, case_id):
             new = None
@@ -170,15 +170,10 @@ def _is_approved(project: Project, case_id: str) -> bool:
 
 
 def _analyse(
-    project: Project,
-    case_id: str,
-    transcript: Transcript,
-    inputs: PostmortemInputs,
-    earlier: Postmortem | None,
-    day: datetime.date,
+    project: Project, transcript: Transcript, inputs: PostmortemInputs, earlier: Postmortem | None, day: date
 ) -> Postmortem:
-    """A postmortem that is not yet saved. `day` is that of the conversation."""
-    if earlier and _is_approved(project, case_id):
+    """A postmortem that gets its case's id when it is saved. `day` is that of the conversation."""
+    if earlier and _is_approved(project, earlier.case):
         return earlier  # the caller refuses the revision, so no model need be asked
     first = transcript.rounds()[0]
     answers = f"{first.answer}\n{transcript.answer}"
@@ -191,9 +186,7 @@ def _analyse(
     if corrections and same_cause and not find_cause(corrections[-1:], None):
         note = 'The correction gives no new root cause. To give one, write "The root cause is …".'
         analysis.notes.append(note)
-    new = Postmortem(
-        case=case_id, date=today(), inputs=inputs, analysis=analysis, transcript=abridged(transcript)
-    )
+    new = Postmortem(case="", date=today(), inputs=inputs, analysis=analysis, transcript=abridged(transcript))
     if earlier:
         new.date, new.expires = earlier.date, earlier.expires
         new.links, new.written = earlier.links, earlier.written

@@ -70,7 +70,7 @@ def expiry(prompt: str, day: datetime.date, retention_days: int | None) -> datet
 
 def check_draft(postmortem: Postmortem, first: Transcript, judge: Judge | None) -> tuple[str, bool]:
     """A sentence on how the first answer fares against the draft, and whether the draft is useless."""
-    case = parse_case(draft_text(postmortem), Path(postmortem.case, FILE))
+    case = parse_case(draft_text(postmortem), Path(FILE))
     if not case.checkboxes:
         return "The draft has no checkbox yet, so it catches nothing.", False
     trial = grade_conversation(case, first, judge)
@@ -85,12 +85,11 @@ def check_draft(postmortem: Postmortem, first: Transcript, judge: Judge | None) 
 def notes_on_draft(postmortem: Postmortem) -> list[str]:
     """What the reviewer of the draft should know. None of it quotes the conversation."""
     notes, prompt = list(postmortem.analysis.notes), postmortem.analysis.facts.prompt
+    expires = postmortem.expires
     if relative_time(prompt):
         notes.append("The prompt has a relative time, which moves with each replay. Give the date and time.")
     if MASK in prompt:
         notes.append("A secret was masked in the prompt. See that the prompt still makes sense.")
-    if postmortem.expires and postmortem.expires < postmortem.date:
-        notes.append(
-            f"By `retention_days` the telemetry expired on {postmortem.expires}, so runs skip the case."
-        )
+    if expires and expires < postmortem.date:
+        notes.append(f"By `retention_days` the telemetry expired on {expires}, so runs skip the case.")
     return notes

@@ -79,17 +79,16 @@ class PostmortemSaver:
 
     def _write_files(self, names: list[str]) -> None:
         for name in names:
-            text, path = self._texts()[name], self._existing(name) or self._folder / name
-            present = read_text(path, MAX_YAML_BYTES) if path.exists() else None
+            text, existing = self._texts()[name], self._existing(name)
+            present = read_text(existing, MAX_YAML_BYTES) if existing else None
             if present == text:
                 continue
-            if present is not None and not self._is_ours(name, present):
-                self.warnings.append(
-                    f"{self._postmortem.case}/{name} was edited by a person, and is left as it is."
-                )
+            if existing and not self._is_ours(name, present):
+                self._leave(f"{self._postmortem.case}/{name} was edited by a person")
                 continue
             self._remember(name, text)
             self._save()
+            path = existing or self._folder / name
             write_atomic(path, text)
             self.written.append(path)
 
@@ -108,7 +107,7 @@ class PostmortemSaver:
             if not cause or (key and entry[key] == cause):
                 return
             if key and entry[key] and not self._is_ours("entry", str(entry[key])):
-                self.warnings.append(f"The root cause in {path.name} is a person's, and is left as it is.")
+                self._leave(f"The root cause in {path.name} is a person's")
                 return
             self._remember("entry", cause)
             self._save()
@@ -137,11 +136,8 @@ class PostmortemSaver:
         return done
 
     def _file_finding(self, key: str, source: FoundIn, reserved: Collection[str]) -> Triaged:
-        postmortem, registry, finding = (
-            self._postmortem,
-            self._registry,
-            self._postmortem.analysis.findings[key],
-        )
+        postmortem, registry = self._postmortem, self._registry
+        finding = postmortem.analysis.findings[key]
         if postmortem.links.get(key) in registry.entries():
             linked = self._revise_issue(registry.get(postmortem.links[key]), finding)
             # A finding that now says something else does not belong to an issue that stayed as it was.
@@ -157,7 +153,7 @@ class PostmortemSaver:
         return triaged
 
     def _tied_issues(self) -> list[Issue]:
-        """The registered issues that checkboxes copied from a stored trial's case name."""
+        """The registered issues that the checkboxes of a stored trial's case already named."""
         ids = (issue_id for box in self._postmortem.analysis.boxes for issue_id in box.issues)
         return [self._registry.get(issue_id) for issue_id in ids if issue_id in self._registry.entries()]
 
@@ -170,9 +166,7 @@ class PostmortemSaver:
                 return Triaged(issue, "unchanged")
             ours = all(self._is_ours(issue.id, part) for part in present)
             if not ours or issue.status != "open" or len(issue.found_in) > 1:
-                self.warnings.append(
-                    f"{issue.id} has been edited, taken up or found again, and is left as it is."
-                )
+                self._leave(f"{issue.id} has been edited, taken up or found again")
                 return Triaged(issue, "unchanged")
             self._remember(issue.id, *wanted)
             self._save()
@@ -202,6 +196,9 @@ class PostmortemSaver:
 
     def _is_ours(self, name: str, content: object) -> bool:
         return digest(content) in self._postmortem.written.get(name, ())
+
+    def _leave(self, why: str) -> None:
+        self.warnings.append(f"{why}, and is left as it is.")
 
     def _save(self) -> None:
         write_record(self._folder / STORED_FILE, self._postmortem)
