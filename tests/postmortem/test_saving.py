@@ -46,7 +46,7 @@ def test_a_workspace_that_went_on_revises_its_own_postmortem(replayer, suite, ag
     agent(lambda said: RIGHT if said[1:] else WRONG)
     assert replayer("postmortem", "--prompt", PROMPT, "--case", "T-1", "--json").json["workspace"] == "ws-1"
     project = suite()
-    project.connection.agent.attach("ws-1").send(CORRECTED[2])
+    project.agent.adapter.attach("ws-1").send(CORRECTED[2])
     assert "misses 2 of 2" in replayer("postmortem", "ws-1", "--case", "T-1").out
     assert suite().suite.ids() == ["T-1"]
 

@@ -74,7 +74,7 @@ def test_every_documented_variable_holds_what_it_always_did(replayer, suite, age
     first = [call("slow_queries", result="[]"), call("traces", result="denied"), *WRONG]
     agent(lambda said: RIGHT if said[1:] else first)
     judge(replies(finding("Agent blames traffic unchecked"), cause="a failed disk"))
-    conversation = suite().connection.agent.start("Incident")
+    conversation = suite().agent.adapter.start("Incident")
     conversation.send("Why were <writes> slow\nin the last hour?")
     conversation.send(CORRECTION)
     assert replayer("postmortem", conversation.id, "--case", "T-1", "--report", report).status == 0
