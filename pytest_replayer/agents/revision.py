@@ -4,13 +4,12 @@ import codecs
 import glob
 import hashlib
 import re
-import subprocess
 from pathlib import Path, PurePath
 
 from pytest_replayer.base import masking
 from pytest_replayer.base.errors import InputError, SettingsError
 from pytest_replayer.base.files import digest
-from pytest_replayer.base.shell import output_of
+from pytest_replayer.base.programs import ProgramStartError, run_program, shell_output
 from pytest_replayer.base.text import printable, shorten
 from pytest_replayer.settings import Profile, Settings
 
@@ -24,12 +23,13 @@ def checkout_revision(root: Path) -> str:
     status = _git_status(root, "--porcelain=v2", "--branch", "--untracked-files=no") or ""
     if not (commit := re.search(r"^# branch\.oid ([0-9a-f]+)$", status, re.MULTILINE)):
         return ""
-    return commit[1] + CHANGED * any(not line.startswith("#") for line in status.splitlines())
+    has_changes = any(not line.startswith("#") for line in status.splitlines())
+    return commit[1] + CHANGED if has_changes else commit[1]
 
 
 def skill_hash(settings: Settings) -> str:
     """A hash of the names and contents of the `skill_paths` files; "" when the setting is empty."""
-    files = {name for pattern in settings.skill_paths for name in _files(pattern, settings.root)}
+    files = {name for pattern in settings.skill_paths for name in _files_matching(pattern, settings.root)}
     return digest({name: _content_hash(settings.root / name) for name in files}) if files else ""
 
 
@@ -42,7 +42,7 @@ def verify_revision(profile: Profile, settings: Settings) -> bool:
         raise SettingsError(
             f"`revision_command` needs a commit to compare with, and git finds none in {settings.root}."
         )
-    printed = output_of("revision_command", profile.revision_command, settings.root)
+    printed = shell_output("revision_command", profile.revision_command, settings.root)
     deployed = printed.strip('"').lower()
     if not re.fullmatch(r"[0-9a-f]{7,64}", deployed):
         shown = shorten(printable(masking.mask(printed)), 100)
@@ -55,7 +55,7 @@ def verify_revision(profile: Profile, settings: Settings) -> bool:
             f"the agent runs commit {deployed[:12]}, but this checkout is at {commit[:12]}. "
             "Deploy this commit, or check out that one."
         )
-    if changed := _uncommitted(settings):
+    if changed := _uncommitted_files(settings):
         raise SettingsError(
             f"the agent runs commit {commit[:12]}, without your uncommitted changes to "
             f"{shorten(', '.join(changed), 200)}. Commit and deploy them."
@@ -63,7 +63,7 @@ def verify_revision(profile: Profile, settings: Settings) -> bool:
     return True
 
 
-def _files(pattern: str, root: Path) -> list[str]:
+def _files_matching(pattern: str, root: Path) -> list[str]:
     # Path.glob takes no absolute pattern, and would read a name such as `[id]` as one.
     matches = (
         [pattern] if (root / pattern).exists() else glob.glob(pattern, root_dir=root, recursive=True)  # noqa: PTH207
@@ -88,7 +88,7 @@ def _content_hash(path: Path) -> str:
     return hashlib.sha256(content.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")).hexdigest()
 
 
-def _uncommitted(settings: Settings) -> list[str]:
+def _uncommitted_files(settings: Settings) -> list[str]:
     """The skill's files that were edited, added or deleted since the commit."""
     if not settings.skill_paths:
         return []
@@ -101,17 +101,10 @@ def _uncommitted(settings: Settings) -> list[str]:
 
 
 def _git_status(root: Path, *arguments: str) -> str | None:
-    """None where there is no git, or no repository."""
+    """What `git status` prints; None where there is no git, or no repository."""
     command = ["git", "--no-optional-locks", "status", "--no-ahead-behind", *arguments]
     try:
-        done = subprocess.run(
-            command,
-            cwd=root,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-        )
-    except OSError:
+        status, out, _ = run_program("git", command, cwd=root, isolated=False)
+    except ProgramStartError:
         return None
-    return None if done.returncode else done.stdout
+    return out if status == 0 else None

@@ -1,66 +1,106 @@
-"""Running a program so that neither it nor anything that it starts outlives its use."""
+"""Running another program, within limits of time and output, so that it does not outlive its use."""
 
 import atexit
+import math
 import os
 import signal
 import subprocess
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO
+from typing import Any
 
-from pytest_replayer.base.errors import ServiceError
+from pytest_replayer.base.errors import ServiceError, SettingsError
 from pytest_replayer.base.files import MB
+from pytest_replayer.base.masking import excerpt
 
 MAX_OUTPUT_BYTES = 100 * MB
+SHELL_SECONDS = 60
 
-_running: set["subprocess.Popen[bytes]"] = set()
+_running: dict["subprocess.Popen[bytes]", bool] = {}  # whether each is isolated
 
 
-def run_program(
-    service: str, command: Sequence[str], text: str, *, cwd: Path, env: Mapping[str, str], timeout: float
-) -> tuple[int, str, str]:
-    """Exit status, stdout and stderr, given `text` on stdin. `service` names it in messages."""
+class ProgramStartError(ServiceError):
+    pass
+
+
+class ProgramTimeoutError(ServiceError):
+    pass
+
+
+def run_process(
+    service: str,
+    command: Sequence[str],
+    *,
+    watch: Callable[[], None],
+    timeout: float = math.inf,
+    isolated: bool = True,
+    **popen_options: Any,
+) -> int:
+    """A program's exit status. `service` names it in messages, and `watch` may end it by raising.
+
+    An `isolated` program has no terminal, and all that it starts ends with it. Any other may prompt for a
+    password and leave a helper running, and it ends when our process group is killed.
+    """
+    try:
+        process = subprocess.Popen(command, start_new_session=isolated, **popen_options)
+    except OSError as error:
+        raise ProgramStartError(f"cannot start {service}: {error.strerror}.") from None
+    _running[process] = isolated
+    deadline = time.monotonic() + timeout
+    with process:
+        try:
+            while process.returncode is None:
+                if time.monotonic() > deadline:
+                    raise ProgramTimeoutError(f"{service} did not answer within {timeout:g} s.")
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(0.05)
+                watch()
+        finally:
+            _end(process)
+    return process.returncode
+
+
+def run_program(service: str, command: Sequence[str], text: str = "", **options: Any) -> tuple[int, str, str]:
+    """A program's exit status, stdout and stderr, given `text` on stdin. `options` are `run_process`'s."""
     # Files, since a pipe stays open for as long as any process that the program left behind holds it.
     with TemporaryFile() as given, TemporaryFile() as out, TemporaryFile() as err:
-        try:
-            given.write(text.encode(errors="replace"))
-            given.seek(0)
-            process = subprocess.Popen(
-                command, stdin=given, stdout=out, stderr=err, cwd=cwd, env=env, start_new_session=True
-            )
-        except OSError as error:
-            raise ServiceError(f"cannot start {service}: {error.strerror}.") from None
-        _running.add(process)
-        with process:
-            try:
-                _wait(service, process, (out, err), timeout)
-            finally:
-                _end(process)
+
+        def limit_output() -> None:
+            if sum(os.fstat(file.fileno()).st_size for file in (out, err)) > MAX_OUTPUT_BYTES:
+                raise ServiceError(f"{service} printed over {MAX_OUTPUT_BYTES / MB:g} MB, the limit.")
+
+        given.write(text.encode(errors="replace"))
+        given.seek(0)
+        options |= {"stdin": given, "stdout": out, "stderr": err}
+        status = run_process(service, command, watch=limit_output, **options)
         out.seek(0)
         err.seek(0)
-        return process.returncode, out.read().decode(errors="replace"), err.read().decode(errors="replace")
+        return status, out.read().decode(errors="replace"), err.read().decode(errors="replace")
 
 
-def _wait(
-    service: str, process: "subprocess.Popen[bytes]", outputs: Sequence[IO[bytes]], timeout: float
-) -> None:
-    deadline = time.monotonic() + timeout
-    while process.returncode is None:
-        if time.monotonic() > deadline:
-            raise ServiceError(f"{service} did not answer within {timeout:g} s.")
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(0.1)
-        if sum(os.fstat(file.fileno()).st_size for file in outputs) > MAX_OUTPUT_BYTES:
-            raise ServiceError(f"{service} printed over {MAX_OUTPUT_BYTES / MB:g} MB, the limit.")
+def shell_output(setting: str, command: str, root: Path | None) -> str:
+    """What a one-liner from the settings prints. No error repeats either, since they may hold a secret."""
+    try:
+        status, out, err = run_program(
+            f"`{setting}`", command, shell=True, cwd=root, timeout=SHELL_SECONDS, isolated=False
+        )
+    except ProgramTimeoutError as error:
+        raise SettingsError(f"{error} Does it wait for a login?") from None
+    except ServiceError as error:
+        raise SettingsError(str(error)) from None
+    if status:
+        raise SettingsError(
+            f"`{setting}` failed with exit status {status}: {excerpt(err) or 'it gave no reason'}"
+        )
+    return out.removeprefix("\ufeff").strip()
 
 
 def _end(process: "subprocess.Popen[bytes]") -> None:
-    _running.discard(process)
     with suppress(ProcessLookupError, PermissionError):
-        if hasattr(os, "killpg"):
+        if _running.pop(process, False) and hasattr(os, "killpg"):
             os.killpg(process.pid, signal.SIGKILL)
         else:
             process.kill()

@@ -8,8 +8,10 @@ from pathlib import Path
 from pytest_replayer.base import masking
 from pytest_replayer.base.errors import SettingsError, place
 from pytest_replayer.base.files import MB, read_text
+from pytest_replayer.base.programs import shell_output
 
 _ONE_COMMAND_AT_A_TIME = threading.Lock()
+_shell_output_once = cache(shell_output)
 
 
 def read_token(*, env: str = "", file: str = "", command: str = "", root: Path | None = None) -> str:
@@ -24,7 +26,10 @@ def read_token(*, env: str = "", file: str = "", command: str = "", root: Path |
         token, source = read_text(path, MB).strip(), f"the token file {place(path)}"
     elif command:
         with _ONE_COMMAND_AT_A_TIME:
-            token, source = _printed_by(command, root), "the output of `token_command`"
+            token, source = (
+                _shell_output_once("token_command", command, root),
+                "the output of `token_command`",
+            )
     elif env:
         raise SettingsError(f"the variable {env} is not set. Export the token in it.")
     else:
@@ -35,10 +40,3 @@ def read_token(*, env: str = "", file: str = "", command: str = "", root: Path |
         raise SettingsError(f"{source} has several lines. It must hold the token alone.")
     masking.remember(token.rpartition(" ")[2])  # without a scheme, such as `Basic`
     return token
-
-
-@cache
-def _printed_by(command: str, root: Path | None) -> str:
-    from pytest_replayer.base.shell import output_of
-
-    return output_of("token_command", command, root)

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from pytest_replayer.base.errors import SettingsError
-from pytest_replayer.base.shell import output_of
+from pytest_replayer.base.programs import shell_output
 from pytest_replayer.base.tokens import read_token
 from pytest_replayer.github.client import Client
 from pytest_replayer.github.git import hosted_name, origin_of
@@ -20,26 +20,35 @@ NO_TOKEN = (
 
 
 def open_repository(settings: Settings, *, dry_run: bool = False) -> Repository | None:
-    """None without a token. Nothing is sent yet."""
-    if not (token := _token(settings)):
+    """The configured repository, or None without a token. Nothing is sent yet."""
+    if not (token := _find_token(settings)):
         return None
     api = Client(os.environ.get("GITHUB_API_URL") or DEFAULT_API_URL, token)
-    return Repository(api, _name(settings), settings.github, dry_run=dry_run)
+    return Repository(api, _repository_name(settings), settings.github, dry_run=dry_run)
 
 
-def _token(settings: Settings) -> str:
-    """The file if it is there, so that one settings file serves a laptop and CI; a variable; the command."""
+def require_repository(settings: Settings, *, dry_run: bool) -> Repository:
+    """The configured repository, for work that cannot be skipped for want of a token."""
+    if (repository := open_repository(settings, dry_run=dry_run)) is None:
+        raise SettingsError(NO_TOKEN)
+    return repository
+
+
+def _find_token(settings: Settings) -> str:
+    """The token from the file, a variable or the command. The file may be missing, as it is in CI."""
     github, root = settings.github, settings.root
     if github.token_file and (root / Path(github.token_file).expanduser()).exists():
         return read_token(file=github.token_file, root=root)
     for variable in ("GITHUB_TOKEN", "GH_TOKEN"):
         if os.environ.get(variable, "").strip():
             return read_token(env=variable)
+    if not github.token_command:
+        return ""
     # Run anew each time: an app's token lasts an hour, and the Evolver lasts longer.
-    return github.token_command and output_of("token_command", github.token_command, root)
+    return shell_output("token_command", github.token_command, root)
 
 
-def _name(settings: Settings) -> str:
+def _repository_name(settings: Settings) -> str:
     name = settings.github.repository.strip() or os.environ.get("GITHUB_REPOSITORY", "")
     name = hosted_name(name or origin_of(settings.root)) or name
     if not re.fullmatch(r"[\w-]+/(?!\.\.?$)[\w.-]+", name, re.ASCII):

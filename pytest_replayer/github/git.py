@@ -2,13 +2,13 @@
 
 import os
 import re
-import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from pytest_replayer.base.connections import origin
 from pytest_replayer.base.errors import ReplayerError, ServiceError
 from pytest_replayer.base.masking import mask
+from pytest_replayer.base.programs import ProgramStartError, run_program
 from pytest_replayer.base.text import shorten
 
 PREFIX = "evolver/"
@@ -30,9 +30,11 @@ def hosted_name(url: str) -> str:
 
 def origin_of(folder: Path) -> str:
     """The address of the remote `origin` of the checkout around a folder, if it has one."""
-    top = checkout_of(folder)
-    url = _git(top, "remote", "get-url", "origin", check=False) if top else ""
-    return str(top / url) if top and url and ":" not in url else url
+    if (top := checkout_of(folder)) is None:
+        return ""
+    url = _git(top, "remote", "get-url", "origin", check=False)
+    is_path = url and ":" not in url
+    return str(top / url) if is_path else url
 
 
 def checkout_of(folder: Path) -> Path | None:
@@ -44,15 +46,13 @@ def choose_remote(checkout_remote: str, name: str, clone_url: str) -> str:
 
     `origin` may be a fork, and a fork's visibility is not the one that was checked.
     """
-    over_ssh = hosted_name(checkout_remote).casefold() == name.casefold() and _same_ssh_host(
-        checkout_remote, clone_url
-    )
-    return checkout_remote if over_ssh or checkout_remote.startswith(("/", "file://")) else clone_url
-
-
-def _same_ssh_host(remote: str, clone_url: str) -> bool:
-    host = re.match(r"(?:ssh://)?[\w.-]+@([\w.-]+)[:/]", remote)
-    return bool(host and f"://{host[1]}/" in clone_url)
+    if checkout_remote.startswith(("/", "file://")):
+        return checkout_remote
+    ssh_host = re.match(r"(?:ssh://)?[\w.-]+@([\w.-]+)[:/]", checkout_remote)
+    is_same_name = hosted_name(checkout_remote).casefold() == name.casefold()
+    if ssh_host and f"://{ssh_host[1]}/" in clone_url and is_same_name:
+        return checkout_remote
+    return clone_url
 
 
 class Clone:
@@ -61,7 +61,7 @@ class Clone:
     def __init__(self, folder: Path, url: str, default_branch: str, *, token: str, author: str) -> None:
         self.folder, self.default_branch, self.branch = folder, default_branch, ""
         self._url = url
-        self._environment = {
+        self._variables = {
             "GIT_TERMINAL_PROMPT": "0",
             "GIT_LITERAL_PATHSPECS": "1",
             "GIT_LFS_SKIP_SMUDGE": "1",
@@ -78,7 +78,7 @@ class Clone:
         }
         if url.startswith(("http://", "https://")):
             config |= {"credential.helper": "", f"credential.{origin(url)}.helper": _HELPER}
-            self._environment["REPLAYER_GIT_TOKEN"] = token
+            self._variables["REPLAYER_GIT_TOKEN"] = token
         self._options = [part for name, value in config.items() for part in ("-c", f"{name}={value}")]
         self._run("init", "--quiet")
         wanted = (f"+refs/heads/{name}:{_tip(name)}" for name in (default_branch, f"{PREFIX}*"))
@@ -127,7 +127,7 @@ class Clone:
         self._run("push", "--quiet", "--", self._url, f"HEAD:refs/heads/{self.branch}")
 
     def _run(self, *arguments: str, check: bool = True) -> str:
-        return _git(self.folder, *arguments, options=self._options, extra=self._environment, check=check)
+        return _git(self.folder, *arguments, options=self._options, variables=self._variables, check=check)
 
 
 def _tip(branch: str) -> str:
@@ -135,28 +135,18 @@ def _tip(branch: str) -> str:
 
 
 def _git(
-    folder: Path,
-    *arguments: str,
-    options: Sequence[str] = (),
-    extra: Mapping[str, str] | None = None,
-    check: bool = True,
+    folder: Path, *arguments: str, options: Sequence[str] = (), variables: Mapping[str, str] = {}, check: bool
 ) -> str:
-    environment = {name: value for name, value in os.environ.items() if name not in _OTHER_CHECKOUT}
+    """What a git command prints. One that fails raises if `check`, and otherwise gives nothing."""
+    name, command = f"`git {arguments[0]}`", ["git", *options, *arguments]
+    env = {key: value for key, value in os.environ.items() if key not in _OTHER_CHECKOUT} | dict(variables)
     try:
-        ran = subprocess.run(
-            ["git", *options, *arguments],
-            cwd=folder,
-            env=environment | dict(extra or {}),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-            timeout=GIT_SECONDS,
+        # Not isolated: ssh may ask for a passphrase, and no push may outlive a job that is killed.
+        status, out, err = run_program(
+            name, command, cwd=folder, env=env, timeout=GIT_SECONDS, isolated=False
         )
-    except FileNotFoundError:
-        raise ReplayerError("git is not on PATH. Install it.") from None
-    except subprocess.TimeoutExpired:
-        raise ServiceError(f"`git {arguments[0]}` took over {GIT_SECONDS} s.") from None
-    if ran.returncode and check:
-        raise ServiceError(f"`git {arguments[0]}` failed: {shorten(mask(ran.stderr), 600)}")
-    return "" if ran.returncode else ran.stdout.rstrip("\n")
+    except ProgramStartError as error:
+        raise ReplayerError(f"{error} Install git, and see that it is on PATH.") from None
+    if status and check:
+        raise ServiceError(f"{name} failed: {shorten(mask(err), 600)}")
+    return "" if status else out.rstrip("\n")

@@ -10,7 +10,7 @@ from pytest_replayer.settings import Settings
 
 
 @dataclass(frozen=True, kw_only=True)
-class Config:
+class ServiceConfig:
     secret: str = field(repr=False)
     hour: int
     job_seconds: int
@@ -18,7 +18,7 @@ class Config:
     dry_run: bool
 
 
-def read_config(settings: Settings, *, dry_run: bool) -> Config:
+def read_config(settings: Settings, *, dry_run: bool) -> ServiceConfig:
     # A secret made with `echo … | base64` ends in a line break, which GitHub's form cannot hold.
     if not (secret := os.environ.get("EVOLVER_WEBHOOK_SECRET", "").strip()):
         raise SettingsError(
@@ -27,7 +27,7 @@ def read_config(settings: Settings, *, dry_run: bool) -> Config:
         )
     masking.remember(secret)
     state = Path(os.environ.get("EVOLVER_STATE_DIR") or settings.cache_dir / "evolver").absolute()
-    return Config(
+    return ServiceConfig(
         secret=secret,
         hour=_number("EVOLVER_CRON_HOUR_UTC", 2, range(24)),
         job_seconds=_number("EVOLVER_JOB_SECONDS", 3600, range(1, 86_401)),

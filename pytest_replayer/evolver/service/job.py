@@ -8,40 +8,39 @@ import threading
 from pathlib import Path
 
 from pytest_replayer.base.errors import ReplayerError
-from pytest_replayer.base.files import to_json
+from pytest_replayer.base.files import to_json, write_atomic
 from pytest_replayer.base.masking import mask
 from pytest_replayer.base.validation import validate_json
 from pytest_replayer.evolver.correct import correct
 from pytest_replayer.evolver.evolve import evolve
-from pytest_replayer.evolver.service.child import Ending, Order
+from pytest_replayer.evolver.job_result import Outcome
+from pytest_replayer.evolver.service.child import REPLY_FILE, REQUEST_FILE, JobReply, JobRequest
 from pytest_replayer.evolver.service.logs import event, start_logging
-from pytest_replayer.github.connect import NO_TOKEN, open_repository
+from pytest_replayer.github.connect import require_repository
 from pytest_replayer.settings import load_settings
 
 
 def main(scratch: Path) -> None:
-    order = validate_json(Order, sys.stdin.buffer.readline())
+    request = validate_json(JobRequest, (scratch / REQUEST_FILE).read_bytes())
     threading.Thread(target=_end_with_the_server, daemon=True).start()
-    start_logging(job=order.job.key)
+    start_logging(job=request.job.key)
     try:
-        ending = _run(order, scratch)
+        outcome = _run(request, scratch)
+        ok, text = not outcome.problems, "\n".join(outcome.lines())
     except ReplayerError as error:
-        ending = Ending(False, str(error))
+        ok, text = False, str(error)
     except Exception as error:
         event("job crashed", logging.ERROR, traceback=True)
-        ending = Ending(False, f"It crashed with {type(error).__name__}. See the log.")
-    sys.stdout.buffer.write(to_json(Ending(ending.ok, mask(ending.text))))
+        ok, text = False, f"It crashed with {type(error).__name__}. See the log."
+    write_atomic(scratch / REPLY_FILE, to_json(JobReply(ok=ok, text=mask(text))))
 
 
-def _run(order: Order, scratch: Path) -> Ending:
-    settings = load_settings(agent=order.agent, judge=order.judge)
-    if (repository := open_repository(settings, dry_run=order.dry_run)) is None:
-        return Ending(False, NO_TOKEN)
-    if order.job.correction:
-        outcome = correct(settings, repository, order.job.correction, scratch)
-    else:
-        outcome = evolve(settings, repository, scratch)
-    return Ending(not outcome.problems, "\n".join(outcome.lines()))
+def _run(request: JobRequest, scratch: Path) -> Outcome:
+    settings = load_settings(agent=request.agent, judge=request.judge)
+    repository = require_repository(settings, dry_run=request.dry_run)
+    if request.job.correction:
+        return correct(settings, repository, request.job.correction, scratch)
+    return evolve(settings, repository, scratch)
 
 
 def _end_with_the_server() -> None:

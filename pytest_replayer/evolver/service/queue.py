@@ -19,7 +19,7 @@ from pytest_replayer.base.validation import FORMAT, check_format, validate
 from pytest_replayer.evolver.corrections import Correction
 from pytest_replayer.results.store import now
 
-State = Literal["received", "doubtful", "queued", "running", "done", "failed"]
+JobState = Literal["received", "doubtful", "queued", "running", "done", "failed"]
 
 _SCHEMA = f"""
 PRAGMA journal_mode = WAL;
@@ -48,7 +48,7 @@ class Job:
 
 
 class Queue:
-    """Safe to share between threads."""
+    """The stored jobs. Safe to share between threads."""
 
     def __init__(self, path: Path) -> None:
         self._lock = threading.Lock()
@@ -63,25 +63,26 @@ class Queue:
             ) from None
         self.first_start: str = self._run("SELECT first_start FROM service")[0][0]
 
-    def add(self, job: Job, state: State, delivery: str | None = None) -> bool:
+    def add(self, job: Job, state: JobState, delivery: str | None = None) -> bool:
         """False if this key or this delivery was seen before."""
         insert = "INSERT OR IGNORE INTO jobs (key, delivery, state, correction, added) VALUES (?, ?, ?, ?, ?)"
         correction = to_json(job.correction)
         return bool(self._run(f"{insert} RETURNING id", job.key, delivery, state, correction, now()))
 
-    def oldest(self, state: State) -> Job | None:
+    def oldest(self, state: JobState) -> Job | None:
         rows = self._run(
             "SELECT key, starts, correction FROM jobs WHERE state = ? ORDER BY id LIMIT 1", state
         )
-        for key, starts, correction in rows:
-            return validate(Job, {"key": key, "starts": starts, "correction": json.loads(correction)})
-        return None
+        if not rows:
+            return None
+        key, starts, correction = rows[0]
+        return validate(Job, {"key": key, "starts": starts, "correction": json.loads(correction)})
 
-    def move(self, job: Job, state: State) -> None:
+    def move(self, job: Job, state: JobState) -> None:
         """Stores the job's count of starts too."""
         self._run("UPDATE jobs SET state = ?, starts = ? WHERE key = ?", state, job.starts, job.key)
 
-    def end(self, job: Job, state: State, result: str) -> None:
+    def end(self, job: Job, state: JobState, result: str) -> None:
         """The key stays, so that a redelivery is known; the comment's text goes."""
         self._run(
             "UPDATE jobs SET state = ?, result = ?, correction = NULL WHERE key = ?", state, result, job.key
@@ -97,7 +98,7 @@ class Queue:
         """
         self._run("PRAGMA wal_checkpoint(PASSIVE)")
 
-    def count(self, *states: State) -> int:
+    def count(self, *states: JobState) -> int:
         among = ", ".join("?" * len(states))
         return int(self._run(f"SELECT count(*) FROM jobs WHERE state IN ({among})", *states)[0][0])
 

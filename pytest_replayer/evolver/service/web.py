@@ -100,7 +100,7 @@ def _receive(service: Service, kind: str, delivery: str, body: bytes) -> tuple[i
     correction = read_correction(sent.repository.full_name, sent.issue.number, sent.comment, bot)
     if sent.action != "created" or correction is None:
         return 200, {"status": "ignored", "reason": f"this is no new comment by a person to @{bot}"}
-    if refusal := service.refusal(correction):
+    if refusal := service.recent_refusal(correction):
         return 200, {"status": "ignored", "reason": refusal}
     busy = service.busy
     try:
@@ -109,5 +109,7 @@ def _receive(service: Service, kind: str, delivery: str, body: bytes) -> tuple[i
         raise _RefusedError(503, f"the job cannot be stored ({error}): deliver it again") from None
     if not is_new:
         return 200, {"status": "duplicate", "reason": "this comment was received before"}
-    reason = "it runs once GitHub confirms that its author can write" + " and the running job ends" * busy
-    return 202, {"status": "queued" if busy else "accepted", "reason": reason}
+    reason = "it runs once GitHub confirms that its author can write"
+    if busy:
+        return 202, {"status": "queued", "reason": f"{reason} and the running job ends"}
+    return 202, {"status": "accepted", "reason": reason}

@@ -6,15 +6,15 @@ import time
 from collections.abc import Callable
 from datetime import UTC, datetime
 
-from pytest_replayer.base.errors import ReplayerError, SettingsError
+from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.evolver.corrections import Correction
-from pytest_replayer.evolver.service.child import Ending, Order, run_child
-from pytest_replayer.evolver.service.config import Config
+from pytest_replayer.evolver.service.child import JobReply, JobRequest, StoppedError, run_child
+from pytest_replayer.evolver.service.config import ServiceConfig
 from pytest_replayer.evolver.service.logs import event
 from pytest_replayer.evolver.service.notify import notify
-from pytest_replayer.evolver.service.queue import Job, Queue
+from pytest_replayer.evolver.service.queue import Job, JobState, Queue
 from pytest_replayer.evolver.service.schedule import add_daily_run
-from pytest_replayer.github.connect import NO_TOKEN, open_repository
+from pytest_replayer.github.connect import require_repository
 from pytest_replayer.github.repository import Repository
 from pytest_replayer.github.texts import render
 from pytest_replayer.settings import Settings
@@ -29,12 +29,14 @@ REFUSAL_SECONDS = 60.0  # short, since somebody who is refused may be given perm
 
 
 class Service:
-    def __init__(self, settings: Settings, config: Config) -> None:
+    def __init__(self, settings: Settings, config: ServiceConfig) -> None:
         self.settings, self.config = settings, config
         self.queue = Queue(config.state / "jobs.sqlite")
         self._refusals: dict[tuple[str, str], tuple[float, str]] = {}  # by repository and author
         self._stop, self._received, self._queued = threading.Event(), threading.Event(), threading.Event()
-        self._gate = threading.Thread(target=self._repeat, args=(self._admit, self._received), daemon=True)
+        self._admitter = threading.Thread(
+            target=self._repeat, args=(self._admit, self._received), daemon=True
+        )
         self._worker = threading.Thread(target=self._repeat, args=(self._work, self._queued), daemon=True)
 
     @property
@@ -43,10 +45,10 @@ class Service:
 
     @property
     def alive(self) -> bool:
-        return self._gate.is_alive() and self._worker.is_alive()
+        return self._admitter.is_alive() and self._worker.is_alive()
 
     def start(self) -> None:
-        self._gate.start()
+        self._admitter.start()
         self._worker.start()
 
     def stop(self) -> None:
@@ -55,7 +57,7 @@ class Service:
             signal.set()
         self._worker.join(10)
 
-    def refusal(self, correction: Correction) -> str:
+    def recent_refusal(self, correction: Correction) -> str:
         """Why its author was refused a moment ago, if so. A stranger's flood costs GitHub one question."""
         until, reason = self._refusals.get((correction.repository, correction.author), (0, ""))
         return reason if time.monotonic() < until else ""
@@ -84,7 +86,7 @@ class Service:
                 unexpected = not isinstance(error, ReplayerError)
                 event("held up", logging.ERROR, traceback=unexpected, error=str(error), failures=failures)
                 if failures == TELL_AFTER_FAILURES:
-                    self._tell(f"The Evolver is held up, and keeps trying: {error}")
+                    self._notify_chat(f"The Evolver is held up, and keeps trying: {error}")
                 self._stop.wait(min(FIRST_RETRY_SECONDS * 2 ** min(failures - 1, 20), MAX_RETRY_SECONDS))
                 continue
             if not worked and not self._stop.is_set():
@@ -96,20 +98,20 @@ class Service:
         if job is None or (correction := job.correction) is None:
             return False
         self.queue.flush()
-        if refusal := self.refusal(correction) or self._ask_about(correction):
+        if refusal := self.recent_refusal(correction) or self._ask_about_author(correction):
             self.queue.remove(job)
             event("comment refused", logging.WARNING, job=job.key, author=correction.author, reason=refusal)
             return True
         # Said before the job can start, or both might create the one reply.
         if ahead := self.queue.count("queued", "running"):
-            self._reply(correction, "queued", lambda _: render("queued", ahead=ahead))
+            self._comment(correction, "queued", ahead=ahead)
         self.queue.move(job, "queued")
         event("job queued", job=job.key, ahead=ahead)
         self._queued.set()
         return True
 
-    def _ask_about(self, correction: Correction) -> str:
-        """Why it is refused, if it is."""
+    def _ask_about_author(self, correction: Correction) -> str:
+        """Why GitHub's answer refuses the comment, if it does."""
         repository = self._repository()
         if not repository.is_named(correction.repository):
             reason = f"it is from another repository than {repository.name}"
@@ -119,9 +121,8 @@ class Service:
             return ""
         now = time.monotonic()
         recent = {who: refusal for who, refusal in self._refusals.items() if refusal[0] > now}
-        self._refusals = recent | {
-            (correction.repository, correction.author): (now + REFUSAL_SECONDS, reason)
-        }
+        recent[correction.repository, correction.author] = (now + REFUSAL_SECONDS, reason)
+        self._refusals = recent
         return reason
 
     def _work(self) -> bool:
@@ -130,51 +131,52 @@ class Service:
         if (job := self.queue.oldest("running") or self.queue.oldest("queued")) is None:
             return False
         if job.starts >= MAX_STARTS:
-            self._finish(job, Ending(False, f"It was cut short {MAX_STARTS} times, and is given up."), 0)
+            text = f"It was cut short {MAX_STARTS} times, and is given up."
+            self._finish(job, JobReply(ok=False, text=text), 0)
             return True
         job.starts += 1
         self.queue.move(job, "running")
         event("job started", job=job.key, start=job.starts)
-        order = Order(job, self.settings.agent, self.settings.judge, self.config.dry_run)
+        agent, judge = self.settings.agent, self.settings.judge
+        request = JobRequest(job=job, agent=agent, judge=judge, dry_run=self.config.dry_run)
         began = time.monotonic()
-        if ending := run_child(order, self.config.state / "work", self.config.job_seconds, self._stop):
-            self._finish(job, ending, time.monotonic() - began)
-        else:
+        try:
+            reply = run_child(request, self.config.state / "work", self.config.job_seconds, self._stop)
+        except StoppedError:
             job.starts -= 1  # an orderly stop is not the job's fault
             self.queue.move(job, "queued")
             event("job put back", job=job.key)
+        else:
+            self._finish(job, reply, time.monotonic() - began)
         return True
 
-    def _finish(self, job: Job, ending: Ending, seconds: float) -> None:
-        if job.correction and not ending.ok:
-            # An error may quote the agent.
-            self._reply(
-                job.correction,
-                "failed",
-                lambda repository: render("failed", reason=ending.text * repository.takes_conversations),
-            )
-        if not ending.ok or not job.correction:
-            self._tell(f"Evolver job {job.key} {'is done' if ending.ok else 'failed'}.\n{ending.text}")
-        self.queue.end(job, "done" if ending.ok else "failed", ending.text)
-        name, level = ("job done", logging.INFO) if ending.ok else ("job failed", logging.ERROR)
-        event(name, level, job=job.key, seconds=round(seconds, 1), result=ending.text)
+    def _finish(self, job: Job, reply: JobReply, seconds: float) -> None:
+        state: JobState = "done" if reply.ok else "failed"
+        if not reply.ok:
+            if job.correction:
+                self._comment(job.correction, "failed", reason=reply.text)
+            self._notify_chat(f"Evolver job {job.key} failed.\n{reply.text}")
+        elif not job.correction:
+            self._notify_chat(f"Evolver job {job.key} is done.\n{reply.text}")
+        self.queue.end(job, state, reply.text)
+        level = logging.INFO if reply.ok else logging.ERROR
+        event(f"job {state}", level, job=job.key, seconds=round(seconds, 1), result=reply.text)
 
-    def _reply(self, correction: Correction, stamp: str, text: Callable[[Repository], str]) -> None:
-        """Never in place of the job's own reply."""
+    def _comment(self, correction: Correction, template: str, **values: object) -> None:
+        """Answer a correction, but never in place of the job's own answer. The template names the stamp."""
         try:
             repository = self._repository()
             said = repository.find_comment(correction.issue, correction.marker())
             if said is None or said.claimed_marker != correction.marker("done"):
-                repository.keep_comment(correction.issue, correction.marker(stamp), text(repository))
+                text = render(template, repository=repository, **values)
+                repository.keep_comment(correction.issue, correction.marker(template), text)
         except ReplayerError as error:
             event("reply failed", logging.ERROR, issue=correction.issue, error=str(error))
 
-    def _tell(self, text: str) -> None:
+    def _notify_chat(self, text: str) -> None:
         if not self.config.dry_run:
             notify(text)
 
     def _repository(self) -> Repository:
-        """A fresh one each time, since tokens, permissions and visibility all change."""
-        if (repository := open_repository(self.settings, dry_run=self.config.dry_run)) is None:
-            raise SettingsError(NO_TOKEN)
-        return repository
+        """A fresh repository each time, since tokens, permissions and visibility all change."""
+        return require_repository(self.settings, dry_run=self.config.dry_run)

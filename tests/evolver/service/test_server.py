@@ -16,7 +16,7 @@ from urllib.parse import urlencode
 import pytest
 from pydantic_core import to_json
 
-from pytest_replayer.evolver.service.child import Order
+from pytest_replayer.evolver.service.child import REQUEST_FILE, JobRequest
 from pytest_replayer.evolver.service.queue import Job, Queue
 from pytest_replayer.evolver.service.web import MAX_BODY_BYTES
 from pytest_replayer.evolver.service.worker import MAX_DOUBTFUL
@@ -203,10 +203,11 @@ def test_jobs_accepted_before_sigkill_run_after_the_restart(github, start, hang)
 
 def test_a_job_does_not_outlive_its_server(github, team, hang, tmp_path):
     arrived, _ = hang("/issues")
+    (tmp_path / REQUEST_FILE).write_bytes(
+        to_json(JobRequest(job=Job("daily"), agent="", judge="", dry_run=False))
+    )
     command = [sys.executable, "-m", "pytest_replayer.evolver.service.job", tmp_path]
     with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as job:
-        job.stdin.write(to_json(Order(Job("daily"), "", "", False)) + b"\n")
-        job.stdin.flush()
         assert arrived.wait(60)
         job.stdin.close()  # as the server's death does
         assert job.wait(30) == -9
