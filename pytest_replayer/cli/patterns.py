@@ -1,3 +1,6 @@
+"""`replayer patterns` and its subcommands."""
+
+import shlex
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -19,14 +22,14 @@ from pytest_replayer.cli.common import (
 )
 
 if TYPE_CHECKING:
-    from pytest_replayer.patterns.commands import Patterns
+    from pytest_replayer.patterns.agent_patterns import AgentPatterns
     from pytest_replayer.patterns.evidence import Pack
 
 app = typer.Typer(
     name="patterns", help="Find which failures are one problem, and notice a new one.", no_args_is_help=True
 )
 
-Agent = Annotated[
+WhoseRuns = Annotated[
     str | None,
     typer.Option(
         "--agent",
@@ -49,30 +52,34 @@ Author = Annotated[str, typer.Option("--by", metavar="NAME", help="Who wrote the
 @app.command("list")
 def list_groups(
     signatures: Signatures = None,
-    agent: Agent = None,
+    agent: WhoseRuns = None,
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a page of patterns.")] = None,
     as_json: Json = False,
 ) -> None:
     """Group failed runs by signature. With a SIGNATURE, print its evidence pack."""
-    from pytest_replayer.patterns import report
+    from pytest_replayer.patterns import terminal
 
-    work = _open(agent)
-    baseline, packs = work.baseline, work.named(signatures) if signatures else work.groups
+    patterns = _open(agent)
+    baseline = patterns.baseline
+    packs = patterns.named(signatures) if signatures else patterns.groups
     if html:
-        work.write_page(html)
+        from pytest_replayer.base.files import write_atomic
+        from pytest_replayer.patterns.page import render_page
+
+        write_atomic(html.absolute(), render_page(patterns))
     if as_json:
-        say_json([report.group_data(pack, baseline, whole=bool(signatures)) for pack in packs])
+        say_json([terminal.group_data(pack, baseline, whole=bool(signatures)) for pack in packs])
         return
     if signatures:
-        say("\n\n".join("\n".join(report.pack_lines(pack, baseline)) for pack in packs))
+        say("\n\n".join("\n".join(terminal.pack_lines(pack, baseline)) for pack in packs))
     else:
-        _say_lines(work.heading())
+        _say_lines(terminal.heading(patterns))
         if packs:
             say()
-            say_table(report.GROUP_COLUMNS, (report.group_row(pack, baseline) for pack in packs))
+            say_table(terminal.GROUP_COLUMNS, (terminal.group_row(pack, baseline) for pack in packs))
         if baseline:
             say(f"\nApproved in v{baseline.version} by {baseline.approved_by}:")
-            _say_lines(report.baseline_lines(baseline))
+            _say_lines(terminal.baseline_lines(baseline))
     if html:
         say(f"Wrote {html}")
 
@@ -80,7 +87,7 @@ def list_groups(
 @app.command()
 def review(
     signatures: Signatures = None,
-    agent: Agent = None,
+    agent: WhoseRuns = None,
     judge: JudgeOption = None,
     draft: Draft = None,
     source: From = None,
@@ -88,10 +95,15 @@ def review(
     as_json: Json = False,
 ) -> None:
     """Propose which runs of each group are one problem. Nothing counts until it is approved."""
-    work = _open(agent, judge)
-    packs = work.named(signatures) if signatures else work.groups if source else work.unapproved()
-    nothing = f"Nothing to review: {work.agent or 'the agent'} has no failed run outside its baseline."
-    _propose(work, packs, "", draft, source, by, as_json, nothing)
+    patterns = _open(agent, judge)
+    if signatures:
+        packs = patterns.named(signatures)
+    elif source:  # a person's file may regroup what is approved already
+        packs = patterns.groups
+    else:
+        packs = patterns.unapproved()
+    nothing = f"Nothing to review: {patterns.agent or 'the agent'} has no failed run outside its baseline."
+    _propose(patterns, packs, "", draft, source, by, as_json, nothing)
 
 
 @app.command()
@@ -99,14 +111,14 @@ def approve(
     by: By,
     reason: Reason,
     review_id: Annotated[str, typer.Argument(metavar="[REVIEW]", help="Default: the latest.")] = "",
-    agent: Agent = None,
+    agent: WhoseRuns = None,
     as_json: Json = False,
 ) -> None:
     """Make a review or an expansion the next version of the baseline."""
-    from pytest_replayer.patterns.report import baseline_lines
+    from pytest_replayer.patterns.terminal import baseline_lines
 
-    work = _open(agent)
-    approval = work.approve(review_id, by, reason)
+    patterns = _open(agent)
+    approval = patterns.approve(review_id, by, reason)
     if as_json:
         say_json(approval)
         return
@@ -119,12 +131,13 @@ def approve(
         say(f"Nothing changed: {new.approved_by} approved this as v{new.version}.")
     _say_lines(f"Left out {part}." for part in approval.left_out)
     if approval.written:
-        say(f"Wrote {place(work.store.path(new))}. It quotes masked conversations: read it, then commit it.")
+        path = place(patterns.store.path(new))
+        say(f"Wrote {path}. It quotes masked conversations: read it, then commit it.")
 
 
 @app.command()
 def drift(
-    agent: Agent = None,
+    agent: WhoseRuns = None,
     judge: JudgeOption = None,
     by_signature: Annotated[
         bool, typer.Option("--by-signature", help="Ask no model, even if one is set.")
@@ -132,25 +145,23 @@ def drift(
     as_json: Json = False,
 ) -> None:
     """Compare new failures with the approved patterns. Exits 1 if it finds drift."""
-    from pytest_replayer.patterns.report import assessment_lines
+    from pytest_replayer.patterns.terminal import assessment_lines
 
-    work = _open(agent, judge)
-    assessment, is_new = work.drift(by_signature=by_signature)
+    patterns = _open(agent, judge)
+    assessment, is_new = patterns.drift(by_signature=by_signature)
     finding = assessment.finding if assessment else None
     if as_json:
         say_json({"assessed": is_new, "assessment": assessment})
     elif assessment and is_new:
         _say_lines(assessment_lines(assessment))
-        say(f"Recorded in {place(work.store.path(assessment))}.")
+        say(f"Recorded in {place(patterns.store.path(assessment))}.")
         if finding and finding.signals:
-            say(f"To propose new patterns: {_command(work, 'expand')}")
+            say(f"To propose new patterns: {_command(patterns, 'expand')}")
+    elif assessment and finding:
+        last = f"The last assessment, against v{assessment.baseline}, was: {finding.status}."
+        say(f"No new evidence, so nothing was assessed. {last}")
     else:
-        last = (
-            f" The last assessment, against v{assessment.baseline}, was: {finding.status}."
-            if assessment and finding
-            else ""
-        )
-        say(f"No new evidence, so nothing was assessed.{last}")
+        say("No new evidence, so nothing was assessed.")
     if is_new and not finding:
         raise ReplayerError("no attempt gave a valid assessment. Try again, or pass --by-signature.")
     if is_new and finding and finding.status == "drift":
@@ -159,7 +170,7 @@ def drift(
 
 @app.command()
 def expand(
-    agent: Agent = None,
+    agent: WhoseRuns = None,
     judge: JudgeOption = None,
     draft: Draft = None,
     source: From = None,
@@ -168,17 +179,17 @@ def expand(
 ) -> None:
     """Propose new patterns from what the last drift check could not explain."""
     from pytest_replayer.patterns.approve_review import TWO_CASES
-    from pytest_replayer.patterns.report import weak_signal
+    from pytest_replayer.patterns.terminal import weak_signal
 
-    work = _open(agent, judge)
-    assessment, packs, weak = work.to_expand()
+    patterns = _open(agent, judge)
+    assessment, packs, weak = patterns.to_expand()
     if weak and not as_json:
         _say_lines([f"Not yet, since {TWO_CASES}:", *map(weak_signal, weak)])
-    _propose(work, packs, assessment, draft, source, by, as_json, "Nothing to expand.")
+    _propose(patterns, packs, assessment, draft, source, by, as_json, "Nothing to expand.")
 
 
 def _propose(
-    work: "Patterns",
+    patterns: "AgentPatterns",
     packs: list["Pack"],
     assessment: str,
     draft: Path | None,
@@ -188,7 +199,8 @@ def _propose(
     nothing: str,
 ) -> None:
     from pytest_replayer.patterns.approve_review import TWO_CASES
-    from pytest_replayer.patterns.report import review_lines
+    from pytest_replayer.patterns.draft import write_draft
+    from pytest_replayer.patterns.terminal import review_lines
 
     if draft and source:
         raise ReplayerError("--draft writes a grouping and --from reads one. Give one of them.")
@@ -196,23 +208,23 @@ def _propose(
         say("null" if as_json else nothing)
         return
     if draft:
-        work.draft(packs, draft)
-        then = _command(work, f"{'expand' if assessment else 'review'} --from {draft} --by NAME")
+        write_draft(draft.absolute(), packs, patterns.baseline)
+        then = _command(patterns, f"{'expand' if assessment else 'review'} --from {draft} --by NAME")
         if as_json:
             say_json({"draft": str(draft)})
         else:
             say(f"Wrote {draft}. Edit it, then run: {then}")
         return
-    made = work.review(packs, source, by, assessment, say_aside)
+    made = patterns.review(packs, source, by, assessment, say_aside)
     if as_json:
         say_json(made)
     else:
         _say_lines(review_lines(made))
-        taken = work.approvable(made)
+        taken = patterns.approvable(made)
         _say_lines(f'"{name}" cannot be approved yet: {TWO_CASES}.' for name in taken if not taken[name])
-        say(f"Recorded in {place(work.store.path(made))}.")
+        say(f"Recorded in {place(patterns.store.path(made))}.")
         if any(taken.values()):
-            say(f"To approve it: {_command(work, f'approve {made.id} --by NAME --reason TEXT')}")
+            say(f"To approve it: {_command(patterns, f'approve {made.id} --by NAME --reason TEXT')}")
     if missing := [pack for pack in made.packs if pack.proposal is None]:
         last = missing[0].attempts[-1].problems[0].rstrip(".")
         raise ReplayerError(
@@ -220,16 +232,15 @@ def _propose(
         )
 
 
-def _open(agent: str | None, judge: str | None = None) -> "Patterns":
-    from pytest_replayer.patterns.commands import Patterns
+def _open(agent: str | None, judge: str | None = None) -> "AgentPatterns":
+    from pytest_replayer.patterns.agent_patterns import AgentPatterns
 
-    return Patterns(open_project(judge=judge), agent)
+    return AgentPatterns(open_project(judge=judge), agent)
 
 
-def _command(work: "Patterns", words: str) -> str:
-    from shlex import quote
-
-    return f"replayer patterns {words}" + f" --agent {quote(work.agent)}" * bool(work.other_agents)
+def _command(patterns: "AgentPatterns", words: str) -> str:
+    whose = f" --agent {shlex.quote(patterns.agent)}" if patterns.other_agents else ""
+    return f"replayer patterns {words}{whose}"
 
 
 def _say_lines(lines: Iterable[str]) -> None:

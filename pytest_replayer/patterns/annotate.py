@@ -21,7 +21,8 @@ def name_patterns(settings: Settings, run: Run, summary: Summary) -> None:
 
 
 def _name_misses(settings: Settings, run: Run, summary: Summary) -> None:
-    if (baseline := Store(settings, summary.agent.name).baseline()) is None:
+    baseline = Store(settings, summary.agent.name).baseline()
+    if baseline is None:
         return
     for case in summary.cases:
         checks = {check.key: check for check in case.checks if check.first_miss}

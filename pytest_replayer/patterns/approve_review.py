@@ -1,14 +1,15 @@
 """The only writer of the baseline: a person approves a review, and it becomes the next version."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NoReturn
 
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.text import fold, one_line
+from pytest_replayer.patterns.approved import ApprovedPatterns, Member, Pattern
 from pytest_replayer.patterns.evidence import Evidence, Pack, hash_of_signatures, samples_of, scope_of
 from pytest_replayer.patterns.grouping import proposal_problems, some
-from pytest_replayer.patterns.records import Baseline, Member, Pattern, Review, ReviewedPack
+from pytest_replayer.patterns.records import Review, ReviewedPack
 from pytest_replayer.patterns.store import Store
 from pytest_replayer.results.store import now
 
@@ -16,11 +17,10 @@ TWO_CASES = "a new pattern needs replayable evidence from at least two cases"
 
 
 @dataclass
-class Approval:
-    baseline: Baseline
+class PatternApproval:
+    baseline: ApprovedPatterns
     written: bool  # False: this was approved before
-    # Parts of the review that it did not take, each with why.
-    left_out: list[str] = field(default_factory=list)
+    left_out: list[str]  # parts of the review that it did not take, each with why
 
 
 @dataclass
@@ -33,23 +33,24 @@ class Candidate:
 
 
 def may_be_new(evidence: list[Evidence]) -> bool:
-    """Repeats of one case prove that a fault can be reproduced, not that it is general."""
+    """Whether two cases replay the fault. Repeats of one prove that it recurs, not that it is general."""
     return scope_of([each for each in evidence if each.replayable]) == "across cases"
 
 
 def approve(
     store: Store, review: Review, read_evidence: Callable[[], list[Evidence]], by: str, reason: str
-) -> Approval:
+) -> PatternApproval:
     with store.locked():
         later = [store.version(n) for n in range(review.baseline + 1, store.latest_version() + 1)]
         if earlier := next((version for version in later if version.review == review.id), None):
-            return Approval(earlier, written=False)
+            return PatternApproval(earlier, written=False, left_out=[])
         current = later[-1] if later else store.baseline()
         packs = [pack for pack in review.packs if pack.proposal and pack.proposal.groups]
         left_out = [f"{pack.id}: {_why_none(pack)}" for pack in review.packs if pack not in packs]
         _refuse_overtaken(review, packs, later)
         evidence = read_evidence()
         _refuse_stale(review, packs, evidence)
+        _refuse_edited(review, packs, evidence)
         taken = []
         for candidate in candidates(packs, evidence):
             if review.baseline and current and is_unproven(candidate, current):
@@ -61,9 +62,9 @@ def approve(
         version = current.version + 1 if current else 1
         patterns = _merged(current.patterns if current else [], taken, version)
         if current and patterns == current.patterns:
-            return Approval(current, written=False, left_out=left_out)
+            return PatternApproval(current, written=False, left_out=left_out)
         runs = {each.run for candidate in taken for each in candidate.evidence}
-        baseline = Baseline(
+        baseline = ApprovedPatterns(
             agent=store.agent,
             version=version,
             supersedes=current.version if current else None,
@@ -76,7 +77,7 @@ def approve(
             patterns=patterns,
         )
         store.save(baseline)
-        return Approval(baseline, written=True, left_out=left_out)
+        return PatternApproval(baseline, written=True, left_out=left_out)
 
 
 def candidates(packs: list[ReviewedPack], evidence: list[Evidence]) -> list[Candidate]:
@@ -97,7 +98,7 @@ def _refuse(review: Review, why: str) -> NoReturn:
     raise ReplayerError(f"review {review.id} was not approved: {why}")
 
 
-def _refuse_overtaken(review: Review, packs: list[ReviewedPack], later: list[Baseline]) -> None:
+def _refuse_overtaken(review: Review, packs: list[ReviewedPack], later: list[ApprovedPatterns]) -> None:
     """Whoever reviewed these runs had not seen that decision on them, and must not undo it unawares."""
     runs = {run for pack in packs for run in pack.runs}
     for version in later:
@@ -112,19 +113,22 @@ def _refuse_stale(review: Review, packs: list[ReviewedPack], evidence: list[Evid
             "`replayer patterns drift`, then `expand`" if review.assessment else "`replayer patterns review`"
         )
         _refuse(review, f"the evidence of {some(stale)} has changed since. Run {again} again.")
-    by_run = {each.run: each for each in evidence}
-    seen: set[str] = set()
-    for pack in packs:  # a review's file is open to any editor
-        members = [by_run[run] for run in pack.runs if run in by_run and run not in seen]
-        seen.update(pack.runs)
-        if not review.assessment:
+
+
+def _refuse_edited(review: Review, packs: list[ReviewedPack], evidence: list[Evidence]) -> None:
+    """A review's file is open to any editor, so its proposals are checked again."""
+    unclaimed = {each.run: each for each in evidence}
+    for pack in packs:
+        if review.assessment:
+            members = [unclaimed.pop(run) for run in pack.runs if run in unclaimed]
+        else:
             members = [each for each in evidence if each.signature.id in pack.signatures]
         if pack.proposal and (problems := proposal_problems(pack.proposal, Pack(pack.id, "", members))):
             _refuse(review, f"its file was edited, and {problems[0]}. Review again.")
 
 
-def is_unproven(candidate: Candidate, current: Baseline) -> bool:
-    """Adding to an approved pattern, or regrouping approved runs, makes nothing new."""
+def is_unproven(candidate: Candidate, current: ApprovedPatterns) -> bool:
+    """Whether it is a new pattern without enough evidence. Adding to or regrouping old ones is not new."""
     known = any(fold(pattern.name) == fold(candidate.name) for pattern in current.patterns)
     regrouped = any(current.holder(each) for each in candidate.evidence)
     return not (known or regrouped or may_be_new(candidate.evidence))
@@ -141,10 +145,8 @@ def _merged(old: list[Pattern], taken: list[Candidate], version: int) -> list[Pa
         for pattern in old
     }
     for candidate in taken:
-        empty = Pattern(
-            name=candidate.name, reason="", since=version, signatures=[], issues=[], samples=[], members=[]
-        )
-        pattern, new = patterns.setdefault(fold(candidate.name), empty), candidate.evidence
+        pattern = patterns.setdefault(fold(candidate.name), Pattern.empty(candidate.name, version))
+        new = candidate.evidence
         pattern.reason = candidate.reason or pattern.reason
         pattern.signatures = [*pattern.signatures, *(each.signature for each in new)]
         pattern.issues = sorted({*pattern.issues, *(issue for each in new for issue in each.issues)})

@@ -12,9 +12,10 @@ from pytest_replayer.base.packaged import packaged_text
 from pytest_replayer.base.text import shorten
 from pytest_replayer.llm.base import ConfiguredModel, Question
 from pytest_replayer.llm.shapes import Exchange, Shape, exchanges, schema_of
+from pytest_replayer.patterns.approved import ApprovedPatterns, Pattern
 from pytest_replayer.patterns.evidence import Evidence, Pack
-from pytest_replayer.patterns.grouping import grounds_of
-from pytest_replayer.patterns.records import Attempt, Baseline
+from pytest_replayer.patterns.grouping import Cited, Proposal, grounds_of
+from pytest_replayer.patterns.records import Attempt
 from pytest_replayer.results.store import now
 
 REPLY_CHARS = 2_000
@@ -32,35 +33,46 @@ class ShownPack:
         self.pack = Pack(pack.id, pack.title, [replace(runs[0], run=name) for name, runs in named.items()])
         self.stands_for = {name: [each.run for each in runs] for name, runs in named.items()}
 
-    def material(self, baseline: Baseline | None) -> str:
-        patterns = [
-            {
-                "name": pattern.name,
-                "reason": pattern.reason,
-                "signatures": pattern.signatures,
-                "examples": [grounds_of(sample) for sample in pattern.samples],
-            }
-            for pattern in (baseline.patterns if baseline else [])
-        ]
-        runs = [
-            {
-                "run": each.run,
-                "case": each.case,
-                "times": len(self.stands_for[each.run]),
-                "signature": each.signature,
-                "failures": [
-                    {
-                        "checkbox": f.checkbox,
-                        "check": f.check,
-                        "grounds": grounds_of(each, i),
-                        "mended": f.mended,
-                    }
-                    for i, f in enumerate(each.failures)
-                ],
-            }
-            for each in self.pack.evidence
-        ]
+    def material(self, baseline: ApprovedPatterns | None) -> str:
+        """The pack and the approved patterns, as JSON."""
+        patterns = [_show_pattern(pattern) for pattern in baseline.patterns] if baseline else []
+        runs = [_show_run(each, len(self.stands_for[each.run])) for each in self.pack.evidence]
         return to_json({"approved_patterns": patterns, "runs": runs}).decode()
+
+    def unfolded(self, proposal: Proposal) -> Proposal:
+        """A proposal about this pack, with the real runs for each short name. The first keeps the quote."""
+        groups = []
+        for group in proposal.groups:
+            runs = []
+            for cited in group.runs:
+                first, *repeats = self.stands_for[cited.run]
+                runs += [Cited(run=first, quote=cited.quote), *(Cited(run=run, quote="") for run in repeats)]
+            groups.append(group.replace(runs=runs))
+        return proposal.replace(groups=groups)
+
+
+def _show_pattern(pattern: Pattern) -> dict[str, object]:
+    examples = [grounds_of(sample) for sample in pattern.samples]
+    return {
+        "name": pattern.name,
+        "reason": pattern.reason,
+        "signatures": pattern.signatures,
+        "examples": examples,
+    }
+
+
+def _show_run(each: Evidence, times: int) -> dict[str, object]:
+    failures = [
+        {"checkbox": f.checkbox, "check": f.check, "grounds": grounds_of(each, index), "mended": f.mended}
+        for index, f in enumerate(each.failures)
+    ]
+    return {
+        "run": each.run,
+        "case": each.case,
+        "times": times,
+        "signature": each.signature,
+        "failures": failures,
+    }
 
 
 @dataclass

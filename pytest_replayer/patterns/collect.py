@@ -1,11 +1,12 @@
 """One agent's evidence from `results/`. Each conversation counts once, as it was last graded."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 
 from pytest_replayer.base.files import digest
+from pytest_replayer.cases.model import Case
 from pytest_replayer.cases.suite import Suite
 from pytest_replayer.patterns.evidence import Evidence
 from pytest_replayer.patterns.signature import deviations, first_turn, is_injected
@@ -13,27 +14,26 @@ from pytest_replayer.results.labels import load_labels
 from pytest_replayer.results.records import RunInfo, Trial
 from pytest_replayer.results.store import Run
 
-PASSED, ERROR, INJECTED, FALSE_MISS, REPEAT = (
-    "passed",
-    "ended in an error",
-    "had an injected fault",
-    "labelled false",
-    "repeated a stored conversation",
-)
+# Why a trial is no evidence.
+PASSED = "passed"
+ERROR = "ended in an error"
+INJECTED = "had an injected fault"
+FALSE_MISS = "labelled false"
+REPEAT = "repeated a stored conversation"
 
 Runs = list[tuple[Run, RunInfo]]
 Measured = dict[str, list[str]]  # per run, the case of each trial that passed or is evidence
 
 
 @dataclass
-class Findings:
+class CollectedEvidence:
     evidence: list[Evidence]  # oldest first
     left_out: dict[str, int]  # trials, by why
     measured: Measured
 
 
 @dataclass
-class _Conversation:
+class _StoredConversation:
     run: str
     case: str
     number: int
@@ -42,20 +42,20 @@ class _Conversation:
     false_misses: set[str] = field(default_factory=set)
 
 
-def collect(runs: Runs, suite: Suite) -> Findings:
-    """`runs` are those of one agent, in any order."""
+def collect(runs: Runs, suite: Suite) -> CollectedEvidence:
+    """The evidence in one agent's runs, which may come in any order."""
     false_misses = defaultdict(set)
     for label in load_labels(suite.folder):
         if label.false_miss:
             false_misses[label.run, label.case, label.trial].add(label.key)
-    grader = _Grader(suite)
+    load_case = cache(suite.load)
     lineage = _Lineage(runs)
     stored = 0
     for run, trial, conversation in lineage.trials():
         stored += 1
         conversation.false_misses.update(false_misses.get((run.id, conversation.case, trial.number), ()))
         if not is_broken(trial):  # a broken regrade leaves the earlier grading standing
-            conversation.outcome = grader.outcome(run, trial, conversation)
+            conversation.outcome = _outcome(run, trial, conversation, load_case)
     conversations = lineage.conversations.values()
     left_out = Counter(each.outcome for each in conversations if isinstance(each.outcome, str))
     left_out[REPEAT] = stored - len(conversations)
@@ -64,7 +64,7 @@ def collect(runs: Runs, suite: Suite) -> Findings:
     for each in conversations:
         if each.outcome not in (ERROR, INJECTED):
             measured.setdefault(each.run, []).append(each.case)
-    return Findings(
+    return CollectedEvidence(
         sorted(evidence, key=lambda each: each.run),
         {why: left_out[why] for why in (PASSED, ERROR, INJECTED, FALSE_MISS, REPEAT) if left_out[why]},
         measured,
@@ -84,15 +84,15 @@ class _Lineage:
         self._runs = {run.id: (run, info) for run, info in sorted(runs, key=lambda pair: pair[0].id)}
         self._checked = {case for run, info in runs if info.kind == "check" for case in run.case_ids()}
         self._by_content: dict[tuple[str, str], str] = {}
-        self.conversations: dict[tuple[str, str], _Conversation] = {}
+        self.conversations: dict[tuple[str, str], _StoredConversation] = {}
 
-    def trials(self) -> Iterator[tuple[Run, Trial, _Conversation]]:
+    def trials(self) -> Iterator[tuple[Run, Trial, _StoredConversation]]:
         for run, info in self._runs.values():
             for case in run.case_ids():
                 origin = self._origin(run.id, case)
                 for trial in run.trials(case):
                     id = self._identify(info, origin, case, trial)
-                    new = _Conversation(origin, case, trial.number, id)
+                    new = _StoredConversation(origin, case, trial.number, id)
                     yield run, trial, self.conversations.setdefault((id, case), new)
 
     def _origin(self, run_id: str, case: str) -> str:
@@ -107,7 +107,7 @@ class _Lineage:
         return run_id
 
     def _identify(self, info: RunInfo, origin: str, case: str, trial: Trial) -> str:
-        """An agent may say the same twice, so equal content joins only what was checked to what is stored."""
+        """The conversation's id. An agent may say the same twice, so only a checked file goes by content."""
         if info.kind == "check":
             content = _content(trial)
             return self._by_content.get((content, case), content)
@@ -118,50 +118,38 @@ class _Lineage:
 
 
 def _content(trial: Trial) -> str:
-    """A workspace is the same conversation as it grows. Tools' names change with the settings."""
+    """A hash of what was said, less a workspace's later turns and the tools' names, which may change."""
     transcript = first_turn(trial.transcript) if trial.conversation else trial.transcript
     said = [(m.role, m.text, [(c.arguments, c.result) for c in m.calls]) for m in transcript.messages]
     return digest(trial.conversation, said)
 
 
-@dataclass
-class _Today:
-    """What the suite says of a case now."""
-
-    injected: bool
-    can_run: bool
-    issues: dict[str, list[str]]  # by the key of each checkbox
-
-
-class _Grader:
-    def __init__(self, suite: Suite) -> None:
-        self._suite = suite
-        self._today = cache(self._read_case)
-
-    def _read_case(self, case_id: str) -> _Today:
-        case = self._suite.load(case_id)
-        can_run = not (case.problems or case.gaps or case.expired)
-        return _Today(is_injected(case.tags), can_run, {box.key: box.issues for box in case.checkboxes})
-
-    def outcome(self, run: Run, trial: Trial, conversation: _Conversation) -> Evidence | str:
-        if is_injected(trial.tags):
-            return INJECTED
-        if not (found := deviations(trial)):
-            return PASSED
-        if not (found := [each for each in found if each.failure.key not in conversation.false_misses]):
-            return FALSE_MISS
-        if (today := self._today(conversation.case)).injected:
-            return INJECTED
-        failures = [each.failure for each in found]
-        return Evidence(
-            run=f"{conversation.run}/{conversation.case}/{conversation.number}",
-            case=conversation.case,
-            conversation=conversation.id,
-            graded_in=run.id,
-            rubric=trial.rubric_hash,
-            replayable=today.can_run and failures[0].key in today.issues,
-            verdict="mended" if all(failure.mended for failure in failures) else "missed",
-            signature=found[0].signature,
-            failures=failures,
-            issues=today.issues.get(failures[0].key, []),
-        ).sealed()
+def _outcome(
+    run: Run, trial: Trial, conversation: _StoredConversation, load_case: Callable[[str], Case]
+) -> Evidence | str:
+    """The trial as evidence, or why it is left out."""
+    if is_injected(trial.tags):
+        return INJECTED
+    found = deviations(trial)
+    if not found:
+        return PASSED
+    found = [each for each in found if each.failure.key not in conversation.false_misses]
+    if not found:
+        return FALSE_MISS
+    today = load_case(conversation.case)
+    if is_injected(today.tags):
+        return INJECTED
+    failures = [each.failure for each in found]
+    checkbox = next((box for box in today.checkboxes if box.key == failures[0].key), None)
+    return Evidence(
+        run=f"{conversation.run}/{conversation.case}/{conversation.number}",
+        case=conversation.case,
+        conversation=conversation.id,
+        graded_in=run.id,
+        rubric=trial.rubric_hash,
+        replayable=checkbox is not None and not (today.problems or today.gaps or today.expired),
+        verdict="mended" if all(failure.mended for failure in failures) else "missed",
+        signature=found[0].signature,
+        failures=failures,
+        issues=checkbox.issues if checkbox else [],
+    ).sealed()

@@ -12,12 +12,12 @@ from pytest_replayer.base.packaged import packaged_text
 from pytest_replayer.base.text import one_line, shorten
 from pytest_replayer.base.validation import FORMAT
 from pytest_replayer.base.yaml_read import MAX_YAML_BYTES, YamlMap, parse_yaml
+from pytest_replayer.patterns.approved import ApprovedPatterns
 from pytest_replayer.patterns.evidence import Evidence, Pack, find_pack, scope_of
-from pytest_replayer.patterns.grouping import MAX_NAME_CHARS, grounds_of, verdict_for
-from pytest_replayer.patterns.records import Baseline, Cited, Group, Proposal
+from pytest_replayer.patterns.grouping import MAX_NAME_CHARS, Cited, Group, Proposal, grounds_of, verdict_for
 
 
-def write_draft(path: Path, packs: list[Pack], baseline: Baseline | None) -> None:
+def write_draft(path: Path, packs: list[Pack], baseline: ApprovedPatterns | None) -> None:
     """An existing file may hold a person's work, and is left alone."""
     lines = [packaged_text("patterns/prompts/draft.txt"), f"format: {FORMAT}", "packs:"]
     for pack in packs:
@@ -28,7 +28,7 @@ def write_draft(path: Path, packs: list[Pack], baseline: Baseline | None) -> Non
     write_atomic(path, "\n".join(lines) + "\n", replace=False)
 
 
-def _starting_groups(pack: Pack, baseline: Baseline | None) -> dict[tuple[str, str], list[Evidence]]:
+def _starting_groups(pack: Pack, baseline: ApprovedPatterns | None) -> dict[tuple[str, str], list[Evidence]]:
     """What is approved stays as it is, so that an untouched draft undoes no split."""
     reasons = {pattern.name: pattern.reason for pattern in baseline.patterns} if baseline else {}
     scenarios = {each.signature.scenario for each in pack.evidence}

@@ -1,14 +1,17 @@
 """Whether the approved patterns still explain the failures. It appends assessments, and changes nothing."""
 
 from collections import defaultdict
+from functools import partial
+from itertools import chain
 
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.files import digest
 from pytest_replayer.base.text import count
+from pytest_replayer.patterns.approved import ApprovedPatterns
 from pytest_replayer.patterns.asking import Asker, ShownPack
 from pytest_replayer.patterns.evidence import Evidence, Pack, group_by_signature, hash_of
-from pytest_replayer.patterns.grouping import finding_problems, status_for
-from pytest_replayer.patterns.records import Assessment, Assigned, Attempt, Baseline, Finding, Signal
+from pytest_replayer.patterns.grouping import coverage_problems, some
+from pytest_replayer.patterns.records import Assessment, Assigned, Attempt, DriftFinding, Signal
 from pytest_replayer.patterns.signature import ANSWER
 from pytest_replayer.patterns.store import Store
 from pytest_replayer.results.store import new_run_id, now
@@ -17,11 +20,14 @@ BY_SIGNATURE = "signatures"
 
 
 def uncovered(outside: list[Evidence], assessments: list[Assessment]) -> list[Evidence]:
+    """The runs that no assessment has seen as they are now."""
     covered = {hash for assessment in assessments for hash in assessment.evidence}
     return [each for each in outside if each.hash not in covered]
 
 
-def assess(store: Store, baseline: Baseline, outside: list[Evidence], asker: Asker | None) -> Assessment:
+def assess(
+    store: Store, baseline: ApprovedPatterns, outside: list[Evidence], asker: Asker | None
+) -> Assessment:
     """Compares all evidence outside the baseline. Signatures never stand in for a model that failed."""
     assessment = Assessment(
         id=new_run_id(),
@@ -45,36 +51,44 @@ def assess(store: Store, baseline: Baseline, outside: list[Evidence], asker: Ask
 
 def signal_packs(assessments: list[Assessment], outside: list[Evidence]) -> list[Pack]:
     """What the latest assessment could not explain, as far as it is still outside the baseline."""
-    if (new := uncovered(outside, assessments)) or not assessments:
+    new = uncovered(outside, assessments)
+    if new or not assessments:
         what = f"no assessment covers {count(len(new), 'failed run')}" if new else "there is no assessment"
         raise ReplayerError(f"{what}. Run `replayer patterns drift` first.")
     by_run, finding = {each.run: each for each in outside}, assessments[-1].finding
     packs = []
-    for signal in finding.signals if finding else []:
+    signals = finding.signals if finding else []
+    for signal in signals:
         if runs := sorted(by_run.keys() & signal.runs):
             packs.append(Pack(digest(runs)[:10], signal.hypothesis, [by_run[run] for run in runs]))
     return packs
 
 
 def _by_model(
-    baseline: Baseline, outside: list[Evidence], asker: Asker, attempts: list[Attempt]
-) -> Finding | None:
+    baseline: ApprovedPatterns, outside: list[Evidence], asker: Asker, attempts: list[Attempt]
+) -> DriftFinding | None:
     shown = ShownPack(Pack("", "", outside))
-    finding = asker.ask(
-        "drift",
-        shown.material(baseline),
-        Finding,
-        lambda reply: finding_problems(reply, shown.pack, baseline),
-        attempts.append,
-    )
+    problems_of = partial(_finding_problems, shown.pack, baseline)
+    finding = asker.ask("drift", shown.material(baseline), DriftFinding, problems_of, attempts.append)
     if finding:
-        lists = [each.runs for each in finding.assigned] + [each.runs for each in finding.signals]
-        for runs in (*lists, finding.undecided):
+        for runs in finding.run_lists:
             runs[:] = [run for cited in runs for run in shown.stands_for[cited]]
     return finding
 
 
-def _by_signature(baseline: Baseline, outside: list[Evidence]) -> Finding:
+def _finding_problems(snapshot: Pack, baseline: ApprovedPatterns, finding: DriftFinding) -> list[str]:
+    """The finding's faults: none if each run stands in one place, each pattern exists and the status fits."""
+    problems = coverage_problems(chain(*finding.run_lists), snapshot.by_run)
+    if unknown := {each.pattern for each in finding.assigned} - {each.name for each in baseline.patterns}:
+        problems.append(f"it assigns runs to a pattern that v{baseline.version} lacks: {some(unknown)}")
+    if not all(signal.runs and signal.hypothesis.strip() for signal in finding.signals):
+        problems.append("a signal lacks its runs or its hypothesis")
+    if finding.status != finding.fitting_status:
+        problems.append(f"the status is `{finding.status}`, but its lists mean `{finding.fitting_status}`")
+    return problems
+
+
+def _by_signature(baseline: ApprovedPatterns, outside: list[Evidence]) -> DriftFinding:
     """A signature that was split, or that only says a fact is lacking, decides only for approved misses."""
     assigned: dict[str, list[str]] = defaultdict(list)
     unexplained, undecided = [], []
@@ -90,5 +104,6 @@ def _by_signature(baseline: Baseline, outside: list[Evidence]) -> Finding:
         Signal(hypothesis=pack.title, runs=list(pack.by_run)) for pack in group_by_signature(unexplained)
     ]
     known = [Assigned(pattern=name, runs=runs) for name, runs in sorted(assigned.items())]
-    status, reason = status_for(signals, undecided), "Decided by signatures alone."
-    return Finding(status=status, reason=reason, assigned=known, signals=signals, undecided=undecided)
+    reason = "Decided by signatures alone."
+    found = DriftFinding(status="stable", reason=reason, assigned=known, signals=signals, undecided=undecided)
+    return found.replace(status=found.fitting_status)

@@ -39,7 +39,7 @@ class Evidence:
         return self.conversation, self.case
 
     def sealed(self) -> "Evidence":
-        """With its hash. Linking an issue, or a regrade that finds the same, changes no evidence."""
+        """Itself, with its hash. Linking an issue, or a regrade that finds the same, changes none."""
         self.hash = digest(self.identity, self.rubric, self.replayable, self.signature, self.failures)
         return self
 
@@ -83,13 +83,13 @@ def scope_of(evidence: Sequence[Occurrence]) -> Scope:
 
 
 def samples_of(evidence: list[Evidence], most: int = 3) -> list[Evidence]:
-    """The newest of each case, for the first few cases."""
+    """The newest run of each case, for the first few cases."""
     newest = {each.case: each for each in sorted(evidence, key=lambda each: each.run)}
     return [newest[case] for case in sorted(newest)[:most]]
 
 
 def group_by_signature(evidence: Iterable[Evidence]) -> list[Pack]:
-    """Those with the most cases first, then those with the most runs."""
+    """A pack for each signature: those with the most cases first, then those with the most runs."""
     found: dict[Signature, list[Evidence]] = defaultdict(list)
     for each in sorted(evidence, key=lambda each: each.run):
         found[each.signature].append(each)

@@ -1,59 +1,66 @@
-"""The checks on a proposed grouping or a drift finding. They are the same for a model and a person."""
+"""A proposed grouping of runs, and the checks on it. They are the same for a model and a person."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable
+from typing import Literal
 
 from pytest_replayer.base.text import count, fold, shorten
+from pytest_replayer.llm.shapes import Shaped
 from pytest_replayer.patterns.evidence import Evidence, Pack
-from pytest_replayer.patterns.records import Baseline, Finding, Group, Proposal, Signal, Status, Verdict
 
 MAX_NAME_CHARS = 120
 MIN_QUOTE_CHARS = 8
 
+GroupingVerdict = Literal["match", "split", "abstain"]
+
+
+class Cited(Shaped, extra="forbid"):
+    run: str
+    quote: str  # from the run's grounds; one run of each case in a group needs one
+
+
+class Group(Shaped, extra="forbid"):
+    name: str
+    reason: str
+    runs: list[Cited]
+
+
+class Proposal(Shaped, extra="forbid"):
+    """How a pack divides into problems."""
+
+    verdict: GroupingVerdict
+    reason: str
+    groups: list[Group]
+
 
 def proposal_problems(proposal: Proposal, pack: Pack) -> list[str]:
-    """Empty only if the proposal abstains, or divides the whole pack with evidence from every case."""
+    """The proposal's faults: none if it abstains, or divides the whole pack with a quote from each case."""
     groups = proposal.groups
     if proposal.verdict != (fitting := verdict_for(groups)):
         return [f"the verdict is `{proposal.verdict}`, but {count(len(groups), 'group')} means `{fitting}`"]
     if not groups:
         return []
-    problems = _coverage_problems((cited.run for group in groups for cited in group.runs), pack.by_run)
+    problems = coverage_problems((cited.run for group in groups for cited in group.runs), pack.by_run)
     if twice := _repeated(fold(group.name) for group in groups):
         problems.append(f"two groups have the same name: {some(twice)}")
     return problems + [problem for group in groups for problem in _group_problems(group, pack)]
 
 
-def finding_problems(finding: Finding, snapshot: Pack, baseline: Baseline) -> list[str]:
-    """Empty only if every run stands in one place, every pattern exists, and the status follows from that."""
-    lists = [each.runs for each in finding.assigned] + [each.runs for each in finding.signals]
-    cited = (run for runs in (*lists, finding.undecided) for run in runs)
-    problems = _coverage_problems(cited, snapshot.by_run)
-    if unknown := {each.pattern for each in finding.assigned} - {each.name for each in baseline.patterns}:
-        problems.append(f"it assigns runs to a pattern that v{baseline.version} lacks: {some(unknown)}")
-    if not all(signal.runs and signal.hypothesis.strip() for signal in finding.signals):
-        problems.append("a signal lacks its runs or its hypothesis")
-    if finding.status != (fitting := status_for(finding.signals, finding.undecided)):
-        problems.append(f"the status is `{finding.status}`, but its lists mean `{fitting}`")
-    return problems
-
-
-def verdict_for(groups: list[Group]) -> Verdict:
-    return "split" if len(groups) > 1 else "match" if groups else "abstain"
-
-
-def status_for(signals: list[Signal], undecided: list[str]) -> Status:
-    return "drift" if signals else "abstain" if undecided else "stable"
+def verdict_for(groups: list[Group]) -> GroupingVerdict:
+    if not groups:
+        return "abstain"
+    return "match" if len(groups) == 1 else "split"
 
 
 def some(names: Iterable[str], most: int = 3) -> str:
-    """The first few, and how many more there are."""
+    """The first few names, and how many more there are."""
     ordered = sorted(names)
     more = f" and {len(ordered) - most:,} more" if len(ordered) > most else ""
     return ", ".join(shorten(name, 160) for name in ordered[:most]) + more
 
 
-def _coverage_problems(cited: Iterable[str], runs: Collection[str]) -> list[str]:
+def coverage_problems(cited: Iterable[str], runs: Collection[str]) -> list[str]:
+    """What keeps `cited` from naming each of the runs exactly once."""
     times = Counter(cited)
     faults = {
         "it cites a run outside the pack": times.keys() - runs,
@@ -92,5 +99,5 @@ def _is_quoted(quote: str, evidence: Evidence) -> bool:
 
 
 def grounds_of(evidence: Evidence, index: int = 0) -> str:
-    """A judge may have given no reason; the check that it found missed then stands for one."""
+    """Why a failure is one. Where the judge gave no reason, the check that was missed stands for it."""
     return evidence.failures[index].grounds or evidence.failures[index].check

@@ -1,15 +1,17 @@
 """Reviews: a model or a person proposes how packs of evidence divide. Nothing here touches a baseline."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from pytest_replayer.base.errors import InputError
 from pytest_replayer.base.masking import mask
+from pytest_replayer.patterns.approved import ApprovedPatterns
 from pytest_replayer.patterns.asking import Asker, ShownPack
 from pytest_replayer.patterns.draft import read_draft
 from pytest_replayer.patterns.evidence import Evidence, Pack, hash_of_signatures
-from pytest_replayer.patterns.grouping import proposal_problems
-from pytest_replayer.patterns.records import Attempt, Baseline, Cited, Proposal, Review, ReviewedPack
+from pytest_replayer.patterns.grouping import Proposal, proposal_problems
+from pytest_replayer.patterns.records import Attempt, Review, ReviewedPack
 from pytest_replayer.patterns.store import Store
 from pytest_replayer.results.store import new_run_id, now
 
@@ -18,7 +20,7 @@ class Reviewer:
     """Makes one review, and saves it after every attempt."""
 
     def __init__(
-        self, store: Store, baseline: Baseline | None, evidence: list[Evidence], assessment: str = ""
+        self, store: Store, baseline: ApprovedPatterns | None, evidence: list[Evidence], assessment: str = ""
     ) -> None:
         self._store, self._baseline, self._evidence = store, baseline, evidence
         version = baseline.version if baseline else 0
@@ -56,11 +58,9 @@ class Reviewer:
             if attempt.status != "accepted":
                 self._store.save(self._review)
 
-        material = shown.material(self._baseline)
-        if reply := asker.ask(
-            "review", material, Proposal, lambda p: proposal_problems(p, shown.pack), record
-        ):
-            reviewed.proposal = _unfolded(reply, shown)
+        problems_of = partial(proposal_problems, pack=shown.pack)
+        if reply := asker.ask("review", shown.material(self._baseline), Proposal, problems_of, record):
+            reviewed.proposal = shown.unfolded(reply)
             self._store.save(self._review)
 
     def _open(self, pack: Pack) -> ReviewedPack:
@@ -75,17 +75,3 @@ class Reviewer:
         )
         self._review.packs.append(reviewed)
         return reviewed
-
-
-def _unfolded(proposal: Proposal, shown: ShownPack) -> Proposal:
-    groups = [
-        group.replace(
-            runs=[
-                Cited(run=run, quote="" if index else cited.quote)
-                for cited in group.runs
-                for index, run in enumerate(shown.stands_for[cited.run])
-            ]
-        )
-        for group in proposal.groups
-    ]
-    return proposal.replace(groups=groups)

@@ -8,19 +8,20 @@ from typing import TypeVar
 
 from pytest_replayer.base.errors import InputError, ReplayerError, did_you_mean, place
 from pytest_replayer.base.files import MB, digest, read_text
-from pytest_replayer.base.validation import Stored, parse_record, write_record
-from pytest_replayer.patterns.records import Assessment, Baseline, Review
+from pytest_replayer.base.validation import S, Stored, parse_record, write_record
+from pytest_replayer.patterns.approved import ApprovedPatterns
+from pytest_replayer.patterns.records import Assessment, Review
 from pytest_replayer.settings import Settings
 
 MAX_BYTES = 200 * MB
 
-Record = TypeVar("Record", Baseline, Review, Assessment)
+PatternFile = TypeVar("PatternFile", ApprovedPatterns, Review, Assessment)
 
 _VERSION = re.compile(r"v([1-9]\d*)\.json")
 _RESTORE = "Restore it from git."
 
 
-class _Head(Stored):
+class _AgentsFile(Stored):
     agent: str
 
 
@@ -28,40 +29,42 @@ def stored_agents(settings: Settings) -> list[str]:
     """The agents that have a baseline or a review."""
     folders = sorted(settings.patterns_dir.glob("*/"))
     files = (next(chain(folder.glob("v*.json"), folder.glob("reviews/*.json")), None) for folder in folders)
-    return [_read_head(path)[0].agent for path in files if path]
+    return [_read(path, _AgentsFile).agent for path in files if path]
 
 
 class Store:
     def __init__(self, settings: Settings, agent: str) -> None:
         self.agent = agent
         safe = re.sub(r"[^\w-]", "_", agent)[:60]
-        self.folder = settings.patterns_dir / (safe if safe == agent != "" else f"{safe}-{digest(agent)[:6]}")
+        if not agent or safe != agent:
+            safe += f"-{digest(agent)[:6]}"
+        self.folder = settings.patterns_dir / safe
 
     def locked(self) -> AbstractContextManager[None]:
         from pytest_replayer.base.locks import locked
 
         return locked(self.folder)
 
-    def path(self, record: Baseline | Review | Assessment) -> Path:
-        if isinstance(record, Baseline):
+    def path(self, record: ApprovedPatterns | Review | Assessment) -> Path:
+        if isinstance(record, ApprovedPatterns):
             return self._version_path(record.version)
         return self.folder / ("reviews" if isinstance(record, Review) else "drift") / f"{record.id}.json"
 
-    def save(self, record: Baseline | Review | Assessment) -> None:
+    def save(self, record: ApprovedPatterns | Review | Assessment) -> None:
         """A review is saved again as its attempts come in. Nothing else is ever rewritten."""
         write_record(self.path(record), record, replace=isinstance(record, Review))
 
     def latest_version(self) -> int:
-        """0 without a baseline."""
+        """The number of the latest approved version; 0 without one."""
         names = (_VERSION.fullmatch(path.name) for path in self.folder.glob("v*.json"))
         return max((int(found[1]) for found in names if found), default=0)
 
-    def baseline(self) -> Baseline | None:
+    def baseline(self) -> ApprovedPatterns | None:
         return self.version(number) if (number := self.latest_version()) else None
 
-    def version(self, number: int) -> Baseline:
+    def version(self, number: int) -> ApprovedPatterns:
         path = self._version_path(number)
-        baseline = self._read(path, Baseline)
+        baseline = self._read_own(path, ApprovedPatterns)
         held = [each for p in baseline.patterns for each in (p.name, *(m.identity for m in p.members))]
         if len(held) != len(set(held)):
             raise InputError(path, None, f"it holds a run or a pattern twice. {_RESTORE}")
@@ -70,36 +73,34 @@ class Store:
         return baseline
 
     def review(self, start: str = "") -> Review | None:
-        """By its id or a start of it; by default the latest, if there is one."""
+        """A review by its id or a start of it; by default the latest, if there is one."""
         paths = sorted(self.folder.glob("reviews/*.json"))
         if not start:
-            return self._read(paths[-1], Review) if paths else None
+            return self._read_own(paths[-1], Review) if paths else None
         matches = [path for path in paths if path.stem.startswith(start)]
         if len(matches) > 1:
             raise ReplayerError(f"{len(matches)} reviews start with `{start}`. Give more of the id.")
         if not matches:
             near = did_you_mean(start, (path.stem for path in paths))
             raise ReplayerError(f"{place(self.folder / 'reviews')} has no review `{start}`.{near}")
-        return self._read(matches[0], Review)
+        return self._read_own(matches[0], Review)
 
     def assessments(self) -> list[Assessment]:
-        """Those with a finding, oldest first."""
-        found = (self._read(path, Assessment) for path in sorted(self.folder.glob("drift/*.json")))
+        """The assessments that have a finding, oldest first."""
+        found = (self._read_own(path, Assessment) for path in sorted(self.folder.glob("drift/*.json")))
         return [assessment for assessment in found if assessment.finding]
 
     def _version_path(self, number: int) -> Path:
         return self.folder / f"v{number}.json"
 
-    def _read(self, path: Path, kind: type[Record]) -> Record:
-        head, text = _read_head(path)
-        if head.agent != self.agent:
-            raise InputError(path, None, f"it belongs to the agent `{head.agent}`. Move it back.")
-        record = parse_record(text, path, kind, _RESTORE)
+    def _read_own(self, path: Path, kind: type[PatternFile]) -> PatternFile:
+        record = _read(path, kind)
+        if record.agent != self.agent:
+            raise InputError(path, None, f"it belongs to the agent `{record.agent}`. Move it back.")
         if self.path(record) != path:
             raise InputError(path, None, f"its content is that of {self.path(record).name}. {_RESTORE}")
         return record
 
 
-def _read_head(path: Path) -> tuple[_Head, str]:
-    text = read_text(path, MAX_BYTES)
-    return parse_record(text, path, _Head, _RESTORE), text
+def _read(path: Path, kind: type[S]) -> S:
+    return parse_record(read_text(path, MAX_BYTES), path, kind, _RESTORE)

@@ -211,5 +211,5 @@ def test_a_postmortem_asks_it(team, replayer):
     mark = {"quote": QUOTE, "reason": "Marked by our own model.", "score": 4}
     review = dict.fromkeys(("root_cause", "evidence", "causal_chain", "actionability"), mark)
     team.write_judge(f"return {review} | MET | {{'findings': []}}")
-    assert replayer("postmortem", "chat.json", "--case", "C-2", "--root-cause", "A full disk").status == 0
+    assert replayer("postmortem", "chat.json", "--case", "C-2", "--root-cause", "A full disk").err == ""
     assert "Marked by our own model." in (team.root / "cases/C-2/postmortem.md").read_text("utf-8")

@@ -5,8 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_replayer.patterns.evidence import Evidence, Pack
-from pytest_replayer.patterns.grouping import proposal_problems, verdict_for
-from pytest_replayer.patterns.records import Cited, Group, Proposal
+from pytest_replayer.patterns.grouping import Cited, Group, Proposal, proposal_problems, verdict_for
 from pytest_replayer.patterns.signature import Failure, Signature
 from tests.patterns.world import group, match, material, proposal, restarts, skips_logs, split_by_case, talk
 from tests.support.servers import Reply

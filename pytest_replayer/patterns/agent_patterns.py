@@ -1,37 +1,35 @@
-"""`replayer patterns`: one agent's evidence with its reviews, assessments and baseline."""
+"""One agent's evidence and approved patterns, and the steps from the first to the second."""
 
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
 from pytest_replayer.base.errors import ReplayerError, SettingsError, did_you_mean, place
-from pytest_replayer.base.files import write_atomic
 from pytest_replayer.base.masking import mask
 from pytest_replayer.base.text import one_line
-from pytest_replayer.patterns import approve_review, drift, report
+from pytest_replayer.patterns import approve_review, drift
+from pytest_replayer.patterns.approved import ApprovedPatterns
 from pytest_replayer.patterns.asking import Asker
-from pytest_replayer.patterns.collect import Findings, collect
-from pytest_replayer.patterns.draft import write_draft
+from pytest_replayer.patterns.collect import CollectedEvidence, collect
 from pytest_replayer.patterns.evidence import Evidence, Pack, find_pack, group_by_signature
-from pytest_replayer.patterns.overview import entries
-from pytest_replayer.patterns.records import Assessment, Baseline, Review
+from pytest_replayer.patterns.records import Assessment, Review
 from pytest_replayer.patterns.review import Reviewer
 from pytest_replayer.patterns.store import Store, stored_agents
 from pytest_replayer.run.project import Project
 from pytest_replayer.run.start import agent_name
 
 
-class Patterns:
+class AgentPatterns:
     def __init__(self, project: Project, agent: str | None) -> None:
-        self._project = project
+        self.project = project
         stored = [run.info().agent.name for run in reversed(project.results.runs())]
         self.agent = self._choose(agent, stored)
         self.other_agents = sorted(set(stored) - {self.agent})
         self.store = Store(project.settings, self.agent)
 
     def _choose(self, asked: str | None, newest_first: list[str]) -> str:
-        """The one asked for; else the configured one, if anything of it is stored; else the latest."""
-        settings = self._project.settings
+        """The agent asked for; else the configured one, if anything of it is stored; else the latest."""
+        settings = self.project.settings
         known = [*newest_first, *stored_agents(settings)]
         name = agent_name(asked or settings.agent, [*known, *settings.profiles])
         if name in known or (name in settings.profiles and asked) or not known:
@@ -42,36 +40,27 @@ class Patterns:
         return known[0]
 
     @cached_property
-    def findings(self) -> Findings:
-        runs = ((run, run.info()) for run in self._project.results.runs())
-        return collect([pair for pair in runs if pair[1].agent.name == self.agent], self._project.suite)
+    def collected(self) -> CollectedEvidence:
+        runs = ((run, run.info()) for run in self.project.results.runs())
+        return collect([pair for pair in runs if pair[1].agent.name == self.agent], self.project.suite)
 
     @cached_property
     def groups(self) -> list[Pack]:
-        return group_by_signature(self.findings.evidence)
+        return group_by_signature(self.collected.evidence)
 
     @cached_property
-    def baseline(self) -> Baseline | None:
+    def baseline(self) -> ApprovedPatterns | None:
         return self.store.baseline()
 
     @cached_property
     def outside(self) -> list[Evidence]:
-        return self.baseline.outside(self.findings.evidence) if self.baseline else self.findings.evidence
-
-    def heading(self) -> list[str]:
-        return report.heading(self.agent, self.findings, self.groups, self.other_agents)
-
-    def write_page(self, path: Path) -> None:
-        latest = next(reversed(self.store.assessments()), None)
-        found = entries(self.findings.evidence, self.findings.measured, self.baseline, latest)
-        issues = self._project.issues
-        named = {id for entry in found for id in entry.issues}
-        linked = {id: issues.get(id) for id in named & issues.entries().keys()}
-        page = report.render_patterns(self.heading(), found, self.baseline, latest, linked)
-        write_atomic(path.absolute(), page)
+        """The runs that no approved pattern holds."""
+        return self.baseline.outside(self.collected.evidence) if self.baseline else self.collected.evidence
 
     def named(self, signatures: list[str]) -> list[Pack]:
-        return list({(pack := find_pack(self.groups, start)).id: pack for start in signatures}.values())
+        """The groups whose signatures start so, each once."""
+        packs = [find_pack(self.groups, start) for start in signatures]
+        return list({pack.id: pack for pack in packs}.values())
 
     def unapproved(self) -> list[Pack]:
         """The groups that have evidence outside the baseline."""
@@ -80,20 +69,17 @@ class Patterns:
 
     def to_expand(self) -> tuple[str, list[Pack], list[Pack]]:
         """The latest assessment, its signals that could become patterns, and those that lack the evidence."""
-        self._approved()
+        self._require_baseline()
         assessments = self.store.assessments()
         packs = drift.signal_packs(assessments, self.outside)
         weak = [pack for pack in packs if not approve_review.may_be_new(pack.evidence)]
         return assessments[-1].id, [pack for pack in packs if pack not in weak], weak
 
-    def draft(self, packs: list[Pack], path: Path) -> None:
-        write_draft(path.absolute(), packs, self.baseline)
-
     def review(
         self, packs: list[Pack], path: Path | None, by: str, assessment: str, progress: Callable[[str], None]
     ) -> Review:
-        """By the person who wrote the file, if there is one, and else by the model."""
-        reviewer = Reviewer(self.store, self.baseline, self.findings.evidence, assessment)
+        """A review by the person who wrote the file, if there is one, and else by the model."""
+        reviewer = Reviewer(self.store, self.baseline, self.collected.evidence, assessment)
         if path:
             return reviewer.by_person(packs, path, _required(by, "--by", "Name who wrote the grouping."))
         if (asker := self._asker()) is None:
@@ -105,38 +91,36 @@ class Patterns:
 
     def approvable(self, review: Review) -> dict[str, bool]:
         """For each name in a review, whether an approval will take it."""
-        found, baseline = approve_review.candidates(review.packs, self.findings.evidence), self.baseline
+        found, baseline = approve_review.candidates(review.packs, self.collected.evidence), self.baseline
         return {each.name: not (baseline and approve_review.is_unproven(each, baseline)) for each in found}
 
-    def approve(self, review_id: str, by: str, reason: str) -> approve_review.Approval:
+    def approve(self, review_id: str, by: str, reason: str) -> approve_review.PatternApproval:
         by = _required(by, "--by", "Name the person who approves.")
         reason = _required(reason, "--reason", "Say why these are the patterns.")
         if (review := self.store.review(review_id)) is None:
             raise ReplayerError("there is no review to approve. Run `replayer patterns review` first.")
-        return approve_review.approve(self.store, review, lambda: self.findings.evidence, by, reason)
+        return approve_review.approve(self.store, review, lambda: self.collected.evidence, by, reason)
 
     def drift(self, *, by_signature: bool) -> tuple[Assessment | None, bool]:
         """The latest assessment, and whether it is new."""
-        if not self.store.latest_version():
-            self._approved()
+        self._require_baseline()
         with self.store.locked():
             assessments = self.store.assessments()
-            if not drift.uncovered(self.outside, assessments):
-                return assessments[-1] if assessments else None, False
-            asker = None if by_signature else self._asker()
-            return drift.assess(self.store, self._approved(), self.outside, asker), True
+            if self.baseline and drift.uncovered(self.outside, assessments):
+                asker = None if by_signature else self._asker()
+                return drift.assess(self.store, self.baseline, self.outside, asker), True
+            return next(reversed(assessments), None), False
 
-    def _approved(self) -> Baseline:
-        if self.baseline is None:
+    def _require_baseline(self) -> None:
+        if not self.store.latest_version():
             raise ReplayerError(
                 f"the agent `{self.agent}` has no approved patterns to compare with. "
                 "Run `replayer patterns review`, then `approve`."
             )
-        return self.baseline
 
     def _asker(self) -> Asker | None:
-        model = self._project.model
-        return Asker(model, self._project.settings.judge_max_chars) if model else None
+        model = self.project.model
+        return Asker(model, self.project.settings.judge_max_chars) if model else None
 
 
 def _required(value: str, option: str, remedy: str) -> str:

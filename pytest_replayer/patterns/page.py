@@ -1,0 +1,121 @@
+"""The page of approved patterns and candidates side by side, with all the runs that count towards each."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+from pytest_replayer.base.text import count
+from pytest_replayer.patterns.agent_patterns import AgentPatterns
+from pytest_replayer.patterns.approved import ApprovedPatterns, Member, Pattern
+from pytest_replayer.patterns.collect import CollectedEvidence, Measured
+from pytest_replayer.patterns.evidence import Evidence, cases_of, group_by_signature, samples_of, scope_of
+from pytest_replayer.patterns.records import Assessment
+from pytest_replayer.patterns.terminal import heading
+from pytest_replayer.reports.html import page, render
+
+PERIODS = 12
+DETAILED_PATTERNS = 300
+CASES_NAMED = 40
+
+_Stretches = list[tuple[list[str], Counter[str]]]
+
+
+@dataclass
+class Period:
+    first_run: str
+    last_run: str
+    failed: int
+    trials: int  # of the pattern's own cases, so that a run of other cases does not look like a cure
+
+
+class _PatternRow:
+    """What the page says of an approved pattern, or of a candidate, whose `since` is 0."""
+
+    def __init__(self, pattern: Pattern, stored: list[Evidence], periods: _Stretches) -> None:
+        self.name, self.since, self.reason = pattern.name, pattern.since, pattern.reason
+        self.signatures = pattern.signatures
+        held = {member.identity for member in pattern.members}
+        matched = [each for each in stored if each.identity not in held]  # by a signature or an assessment
+        runs: list[Member | Evidence] = [*pattern.members, *matched]
+        self.runs, self.unreviewed = len(runs), len(matched)
+        self.scope, self.cases = scope_of(runs), cases_of(runs)
+        self.last_run = max(each.run for each in runs)
+        self.samples = samples_of([*pattern.samples, *stored])
+        self.issues = sorted({*pattern.issues, *(issue for each in stored for issue in each.issues)})
+        failed = Counter(each.run.partition("/")[0] for each in stored)
+        self.trend = [
+            Period(ids[0], ids[-1], sum(failed[id] for id in ids), sum(trials[case] for case in self.cases))
+            for ids, trials in periods
+        ]
+
+
+def render_page(patterns: AgentPatterns) -> str:
+    latest = next(reversed(patterns.store.assessments()), None)
+    rows = _rows(patterns.collected, patterns.baseline, latest)
+    registry = patterns.project.issues
+    linked = {id for row in rows for id in row.issues} & registry.entries().keys()
+    body = render(
+        "patterns.html",
+        about=heading(patterns),
+        entries=rows[:DETAILED_PATTERNS],
+        approved=sum(row.since > 0 for row in rows),
+        total=len(rows),
+        baseline=patterns.baseline,
+        latest=latest,
+        issues={id: registry.get(id) for id in linked},
+        cases_named=CASES_NAMED,
+        day=_day,
+        tip=_tip,
+    )
+    return page("Failure patterns", body)
+
+
+def _rows(
+    collected: CollectedEvidence, baseline: ApprovedPatterns | None, latest: Assessment | None
+) -> list[_PatternRow]:
+    """Each run counts once: for its pattern if it has one, and else for the candidate of its signature."""
+    likely = _likely_patterns(baseline, latest, collected.evidence) if baseline else {}
+    by_name: dict[str, list[Evidence]] = defaultdict(list)
+    for each in collected.evidence:
+        by_name[likely.get(each.run, "")].append(each)
+    periods = _periods(collected.measured)
+    approved = baseline.patterns if baseline else []
+    rows = [_PatternRow(pattern, by_name[pattern.name], periods) for pattern in approved]
+    rows.sort(key=lambda row: (-len(row.cases), -row.runs))
+    for pack in group_by_signature(by_name[""]):
+        candidate = Pattern.empty(pack.title, since=0).replace(signatures=[pack.evidence[0].signature])
+        rows.append(_PatternRow(candidate, pack.evidence, periods))
+    return rows
+
+
+def _likely_patterns(
+    baseline: ApprovedPatterns, latest: Assessment | None, evidence: list[Evidence]
+) -> dict[str, str]:
+    """Each run's pattern. An approval outranks an assessment of this version, and that a signature."""
+    assessed: dict[str, str] = {}
+    if latest and latest.finding and latest.baseline == baseline.version:
+        assessed = {run: each.pattern for each in latest.finding.assigned for run in each.runs}
+        assessed |= {run: "" for signal in latest.finding.signals for run in signal.runs}
+        assessed |= dict.fromkeys(latest.finding.undecided, "")
+    likely = {}
+    for each in evidence:
+        names = baseline.names_for(each.signature, each.case, each.failures[0].key)
+        by_signature = names[0] if len(names) == 1 else ""
+        likely[each.run] = baseline.holder(each) or assessed.get(each.run, by_signature)
+    return likely
+
+
+def _periods(measured: Measured) -> _Stretches:
+    """The stored runs in order, cut into even stretches, each with its number of trials per case."""
+    runs = sorted(measured)
+    parts = min(PERIODS, len(runs))
+    cut = [runs[len(runs) * part // parts : len(runs) * (part + 1) // parts] for part in range(parts)]
+    return [(stretch, Counter(case for run in stretch for case in measured[run])) for stretch in cut]
+
+
+def _day(run: str) -> str:
+    return f"{run[:4]}-{run[4:6]}-{run[6:8]}"
+
+
+def _tip(period: Period) -> str:
+    days = " to ".join(dict.fromkeys((_day(period.first_run), _day(period.last_run))))
+    return f"{days}: {period.failed:,} of {count(period.trials, 'trial')}"
