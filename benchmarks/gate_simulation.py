@@ -19,8 +19,9 @@ from pathlib import Path
 
 from pytest_replayer.cases.model import Case, Check, Checkbox
 from pytest_replayer.cases.suite import Suite
-from pytest_replayer.gate.approve_baseline import CLEAN_TRIALS, Decision, Evidence, approve
+from pytest_replayer.gate.approve_baseline import CLEAN_TRIALS, ApprovalRequest, RunTrials, approve
 from pytest_replayer.gate.decide import Gate
+from pytest_replayer.gate.outcomes import RED
 from pytest_replayer.gate.statistics import log_chance, wilson
 from pytest_replayer.results.records import CheckResult, RunInfo, TrialHead
 from pytest_replayer.settings import Settings
@@ -93,8 +94,8 @@ class World:
             for case in self.cases
         }
         trials = {c.id: [self.trial(c, self.rates[c.id]) for _ in range(CLEAN_TRIALS)] for c in self.cases}
-        decision = Decision("simulation", "five trials")
-        baseline = approve(None, [Evidence(INFO, trials)], self.cases, {}, decision, FALSE_ALARM).baseline
+        request = ApprovalRequest("simulation", "five trials")
+        baseline = approve(None, [RunTrials(INFO, trials)], self.cases, {}, request, FALSE_ALARM).baseline
         self.gate = Gate(baseline, {}, INFO, FALSE_ALARM)
         self.unaided = {
             case_id: [record.rounds.count(0) for record in entry.checkboxes.values()]
@@ -120,7 +121,7 @@ class World:
         """Whether the run is red, its agent runs per case, and its share of checkboxes that cannot gate."""
         results = [self.play(case, rates[case.id]) for case in self.cases]
         whole = self.gate.conclude(results, self.suite)
-        red = bool(whole.slipped) or any(result.outcome not in ("passed", "known") for result in results)
+        red = bool(whole.slipped) or any(result.outcome in RED for result in results)
         return red, sum(r.trials for r in results) / len(results), whole.cannot_gate / whole.checkboxes
 
     def pick(self, wanted, most: int) -> list[tuple[Case, int]]:
@@ -226,7 +227,7 @@ def main() -> int:
         print(f"| {' | '.join(cells)} |", flush=True)
         missed += missed_targets(setting, tally)
     print("".join(f"\nNot shown: {line}" for line in missed))
-    return bool(missed)
+    return 1 if missed else 0
 
 
 if __name__ == "__main__":

@@ -65,7 +65,7 @@ def main() -> None:
         for arguments in ([], ["--json"], ["--html", "history.html"], ["CASE-1"]):
             words = ["history", *arguments]
             kept.append(within(" ".join(words), [REPLAYER, *words], folder, LIMIT_SECONDS, LIMIT_MB))
-    sys.exit(not all(kept))
+    sys.exit(0 if all(kept) else 1)
 
 
 if __name__ == "__main__":

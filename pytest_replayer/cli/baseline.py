@@ -1,3 +1,5 @@
+"""`replayer baseline`."""
+
 from typing import Annotated
 
 import typer
@@ -31,12 +33,12 @@ def approve(
 
     project = open_project()
     folder = project.settings.cases_dir
-    evidence = [approving.read_evidence(project.results.find(name)) for name in runs or ["latest"]]
-    decision = approving.Decision(by, reason, accepted or ())
+    trials = [approving.read_trials(project.results.find(name)) for name in runs or ["latest"]]
+    request = approving.ApprovalRequest(by, reason, accepted or ())
     with locked(folder.parent):
         cases, statuses = project.suite.cases(), project.issues.statuses()
         done = approving.approve(
-            load_baseline(folder), evidence, cases, statuses, decision, project.settings.false_alarm
+            load_baseline(folder), trials, cases, statuses, request, project.settings.false_alarm
         )
         save_baseline(folder, done.baseline)
     taken = f"{count(len(done.taken), 'case')} of agent `{done.agent}`"
@@ -48,9 +50,8 @@ def approve(
 @app.command()
 def show(as_json: Json = False) -> None:
     """Print the baseline, with the trials that it takes to confirm each checkbox's regression."""
-
-    from pytest_replayer.gate.bars import Bars
     from pytest_replayer.gate.baseline import baseline_path, trial_marks
+    from pytest_replayer.gate.confirmation import Confirmation
 
     project = open_project()
     if (baseline := project.baseline) is None:
@@ -59,11 +60,13 @@ def show(as_json: Json = False) -> None:
             "Run `pytest cases/ --replayer-trials 5`, then `replayer baseline approve`."
         )
     rows = []
-    for agent, entries in baseline.agents.items():
-        bars = Bars(entries.values(), project.settings.false_alarm)
-        for case_id, entry in entries.items():
-            for key, record in entry.checkboxes.items():
-                needed = min(map(bars.needed, bars.of(record.rounds)), default=None)
+    for agent, cases in baseline.agents.items():
+        confirmation = Confirmation(cases.values(), project.settings.false_alarm)
+        for case_id, case in cases.items():
+            for key, record in case.checkboxes.items():
+                needed = min(
+                    map(confirmation.trials_needed, confirmation.steady_levels(record.rounds)), default=None
+                )
                 rows.append((agent, case_id, key, record, needed))
     if as_json:
         checkboxes = [

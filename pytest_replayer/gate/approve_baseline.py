@@ -1,7 +1,8 @@
 """Making the next baseline from stored runs, and refusing what would not be evidence."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import combinations
 from typing import NamedTuple
 
 from pytest_replayer.base.errors import ReplayerError, did_you_mean
@@ -9,30 +10,32 @@ from pytest_replayer.base.files import digest
 from pytest_replayer.base.masking import mask
 from pytest_replayer.base.text import count, one_line, printable
 from pytest_replayer.cases.model import Case
-from pytest_replayer.gate.bars import Bars
-from pytest_replayer.gate.baseline import Baseline, Entry, Record, prompt_hash, trial_marks, within
+from pytest_replayer.gate.baseline import Baseline, CaseBaseline, Record, prompt_hash, trial_marks, within
+from pytest_replayer.gate.confirmation import Confirmation
+from pytest_replayer.gate.counting import counted_trials, what_differs
 from pytest_replayer.gate.edits import shown_text, successors
-from pytest_replayer.gate.terms import Standard
+from pytest_replayer.gate.requirements import AgentBaseline
 from pytest_replayer.results.records import RunInfo, TrialHead
 from pytest_replayer.results.store import Run, now
 
 CLEAN_TRIALS = 5
 _MEASURE = f"Run `pytest cases/ --replayer-trials {CLEAN_TRIALS}`, and approve that run."
+_ONLY_ONCE = "and no trial may count twice. Leave one out."
 
 
-class Evidence(NamedTuple):
+class RunTrials(NamedTuple):
     info: RunInfo
     trials: Mapping[str, Sequence[TrialHead]]  # by case id
 
 
-class Decision(NamedTuple):
+class ApprovalRequest(NamedTuple):
     by: str
     reason: str
     accepted: Collection[str] = ()  # the ids of the cases that may be lowered
 
 
 @dataclass
-class Approval:
+class BaselineApproval:
     baseline: Baseline
     agent: str
     taken: list[str] = field(default_factory=list)
@@ -42,140 +45,117 @@ class Approval:
     dropped: list[str] = field(default_factory=list)  # cases and checkboxes that the suite no longer has
 
 
-def read_evidence(run: Run) -> Evidence:
-    if not run.finished:  # its finished cases would be the quick and lucky ones
-        raise ReplayerError(f"run {run.id} did not finish. Continue it with `pytest --replayer-resume`.")
-    return Evidence(run.info(), {case_id: run.heads(case_id) for case_id in run.case_ids()})
+def read_trials(run: Run) -> RunTrials:
+    run.require_finished()  # or its cases would be the quick and lucky ones
+    return RunTrials(run.info(), {case_id: run.heads(case_id) for case_id in run.case_ids()})
 
 
 def approve(
     previous: Baseline | None,
-    evidence: Sequence[Evidence],
+    runs: Sequence[RunTrials],
     cases: Sequence[Case],
     issue_statuses: Mapping[str, str],
-    decision: Decision,
+    request: ApprovalRequest,
     false_alarm: float,
-) -> Approval:
-    """`cases` is the whole suite as it is now. Nothing is written."""
-    if not decision.by.strip() or not decision.reason.strip():
+) -> BaselineApproval:
+    """The next baseline, not yet written. `cases` is the whole suite as it is now."""
+    if not request.by.strip() or not request.reason.strip():
         raise ReplayerError("an approval needs a name and a reason. Give both --by and --reason some text.")
-    _check_runs(evidence)
-    info = evidence[0].info
-    standard = Standard(previous, issue_statuses, info, false_alarm)
+    _check_runs(runs)
+    info = runs[0].info
+    approved = AgentBaseline(previous, issue_statuses, info, false_alarm)
     ids = {case.id for case in cases}
-    entries = {case_id: entry for case_id, entry in standard.entries.items() if case_id in ids}
-    approval = Approval(_next_version(previous, evidence, decision), info.agent.name)
-    approval.baseline.agents[info.agent.name] = entries
-    approval.dropped = sorted(standard.entries.keys() - ids)
+    by_id = {case_id: recorded for case_id, recorded in approved.cases.items() if case_id in ids}
+    approval = BaselineApproval(_next_version(previous, runs, request), info.agent.name)
+    approval.baseline.agents[info.agent.name] = by_id
+    approval.dropped = sorted(approved.cases.keys() - ids)
     used = []
     for case in cases:
-        trials = [trial for run in evidence for trial in run.trials.get(case.id, ())]
-        clean = [trial for trial in trials if trial.clean and trial.rubric_hash == case.rubric_hash]
-        if why := _why_not(standard, case, trials, clean):
+        trials = [trial for run in runs for trial in run.trials.get(case.id, ())]
+        clean = counted_trials(trials, case.rubric_hash)
+        if why := _why_not(approved, case, trials, clean):
             approval.left[case.id] = why
             continue
-        entries[case.id] = _entry(standard, case, clean)
+        by_id[case.id] = _case_baseline(approved, case, clean)
         approval.taken.append(case.id)
         used += clean
-        if case.id in standard.entries:
-            _note_losses(approval, standard.bars, case, standard.entries[case.id], entries[case.id])
-    _check_outcome(approval, decision.accepted, ids)
+        if case.id in approved.cases:
+            _note_losses(approval, approved.confirmation, case, approved.cases[case.id], by_id[case.id])
+    _check_outcome(approval, request.accepted, ids)
     approval.baseline.evidence_hash = digest(used)
     return approval
 
 
-def remarks(approval: Approval, false_alarm: float) -> list[str]:
+def remarks(approval: BaselineApproval, false_alarm: float) -> list[str]:
     """What the approver should know before committing the file."""
-    entries = approval.baseline.agents[approval.agent]
-    bars = Bars(entries.values(), false_alarm)
+    by_id = approval.baseline.agents[approval.agent]
+    confirmation = Confirmation(by_id.values(), false_alarm)
     weak = [
         (record, f'  {case_id} "{record.text}" ({trial_marks(record)})')
         for case_id in approval.taken
-        for record in entries[case_id].checkboxes.values()
-        if not record.known and not bars.of(record.rounds)
+        for record in by_id[case_id].checkboxes.values()
+        if not record.known and not confirmation.steady_levels(record.rounds)
     ]
-    topics = {
+    sections = {
         "Left as they were:": _left_lines(approval),
         "Lowered, as accepted:": _lowered_lines(approval, approval.lowered),
         "Dropped, since the suite no longer has them:": [f"  {name}" for name in approval.dropped],
         "Too unsteady to fail a run alone:": [line for record, line in weak if record.met],
         "Never met, and no open issue explains why:": [line for record, line in weak if not record.met],
     }
-    return [line for title, lines in topics.items() if lines for line in (title, *lines)]
+    return [line for title, lines in sections.items() if lines for line in (title, *lines)]
 
 
-def _check_runs(evidence: Sequence[Evidence]) -> None:
-    first = evidence[0].info
-    counted: dict[str, str] = {}
-    for info, _ in evidence:
+def _check_runs(runs: Sequence[RunTrials]) -> None:
+    for info, _ in runs:
         if info.kind == "check":
             raise ReplayerError(f"run {info.run} only graded a conversation that already existed. {_MEASURE}")
-        for what, same in {
-            "agents": info.agent.name == first.agent.name,
-            "judges": info.judge_hash == first.judge_hash,
-            "skill revisions": _skill(info) == _skill(first),
-            "limits on follow-ups": info.max_follow_ups == first.max_follow_ups,
-        }.items():
-            if not same:
-                raise ReplayerError(
-                    f"runs {first.run} and {info.run} had different {what}. Name only like runs."
-                )
-        for name in {info.run, *info.sources}:
-            if name in counted:
-                raise _counted_twice(counted[name], info.run)
-            counted[name] = info.run
-    if len(evidence) > 1:
-        _check_conversations(evidence)
+    for one, other in combinations(runs, 2):
+        both = f"runs {one.info.run} and {other.info.run}"
+        if what := what_differs(one.info, other.info):
+            raise ReplayerError(f"{both} differ in {what}. Name only like runs.")
+        if one.info.run == other.info.run:
+            raise ReplayerError(f"run {one.info.run} is named twice, {_ONLY_ONCE}")
+        if _overlap(one, other):
+            raise ReplayerError(f"{both} hold the same conversations, {_ONLY_ONCE}")
 
 
-def _check_conversations(evidence: Sequence[Evidence]) -> None:
-    """A regrade of a merge names only the merge as its source, but its trials keep their conversations."""
-    seen: dict[tuple[object, ...], str] = {}
-    for info, trials in evidence:
-        for trial in (trial for of_case in trials.values() for trial in of_case):
-            mark = trial.case, trial.number, trial.conversation, trial.started, trial.agent_seconds
-            other = seen.setdefault(mark, info.run)
-            if other != info.run and any(
-                run.info.sources for run in evidence if run.info.run in (other, info.run)
-            ):
-                raise _counted_twice(other, info.run)
+def _overlap(one: RunTrials, other: RunTrials) -> bool:
+    if not one.info.sources and not other.info.sources:
+        return False
+    # A regrade of a merge names only the merge as its source, but its trials keep their conversations.
+    same_source = {one.info.run, *one.info.sources} & {other.info.run, *other.info.sources}
+    return bool(same_source or _conversations(one) & _conversations(other))
 
 
-def _counted_twice(one: str, other: str) -> ReplayerError:
-    cause = (
-        f"run {one} is named twice" if one == other else f"runs {one} and {other} hold the same conversations"
-    )
-    return ReplayerError(f"{cause}, and no trial may count twice. Leave one out.")
+def _conversations(run: RunTrials) -> set[tuple[object, ...]]:
+    trials = (trial for of_case in run.trials.values() for trial in of_case)
+    return {(t.case, t.number, t.conversation, t.started, t.agent_seconds) for t in trials}
 
 
-def _skill(info: RunInfo) -> str:
-    """Without `skill_paths`, the commit is all that tells whether the agent changed."""
-    return info.agent.skill_hash or info.agent.revision
-
-
-def _next_version(previous: Baseline | None, evidence: Sequence[Evidence], decision: Decision) -> Baseline:
-    agent = evidence[0].info.agent
+def _next_version(previous: Baseline | None, runs: Sequence[RunTrials], request: ApprovalRequest) -> Baseline:
+    agent = runs[0].info.agent
     return Baseline(
         version=previous.version + 1 if previous else 1,
         supersedes=previous.version if previous else None,
-        approved_by=one_line(printable(mask(decision.by))),
+        approved_by=one_line(printable(mask(request.by))),
         approved_at=now(),
-        reason=one_line(printable(mask(decision.reason))),
-        runs=[run.info.run for run in evidence],
+        reason=one_line(printable(mask(request.reason))),
+        runs=[run.info.run for run in runs],
         revision=agent.revision,
         evidence_hash="",
         agents=dict(previous.agents) if previous else {},
     )
 
 
-def _why_not(standard: Standard, case: Case, trials: list[TrialHead], clean: list[TrialHead]) -> str:
+def _why_not(approved: AgentBaseline, case: Case, trials: list[TrialHead], clean: list[TrialHead]) -> str:
     if case.problems:
         return "its file has a fault; see `replayer lint`"
     if case.draft:
         return "it is a draft"
     if not trials:
         return "it did not run"
-    if unknown := [i for box in case.checkboxes for i in box.issues if i not in standard.statuses]:
+    if unknown := [i for box in case.checkboxes for i in box.issues if i not in approved.statuses]:
         return f"{unknown[0]} is not in issues/issues.yaml"
     if len(clean) >= CLEAN_TRIALS:
         return ""
@@ -184,37 +164,42 @@ def _why_not(standard: Standard, case: Case, trials: list[TrialHead], clean: lis
     return f"it has {count(len(clean), 'clean trial')}, and needs {CLEAN_TRIALS}"
 
 
-def _entry(standard: Standard, case: Case, trials: list[TrialHead]) -> Entry:
-    entry = Entry(prompt=prompt_hash(case), checkboxes={})
+def _case_baseline(approved: AgentBaseline, case: Case, trials: list[TrialHead]) -> CaseBaseline:
+    recorded = CaseBaseline(prompt=prompt_hash(case), checkboxes={})
     if case.judged:
-        entry.judge, entry.judge_hash = standard.info.judge, standard.info.judge_hash
+        recorded.judge, recorded.judge_hash = approved.info.judge, approved.info.judge_hash
     by_key = [{check.key: check for check in trial.checks} for trial in trials]
     for box in case.checkboxes:
         results = [checks[box.key] for checks in by_key]
         rounds = tuple(result.round for result in results)
         broken = tuple(index for index, result in enumerate(results) if result.forbidden)
-        known = None in rounds and bool(standard.open_issues(box))
-        entry.checkboxes[box.key] = Record(shown_text(box), rounds, broken, known)
-    return entry
+        known = None in rounds and bool(approved.open_issues(box))
+        recorded.checkboxes[box.key] = Record(shown_text(box), rounds, broken, known)
+    return recorded
 
 
-def _note_losses(approval: Approval, bars: Bars, case: Case, old: Entry, new: Entry) -> None:
+def _note_losses(
+    approval: BaselineApproval, confirmation: Confirmation, case: Case, old: CaseBaseline, new: CaseBaseline
+) -> None:
     for key, box in successors(old, case).items():
         before = old.checkboxes[key]
         if box is None:
             approval.dropped.append(f'{case.id} "{before.text}"')
-        elif any(_losses(bars, before, after := new.checkboxes[box.key])):
+        elif _is_lower(confirmation, before, new.checkboxes[box.key]):
+            after = new.checkboxes[box.key]
             change = f'"{before.text}" from ({trial_marks(before)}) to ({trial_marks(after)})'
             approval.lowered.setdefault(case.id, []).append(change)
 
 
-def _losses(bars: Bars, before: Record, after: Record) -> Iterator[bool]:
-    yield bool(after.forbidden and not before.forbidden)
-    for bar in bars.of(before.rounds):
-        yield within(after.rounds, bar.level) * bar.trials < bar.met * len(after.rounds)
+def _is_lower(confirmation: Confirmation, before: Record, after: Record) -> bool:
+    """Whether a `never` check is newly broken, or a steady level is met less often."""
+    return bool(after.forbidden and not before.forbidden) or any(
+        within(after.rounds, level.follow_ups) * level.trials < level.met * len(after.rounds)
+        for level in confirmation.steady_levels(before.rounds)
+    )
 
 
-def _check_outcome(approval: Approval, accepted: Collection[str], ids: set[str]) -> None:
+def _check_outcome(approval: BaselineApproval, accepted: Collection[str], ids: set[str]) -> None:
     if unknown := sorted(set(accepted) - ids):
         problem = f"--accept-regression takes a case's id, and there is no `{unknown[0]}`."
         raise ReplayerError(problem + did_you_mean(unknown[0], ids))
@@ -227,7 +212,7 @@ def _check_outcome(approval: Approval, accepted: Collection[str], ids: set[str])
         raise ReplayerError("\n".join([opening, *lines, f"Mend the agent, or add: {options}"]))
 
 
-def _left_lines(approval: Approval) -> list[str]:
+def _left_lines(approval: BaselineApproval) -> list[str]:
     """The cases that were not taken, a line for each reason."""
     by_reason: dict[str, list[str]] = {}
     for case_id, why in approval.left.items():
@@ -235,5 +220,5 @@ def _left_lines(approval: Approval) -> list[str]:
     return [f"  {', '.join(ids)}: {why}" for why, ids in by_reason.items()]
 
 
-def _lowered_lines(approval: Approval, ids: Collection[str]) -> list[str]:
+def _lowered_lines(approval: BaselineApproval, ids: Collection[str]) -> list[str]:
     return [f"  {case_id} {change}" for case_id in ids for change in approval.lowered[case_id]]

@@ -3,7 +3,6 @@
 import os
 import re
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +37,7 @@ class Record:
         return len(self.rounds) - self.rounds.count(None)
 
 
-class Entry(Validated):
+class CaseBaseline(Validated):
     """One case of one agent."""
 
     prompt: str  # a hash
@@ -60,7 +59,7 @@ class Baseline(Stored):
     runs: list[str]
     revision: str = ""
     evidence_hash: str  # of the trials that this version took
-    agents: dict[str, dict[str, Entry]]  # by the agent's name, then by case id
+    agents: dict[str, dict[str, CaseBaseline]]  # by the agent's name, then by case id
 
 
 def baseline_path(cases_dir: Path) -> Path:
@@ -71,9 +70,9 @@ def prompt_hash(case: Case) -> str:
     return digest("".join(case.prompt.split()))
 
 
-def within(rounds: Rounds, level: int) -> int:
-    """In how many trials it was met with `level` follow-ups or fewer."""
-    return sum(n is not None and n <= level for n in rounds)
+def within(rounds: Rounds, follow_ups: int) -> int:
+    """In how many trials a checkbox was met with this many follow-ups or fewer."""
+    return sum(n is not None and n <= follow_ups for n in rounds)
 
 
 def load_baseline(cases_dir: Path) -> Baseline | None:
@@ -81,7 +80,7 @@ def load_baseline(cases_dir: Path) -> Baseline | None:
     if not os.path.lexists(path):
         return None
     text = read_text(path, MAX_YAML_BYTES)
-    if "\n=======" in text and (marker := _CONFLICT.search(text)):
+    if marker := _CONFLICT.search(text):
         problem = (
             "it holds a merge conflict. Two baselines cannot be merged by hand: take one side whole "
             "(`git checkout --ours` or `--theirs`), then run the suite and approve again."
@@ -97,9 +96,9 @@ def load_baseline(cases_dir: Path) -> Baseline | None:
     if data.pop("content_hash", None) != digest(data):
         raise InputError(path, None, f"the baseline was edited or cut short after its approval. {_REMEDY}")
     try:
-        for entries in data["agents"].values():
-            for entry in entries.values():
-                entry["checkboxes"] = {key: _read_record(line) for key, line in entry["checkboxes"].items()}
+        for cases in data["agents"].values():
+            for case in cases.values():
+                case["checkboxes"] = {key: _read_record(line) for key, line in case["checkboxes"].items()}
         return Baseline.model_validate(data)
     except (AttributeError, KeyError, TypeError, ValueError):
         raise InputError(path, None, f"the baseline is damaged. {_REMEDY}") from None
@@ -110,8 +109,8 @@ def save_baseline(cases_dir: Path, baseline: Baseline) -> None:
 
     data: dict[str, Any] = {key: value for key, value in baseline if value}
     data["agents"] = {
-        agent: {case_id: _entry_data(entry) for case_id, entry in sorted(entries.items())}
-        for agent, entries in sorted(baseline.agents.items())
+        agent: {case_id: _case_data(case) for case_id, case in sorted(cases.items())}
+        for agent, cases in sorted(baseline.agents.items())
     }
     dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
     text = _HEADER + yaml.dump(data, Dumper=dumper, sort_keys=False, allow_unicode=True, width=1_000_000)
@@ -122,27 +121,24 @@ def save_baseline(cases_dir: Path, baseline: Baseline) -> None:
 
 def trial_marks(record: Record) -> str:
     """`0 0 1 - 0`, as the file's header explains."""
-    marks = ("!" if i in record.forbidden else "-" if n is None else n for i, n in enumerate(record.rounds))
-    return " ".join(map(str, marks)) + ", known" * record.known
+    marks = ["-" if n is None else str(n) for n in record.rounds]
+    for index in record.forbidden:
+        marks[index] = "!"
+    return " ".join(marks) + (", known" if record.known else "")
 
 
-def _entry_data(entry: Entry) -> dict[str, Any]:
-    data = {key: value for key, value in entry if value}
+def _case_data(case: CaseBaseline) -> dict[str, Any]:
+    data = {key: value for key, value in case if value}
     data["checkboxes"] = {
         key: f"{record.met}/{len(record.rounds)} ({trial_marks(record)}) {record.text}"
-        for key, record in entry.checkboxes.items()
+        for key, record in case.checkboxes.items()
     }
     return data
 
 
 def _read_record(line: str) -> Record:
     head, _, text = line.partition(") ")
-    return Record(text, *_read_marks(head))
-
-
-@lru_cache(maxsize=1024)
-def _read_marks(head: str) -> tuple[Rounds, tuple[int, ...], bool]:
     trials, _, known = head.split("(")[-1].partition(",")
     marks = trials.split()
     rounds = tuple(None if mark in ("-", "!") else int(mark) for mark in marks)
-    return rounds, tuple(i for i, mark in enumerate(marks) if mark == "!"), bool(known)
+    return Record(text, rounds, tuple(i for i, mark in enumerate(marks) if mark == "!"), bool(known))

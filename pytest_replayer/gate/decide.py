@@ -7,14 +7,13 @@ from pytest_replayer.base.masking import mask
 from pytest_replayer.base.text import count
 from pytest_replayer.cases.model import Case
 from pytest_replayer.cases.suite import Suite
-from pytest_replayer.gate.bars import SUITE_SHARE
 from pytest_replayer.gate.baseline import Baseline
+from pytest_replayer.gate.checkboxes import CheckboxOutcome, decide_checkbox, explain
 from pytest_replayer.gate.counting import counted_trials
 from pytest_replayer.gate.edits import find_edits
 from pytest_replayer.gate.outcomes import is_green
-from pytest_replayer.gate.slip import suite_slip
-from pytest_replayer.gate.standing import Standing, explain, stand
-from pytest_replayer.gate.terms import Standard
+from pytest_replayer.gate.requirements import AgentBaseline
+from pytest_replayer.gate.suite_level import suite_level_failure
 from pytest_replayer.results.records import (
     CaseResult,
     CheckSummary,
@@ -27,7 +26,7 @@ from pytest_replayer.results.records import (
 
 
 class Gate:
-    """It remembers nothing of a run, so workers, a resumed run and merged shards all decide alike."""
+    """Decides one run. It remembers no trial, so workers, a resumed run and merged shards decide alike."""
 
     def __init__(
         self,
@@ -37,23 +36,22 @@ class Gate:
         false_alarm: float,
         cases_folder: str = "cases",
     ) -> None:
-        self._standard = Standard(baseline, issue_statuses, info, false_alarm)
+        self._approved = AgentBaseline(baseline, issue_statuses, info, false_alarm)
         self._info, self._false_alarm = info, false_alarm
         self._cases_folder = cases_folder  # relative to the project
 
     def excused(self, case: Case) -> set[str]:
         """The keys of the checkboxes whose miss an open issue explains."""
-        if not any(box.issues for box in case.checkboxes):
-            return set()
-        return {terms.box.key for terms in self._standard.terms(case) if terms.excuse and terms.open_issues}
+        requirements = self._approved.requirements(case)
+        return {each.box.key for each in requirements if each.excuse and each.open_issues}
 
     def problems(self, case: Case) -> list[str]:
         """Why the case cannot be decided, whatever the agent does."""
-        found = case.unknown_issues(self._standard.statuses)
+        found = case.unknown_issues(self._approved.statuses)
         if (
             case.is_stuck_draft(has_judge=bool(self._info.judge))
             and not case.expired
-            and any(self._standard.steady(t.record) for t in self._standard.terms(case))
+            and any(self._approved.steady(each.record) for each in self._approved.requirements(case))
         ):
             found.append(
                 f"{place(case.path)}: this draft cannot run, and it has steady checkboxes. "
@@ -66,9 +64,8 @@ class Gate:
         if problems := case.problems or case.pattern_problems or self.problems(case):
             return self.unmeasured(case, "error", "\n".join(problems))
         if case.expired and self._info.kind == "run":
-            return self.unmeasured(
-                case, "skipped", f"not replayable: its telemetry expired on {case.expires}"
-            )
+            reason = f"not replayable: its telemetry expired on {case.expires}"
+            return self.unmeasured(case, "skipped", reason)
         if case.gaps:
             return self.unmeasured(case, "skipped", f"an incomplete draft: {' '.join(case.gaps)}")
         if case.is_stuck_draft(has_judge=bool(self._info.judge)):
@@ -102,7 +99,10 @@ class Gate:
             return False
         if len(trials) < self._info.planned_trials:
             return True
-        return bool(self._standard.entries) and _unsettled(self._standings(case, trials))
+        if not self._approved.cases:  # only a baseline asks for fresh trials
+            return False
+        boxes = self._checkboxes(case, trials)
+        return any(box.pending for box in boxes) and not any(box.failed for box in boxes)
 
     def result(self, case: Case, trials: Sequence[TrialHead]) -> CaseResult:
         """How the case ended: an error, unless its trials show something else."""
@@ -114,11 +114,11 @@ class Gate:
             shown, result.reason = fault
             result.checks = [CheckSummary(**vars(check)) for check in shown.checks]
         else:
-            standings = self._standings(case, trials)
-            index = self._decide(result, standings, len(trials))
+            boxes = self._checkboxes(case, trials)
+            index = self._decide(result, boxes, len(trials))
             shown = trials[index]
             clean = [number for number, trial in enumerate(trials) if trial.clean]
-            result.checks = [_summary(standing, index, clean) for standing in standings]
+            result.checks = [_check_summary(box, index, clean) for box in boxes]
         result.shown_trial, result.follow_ups, result.notes = shown.number, len(shown.follow_ups), shown.notes
         return result
 
@@ -136,74 +136,68 @@ class Gate:
         return summary
 
     def conclude(self, results: Sequence[CaseResult], suite: Suite) -> GateResult | None:
-        standard = self._standard
-        if standard.baseline is None:
+        """The run as a whole against the baseline, if there is one."""
+        approved = self._approved
+        if approved.baseline is None:
             return None
-        records = [record for entry in standard.entries.values() for record in entry.checkboxes.values()]
+        records = [record for case in approved.cases.values() for record in case.checkboxes.values()]
         return GateResult(
-            baseline_version=standard.baseline.version,
-            edits=find_edits(standard, results, suite),
+            baseline_version=approved.baseline.version,
+            edits=find_edits(approved, results, suite),
             checkboxes=len(records),
-            cannot_gate=sum(not standard.steady(record) for record in records),
-            slipped=""
-            if self._info.shard
-            else suite_slip(standard, results, self._false_alarm * SUITE_SHARE),
-            notes=self._notes(standard.baseline, results),
+            cannot_gate=sum(not approved.steady(record) for record in records),
+            slipped="" if self._info.shard else suite_level_failure(approved, results, self._false_alarm),
+            notes=self._notes(approved.baseline, results),
         )
 
-    def _standings(self, case: Case, trials: Sequence[TrialHead]) -> list[Standing]:
+    def _checkboxes(self, case: Case, trials: Sequence[TrialHead]) -> list[CheckboxOutcome]:
         by_key = [{check.key: check for check in trial.checks} for trial in trials]
-        bars, planned = self._standard.bars, self._info.planned_trials
+        confirmation, planned = self._approved.confirmation, self._info.planned_trials
         return [
-            stand(terms, [checks[terms.box.key] for checks in by_key], bars, planned)
-            for terms in self._standard.terms(case)
+            decide_checkbox(required, [checks[required.box.key] for checks in by_key], confirmation, planned)
+            for required in self._approved.requirements(case)
         ]
 
-    def _decide(self, result: CaseResult, standings: list[Standing], trials: int) -> int:
+    def _decide(self, result: CaseResult, boxes: list[CheckboxOutcome], trials: int) -> int:
         """Set the outcome, and give the index of the trial that best explains it."""
         if trials < self._info.planned_trials:
             result.reason = f"only {trials} of its {self._info.planned_trials} planned trials ran."
             return trials - 1
-        if failed := [standing for standing in standings if standing.failed]:
+        if failed := [box for box in boxes if box.failed]:
             result.outcome = "failed"
-            return max(range(trials), key=lambda n: sum(standing.fell_short(n) for standing in failed))
-        for standing in standings if result.clean_trials < trials else ():
-            for index, check in enumerate(standing.results):
+            return max(range(trials), key=lambda n: sum(box.fell_short(n) for box in failed))
+        for box in boxes:
+            for index, check in enumerate(box.results):
                 if check.status == "unknown":
                     result.reason = f'"{check.text}" (line {check.line}) is undecided: {check.reason}'
                     return index
-        if pending := next((standing for standing in standings if standing.pending), None):
+        if pending := next((box for box in boxes if box.pending), None):
             result.reason = (
                 f'"{pending.results[0].text}" fell short of the baseline, and {count(trials, "trial")} can '
                 "neither confirm nor clear that. Run the case again."
             )
             return 0
-        excused = [standing for standing in standings if standing.excused]
+        excused = [box for box in boxes if box.excused]
         result.outcome = "known" if excused else "passed"
-        if trials == 1:
-            return 0
-        held = [standing for standing in standings if not standing.excused]
-        return min(
-            range(trials),
-            key=lambda n: (not any(s.fell_short(n) for s in excused), sum(s.fell_short(n) for s in held)),
-        )
+        held = [box for box in boxes if not box.excused]
+        # A known miss is shown if there is one, and as little else as can be.
+        showing = [n for n in range(trials) if any(box.fell_short(n) for box in excused)]
+        return min(showing or range(trials), key=lambda n: sum(box.fell_short(n) for box in held))
 
     def _notes(self, baseline: Baseline, results: Sequence[CaseResult]) -> list[str]:
-        standard, info = self._standard, self._info
-        if not standard.entries:
+        approved, info = self._approved, self._info
+        if not approved.cases:
             others = ", ".join(f"`{name}`" for name in baseline.agents)
             return [
                 f"Not comparable: the baseline is for {others} and this agent is `{info.agent.name}`, "
                 "so any miss fails."
             ]
-        entries = (standard.entries.get(result.id) for result in results if result.trials)
-        judges = {
-            entry.judge for entry in entries if entry and entry.judge_hash and standard.other_judge(entry)
-        }
+        ran = (approved.cases.get(result.id) for result in results if result.trials)
+        judges = sorted({case.judge for case in ran if case and approved.other_judge(case)})
+        names = [f"{judge} with other instructions" if judge == info.judge else judge for judge in judges]
         return [
-            f"Not comparable: the baseline was judged by {judge}"
-            f"{' with other instructions' * (judge == info.judge)}, so any miss of a judged checkbox fails."
-            for judge in sorted(judges)
+            f"Not comparable: the baseline was judged by {name}, so any miss of a judged checkbox fails."
+            for name in names
         ]
 
 
@@ -221,28 +215,23 @@ def _fault(case: Case, trials: Sequence[TrialHead]) -> tuple[TrialHead, str] | N
     return None
 
 
-def _unsettled(standings: list[Standing]) -> bool:
-    return any(s.pending for s in standings) and not any(s.failed for s in standings)
-
-
 def _add_totals(result: CaseResult, trials: Sequence[TrialHead]) -> None:
-    result.trials = len(trials)
+    clean = [trial for trial in trials if trial.clean]
+    result.trials, result.clean_trials = len(trials), len(clean)
+    result.passed_trials = sum(all(check.status == "met" for check in trial.checks) for trial in clean)
     result.seconds = round(sum(trial.seconds for trial in trials), 3)
     for trial in trials:
         result.agent_usage += trial.agent_usage
         result.judge_usage += trial.judge_usage
-        if trial.clean:
-            result.clean_trials += 1
-            result.passed_trials += all(check.status == "met" for check in trial.checks)
 
 
-def _summary(standing: Standing, shown: int, clean: Sequence[int]) -> CheckSummary:
-    change, remark = explain(standing)
+def _check_summary(box: CheckboxOutcome, shown: int, clean: Sequence[int]) -> CheckSummary:
+    change, remark = explain(box)
     return CheckSummary(
-        **vars(standing.results[shown]),
-        rounds=[standing.results[index].round for index in clean],
+        **vars(box.results[shown]),
+        rounds=[box.results[index].round for index in clean],
         change=change,
-        excuse=standing.terms.excuse if standing.excused else "",
-        issues=standing.terms.box.issues,
+        excuse=box.required.excuse if box.excused else "",
+        issues=box.required.box.issues,
         remark=remark,
     )

@@ -25,7 +25,7 @@ def pass_hat_k(successes: int, trials: int, k: int) -> float:
 
 
 def log_chance(a: float, b: float, successes: int, trials: int) -> float:
-    """Of one given sequence of trials, when their rate is drawn from Beta(a, b)."""
+    """The log of the chance of one given sequence of trials, when their rate is drawn from Beta(a, b)."""
     after = lgamma(a + successes) + lgamma(b + trials - successes) - lgamma(a + b + trials)
     return after - (lgamma(a) + lgamma(b) - lgamma(a + b))
 
@@ -48,7 +48,7 @@ class Forecast:
         self._known: dict[tuple[tuple[int, int], int, int], float] = {}
 
     def chance(self, record: tuple[int, int], successes: int, trials: int) -> float:
-        """Of exactly `successes` in `trials` new trials."""
+        """The chance of exactly `successes` in `trials` new trials."""
         if (key := (record, successes, trials)) not in self._known:
             met, missed = record[0], record[1] - record[0]
             orders = lgamma(trials + 1) - lgamma(successes + 1) - lgamma(trials - successes + 1)
@@ -59,11 +59,11 @@ class Forecast:
         return self._known[key]
 
 
-def chance_of_sum(dice: Iterable[Sequence[float]], least: int) -> float:
-    """That independent dice add up to `least` or more. `die[n]` is that die's chance of showing n."""
+def chance_of_sum(scores: Iterable[Sequence[float]], least: int) -> float:
+    """The chance that independent scores add up to `least` or more. Each lists its chance of 0, 1, 2…"""
     below = [1.0] + [0.0] * (least - 1)
-    for die in dice:
+    for chances in scores:
         before, below = below, [0.0] * least
-        for face, chance in enumerate(die[:least]):
-            below[face:] = [now + chance * then for now, then in zip(below[face:], before, strict=False)]
+        for score, chance in enumerate(chances[:least]):
+            below[score:] = [now + chance * then for now, then in zip(below[score:], before, strict=False)]
     return max(1 - sum(below), 0.0) if least else 1.0

@@ -3,7 +3,6 @@
 import heapq
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 
 from pytest_replayer.base.errors import ReplayerError
@@ -14,7 +13,7 @@ from pytest_replayer.results.store import Results
 RUNS_TO_LOOK_BACK = 5
 
 
-class _File(Stored):
+class _DurationsFile(Stored):
     agents: dict[str, dict[str, float]] = {}
 
 
@@ -24,11 +23,13 @@ class Durations:
     def __init__(self, cache: Path, agent: str, results: Results) -> None:
         self._path = cache / "durations.json"
         try:
-            self._file = read_record(self._path, _File)
+            self._file = read_record(self._path, _DurationsFile)
         except ReplayerError:
-            self._file = _File()
+            self._file = _DurationsFile()
         self.seconds = self._file.agents.setdefault(agent, {})
-        for run in islice(reversed(results.runs()), RUNS_TO_LOOK_BACK) if not self.seconds else ():
+        if self.seconds:
+            return
+        for run in reversed(results.runs()[-RUNS_TO_LOOK_BACK:]):
             with suppress(ReplayerError):
                 if (info := run.info()).agent.name == agent and info.kind in ("run", "merge"):
                     self.seconds.update(_per_trial(run.summary().cases) | self.seconds)
@@ -44,7 +45,7 @@ def _per_trial(cases: Iterable[CaseResult]) -> dict[str, float]:
 
 
 def expected_seconds(ids: Iterable[str], known: Mapping[str, float]) -> dict[str, float]:
-    """A case that has never run is taken to be an average one."""
+    """The seconds of each case. One that has never run is taken to be an average one."""
     usual = sum(known.values()) / len(known) if known else 0.0
     return {case: known.get(case, usual) for case in ids}
 

@@ -1,6 +1,6 @@
 """What a run stores. Keys are only ever added, with a default, so that stored runs keep opening."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from pydantic import Field, PlainSerializer
@@ -111,14 +111,14 @@ class TrialHead(Stored):
 
     @property
     def clean(self) -> bool:
-        """Every checkbox was decided."""
+        """Whether every checkbox was decided."""
         return not self.error and all(check.status in ("met", "not_met") for check in self.checks)
 
 
 class Trial(TrialHead):
     """`<ID>/trial-N.json`."""
 
-    transcript: StoredTranscript = field(default_factory=Transcript)
+    transcript: StoredTranscript = Field(default_factory=Transcript)
 
 
 class CheckSummary(CheckResult):

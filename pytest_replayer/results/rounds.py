@@ -5,7 +5,9 @@ from collections.abc import Sequence
 
 
 def round_in_words(met_in: int | None) -> str:
-    return "missed" if met_in is None else f"met after follow-up {met_in}" if met_in else "met unaided"
+    if met_in is None:
+        return "missed"
+    return f"met after follow-up {met_in}" if met_in else "met unaided"
 
 
 def rounds_in_words(rounds: Sequence[int | None]) -> str:

@@ -21,8 +21,12 @@ def now() -> str:
 
 
 def new_run_id() -> str:
-    """Sorts by time; the random end keeps machines that start together apart."""
+    """An id that sorts by time; the random end keeps machines that start together apart."""
     return f"{datetime.datetime.now(datetime.UTC):%Y%m%d-%H%M%S-%f}"[:-3] + f"-{os.urandom(2).hex()}"
+
+
+def _names_in(folder: Path) -> list[str]:
+    return [path.name for path in folder.iterdir()] if folder.is_dir() else []
 
 
 class Run:
@@ -40,16 +44,19 @@ class Run:
     def info(self) -> RunInfo:
         return read_record(self.folder / "run.json", RunInfo)
 
-    def summary(self) -> Summary:
+    def require_finished(self) -> None:
         if not self.finished:
             raise ReplayerError(f"run {self.id} did not finish. Continue it with `pytest --replayer-resume`.")
+
+    def summary(self) -> Summary:
+        self.require_finished()
         return read_record(self.summary_path, Summary)
 
     def save_summary(self, summary: Summary) -> None:
         write_record(self.summary_path, summary)
 
     def reopen(self, info: RunInfo) -> None:
-        """Its summary and reports go, or they would speak for a sitting that is killed."""
+        """Resume the run. Its summary and reports go, or they would speak for a sitting that is killed."""
         write_record(self.folder / "run.json", info)
         for name in (self.summary_path.name, MARKDOWN, REPORT):
             (self.folder / name).unlink(missing_ok=True)
@@ -63,11 +70,12 @@ class Run:
     def case_ids(self) -> list[str]:
         return sorted(entry.name for entry in os.scandir(self.folder) if entry.is_dir())
 
+    def trial_numbers(self, case: str) -> list[int]:
+        names = _names_in(self.folder / case)
+        return sorted(int(found[1]) for name in names if (found := _TRIAL_FILE.fullmatch(name)))
+
     def trial_paths(self, case: str) -> list[Path]:
-        folder = self.folder / case
-        names = [entry.name for entry in os.scandir(folder)] if folder.is_dir() else []
-        numbers = sorted(int(found[1]) for name in names if (found := _TRIAL_FILE.fullmatch(name)))
-        return [self.trial_path(case, number) for number in numbers]
+        return [self.trial_path(case, number) for number in self.trial_numbers(case)]
 
     def heads(self, case: str) -> list[TrialHead]:
         return [read_record(path, TrialHead) for path in self.trial_paths(case)]
@@ -91,9 +99,8 @@ class Results:
         return run
 
     def runs(self) -> list[Run]:
-        """Oldest first, unfinished ones too."""
-        names = [entry.name for entry in os.scandir(self.folder)] if self.folder.is_dir() else []
-        return [Run(self.folder / name) for name in sorted(names) if _RUN_ID.fullmatch(name)]
+        """Every run, oldest first, unfinished ones too."""
+        return [Run(self.folder / name) for name in sorted(_names_in(self.folder)) if _RUN_ID.fullmatch(name)]
 
     def find(self, name: str = "latest") -> Run:
         """A run by its id, a start of its id or its folder. `latest` and `previous` pass over checks."""

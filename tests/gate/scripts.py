@@ -7,7 +7,7 @@ a miss, `!` for a broken `never` check, `?` for unknown, `E` for an error. The l
 from pathlib import Path
 
 from pytest_replayer.cases.model import Case, Check, Checkbox
-from pytest_replayer.gate.approve_baseline import Decision, Evidence, approve
+from pytest_replayer.gate.approve_baseline import ApprovalRequest, RunTrials, approve
 from pytest_replayer.gate.decide import Gate
 from pytest_replayer.results.records import AgentInfo, CheckResult, RunInfo, TrialHead
 
@@ -44,8 +44,8 @@ def make_trial(case, script, number):
 def approved(*scripted, previous=None, accepted=(), trials=5, **info):
     """The approval of `(case, script)` pairs."""
     heads = {case.id: [make_trial(case, script, n + 1) for n in range(trials)] for case, script in scripted}
-    cases, decision = [case for case, _ in scripted], Decision("on-call", "measured", accepted)
-    return approve(previous, [Evidence(make_info(**info), heads)], cases, STATUSES, decision, 0.02)
+    cases, request = [case for case, _ in scripted], ApprovalRequest("on-call", "measured", accepted)
+    return approve(previous, [RunTrials(make_info(**info), heads)], cases, STATUSES, request, 0.02)
 
 
 def make_gate(*scripted, false_alarm=0.02, **info):

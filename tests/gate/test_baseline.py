@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_replayer.base.errors import InputError, ReplayerError
-from pytest_replayer.gate.approve_baseline import Decision, Evidence, approve, remarks
+from pytest_replayer.gate.approve_baseline import ApprovalRequest, RunTrials, approve, remarks
 from pytest_replayer.gate.baseline import load_baseline, save_baseline
 from tests.gate.scripts import STATUSES, approved, make_case, make_info, make_trial
 
@@ -105,8 +105,8 @@ def test_other_changes_need_no_acceptance(before, after):
 
 
 def approve_runs(*infos, case=ONE, by="on-call"):
-    evidence = [Evidence(info, {"A": [make_trial(ONE, "0", n) for n in (1, 2, 3)]}) for info in infos]
-    return approve(None, evidence, [case], STATUSES, Decision(by, "measured"), 0.02)
+    evidence = [RunTrials(info, {"A": [make_trial(ONE, "0", n) for n in (1, 2, 3)]}) for info in infos]
+    return approve(None, evidence, [case], STATUSES, ApprovalRequest(by, "measured"), 0.02)
 
 
 def with_agent(**fields):
@@ -119,11 +119,11 @@ def with_agent(**fields):
 @pytest.mark.parametrize(
     ("other", "message"),
     [
-        (with_agent(name="prod"), "different agents"),
-        (with_agent(skill_hash="b"), "different skill revisions"),
-        (with_agent(revision="b"), "different skill revisions"),
-        (make_info(run="other", judge_hash="b"), "different judges"),
-        (make_info(run="other", max_follow_ups=0), "different limits"),
+        (with_agent(name="prod"), "differ in the agent"),
+        (with_agent(skill_hash="b"), "differ in the skill"),
+        (with_agent(revision="b"), "differ in the checkout"),
+        (make_info(run="other", judge_hash="b"), "differ in the judge"),
+        (make_info(run="other", max_follow_ups=0), "differ in the limit on follow-ups"),
         (make_info(run="other", kind="check"), "only graded"),
         (make_info(), "named twice"),
         (make_info(run="other", kind="merge", sources=["run", "more"]), "the same conversations"),
