@@ -1,3 +1,5 @@
+"""`replayer compare`."""
+
 from typing import Annotated
 
 import typer
@@ -15,7 +17,7 @@ def compare(
 ) -> None:
     """Compare two stored runs, checkbox by checkbox.
 
-    Exit status 1 if B is worse; else 2 if B has errors or nothing is comparable.
+    Exit status 1 if B is lower, confirmed or not; else 2 if B has errors or nothing is comparable.
     """
     from pytest_replayer.history.compare import compare as compare_runs
     from pytest_replayer.history.compare_text import comparison_lines

@@ -1,8 +1,11 @@
+"""`replayer history`."""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from pytest_replayer.base.text import count
 from pytest_replayer.cli.common import Json, open_project, say, say_json, say_table
 
 app = typer.Typer()
@@ -16,7 +19,6 @@ def history(
 ) -> None:
     """Show stored runs over time, each case's trend and the flakiest checkboxes."""
     from pytest_replayer.base.files import write_atomic
-    from pytest_replayer.base.text import count
     from pytest_replayer.history.trends import read_history
     from pytest_replayer.history.trends_report import render_history, tables
 

@@ -1,3 +1,5 @@
+"""`replayer show`."""
+
 from typing import Annotated
 
 import typer

@@ -6,7 +6,7 @@ from pathlib import Path
 from pytest_replayer.base.errors import ReplayerError, place
 from pytest_replayer.gate.counting import what_differs
 from pytest_replayer.results.durations import Durations
-from pytest_replayer.results.records import CaseResult, RunInfo, Summary
+from pytest_replayer.results.records import CaseResult, Summary
 from pytest_replayer.results.store import Run, new_run_id
 from pytest_replayer.run.project import Project
 
@@ -18,18 +18,10 @@ def merge(project: Project, folders: list[Path]) -> tuple[Run, Summary]:
     results = [case for summary in summaries for case in summary.cases]
     _refuse_gaps(summaries)
     _refuse_stale(project, results)
-    info: RunInfo = (
-        shards[0]
-        .info()
-        .replace(
-            run=new_run_id(),
-            kind="merge",
-            shard="",
-            sources=[shard.id for shard in shards],
-            started=min(summary.started for summary in summaries),
-            selected=sorted(case.id for case in results),
-        )
-    )
+    info = shards[0].info()
+    info.run, info.kind, info.shard = new_run_id(), "merge", ""
+    info.sources, info.selected = [shard.id for shard in shards], sorted(case.id for case in results)
+    info.started = min(summary.started for summary in summaries)
     info.agent.verified = all(summary.agent.verified for summary in summaries)
     problems = dict.fromkeys(problem for summary in summaries for problem in summary.problems)
     seconds = max(summary.seconds for summary in summaries)

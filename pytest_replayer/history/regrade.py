@@ -18,6 +18,8 @@ from pytest_replayer.transcripts.model import Usage, answer_of
 from pytest_replayer.transcripts.prepare import name_tools
 
 CASES_AT_ONCE = 16
+# The fields of a trial that tell how its conversation went, and so outlast a regrade.
+_KEPT = "number", "started", "seconds", "agent_seconds", "agent", "conversation", "agent_usage", "follow_ups"
 
 
 def regrade(project: Project, old: Run) -> tuple[Run, Summary]:
@@ -78,14 +80,4 @@ def _regraded(project: Project, case: Case, old: Trial, info: RunInfo, excused: 
     if cut_short and not new.error and any(standing.box.key not in excused for standing in card.mendable):
         new.error = "its conversation broke off before a follow-up that was due. Run the case again."
     keep_unmasked_verdicts(old, new)
-    kept = (
-        "number",
-        "started",
-        "seconds",
-        "agent_seconds",
-        "agent",
-        "conversation",
-        "agent_usage",
-        "follow_ups",
-    )
-    return new.replace(run=info.run, **{name: getattr(old, name) for name in kept})
+    return new.replace(run=info.run, **{name: getattr(old, name) for name in _KEPT})

@@ -6,7 +6,7 @@ from textwrap import indent
 
 from pytest_replayer.base.errors import ReplayerError, did_you_mean, place
 from pytest_replayer.base.text import printable
-from pytest_replayer.base.validation import FORMAT, read_record
+from pytest_replayer.base.validation import FORMAT
 from pytest_replayer.reports.conversation import Step, steps_of
 from pytest_replayer.reports.terminal import check_details
 from pytest_replayer.reports.wording import about, tally
@@ -27,7 +27,7 @@ class StoredCase:
 
 
 def find_case(results: Results, case_id: str, run_name: str | None, number: int | None) -> StoredCase:
-    """From the named run, or else from the latest that has the case."""
+    """The case from the named run, or else from the latest that has the case."""
     known: set[str] = set()
     for run in [results.find(run_name)] if run_name else reversed(results.runs()):
         found = StoredCase(run=run.id, case=None)
@@ -47,14 +47,14 @@ def find_case(results: Results, case_id: str, run_name: str | None, number: int 
 
 
 def _add_trial(found: StoredCase, run: Run, case_id: str, number: int | None) -> bool:
-    """Whether there is anything to show."""
-    found.trials = [int(path.stem.removeprefix("trial-")) for path in run.trial_paths(case_id)]
+    """Add the trial to show, and return whether there is anything to show."""
+    found.trials = run.trial_numbers(case_id)
     if number is not None and number not in found.trials:
         stored = ", ".join(map(str, found.trials)) or "none"
         raise ReplayerError(f"{case_id} has no trial {number} in run {run.id}. Stored trials: {stored}.")
     if shown := number or (found.case.shown_trial if found.case else max(found.trials, default=0)):
         try:
-            found.trial = read_record(run.trial_path(case_id, shown), Trial)
+            found.trial = run.trial(case_id, shown)
         except ReplayerError as error:
             if number or not found.case:
                 raise
@@ -107,10 +107,10 @@ def _as_case(trial: Trial, whole: CaseResult | None) -> CaseResult:
 def _step_text(step: Step) -> str:
     if not step.folded:
         return f"{step.label}:\n{_indented(step.text)}"
-    head = " ".join(filter(None, [step.label, f"[{step.fault}]" * bool(step.fault), step.arguments]))
+    head = " ".join(filter(None, [step.label, f"[{step.fault}]" if step.fault else "", step.arguments]))
     return f"  > {_indented(head, 6).lstrip()}\n{_indented(step.text, 6)}".rstrip()
 
 
 def _indented(text: str, spaces: int = 4) -> str:
-    """Every line, so that no text of the agent's can pass for a line of ours."""
+    """The text with every line indented, so that none of the agent's can pass for one of ours."""
     return indent(printable(text).strip(), " " * spaces)

@@ -5,28 +5,29 @@ from dataclasses import dataclass, field
 
 from pytest_replayer.base.errors import ReplayerError, did_you_mean, place
 from pytest_replayer.base.validation import FORMAT, Validated, read_record
+from pytest_replayer.gate.outcomes import GREEN
 from pytest_replayer.results.records import Outcome, RunInfo
 from pytest_replayer.results.store import Results
 
 
-class _Check(Validated):
+class _SlimCheck(Validated):
     key: str
     text: str
     judged: bool = False
     rounds: list[int | None] = []
 
 
-class _Case(Validated):
+class _SlimCase(Validated):
     id: str
     outcome: Outcome
-    checks: list[_Check] = []
+    checks: list[_SlimCheck] = []
 
 
-class _Summary(RunInfo):
-    """The little of `summary.json` that history needs; the reader skips the rest."""
+class _SlimSummary(RunInfo):
+    """The little of `summary.json` that history needs. Reading all of it takes several times as long."""
 
     ok: bool
-    cases: list[_Case]
+    cases: list[_SlimCase]
 
 
 @dataclass
@@ -78,14 +79,15 @@ class History:
 
 def read_history(results: Results, case_id: str = "") -> History:
     history = History(case=case_id)
-    tallies: dict[str, _Tally] = {}
+    tallies: dict[str, _AgentTally] = {}
     merged: set[str] = set()
     known: set[str] = set()
     for run in reversed(results.runs()):  # newest first, so that a merge is met before its shards
+        if not run.finished:
+            history.left_out[run.id] = "it did not finish"
+            continue
         try:
-            if not run.finished:
-                raise ReplayerError("it did not finish")
-            summary = read_record(run.summary_path, _Summary)
+            summary = read_record(run.summary_path, _SlimSummary)
         except ReplayerError as error:
             history.left_out[run.id] = str(error)
             continue
@@ -96,9 +98,9 @@ def read_history(results: Results, case_id: str = "") -> History:
         if case_id:
             summary.cases = [case for case in summary.cases if case.id == case_id]
         if summary.cases or not case_id:
-            tallies.setdefault(summary.agent.name, _Tally(bool(case_id))).add(run.id, summary)
+            tallies.setdefault(summary.agent.name, _AgentTally(bool(case_id))).add(run.id, summary)
     if case_id and not tallies:
-        damaged = f" {len(history.left_out)} could not be read." * bool(history.left_out)
+        damaged = f" {len(history.left_out)} could not be read." if history.left_out else ""
         raise ReplayerError(
             f"no finished run in {place(results.folder)} has the case `{case_id}`."
             f"{damaged}{did_you_mean(case_id, known)}"
@@ -107,7 +109,7 @@ def read_history(results: Results, case_id: str = "") -> History:
     return history
 
 
-class _Tally:
+class _AgentTally:
     """One agent's runs, given newest first."""
 
     def __init__(self, one_case: bool) -> None:
@@ -115,38 +117,43 @@ class _Tally:
         self.runs: list[RunPoint] = []
         self.cases: dict[str, CaseTrend] = {}
         self.checks: dict[tuple[str, str, str], CheckTrend] = {}
-        self.last: dict[tuple[str, str, str], tuple[str, int]] = {}
+        self.last: dict[
+            tuple[str, str, str], tuple[str, str]
+        ] = {}  # the skill and the state of the next trial
 
-    def add(self, run: str, summary: _Summary) -> None:
+    def add(self, run: str, summary: _SlimSummary) -> None:
         measured, met, unaided = 0, 0.0, 0.0
         for case in summary.cases:
             self.cases.setdefault(case.id, CaseTrend(case.id)).outcomes[run] = case.outcome
-            for check in case.checks if case.outcome not in ("error", "skipped") else ():
+            if case.outcome in ("error", "skipped"):
+                continue
+            for check in case.checks:
                 if trials := len(check.rounds):
                     self.observe(run, summary, case, check)
                     measured += 1
                     met += 1 - check.rounds.count(None) / trials
                     unaided += check.rounds.count(0) / trials
         outcomes = Counter[str](case.outcome for case in summary.cases)
-        ok = not outcomes.keys() & {"failed", "error", "skipped"} if self.one_case else summary.ok
+        ok = summary.cases[0].outcome in GREEN if self.one_case else summary.ok
         shares = (round(met / measured, 4), round(unaided / measured, 4)) if measured else (None, None)
         self.runs.append(RunPoint(run, summary.started, summary.agent.revision, ok, dict(outcomes), *shares))
 
-    def observe(self, run: str, summary: _Summary, case: _Case, check: _Check) -> None:
+    def observe(self, run: str, summary: _SlimSummary, case: _SlimCase, check: _SlimCheck) -> None:
         key = case.id, check.key, summary.judge_hash if check.judged else ""
         if (trend := self.checks.get(key)) is None:
             trend = self.checks[key] = CheckTrend(case.id, check.text)
         if self.one_case:
             trend.rounds[run] = check.rounds
+        trend.trials += len(check.rounds)
+        trend.met += len(check.rounds) - check.rounds.count(None)
+        trend.unaided += check.rounds.count(0)
         skill = summary.agent.skill_hash
         for met_in in reversed(check.rounds):
-            level = 2 if met_in is None else min(met_in, 1)
-            trend.trials += 1
-            trend.met += level < 2
-            trend.unaided += level == 0
-            last_skill, last_level = self.last.get(key, (skill, level))
-            trend.flips += last_skill == skill and last_level != level
-            self.last[key] = skill, level
+            state = {None: "missed", 0: "unaided"}.get(met_in, "helped")
+            last_skill, last_state = self.last.get(key, (skill, state))
+            if last_skill == skill and last_state != state:
+                trend.flips += 1
+            self.last[key] = skill, state
 
     def history(self, agent: str) -> AgentHistory:
         for case in self.cases.values():

@@ -1,5 +1,6 @@
 """History as tables for the terminal, and as a page with a trend plot."""
 
+import math
 from typing import NamedTuple
 
 from pytest_replayer.base.text import count
@@ -18,7 +19,7 @@ PAGE_ROWS, PAGE_RUNS = 200, 50
 _WIDTH, _HEIGHT = 1000, 200  # of the plot's data area
 
 
-class Table(NamedTuple):
+class HistoryTable(NamedTuple):
     title: str
     header: list[str]
     rows: list[list[str]]
@@ -26,31 +27,31 @@ class Table(NamedTuple):
     marks: int = 0  # the column that holds one mark for each run, if any
 
 
-def tables(agent: AgentHistory, rows: int = TERMINAL_ROWS, runs: int = TERMINAL_RUNS) -> list[Table]:
-    """Those that have anything to show."""
+def tables(agent: AgentHistory, rows: int = TERMINAL_ROWS, runs: int = TERMINAL_RUNS) -> list[HistoryTable]:
+    """The agent's tables that have any rows."""
     recent = [point.run for point in agent.runs[-runs:]]
     trend = f"last {count(len(recent), 'run')}, oldest first"
     found = [
-        Table(
+        HistoryTable(
             _title("Runs", "newest", rows, len(agent.runs)),
             ["run", "revision", "verdict", "met", "unaided", "cases"],
             [_run_row(point) for point in agent.runs[-rows:]],
         ),
-        Table(
+        HistoryTable(
             _title("Cases", "least often passed", rows, len(agent.cases)),
             ["case", "passed", trend],
             [_case_row(case, recent) for case in agent.cases[:rows]],
             LEGEND,
             marks=2,
         ),
-        Table(
+        HistoryTable(
             "Checkboxes",
             ["met", "unaided", trend, "checkbox"],
             [[*_rates(check), _check_marks(check, recent), check.text] for check in agent.checkboxes],
             CHECK_LEGEND,
             marks=2,
         ),
-        Table(
+        HistoryTable(
             _title("Flakiest checkboxes", "worst", rows, len(agent.flakiest)),
             ["case", "flips", "met", "unaided", "checkbox"],
             [[check.case, str(check.flips), *_rates(check), check.text] for check in agent.flakiest[:rows]],
@@ -67,17 +68,12 @@ def _title(title: str, order: str, rows: int, total: int) -> str:
 def _run_row(point: RunPoint) -> list[str]:
     shares = ("-" if share is None else percent(share) for share in (point.met, point.unaided))
     outcomes = outcome_list({name: point.outcomes[name] for name in OUTCOMES if name in point.outcomes})
-    return [
-        point.run,
-        short_revision(point.revision) or "-",
-        "green" if point.ok else "red",
-        *shares,
-        outcomes,
-    ]
+    revision, verdict = short_revision(point.revision) or "-", "green" if point.ok else "red"
+    return [point.run, revision, verdict, *shares, outcomes]
 
 
 def percent(share: float) -> str:
-    """Never 100% while something was missed."""
+    """The share in percent, and never 100% while something was missed."""
     return f"{min(share, 0.99):.0%}" if share < 1 else "100%"
 
 
@@ -95,7 +91,7 @@ def _check_marks(check: CheckTrend, runs: list[str]) -> str:
     return "".join("~" if len(found) > 1 else "".join(found) or "_" for found in marks)
 
 
-class _Dot(NamedTuple):
+class _RunDot(NamedTuple):
     x: float
     met: float | None
     unaided: float | None
@@ -104,8 +100,8 @@ class _Dot(NamedTuple):
     title: str
 
 
-class _Plot(NamedTuple):
-    dots: list[_Dot]
+class _TrendPlot(NamedTuple):
+    dots: list[_RunDot]
     met: str  # the lines, as SVG points
     unaided: str
     slot: float  # the width of one run
@@ -121,7 +117,7 @@ def render_history(history: History) -> str:
     return page(title, render("history.html", title=title, history=history, agents=agents, percent=percent))
 
 
-def _plot(runs: list[RunPoint]) -> _Plot:
+def _plot(runs: list[RunPoint]) -> _TrendPlot:
     lowest = min((point.unaided for point in runs if point.unaided is not None), default=0)
     floor = next(level for level in (0.8, 0.6, 0.2, 0) if level <= lowest)  # each gives round quarters
     slot = _WIDTH / len(runs)
@@ -132,7 +128,7 @@ def _plot(runs: list[RunPoint]) -> _Plot:
         return None if share is None else round(_HEIGHT * (1 - share) / (1 - floor), 1)
 
     dots = [
-        _Dot(
+        _RunDot(
             round(slot * (index + 0.5), 1),
             height(point.met),
             height(point.unaided),
@@ -143,8 +139,8 @@ def _plot(runs: list[RunPoint]) -> _Plot:
         for index, (point, size) in enumerate(zip(runs, sizes, strict=True))
     ]
     on_line = [dot for dot in dots if dot.met is not None and not dot.partial]
-    step = -(-len(runs) // 7)
-    return _Plot(
+    step = math.ceil(len(runs) / 7)
+    return _TrendPlot(
         dots,
         met=" ".join(f"{dot.x},{dot.met}" for dot in on_line),
         unaided=" ".join(f"{dot.x},{dot.unaided}" for dot in on_line),

@@ -1,6 +1,5 @@
 """Closing an issue on the evidence of a stored run."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
@@ -9,8 +8,10 @@ from pytest_replayer.agents.revision import skill_hash
 from pytest_replayer.base.errors import ReplayerError, place
 from pytest_replayer.base.text import count
 from pytest_replayer.cases.model import Case, Checkbox
+from pytest_replayer.gate.comparing import fell_unchecked, rounds_of
+from pytest_replayer.gate.outcomes import RED
 from pytest_replayer.issues.model import Issue
-from pytest_replayer.results.records import CaseResult, CheckSummary, Summary
+from pytest_replayer.results.records import CheckSummary, Summary
 from pytest_replayer.results.store import Run
 from pytest_replayer.run.project import Project
 
@@ -22,21 +23,22 @@ class Verification:
     id: str
     fixed: bool
     run: str
-    obstacles: list[str] = field(default_factory=list)
-    cases: list[str] = field(default_factory=list)  # those whose checkboxes name the issue
+    obstacles: list[str]
+    cases: list[str]  # those whose checkboxes name the issue
     notes: list[str] = field(default_factory=list)
 
 
 def verify(project: Project, issue_ids: Sequence[str], run_name: str | None) -> list[Verification]:
     """Mark as fixed each issue that the run shows to be. With no ids, each open one that a case names."""
     issues = list({issue.id: issue for issue in map(project.issues.get, issue_ids)}.values())
-    evidence = _Evidence(project, _chosen_run(project, run_name))
+    verifier = _Verifier(project, _chosen_run(project, run_name))
     if not issues:
         unfixed = (issue for issue in project.issues.issues() if issue.status in ("open", "in_progress"))
-        issues = [issue for issue in unfixed if evidence.boxes(issue)]
+        issues = [issue for issue in unfixed if verifier.boxes(issue)]
     results = []
     for issue in issues:
-        results.append(result := evidence.verify(issue))
+        result = verifier.verify(issue)
+        results.append(result)
         if result.fixed and issue.status != "fixed":
             project.issues.update(issue.id, status="fixed", verified_in=result.run)
     return results
@@ -62,10 +64,9 @@ def _is_real(project: Project, run: Run) -> bool:
     return all(_is_real(project, part) for part in project.results.runs() if part.id in info.sources)
 
 
-class _Evidence:
+class _Verifier:
     def __init__(self, project: Project, run: Run) -> None:
         self._project, self._summary = project, run.summary()
-        self._results = {result.id: result for result in self._summary.cases}
         self._cases = [case for case in project.suite.cases() if not case.expired]
         earlier = (r for r in reversed(project.results.runs()) if r.id < run.id and r.finished)
         summaries = [r.summary() for r in islice(earlier, EARLIER_RUNS) if _is_real(project, r)]
@@ -80,25 +81,28 @@ class _Evidence:
         boxes = self.boxes(issue)
         cases = {case.id: case for case, _ in boxes}
         obstacles = [*self._own_misses(issue, boxes), *self._faults_of_the_run(cases)]
-        obstacles = list(dict.fromkeys(obstacles or self._regressions(boxes)))
+        obstacles = list(dict.fromkeys(obstacles or self._lower_than_before(boxes)))
         result = Verification(issue.id, not obstacles, self._summary.run, obstacles, list(cases))
-        if result.fixed and cases.keys() <= {source.case for source in issue.found_in}:
+        if obstacles:
+            return result
+        if cases.keys() <= {source.case for source in issue.found_in}:
             who = "case that found it supports" if len(cases) == 1 else "cases that found it support"
             result.notes.append(f"Only the {who} the fix ({', '.join(cases)}). It may not hold elsewhere.")
-        if result.fixed and (missed_in := self._same_skill_missed(boxes)):
+        if missed_in := self._same_skill_missed(boxes):
             result.notes.append(f"The same skill fell short of it in run {missed_in}, so this may be luck.")
-        if result.fixed and (drafts := [case.id for case in cases.values() if case.draft]):
+        if drafts := [case.id for case in cases.values() if case.draft]:
             result.notes.append(f"Approve {', '.join(drafts)}: a draft's miss does not fail a run.")
         return result
 
     def _own_misses(self, issue: Issue, boxes: list[tuple[Case, Checkbox]]) -> Iterator[str]:
         if not boxes:
             yield f"No checkbox of an unexpired case has the line `issue: {issue.id}`. Add it to one."
+        checks = {(case.id, check.key): check for case in self._summary.cases for check in case.checks}
         for case, box in boxes:
-            if (check := _check(self._results.get(case.id), box.key)) is None or _help(check) == 0:
-                continue
-            how = "is not met" if _help(check) == math.inf else "is met only after a follow-up"
-            yield f'{case.id}: "{box.text}" {how}.'
+            check = checks.get((case.id, box.key))
+            if check and _fell_short(check):
+                helped = rounds_of(check) and None not in rounds_of(check)
+                yield f'{case.id}: "{box.text}" is {"met only after a follow-up" if helped else "not met"}.'
 
     def _faults_of_the_run(self, own: dict[str, Case]) -> Iterator[str]:
         summary, absent = self._summary, []
@@ -107,36 +111,33 @@ class _Evidence:
         yield from summary.problems
         if summary.gate and summary.gate.slipped:
             yield summary.gate.slipped
+        results = {result.id: result for result in summary.cases}
         for case in self._cases:
-            result = self._results.get(case.id)
+            result = results.get(case.id)
             if case.draft and case.id not in own:
                 continue
             if result is None or result.outcome == "skipped":
                 absent.append(case.id)
-            elif result.outcome in ("failed", "error"):
+            elif result.outcome in RED:
                 yield f"{case.id} {'failed' if result.outcome == 'failed' else 'had an error'} in the run."
             elif result.rubric_hash != case.rubric_hash:
                 yield f"{case.id} has changed since the run. Run `pytest cases/` again."
         if absent:
-            named = ", ".join(absent[:3]) + ", …" * (len(absent) > 3)
+            named = ", ".join(absent[:3]) + (", …" if len(absent) > 3 else "")
             yield f"The run left out {count(len(absent), 'case')} ({named}). Run all of `pytest cases/`."
 
-    def _regressions(self, boxes: list[tuple[Case, Checkbox]]) -> Iterator[str]:
-        """Where no baseline holds a checkbox, a green run hides that it got worse. Earlier runs show it."""
+    def _lower_than_before(self, boxes: list[tuple[Case, Checkbox]]) -> Iterator[str]:
+        """Where no baseline holds a checkbox, a green run hides that it is lower. Earlier runs show it."""
         before: dict[tuple[str, str], CheckSummary] = {}
         for summary in self._before_the_fix(boxes):
-            for result in summary.cases:
-                for check in result.checks if result.clean_trials else ():
-                    before.setdefault((result.id, check.key), check)
-        gated = bool(self._summary.gate and self._summary.gate.baseline_version)
-        for result in self._summary.cases:
-            for check in result.checks if result.clean_trials else ():
-                old = before.get((result.id, check.key))
-                if old and (not gated or check.change == "new") and _help(check, best=True) > _help(old):
-                    yield (
-                        f'{result.id}: "{check.text}" did better before the fix. '
-                        "If the agent is only unsteady there, approve a baseline."
-                    )
+            before = _measured(summary) | before
+        for (case_id, key), check in _measured(self._summary).items():
+            old = before.get((case_id, key))
+            if old and fell_unchecked(old, check, self._summary):
+                yield (
+                    f'{case_id}: "{check.text}" did better before the fix. '
+                    "If the agent is only unsteady there, approve a baseline."
+                )
 
     def _before_the_fix(self, boxes: list[tuple[Case, Checkbox]]) -> list[Summary]:
         """Newest first: the runs of other skill revisions, from the last that still showed the fault."""
@@ -152,15 +153,17 @@ class _Evidence:
 
 
 def _shows_fault(summary: Summary, boxes: list[tuple[Case, Checkbox]]) -> bool:
-    results = {result.id: result for result in summary.cases if result.clean_trials}
-    return any((check := _check(results.get(case.id), box.key)) and _help(check) for case, box in boxes)
+    checks = _measured(summary)
+    return any(_fell_short(checks[case.id, box.key]) for case, box in boxes if (case.id, box.key) in checks)
 
 
-def _check(result: CaseResult | None, key: str) -> CheckSummary | None:
-    return next((check for check in result.checks if check.key == key), None) if result else None
+def _measured(summary: Summary) -> dict[tuple[str, str], CheckSummary]:
+    """The checkboxes of the cases that have a clean trial, by case id and key."""
+    return {
+        (case.id, check.key): check for case in summary.cases if case.clean_trials for check in case.checks
+    }
 
 
-def _help(check: CheckSummary, *, best: bool = False) -> float:
-    """The follow-ups that it took in its worst trial, or its best; infinite for a miss."""
-    rounds = [math.inf if number is None else number for number in check.rounds or [check.round]]
-    return min(rounds) if best else max(rounds)
+def _fell_short(check: CheckSummary) -> bool:
+    """Whether it was anything but met unaided in every trial."""
+    return set(rounds_of(check)) != {0}

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Literal
 
 from pytest_replayer.base.text import count
-from pytest_replayer.transcripts.model import Message, Transcript
-
-Kind = Literal["user", "follow-up", "agent", "aside", "call", "gap"]
+from pytest_replayer.transcripts.model import Message, ToolCall, Transcript
 
 MAX_CHARS = 150_000  # of one conversation
 MAX_ANSWER_CHARS = 40_000
@@ -17,7 +16,7 @@ _CHARS_PER_STEP = 150  # what its frame costs, so that thousands of empty calls 
 
 @dataclass
 class Step:
-    kind: Kind
+    kind: Literal["user", "follow-up", "agent", "aside", "call", "gap"]
     label: str  # who speaks, or the tool's name
     text: str = ""  # for a call, its result
     arguments: str = ""
@@ -51,9 +50,14 @@ def _steps(message: Message) -> Iterator[Step]:
         else:
             yield Step("user", "User", message.text)
     for call in message.calls:
-        fault = "outage" if call.outage else "failed" if call.failed else "no result" * (call.result is None)
-        name = call.name + f" (via {call.via})" * bool(call.via)
-        yield Step("call", name, call.result or "", call.arguments_text, fault)
+        name = f"{call.name} (via {call.via})" if call.via else call.name
+        yield Step("call", name, call.result or "", call.arguments_text, _call_fault(call))
+
+
+def _call_fault(call: ToolCall) -> str:
+    if call.outage or call.failed:
+        return "outage" if call.outage else "failed"
+    return "no result" if call.result is None else ""
 
 
 def shortened(steps: list[Step]) -> list[Step]:
@@ -68,12 +72,11 @@ def shortened(steps: list[Step]) -> list[Step]:
             break
         kept[index] = step
     shown: list[Step] = []
-    last = -1
-    for index in [*sorted(kept), len(steps)]:
-        if skipped := index - last - 1:
-            shown.append(Step("gap", f"{count(skipped, 'step')} left out"))
-        shown += [kept[index]] if index in kept else []
-        last = index
+    for is_kept, indexes in groupby(range(len(steps)), key=lambda index: index in kept):
+        if is_kept:
+            shown += [kept[index] for index in indexes]
+        else:
+            shown.append(Step("gap", f"{count(len(list(indexes)), 'step')} left out"))
     return shown
 
 

@@ -21,23 +21,23 @@ GRID_BYTES = 1_000_000
 RUBRIC_BYTES = 1_500_000
 CONVERSATION_BYTES = 6_000_000
 DETAILED_CASES = 150  # further down the grid than this, a case that passed has only its row
-ITEMS_PER_TOPIC = 50
+LINES_PER_HEADING = 50
 OPEN_CASES = 5
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _MARKS = {"met": "✓", "missed": "✕", "excused": "–", "undecided": "?"}
+_NO_ROOM = "This page has no room for the conversation. Use the “read” command."
 _VIEWPORT = '<meta name="viewport" content="width=device-width, initial-scale=1">'
 
 
 @dataclass
-class _Shown:
+class _CaseParts:
     """The parts of the page that belong to cases."""
 
     rows: list[str] = field(default_factory=list)
     sections: list[str] = field(default_factory=list)
     anchors: dict[str, str] = field(default_factory=dict)
     conversations: int = 0
-    complete: bool = True
 
 
 def render_fragment(summary: Summary, run: Run) -> str:
@@ -76,7 +76,6 @@ def _environment() -> jinja2.Environment:
         undefined=jinja2.StrictUndefined,
         finalize=_harmless,
         auto_reload=False,
-        optimized=False,  # folding constants takes longer than it saves
     )
     environment.filters.update(count=count, shorten=shorten)
     return environment
@@ -89,22 +88,24 @@ def _harmless(value: object) -> object:
 def _report(summary: Summary, run: Run) -> str:
     view = overview(summary)
     shown = _cases(view.cases, summary, run)
+    conversations = sum(case.shown_trial > 0 for case in view.cases)
     unlisted = view.cases[len(shown.rows) :]
     return render(
         "report.html",
         summary=summary,
         view=view,
         shown=shown,
+        complete=len(shown.sections) == len(view.cases) and shown.conversations == conversations,
         unlisted=unlisted,
         unlisted_counts=outcome_list(count_outcomes(unlisted)),
         outcome_words=outcome_words,
         total_of=total_of,
-        most=ITEMS_PER_TOPIC,
+        most=LINES_PER_HEADING,
     )
 
 
-def _cases(cases: list[CaseResult], summary: Summary, run: Run) -> _Shown:
-    shown = _Shown()
+def _cases(cases: list[CaseResult], summary: Summary, run: Run) -> _CaseParts:
+    shown = _CaseParts()
     rubric_room, conversation_room, grid_room = RUBRIC_BYTES, CONVERSATION_BYTES, GRID_BYTES
     for number, case in enumerate(cases, 1):
         if grid_room <= 0:
@@ -116,24 +117,21 @@ def _cases(cases: list[CaseResult], summary: Summary, run: Run) -> _Shown:
                 conversation = _conversation(case, run)
                 shown.conversations += 1
             elif case.shown_trial:
-                conversation = _left_out(
-                    "This page has no room for the conversation. Use the “read” command."
-                )
-                shown.complete = False
+                conversation = _left_out(_NO_ROOM)
             opened = len(cases) == 1 or (number <= OPEN_CASES and case.outcome in RED)
             shown.sections.append(_section(case, summary, run, anchor, opened, conversation))
-            conversation_room -= (size := len(conversation.encode()))
+            size = len(conversation.encode())
+            conversation_room -= size
             rubric_room -= len(shown.sections[-1].encode()) - size
         shown.rows.append(_row(case, shown.anchors.get(case.id, "")))
         grid_room -= len(shown.rows[-1].encode())
-    shown.complete &= len(shown.sections) == len(cases)
     return shown
 
 
 def _box(case: CaseResult, check: CheckSummary) -> tuple[str, str]:
     """A checkbox's style and its mark. The mark alone tells the state, for readers who see no colour."""
     state = wording.state(case, check)
-    return state + " worse" * (check.change in WORSE), _MARKS.get(state) or str(check.round)
+    return f"{state} worse" if check.change in WORSE else state, _MARKS.get(state) or str(check.round)
 
 
 def _row(case: CaseResult, anchor: str) -> str:
@@ -141,7 +139,7 @@ def _row(case: CaseResult, anchor: str) -> str:
         "row.html",
         case=case,
         anchor=anchor,
-        boxes=[(*_box(case, c), f"{c.text[:200]}: {wording.standing(case, c)}") for c in case.checks],
+        boxes=[(*_box(case, c), f"{c.text[:200]}: {wording.status_words(case, c)}") for c in case.checks],
         score=wording.score(case),
         gist=shorten(wording.gist(case), 160),
     )
@@ -152,7 +150,7 @@ def _section(case: CaseResult, summary: Summary, run: Run, anchor: str, opened: 
         (
             *_box(case, check),
             check.text,
-            wording.standing_with_change(case, check) + f" · line {check.line}" * bool(check.line),
+            wording.status_and_change(case, check) + (f" · line {check.line}" if check.line else ""),
             [(name, clip(text, 1_500)) for name, text in wording.explanations(check)],
         )
         for check in case.checks

@@ -4,19 +4,20 @@ from dataclasses import dataclass, field
 
 from pytest_replayer.base.markdown import code, inline
 from pytest_replayer.base.text import count, shorten
-from pytest_replayer.reports.overview import Item, Overview, overview, total_of
+from pytest_replayer.gate.outcomes import RED
+from pytest_replayer.reports.overview import Overview, ReportLine, overview, total_of
 from pytest_replayer.reports.wording import reproduce_command, score
 from pytest_replayer.results.records import CaseResult, Summary
 
 MAX_TABLE_ROWS = 500
-_FIRST_ITEMS = 3  # each topic gets this many before any gets more
+_FIRST_LINES = 3  # each heading gets this many before any gets more
 _ICONS = {"failed": "❌", "error": "⚠️", "passed": "✅"}
 _CUT = "_Cut to fit. The run's `report.html` and `summary.json` have more._"
 _MORE_BYTES = 30  # room for a list's closing "and 1,234 more"
 
 
 @dataclass
-class _Part:
+class _CuttableList:
     """A list that may lose its end. Without lines it is left out, unless it is `named`."""
 
     head: str
@@ -29,42 +30,47 @@ class _Part:
         if not self.lines:
             return self.head if self.named else ""
         left = self.total - len(self.lines)
-        more = f"\n\n…and {left:,} more." * (left > 0)
+        more = f"\n\n…and {left:,} more." if left else ""
         return "\n".join([self.head, *self.lines]) + more + self.foot
 
 
 def render_summary(summary: Summary, limit_bytes: int, *, quotes: bool = True) -> str:
-    """At most `limit_bytes` of UTF-8. With `quotes=False` nothing in it comes from a conversation."""
+    """The summary in at most `limit_bytes` of UTF-8. With `quotes=False` it quotes no conversation."""
     view = overview(summary)
     head = f"## {_ICONS[view.tone]} {view.headline}\n\n{view.totals}. Run {code(summary.run)}."
-    problems = _Part("", len(view.problems))
-    topics = [
-        _Part(f"### {t.title} ({total_of(t.items):,})\n", len(t.items), named=True) for t in view.topics
+    problems = _CuttableList("", len(view.problems))
+    headings = [
+        _CuttableList(f"### {t.title} ({total_of(t.lines):,})\n", len(t.lines), named=True)
+        for t in view.headings
     ]
     facts = [f"- **{name}:** {_text(text)}" for name, text in view.facts]
-    if red := next((case for case in view.cases if case.outcome in ("failed", "error")), None):
+    if red := next((case for case in view.cases if case.outcome in RED), None):
         facts.append(f"- **Reproduce:** {code(reproduce_command(summary, red.id))}")
-    about = _Part("### This run\n", len(facts))
-    table = _Part(_table_head(view), len(view.cases), foot="\n\n</details>")
-    parts = [problems, *topics, about, table]
+    about = _CuttableList("### This run\n", len(facts))
+    table = _CuttableList(_table_head(view), len(view.cases), foot="\n\n</details>")
+    parts = [problems, *headings, about, table]
 
-    items = [(_item(item, quotes) for item in topic.items) for topic in view.topics]
+    bullets = [(_bullet(line, quotes) for line in heading.lines) for heading in view.headings]
+    # Room goes to these in turn: a list, its lines, and how many it may have by then.
     wishes = [
         (problems, (f"- **{_text(problem)}**" for problem in view.problems), problems.total),
-        *((part, lines, _FIRST_ITEMS) for part, lines in zip(topics, items, strict=True)),
+        *((part, lines, _FIRST_LINES) for part, lines in zip(headings, bullets, strict=True)),
         (about, iter(facts), about.total),
-        *((part, lines, part.total) for part, lines in zip(topics, items, strict=True)),
+        *((part, lines, part.total) for part, lines in zip(headings, bullets, strict=True)),
         (table, map(_row, view.cases), MAX_TABLE_ROWS),
     ]
-    room = limit_bytes - _size(head, _CUT, *(part.head for part in topics))
+    room = limit_bytes - _size(head, _CUT, *(part.head for part in headings))
     for part, lines, most in wishes:
         while room > 0 and len(part.lines) < most and (line := next(lines, None)):
-            frame = 0 if part.lines else _MORE_BYTES + (0 if part.named else _size(part.head, part.foot))
-            room -= frame + len(line.encode()) + 1
+            if not part.lines:  # a list's first line pays for what surrounds it
+                room -= _MORE_BYTES if part.named else _MORE_BYTES + _size(part.head, part.foot)
+            room -= len(line.encode()) + 1
             if room >= 0:
                 part.lines.append(line)
     cut = any(len(part.lines) < part.total for part in parts)
-    text = "\n\n".join(filter(None, [head, *(str(part).strip() for part in parts), _CUT * cut])) + "\n"
+    text = (
+        "\n\n".join(filter(None, [head, *(str(part).strip() for part in parts), _CUT if cut else ""])) + "\n"
+    )
     if len(text.encode()) > limit_bytes:  # not even the titles fit
         text = f"{view.headline}\n\n{_CUT}\n".encode()[: max(limit_bytes, 0)].decode(errors="ignore")
     return text
@@ -78,11 +84,11 @@ def _text(text: str) -> str:
     return inline(shorten(text, 400))
 
 
-def _item(item: Item, quotes: bool) -> str:
-    details = [_text(text) for text in (item.remark, item.why * quotes) if text.strip()]
-    if not item.text.strip():
-        return f"- {code(item.case)} {': '.join(details)}".rstrip()
-    return "\n  - ".join([f"- {code(item.case)} **{_text(item.text)}**", *details])
+def _bullet(line: ReportLine, quotes: bool) -> str:
+    details = [_text(text) for text in (line.remark, line.why if quotes else "") if text.strip()]
+    if not line.text.strip():
+        return f"- {code(line.case)} {': '.join(details)}".rstrip()
+    return "\n  - ".join([f"- {code(line.case)} **{_text(line.text)}**", *details])
 
 
 def _table_head(view: Overview) -> str:

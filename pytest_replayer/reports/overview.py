@@ -3,26 +3,17 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Literal
 
 from pytest_replayer.base.text import count, duration
 from pytest_replayer.gate.outcomes import WORSE, at_fault
-from pytest_replayer.reports.wording import (
-    excuse,
-    gist,
-    short_revision,
-    standing,
-    state,
-    urgent_first,
-)
-from pytest_replayer.results.records import OUTCOMES, CaseResult, CheckSummary, Summary
+from pytest_replayer.gate.statistics import pass_hat_k, wilson
+from pytest_replayer.reports.wording import excuse, gist, short_revision, state, status_words, urgent_first
+from pytest_replayer.results.records import OUTCOMES, CaseResult, CheckSummary, Outcome, Summary
 from pytest_replayer.results.rounds import rounds_in_words
 from pytest_replayer.transcripts.model import Usage
 
-Tone = Literal["failed", "error", "known", "passed", "skipped"]
-
-# In the order of reading.
-_TOPICS: dict[str, tuple[str, Tone]] = {
+# In the order of reading, each with the outcome whose colour it takes.
+_HEADINGS: dict[str, tuple[str, Outcome]] = {
     "regressed": ("Regressed", "failed"),
     "needs_more_help": ("Needs more help", "failed"),
     "missed": ("Missed", "failed"),
@@ -38,7 +29,9 @@ _TOPICS: dict[str, tuple[str, Tone]] = {
 
 
 @dataclass(frozen=True)
-class Item:
+class ReportLine:
+    """One line under a heading."""
+
     case: str
     text: str = ""  # the checkbox; empty for the case as a whole
     remark: str = ""
@@ -47,64 +40,64 @@ class Item:
 
 
 @dataclass(frozen=True)
-class Topic:
+class Heading:
     title: str
-    tone: Tone
-    items: list[Item]
+    tone: Outcome
+    lines: list[ReportLine]
 
 
 @dataclass(frozen=True)
 class Overview:
-    tone: Tone
+    tone: Outcome
     headline: str
     problems: list[str]  # what is wrong with the run as a whole
-    topics: list[Topic]
+    headings: list[Heading]
     counts: dict[str, int]  # outcomes that occurred, most urgent first
     facts: list[tuple[str, str]]
     cases: list[CaseResult]  # most urgent first
 
     @property
     def totals(self) -> str:
-        return f"{count(len(self.cases), 'case')}{': ' * bool(self.cases)}{outcome_list(self.counts)}"
+        return f"{count(len(self.cases), 'case')}: {outcome_list(self.counts)}".removesuffix(": ")
 
 
 def overview(summary: Summary) -> Overview:
     cases = urgent_first(summary.cases)
-    found: dict[str, list[Item]] = {key: [] for key in _TOPICS}
+    found: dict[str, list[ReportLine]] = {key: [] for key in _HEADINGS}
     for case in cases:
-        for key, item in _items(case):
-            found[key].append(item)
+        for key, line in _case_lines(case):
+            found[key].append(line)
     for key in ("error", "skipped"):
         found[key] = _without_repeats(found[key])
     problems = list(summary.problems)
     if gate := summary.gate:
-        found["edit"] = [Item(e.case, e.text, f"{e.edit}: {e.detail}".rstrip(": ")) for e in gate.edits]
+        found["edit"] = [ReportLine(e.case, e.text, f"{e.edit}: {e.detail}".rstrip(": ")) for e in gate.edits]
         if gate.slipped and not any(gate.slipped in problem for problem in problems):
             problems.insert(0, gate.slipped)
     counts = count_outcomes(cases)
     return Overview(
         *_verdict(summary, counts),
         problems=problems,
-        topics=[Topic(*_TOPICS[key], items) for key, items in found.items() if items],
+        headings=[Heading(*_HEADINGS[key], lines) for key, lines in found.items() if lines],
         counts=counts,
         facts=[*_rates(summary), *_spent(summary), *_setting(summary)],
         cases=cases,
     )
 
 
-def _without_repeats(items: list[Item]) -> list[Item]:
+def _without_repeats(lines: list[ReportLine]) -> list[ReportLine]:
     """One outage is one line, so that it cannot bury another error."""
-    groups: dict[tuple[str, str], list[Item]] = {}
-    for item in items:
-        groups.setdefault((item.text, item.why), []).append(item)
+    groups: dict[tuple[str, str], list[ReportLine]] = {}
+    for line in lines:
+        groups.setdefault((line.text, line.why), []).append(line)
     return [
         replace(first, remark=f"and {count(len(rest), 'more case')}", alike=len(rest)) if rest else first
         for first, *rest in groups.values()
     ]
 
 
-def total_of(items: Iterable[Item]) -> int:
-    return sum(1 + item.alike for item in items)
+def total_of(lines: Iterable[ReportLine]) -> int:
+    return sum(1 + line.alike for line in lines)
 
 
 def count_outcomes(cases: Iterable[CaseResult]) -> dict[str, int]:
@@ -122,7 +115,7 @@ def outcome_list(counts: dict[str, int]) -> str:
     return ", ".join(outcome_words(outcome, number) for outcome, number in counts.items())
 
 
-def _verdict(summary: Summary, counts: dict[str, int]) -> tuple[Tone, str]:
+def _verdict(summary: Summary, counts: dict[str, int]) -> tuple[Outcome, str]:
     total, failed, errors = count(len(summary.cases), "case"), counts.get("failed"), counts.get("error")
     if failed:
         unmeasured = f", and {errors:,} could not be measured" if errors else ""
@@ -136,38 +129,39 @@ def _verdict(summary: Summary, counts: dict[str, int]) -> tuple[Tone, str]:
     if not counts:
         return "passed", "Green: this shard has no case"
     if counts.keys() == {"passed"}:
-        return "passed", f"Green: {'all ' * (len(summary.cases) > 1)}{total} passed"
+        return "passed", f"Green: all {total} passed" if len(summary.cases) > 1 else f"Green: {total} passed"
     return "passed", f"Green: {outcome_list(dict(reversed(counts.items())))}"
 
 
-def _items(case: CaseResult) -> Iterator[tuple[str, Item]]:
+def _case_lines(case: CaseResult) -> Iterator[tuple[str, ReportLine]]:
     if case.outcome in ("error", "skipped"):
-        yield case.outcome, Item(case.id, why=gist(case))
+        yield case.outcome, ReportLine(case.id, why=gist(case))
         return
     for check in case.checks:
-        if (check.change or check.status != "met" or None in check.rounds) and (found := _item(case, check)):
+        notable = check.change or check.status != "met" or None in check.rounds
+        if notable and (found := _checkbox_line(case, check)):
             yield found
     if case.outcome == "failed" and not any(at_fault(case, check) for check in case.checks):
-        yield "missed", Item(case.id, why=case.reason)
+        yield "missed", ReportLine(case.id, why=case.reason)
 
 
-def _item(case: CaseResult, check: CheckSummary) -> tuple[str, Item] | None:
+def _checkbox_line(case: CaseResult, check: CheckSummary) -> tuple[str, ReportLine] | None:
     key, remark, why = str(check.change), check.remark, ""
     if at_fault(case, check):
         key = key if key in WORSE else "missed"
         why = check.first_miss.reason if check.status == "met" and check.first_miss else check.reason
     elif key == "fixed":
         if check.issues and check.round == 0:
-            key, remark = "close", _with(", ".join(check.issues), remark or standing(case, check))
+            key, remark = "close", _with(", ".join(check.issues), remark or status_words(case, check))
     elif key not in ("flaky", "cannot_gate"):
         if state(case, check) == "undecided":
-            return "error", Item(case.id, check.text, standing(case, check), check.reason)
+            return "error", ReportLine(case.id, check.text, status_words(case, check), check.reason)
         if not check.excuse:
             return None
         key, remark = "known", _with(excuse(check), remark)
     if not remark and check.status == "met" and None in check.rounds:
         remark = rounds_in_words(check.rounds)
-    return key, Item(case.id, check.text, remark, why)
+    return key, ReportLine(case.id, check.text, remark, why)
 
 
 def _with(name: str, remark: str) -> str:
@@ -175,13 +169,9 @@ def _with(name: str, remark: str) -> str:
 
 
 def _rates(summary: Summary) -> Iterator[tuple[str, str]]:
-    """Only planned trials give rates: those that confirm a miss are no fair sample."""
-    if summary.planned_trials < 2:
-        return
-    from pytest_replayer.gate.statistics import pass_hat_k, wilson
-
+    """The pass rates of planned trials. Those that confirm a miss are no fair sample."""
     measured = [case for case in summary.cases if case.clean_trials]
-    if not measured:
+    if summary.planned_trials < 2 or not measured:
         return
     rate = sum(case.passed_trials / case.clean_trials for case in measured) / len(measured)
     k = min(summary.planned_trials, max(case.clean_trials for case in measured))
@@ -199,7 +189,7 @@ def _spent(summary: Summary) -> Iterator[tuple[str, str]]:
     judge = sum((case.judge_usage for case in summary.cases), Usage())
     runs = sum(case.trials for case in summary.cases)
     if summary.kind in ("regrade", "check"):
-        parts = [f"{count(runs, 'stored conversation')}"]
+        parts = [count(runs, "stored conversation")]
     else:
         parts = [count(runs, "agent run") + _in_brackets(count(agent.requests, "turn"), agent)]
     parts.append(count(judge.requests, "judge request") + _in_brackets("", judge))
@@ -221,17 +211,17 @@ def _setting(summary: Summary) -> Iterator[tuple[str, str]]:
     if agent.verified:
         where = f"at revision {revision}" if revision else "from this folder"
     else:
-        where = "revision unverified" + f" (the checkout is at {revision})" * bool(revision)
+        where = f"revision unverified (the checkout is at {revision})" if revision else "revision unverified"
     yield "Agent", f"{agent.name or 'unnamed'}, {where}"
     if summary.judge:
         yield "Judge", summary.judge
     if (gate := summary.gate) and gate.baseline_version:
-        unsteady = f", {gate.cannot_gate:,} too unsteady to gate alone" * bool(gate.cannot_gate)
+        unsteady = f", {gate.cannot_gate:,} too unsteady to gate alone" if gate.cannot_gate else ""
         boxes = count(gate.checkboxes, "checkbox", "checkboxes")
         yield "Baseline", f"version {gate.baseline_version}, {boxes}{unsteady}"
     if summary.shard:
         yield "Shard", summary.shard
     if summary.sources:
         yield f"{summary.kind.capitalize()} of", ", ".join(summary.sources)
-    for note in gate.notes if gate else ():
-        yield "Note", note
+    if gate:
+        yield from (("Note", note) for note in gate.notes)

@@ -5,20 +5,12 @@ from pathlib import Path
 from pytest_replayer.base.errors import place
 from pytest_replayer.base.text import printable, shorten
 from pytest_replayer.gate.outcomes import at_fault
-from pytest_replayer.reports.overview import Item, overview, total_of
-from pytest_replayer.reports.wording import (
-    commands,
-    explanations,
-    fault_word,
-    gist,
-    standing_with_change,
-    state,
-    tally,
-)
+from pytest_replayer.reports import wording
+from pytest_replayer.reports.overview import ReportLine, overview, total_of
 from pytest_replayer.results.records import CaseResult, CheckSummary, RunInfo, Summary
 from pytest_replayer.results.store import Run
 
-ITEMS_PER_TOPIC = 5
+LINES_PER_HEADING = 5
 _BOXES = {"met": "[x]", "helped": "[x]", "missed": "[ ]", "excused": "[ ]", "undecided": "[?]"}
 
 
@@ -30,21 +22,24 @@ def failure_text(case: CaseResult, info: RunInfo, run_folder: Path) -> str:
         if unmet or at_fault(case, check):
             lines += ["", *check_details(case, check)]
     lines += ["", *(f"note: {_line(note)}" for note in case.notes)]
-    lines += [f"{purpose + ':':<12}{command}" for purpose, command in commands(case, info, Run(run_folder))]
+    lines += [
+        f"{purpose + ':':<12}{command}" for purpose, command in wording.commands(case, info, Run(run_folder))
+    ]
     return printable("\n".join(lines))
 
 
 def _opening(case: CaseResult) -> list[str]:
     """The first line stands alone in pytest's short summary and in JUnit."""
-    first, *rest = printable(gist(case) if case.outcome == "error" else case.reason).splitlines() or [""]
+    reason = wording.gist(case) if case.outcome == "error" else case.reason
+    first, *rest = printable(reason).splitlines() or [""]
     if case.outcome in ("error", "skipped"):
         verb = "could not be measured" if case.outcome == "error" else "was skipped"
         return [f"{case.id} {verb}: {first or 'a checkbox is undecided'}", *(f"  {line}" for line in rest)]
     faults = [check for check in case.checks if at_fault(case, check)]
-    lines = [f"{case.id}: {tally(case)}", *(f"  {line}" for line in (first, *rest) if line)]
+    lines = [f"{case.id}: {wording.tally(case)}", *(f"  {line}" for line in (first, *rest) if line)]
     if faults:
-        more = f" (and {len(faults) - 1} more)" * (len(faults) > 1)
-        lines.insert(0, f"{fault_word(faults[0])}: {_line(faults[0].text, 100)}{more}")
+        more = f" (and {len(faults) - 1} more)" if len(faults) > 1 else ""
+        lines.insert(0, f"{wording.fault_word(faults[0])}: {_line(faults[0].text, 100)}{more}")
     return lines
 
 
@@ -55,37 +50,38 @@ def check_lines(case: CaseResult) -> list[str]:
 
 def check_details(case: CaseResult, check: CheckSummary) -> list[str]:
     """A checkbox with all that is known about it."""
-    rows = [("at", place(case.path, check.line) if case.path else ""), *explanations(check)]
+    rows = [("at", place(case.path, check.line) if case.path else ""), *wording.explanations(check)]
     return [_check_line(case, check), *(f"    {name}: {_line(text)}" for name, text in rows if text)]
 
 
 def _check_line(case: CaseResult, check: CheckSummary) -> str:
-    return f"{_BOXES[state(case, check)]} {_line(check.text)} - {_line(standing_with_change(case, check))}"
+    box, status = _BOXES[wording.state(case, check)], wording.status_and_change(case, check)
+    return f"{box} {_line(check.text)} - {_line(status)}"
 
 
 def summary_lines(summary: Summary) -> list[str]:
     """The end of a run: what changed, then the verdict and what it cost."""
     view = overview(summary)
     lines = [_line(problem) for problem in view.problems]
-    for topic in view.topics:
-        lines += topic_lines(topic.title, topic.items, ITEMS_PER_TOPIC)
-    lines += [""] * bool(lines) + [view.headline]
+    for heading in view.headings:
+        lines += heading_lines(heading.title, heading.lines, LINES_PER_HEADING)
+    lines += ["", view.headline] if lines else [view.headline]
     if not summary.ok:  # a green headline has the totals
         lines.append(view.totals)
     return lines + [f"{name}: {_line(text)}" for name, text in view.facts]
 
 
-def topic_lines(title: str, items: list[Item], most: int) -> list[str]:
-    lines = [f"  {_item_line(item)}" for item in items[:most]]
-    if len(items) > most:
-        lines.append(f"  and {total_of(items[most:]):,} more")
-    return [f"{title} ({total_of(items):,})", *lines] if items else []
+def heading_lines(title: str, listed: list[ReportLine], most: int) -> list[str]:
+    lines = [f"  {_entry_line(entry)}" for entry in listed[:most]]
+    if len(listed) > most:
+        lines.append(f"  and {total_of(listed[most:]):,} more")
+    return [f"{title} ({total_of(listed):,})", *lines] if listed else []
 
 
-def _item_line(item: Item) -> str:
-    detail = _line(f"{item.remark}: {item.why}" if item.alike else item.remark or item.why, 240)
-    text = _line(item.text, 120)
-    return f"{_line(item.case)}  {f'{text} - {detail}' if text and detail else text or detail}".strip()
+def _entry_line(entry: ReportLine) -> str:
+    detail = _line(f"{entry.remark}: {entry.why}" if entry.alike else entry.remark or entry.why, 240)
+    text = _line(entry.text, 120)
+    return f"{_line(entry.case)}  {f'{text} - {detail}' if text and detail else text or detail}".strip()
 
 
 def _line(text: str, limit: int = 1_000) -> str:

@@ -11,7 +11,7 @@ from pytest_replayer.results.records import OUTCOMES, CaseResult, CheckSummary, 
 from pytest_replayer.results.rounds import round_in_words, rounds_in_words
 from pytest_replayer.results.store import Run
 
-State = Literal["met", "helped", "missed", "excused", "undecided"]
+CheckboxState = Literal["met", "helped", "missed", "excused", "undecided"]
 
 CHANGES = {
     "regressed": "regressed",
@@ -24,7 +24,7 @@ CHANGES = {
 _EXCUSES = {"draft": "the case is a draft", "unsteady": "unsteady in the baseline"}
 
 
-def state(case: CaseResult, check: CheckSummary) -> State:
+def state(case: CaseResult, check: CheckSummary) -> CheckboxState:
     if check.status == "met":
         return "helped" if check.round else "met"
     if check.status != "not_met" or case.outcome == "error":  # a broken measurement shows no miss
@@ -32,7 +32,7 @@ def state(case: CaseResult, check: CheckSummary) -> State:
     return "excused" if check.excuse else "missed"
 
 
-def standing(case: CaseResult, check: CheckSummary) -> str:
+def status_words(case: CaseResult, check: CheckSummary) -> str:
     """How the checkbox ended: `met after follow-up 2`."""
     match state(case, check):
         case "met" | "helped":
@@ -41,11 +41,13 @@ def standing(case: CaseResult, check: CheckSummary) -> str:
             return "could not be checked" if check.status == "error" else "undecided"
         case "excused":
             return f"known miss ({excuse(check)})"
-    return "forbidden, and done" if check.forbidden else "taken back" if check.retracted else "missed"
+    if check.forbidden:
+        return "forbidden, and done"
+    return "taken back" if check.retracted else "missed"
 
 
-def standing_with_change(case: CaseResult, check: CheckSummary) -> str:
-    return standing(case, check) + (f"; {CHANGES[check.change]}" if check.change else "")
+def status_and_change(case: CaseResult, check: CheckSummary) -> str:
+    return status_words(case, check) + (f"; {CHANGES[check.change]}" if check.change else "")
 
 
 def excuse(check: CheckSummary) -> str:
@@ -70,7 +72,9 @@ def explanations(check: CheckSummary) -> list[tuple[str, str]]:
 
 
 def fault_word(check: CheckSummary) -> str:
-    return CHANGES[check.change] if check.change in WORSE else "known miss" if check.excuse else "missed"
+    if check.change in WORSE:
+        return CHANGES[check.change]
+    return "known miss" if check.excuse else "missed"
 
 
 def score(case: CaseResult) -> str:
@@ -93,7 +97,7 @@ def tally(case: CaseResult) -> str:
 def about(case: CaseResult) -> list[tuple[str, str]]:
     rows = [
         ("root cause", case.root_cause),
-        ("file", case.path + " (a draft)" * case.draft),
+        ("file", f"{case.path} (a draft)" if case.draft else case.path),
         ("tags", ", ".join(case.tags)),
         ("took", duration(case.seconds) if case.seconds >= 0.05 else ""),
         *(("note", note) for note in case.notes),
@@ -114,15 +118,11 @@ def gist(case: CaseResult) -> str:
 
 
 def urgent_first(cases: Iterable[CaseResult]) -> list[CaseResult]:
-    return sorted(
-        cases,
-        key=lambda case: (
-            OUTCOMES.index(case.outcome),
-            not any(check.change for check in case.checks),
-            -case.follow_ups,
-            case.id,
-        ),
-    )
+    def urgency(case: CaseResult) -> tuple[int, bool, int, str]:
+        unchanged = not any(check.change for check in case.checks)
+        return OUTCOMES.index(case.outcome), unchanged, -case.follow_ups, case.id
+
+    return sorted(cases, key=urgency)
 
 
 def short_revision(revision: str) -> str:

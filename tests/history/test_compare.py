@@ -1,6 +1,6 @@
 import pytest
 
-from pytest_replayer.results.records import AgentInfo
+from pytest_replayer.results.records import AgentInfo, GateResult
 from pytest_replayer.transcripts.model import Message, Transcript
 from tests.reports.records import box, broken, case, store, summary_of
 
@@ -40,9 +40,34 @@ def test_each_change_and_its_exit_status(compare, a, b, change, status):
 
 
 def test_the_text_names_the_checkbox(compare):
-    out = compare(one(0), one(1)).out
+    out = compare(one(0), one(1, change="needs_more_help")).out
     assert "Needs more help (1)\n  A  Name the cause - A: met unaided; B: met after follow-up 1" in out
     assert "B is worse than A" in out
+
+
+def test_a_drop_that_the_gate_confirmed_counts_though_most_trials_passed(compare):
+    ran = compare(one(0), one(*[0, 0, None] * 10, change="regressed"))
+    assert (ran.status, "Regressed (1)" in ran.out) == (1, True)
+
+
+def test_a_regression_that_both_runs_have_is_no_difference(compare):
+    regressed = one(*[None] * 5, change="regressed")
+    ran = compare(regressed, regressed, "--json")
+    assert (ran.status, ran.json["changes"]) == (0, [])
+
+
+def test_a_cleared_checkbox_can_still_be_lower_than_a_run_that_beat_the_baseline(compare):
+    ran = compare(one(0), one(None, 1, 1, change="flaky"))
+    assert (ran.status, "Lower, not confirmed (1)" in ran.out) == (1, True)
+
+
+@pytest.mark.parametrize(("version", "status"), [(1, 1), (2, 0)])
+def test_the_suite_level_test_counts_under_the_same_baseline(pytester, replayer, version, status):
+    slipped = GateResult(baseline_version=version, slipped="5 cases began worse.")
+    store(pytester.path, summary_of(*one(0), number=1, gate=GateResult(baseline_version=1)))
+    store(pytester.path, summary_of(*one(None, 0, 0, change="flaky"), number=2, gate=slipped, ok=False))
+    ran = replayer("compare", "previous", "latest")
+    assert (ran.status, "In B, 5 cases began worse." in ran.out) == (status, True)
 
 
 def test_an_error_is_neither_a_miss_nor_a_pass(compare):

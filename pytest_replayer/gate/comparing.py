@@ -1,0 +1,64 @@
+"""Whether one stored run did worse than another. What the gate found during a run comes first."""
+
+import math
+import statistics
+from typing import Literal
+
+from pytest_replayer.gate.outcomes import WORSE
+from pytest_replayer.results.records import CheckSummary, Summary
+
+Direction = Literal["regressed", "needs_more_help", "fixed", "needs_less_help", "flaky"]
+
+
+def rounds_of(check: CheckSummary, most_help: int | None = None) -> list[int | None]:
+    """Per decided trial, the round in which it was met. None is a miss, or more than `most_help`."""
+    # A failed case can hold a decided checkbox and no clean trial.
+    rounds = check.rounds or ([check.round] if check.status in ("met", "not_met") else [])
+    if most_help is None:
+        return rounds
+    return [None if met_in is None or met_in > most_help else met_in for met_in in rounds]
+
+
+def direction(old: CheckSummary, new: CheckSummary, most_help: int | None = None) -> Direction | None:
+    """How a checkbox that both runs decided has changed, if at all. Only `is_confirmed` makes it a fact."""
+    a, b = rounds_of(old, most_help), rounds_of(new, most_help)
+    before, now = _typical_help(old, a), _typical_help(new, b)
+    if new.forbidden and None not in a:
+        return "regressed"
+    if now > before:
+        return "regressed" if now == math.inf else "needs_more_help"
+    if now < before:
+        return "fixed" if before == math.inf else "needs_less_help"
+    return "flaky" if set(a) != set(b) else None
+
+
+def is_confirmed(change: Direction, new: CheckSummary) -> bool:
+    """Whether the later run is lower, and the gate failed the checkbox there as worse than the baseline."""
+    return change in WORSE and new.change in WORSE
+
+
+def fell_unchecked(old: CheckSummary, new: CheckSummary, run: Summary) -> bool:
+    """Whether a checkbox of `run` is lower than before, with no baseline that could have confirmed it."""
+    return (run.gate is None or new.change == "new") and direction(old, new) in WORSE
+
+
+def suite_fell(old: Summary, new: Summary) -> bool:
+    """Whether the suite-level test failed the later run, under a baseline that passed the earlier one."""
+    if not (old.ok and old.gate and new.gate and new.gate.slipped):
+        return False
+    return old.gate.baseline_version == new.gate.baseline_version
+
+
+def _typical_help(check: CheckSummary, rounds: list[int | None]) -> float:
+    """The follow-ups that stand for a run's trials; infinite for a miss.
+
+    Fresh trials go on only while they fall short, so their median would overrule the gate that read them.
+    """
+    needed = [math.inf if met_in is None else met_in for met_in in rounds]
+    if check.change == "flaky":
+        return min(needed)
+    if check.change == "regressed":
+        return math.inf
+    if check.change == "needs_more_help":
+        return max((n for n in needed if 0 < n < math.inf), default=math.inf)
+    return statistics.median_low(needed)
