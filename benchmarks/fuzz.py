@@ -153,7 +153,8 @@ class Targets:
     def __init__(self, root: Path) -> None:
         self.root, self.cases = root, root / "cases"
         self.settings = load_settings(self.cases)
-        self.case = parse_case(RUBRIC, self.write("cases/A/expected.md", RUBRIC))
+        self.keys = Suite(self.settings).keys
+        self.case = parse_case(RUBRIC, self.write("cases/A/expected.md", RUBRIC), self.keys)
         self.conversation = reading.read_data(CHAT) or Transcript()
         self.watch = PeekingWatch(SuiteAnswers(self.settings), root / "agent")
 
@@ -208,7 +209,7 @@ class Targets:
         if not case.problems:
             trial, card = score_conversation(case, self.conversation, None)
             to_json(trial)
-            write_follow_up(case, card.mendable, self.conversation, 3, self.settings)
+            write_follow_up(case, card.mendable(), self.conversation, 3, self.settings)
 
     def registry(self, text: str) -> None:
         self.write("cases/cases.yaml", text)
@@ -270,7 +271,7 @@ class Targets:
 
     def judge(self, kind: Any, text: str) -> None:
         model = kind("a:b", http.Endpoint("the judge", URL), key_variable="KEY", may_cut=True)
-        case = parse_case("- [ ] Names the cause", self.case.path)
+        case = parse_case("- [ ] Names the cause", self.case.path, self.keys)
         with answering([text]):
             checks = case.checkboxes[0].checks
             to_json(Judge(model, self.settings).decide(case, self.conversation, checks, fresh=True))

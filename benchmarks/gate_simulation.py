@@ -17,8 +17,9 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from pytest_replayer.cases.model import Case, Check, Checkbox
+from pytest_replayer.cases.model import Case, Checkbox
 from pytest_replayer.cases.suite import Suite
+from pytest_replayer.checks.says import Says
 from pytest_replayer.gate.approve_baseline import CLEAN_TRIALS, ApprovalRequest, RunTrials, approve
 from pytest_replayer.gate.decide import Gate
 from pytest_replayer.gate.outcomes import RED
@@ -67,7 +68,7 @@ def fit_rates(path: Path) -> tuple[float, float]:
 
 class ListedSuite(Suite):
     def __init__(self, cases: int, checkboxes: int) -> None:
-        boxes = [Checkbox(f"finding {n}", n, [Check("says", f"word{n}")]) for n in range(checkboxes)]
+        boxes = [Checkbox(f"finding {n}", n, [Says(f"word{n}")]) for n in range(checkboxes)]
         self.by_id = {f"C-{n}": Case(f"C-{n}", Path("expected.md"), "Why?", boxes) for n in range(cases)}
 
     def ids(self) -> list[str]:

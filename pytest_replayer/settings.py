@@ -172,10 +172,11 @@ class Settings(Table):
         except SettingsError as error:
             raise self.error_at(name, str(error)) from None
 
-    def error_at(self, value: str, problem: str) -> ReplayerError:
+    def error_at(self, value: str, problem: str, key: str = "") -> ReplayerError:
         """An error about a setting's value, at the line of pyproject.toml that has it, if any."""
         file = self.root / "pyproject.toml"
-        if file.is_file() and (line := _line_of(file, rf"\b{re.escape(value)}[\"'\]]")):
+        start = rf"{re.escape(key)}[\"' ]*= *[\"']" if key else r"\b"  # several keys may have one value
+        if file.is_file() and (line := _line_of(file, rf"{start}{re.escape(value)}[\"'\]]")):
             return InputError(file, line, problem)
         return SettingsError(problem)
 

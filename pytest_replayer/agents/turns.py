@@ -8,7 +8,7 @@ from typing import Any
 
 from pytest_replayer.base.errors import ServiceError
 from pytest_replayer.base.masking import excerpt
-from pytest_replayer.transcripts.model import Message, Transcript
+from pytest_replayer.transcripts.model import Message, Transcript, answer_of
 from pytest_replayer.transcripts.thinking import split_thinking
 
 POLL_SHARE = 0.03
@@ -79,6 +79,11 @@ def is_answered(turn: list[Message]) -> bool:
     """Whether the agent has spoken since its last tool call."""
     last = next((m for m in reversed(turn) if m.is_agent and (m.calls or m.text.strip())), None)
     return last is not None and not last.calls
+
+
+def require_answer(turn: list[Message]) -> None:
+    if not answer_of(turn):
+        raise no_answer(turn)
 
 
 def no_answer(turn: list[Message]) -> ServiceError:

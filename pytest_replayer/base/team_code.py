@@ -22,7 +22,9 @@ def import_object(name: str, root: Path) -> Any:
         sys.path.insert(0, str(root))  # it stays, for what the module imports only when it is called
     try:
         return pkgutil.resolve_name(name)
-    except (Exception, SystemExit) as error:
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:  # a module's `pytest.importorskip` must not skip the suite
         if isinstance(error, ModuleNotFoundError) and f"{parts[1]}.".startswith(f"{error.name}."):
             raise SettingsError(
                 f"there is no module `{parts[1]}` in {root}. Put it there, or install it."

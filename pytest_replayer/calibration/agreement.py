@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from pytest_replayer.checks.verdict import Status
 from pytest_replayer.gate.statistics import wilson
-from pytest_replayer.judging.verdict import Status
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,20 @@
 """Recording what a person decided about a checkbox, and measuring a judge against such labels."""
 
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from pytest_replayer.base.errors import ReplayerError, place
+from pytest_replayer.base.errors import InputError, ReplayerError, place
 from pytest_replayer.base.masking import mask
 from pytest_replayer.base.text import count, fold
 from pytest_replayer.base.threads import together
 from pytest_replayer.calibration.agreement import Agreement, agreement
-from pytest_replayer.cases.model import Case, Check
+from pytest_replayer.cases.model import Case
+from pytest_replayer.checks.check import Check
+from pytest_replayer.checks.verdict import Status, Verdict, worst_first
 from pytest_replayer.judging.code import CodeJudge
-from pytest_replayer.judging.verdict import Status, Verdict
 from pytest_replayer.llm import JUDGE_KINDS
 from pytest_replayer.results import labels
 from pytest_replayer.results.labels import Exhibit, HumanVerdict, Label
@@ -22,11 +24,9 @@ from pytest_replayer.run.project import Project
 from pytest_replayer.transcripts.model import Transcript, Usage
 from pytest_replayer.transcripts.prepare import masked
 
-_WORST_FIRST = ("error", "not_met", "unknown", "met")
-
 
 @dataclass(kw_only=True)
-class Comparison:
+class LabelledVerdict:
     """A label beside a judge's verdict."""
 
     case: str
@@ -45,8 +45,8 @@ class Comparison:
 class JudgeReport:
     judge: str
     agreement: Agreement
-    disagreements: list[Comparison]
-    undecided: list[Comparison]
+    disagreements: list[LabelledVerdict]
+    undecided: list[LabelledVerdict]
 
 
 @dataclass(kw_only=True)
@@ -107,10 +107,10 @@ def record_label(
     box = next((box for box in case.checkboxes if box.key == result.key), None)
     if box and box.judged:
         code = CodeJudge(transcript)
-        if any(code.decide(check).status != "met" for check in box.checks if check.kind != "judge"):
+        if any(code.decide(check).status != "met" for check in box.checks if not check.by_judge):
             label.judge = ""
         else:
-            label.checks = [mask(str(check)) for check in box.checks if check.kind == "judge"]
+            label.checks = [mask(str(check)) for check in box.checks if check.by_judge]
             label.exhibit = labels.save_exhibit(cases_dir, _exhibit(case, transcript))
     return label, labels.save_label(cases_dir, label)
 
@@ -152,7 +152,7 @@ def calibrate(project: Project, *, afresh: bool) -> Calibration:
         if afresh
         else [Verdict(label.verdict, reason=label.verdict_reason) for label in judged]
     )
-    by_judge: dict[str, list[Comparison]] = defaultdict(list)
+    by_judge: dict[str, list[LabelledVerdict]] = defaultdict(list)
     for label, verdict in zip(judged, verdicts, strict=True):
         name = project.judge.name if afresh and project.judge else label.judge
         by_judge[name].append(_compare(label, verdict))
@@ -181,24 +181,30 @@ def _ask_again(project: Project, judged: list[Label]) -> list[Verdict]:
     def ask(exhibit: Exhibit, indexes: list[int]) -> None:
         case = Case("", Path(), root_cause=exhibit.root_cause, evidence_chain=exhibit.evidence_chain)
         transcript = replace(exhibit.transcript, messages=masked(exhibit.transcript.messages))
-        checks = [_check(line) for index in indexes for line in judged[index].checks]
+        checks = [_read_check(project, line) for index in indexes for line in judged[index].checks]
         answers = iter(judge.decide(case, transcript, checks, fresh=True))
         for index in indexes:
             own = [next(answers) for _ in judged[index].checks]
-            worst = min(own, key=lambda verdict: _WORST_FIRST.index(verdict.status))
+            worst = min(own, key=worst_first)
             verdicts[index] = replace(worst, usage=sum((verdict.usage for verdict in own), Usage()))
 
     together([partial(ask, exhibits[name], indexes) for name, indexes in together_in.items()], limit=8)
     return verdicts
 
 
-def _check(line: str) -> Check:
-    key, _, text = line.partition(": ")
-    return Check("judge", text, never=key == "never judge")
+def _read_check(project: Project, line: str) -> Check:
+    """One of a label's `checks`, which are kept as a rubric has them."""
+    keys = project.suite.keys
+    with suppress(ValueError):
+        keyed = keys.split(line)
+        if keyed and keyed[0] in keys.checks and (check := keys.read_check(*keyed)).by_judge:
+            return check
+    problem = f"`{line}` is not a line for the judge. Start it with `judge:` or `never judge:`."
+    raise InputError(project.settings.cases_dir / labels.FILE, None, problem)
 
 
-def _compare(label: Label, verdict: Verdict) -> Comparison:
-    return Comparison(
+def _compare(label: Label, verdict: Verdict) -> LabelledVerdict:
+    return LabelledVerdict(
         case=label.case,
         checkbox=label.checkbox,
         run=label.run,
@@ -212,7 +218,7 @@ def _compare(label: Label, verdict: Verdict) -> Comparison:
     )
 
 
-def _report(judge: str, compared: list[Comparison]) -> JudgeReport:
+def _report(judge: str, compared: list[LabelledVerdict]) -> JudgeReport:
     return JudgeReport(
         judge=judge,
         agreement=agreement((one.label == "met", one.verdict) for one in compared),

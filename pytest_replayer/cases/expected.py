@@ -9,6 +9,7 @@ from pytest_replayer.base.yaml_read import YamlMap, parse_yaml
 from pytest_replayer.cases.fields import KEYS, CaseFields, read_fields
 from pytest_replayer.cases.model import Case
 from pytest_replayer.cases.rubric import read_rubric
+from pytest_replayer.checks.keys import Keys
 
 MAX_CASE_BYTES = MB
 MISSING = "MISSING"  # starts the root cause of a draft for which nobody has given one
@@ -18,8 +19,10 @@ _CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*$", re.MULTILINE)
 _LOOSE_KEY = re.compile(rf"^(?:\*\*)?({'|'.join(KEYS)})(?:\*\*)?(?:：|:\*\*|(?<=\*):) *", re.I | re.M)
 
 
-def parse_case(text: str, path: Path, entry: CaseFields | None = None, *, patterns: bool = True) -> Case:
-    """Never raises for what is in the file: that is in the case's `problems`.
+def parse_case(
+    text: str, path: Path, keys: Keys, entry: CaseFields | None = None, *, patterns: bool = True
+) -> Case:
+    """The case in `text`, with the suite's `keys`. What is wrong with it is in its `problems`.
 
     Compiling its patterns costs more than all the rest. With `patterns=False` that is left to the caller.
     """
@@ -33,7 +36,7 @@ def parse_case(text: str, path: Path, entry: CaseFields | None = None, *, patter
     except InputError as error:
         case.problems.append(str(error))
         return case
-    rubric = read_rubric(text[body_start:], text.count("\n", 0, body_start) + 1)
+    rubric = read_rubric(text[body_start:], text.count("\n", 0, body_start) + 1, keys)
     case.problems += [*(entry.problems if entry else ()), *front.problems]
     case.problems += [str(InputError(path, line, problem)) for line, problem in sorted(rubric.problems)]
 
@@ -43,7 +46,8 @@ def parse_case(text: str, path: Path, entry: CaseFields | None = None, *, patter
     case.draft = case.extra.pop("draft", False)
     case.expires = case.extra.pop("expires", None)
     case.checkboxes = rubric.checkboxes
-    case.problems += case.pattern_problems if patterns else []
+    if patterns:
+        case.problems += case.pattern_problems
     sections = {name: "\n".join(lines).strip() for name, lines in rubric.sections.items()}
     case.evidence_chain = sections.get("evidence_chain", "")
     causes = (sections.get("root_cause", ""), case.extra.get("expected_root_cause", ""))
@@ -77,4 +81,8 @@ def _note_what_lacks(case: Case, last_line: int) -> None:
         lacks.append((last_line, "there is no checkbox. Add a line `- [ ] what the agent should do`."))
     if case.draft and not case.root_cause:
         lacks.append((1, "the root cause is missing. A person must write it under `## Root cause`."))
-    (case.gaps if case.draft else case.problems).extend(str(InputError(case.path, *lack)) for lack in lacks)
+    messages = [str(InputError(case.path, *lack)) for lack in lacks]
+    if case.draft:
+        case.gaps += messages
+    else:
+        case.problems += messages

@@ -8,7 +8,7 @@ from typing import Literal
 
 from pytest_replayer.base.errors import place
 from pytest_replayer.cases.fields import KEYS
-from pytest_replayer.cases.model import Case, Checkbox, find_value, today
+from pytest_replayer.cases.model import Case, today
 
 WARN_DAYS_BEFORE_EXPIRY = 14
 
@@ -23,7 +23,7 @@ _RELATIVE_TIME = re.compile(
 
 
 @dataclass
-class Finding:
+class LintMessage:
     """An `error` makes a verdict wrong or impossible. `incomplete` is what a draft still lacks."""
 
     case: str
@@ -37,30 +37,21 @@ def relative_time(prompt: str) -> str | None:
     return found[0] if found else None
 
 
-def lint_case(case: Case, issue_ids: Collection[str]) -> list[Finding]:
-    found = [
-        Finding(case.id, "error", problem) for problem in (*case.problems, *case.unknown_issues(issue_ids))
+def lint_case(case: Case, issue_ids: Collection[str]) -> list[LintMessage]:
+    problems = [*case.problems, *case.unknown_issues(issue_ids)]
+    return [
+        *(LintMessage(case.id, "error", problem) for problem in problems),
+        *(LintMessage(case.id, "incomplete", gap) for gap in case.gaps),
+        *(LintMessage(case.id, "error", f"{place(case.path, n)}: {text}") for n, text in _errors(case)),
+        *(LintMessage(case.id, "warning", f"{place(case.path, n)}: {text}") for n, text in _warnings(case)),
     ]
-    found += [Finding(case.id, "incomplete", gap) for gap in case.gaps]
+
+
+def _errors(case: Case) -> Iterator[tuple[int, str]]:
+    hints = {box.line: box.hints for box in case.checkboxes}
     for box in case.checkboxes:
-        found += [Finding(case.id, "error", f"{place(case.path, n)}: {m}") for n, m in _errors(case, box)]
-    return found + [Finding(case.id, "warning", f"{place(case.path, n)}: {m}") for n, m in _warnings(case)]
-
-
-def _errors(case: Case, box: Checkbox) -> Iterator[tuple[int, str]]:
-    for check in box.checks:
-        if check.kind not in ("says", "concludes") or check.never:
-            continue
-        if find_value(check.value, case.prompt):
-            remedy = "Check for something that the agent must find out."
-            yield check.line, f"the prompt already contains `{check.value}`, so this proves nothing. {remedy}"
-        for other in case.checkboxes:
-            if any(find_value(check.value, hint) for hint in other.hints):
-                remedy = "A hint says where to look, not what is there."
-                yield (
-                    other.line,
-                    f"a hint contains `{check.value}`, which line {check.line} asks for. {remedy}",
-                )
+        for check in box.checks:
+            yield from check.lint(case.prompt, hints)
 
 
 def _warnings(case: Case) -> Iterator[tuple[int, str]]:
@@ -82,5 +73,8 @@ def _warnings(case: Case) -> Iterator[tuple[int, str]]:
     for box in case.checkboxes:
         if first.setdefault(box.key, box.line) != box.line:
             yield box.line, f"this checkbox repeats line {first[box.key]}. Remove one."
+        for line, key in box.lookalikes:
+            remedy = "Add it to [tool.replayer.checks], or start a remark with `Note:`."
+            yield line, f"`{key}:` is not a check, and is read as part of the checkbox's text. {remedy}"
     if case.checkboxes and all(check.never for box in case.checkboxes for check in box.checks):
         yield 1, "every check is a `never`, so an agent that does nothing passes. Ask for something too."

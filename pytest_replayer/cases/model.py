@@ -5,42 +5,25 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from pytest_replayer.base.errors import did_you_mean, place
 from pytest_replayer.base.files import digest
-from pytest_replayer.base.regexes import BadPatternError, search
-from pytest_replayer.base.text import find_words, passage, plain
-
-Kind = Literal["says", "concludes", "calls", "judge"]
-
-
-@dataclass(frozen=True)
-class Check:
-    """One line below a checkbox."""
-
-    kind: Kind
-    value: str  # as written: text, `/pattern/`, or for `calls` the tool with its clauses
-    never: bool = False
-    line: int = 0
-    # The parts of a `calls` value:
-    tool: str = ""
-    arguments: dict[str, Any] | str | None = None
-    before: str = ""
-
-    def __str__(self) -> str:
-        return f"{'never ' * self.never}{self.kind}: {self.value}"
+from pytest_replayer.checks.registry import StoredCheck
+from pytest_replayer.checks.values import pattern_fault
 
 
 @dataclass
 class Checkbox:
     text: str
     line: int
-    checks: list[Check]  # never empty: a plain checkbox has a `judge` check with its own text
+    checks: list[StoredCheck]  # never empty: a plain checkbox has a `judge` check with its own text
     # The first follow-up sends the first; each later one adds the next.
     hints: list[str] = field(default_factory=list)
     withhold: list[str] = field(default_factory=list)
     issues: list[str] = field(default_factory=list)
+    # Each line that is read as part of `text` and could be meant as a check, with what would be its key.
+    lookalikes: list[tuple[int, str]] = field(default_factory=list)
 
     @cached_property
     def key(self) -> str:
@@ -50,14 +33,12 @@ class Checkbox:
     @property
     def sought(self) -> list[tuple[int, str]]:
         """Each text or pattern that code looks for, with its line."""
-        values = [
-            (c.line, c.arguments if c.kind == "calls" else c.value) for c in self.checks if c.kind != "judge"
-        ]
-        return [(n, v) for n, v in values if isinstance(v, str)] + [(self.line, v) for v in self.withhold]
+        in_checks = [(check.line, value) for check in self.checks for value in check.sought]
+        return in_checks + [(self.line, value) for value in self.withhold]
 
     @property
     def judged(self) -> bool:
-        return any(check.kind == "judge" for check in self.checks)
+        return any(check.by_judge for check in self.checks)
 
 
 @dataclass
@@ -88,7 +69,7 @@ class Case:
             f"{place(self.path, line)}: {fault} Mend it, or drop the slashes."
             for box in self.checkboxes
             for line, value in box.sought
-            if (pattern := as_pattern(value)) and (fault := _fault(pattern))
+            if (fault := pattern_fault(value))
         ]
 
     @property
@@ -112,28 +93,6 @@ class Case:
     @property
     def expired(self) -> bool:
         return self.expires is not None and self.expires < today()
-
-
-def as_pattern(value: str) -> str | None:
-    """The regular expression in a value written `/…/`."""
-    return value[1:-1] if len(value) > 2 and value[0] == value[-1] == "/" else None
-
-
-def _fault(pattern: str) -> str:
-    try:
-        if search(pattern, "") and not pattern.startswith(("^", "\\A")):
-            raise BadPatternError(pattern, "it matches every text")
-    except BadPatternError as error:
-        return str(error)
-    return ""
-
-
-def find_value(value: str, text: str) -> str | None:
-    """The passage of `text` in which a check's value is found."""
-    if (pattern := as_pattern(value)) is None:
-        return find_words(value, text)
-    span = search(pattern, text) or search(pattern, text := plain(text))
-    return (passage(text, *span) or "…") if span else None
 
 
 def today() -> datetime.date:

@@ -8,16 +8,10 @@ import re
 from dataclasses import dataclass, field
 
 from pytest_replayer.base.text import is_cjk
-from pytest_replayer.cases.checks import (
-    CHECK_KEYS,
-    check_key,
-    make_check,
-    refuse_quoting,
-    searchable,
-    split_key,
-    unquoted,
-)
-from pytest_replayer.cases.model import Check, Checkbox
+from pytest_replayer.cases.model import Checkbox
+from pytest_replayer.checks.judged import Judged
+from pytest_replayer.checks.keys import Keys, plain_spelling, written_key
+from pytest_replayer.checks.values import read_words, unquoted
 
 MAX_CHECKBOXES = 200
 MAX_KEYED_LINES = 1_000
@@ -51,7 +45,7 @@ class Rubric:
 
 
 @dataclass
-class _Entry:
+class _Item:
     """A checkbox's own text (the key is empty) or one of its keyed lines, with its wrapped lines."""
 
     key: str
@@ -65,26 +59,27 @@ class _Entry:
 
 
 @dataclass
-class _Box:
+class _RawCheckbox:
     indent: int
-    entries: list[_Entry]
+    entries: list[_Item]
+    lookalikes: list[tuple[int, str]] = field(default_factory=list)
 
 
-def read_rubric(body: str, first_line: int) -> Rubric:
+def read_rubric(body: str, first_line: int, keys: Keys) -> Rubric:
     if body.count("\n") > MAX_LINES:
         problem = f"a case may have {MAX_LINES:,} lines. Move pasted data to another file."
         return Rubric(problems=[(first_line + MAX_LINES, problem)])
-    return _Reader(body, first_line).read()
+    return _RubricReader(body, first_line, keys).read()
 
 
-class _Reader:
-    def __init__(self, body: str, first_line: int) -> None:
-        self.body, self.first_line = body, first_line
+class _RubricReader:
+    def __init__(self, body: str, first_line: int, keys: Keys) -> None:
+        self.body, self.first_line, self.keys = body, first_line, keys
         self.lines = body.split("\n")
         self.rubric = Rubric()
-        self.boxes: list[_Box] = []
-        self.open: list[_Box] = []  # the checkboxes that the current line may belong to, outermost first
-        self.wrapping: _Entry | None = None  # what the previous line belongs to
+        self.boxes: list[_RawCheckbox] = []
+        self.open: list[_RawCheckbox] = []  # those that the current line may belong to, outermost first
+        self.wrapping: _Item | None = None  # what the previous line belongs to
         self.section = ""
         self.section_level = 0
         self.titled = ""  # the section that only the page's title has named so far
@@ -156,8 +151,8 @@ class _Reader:
         number, indent = self.first_line + index, len(margin.expandtabs(4))
         if bullet and (box := _BOX.match(text)):
             self.close(indent)
-            self.wrapping = _Entry("", number, _without_comment(box[1]))
-            self.open.append(_Box(indent, [self.wrapping]))
+            self.wrapping = _Item("", number, _without_comment(box[1]))
+            self.open.append(_RawCheckbox(indent, [self.wrapping]))
             return self.boxes.append(self.open[-1])
         if _LIKE_A_BOX.match(text):
             self.open.clear()
@@ -172,9 +167,15 @@ class _Reader:
         if self.open:
             return self.below_checkbox(number, indent, text, bool(bullet))
         self.wrapping = None
-        if bullet and (split_key(text) if in_rubric else indent and self.boxes and check_key(text)):
+        if bullet and self.is_stray_check(text, indent, in_rubric):
             raise ValueError("this line belongs to no checkbox. Indent it below its checkbox.")
         return None if self.label(text) else self.prose(line)
+
+    def is_stray_check(self, text: str, indent: int, in_rubric: bool) -> bool:
+        """Whether a bullet below no checkbox has a key. Away from checkboxes, only a check's counts."""
+        if in_rubric:
+            return self.keys.split(text) is not None
+        return bool(indent and self.boxes) and plain_spelling(written_key(text)) in self.keys.checks
 
     def close(self, indent: int) -> None:
         while self.open and self.open[-1].indent >= indent:
@@ -182,29 +183,38 @@ class _Reader:
 
     def below_checkbox(self, number: int, indent: int, text: str, bullet: bool) -> None:
         entries = self.open[-1].entries
-        if keyed := split_key(text):
-            self.wrapping = _Entry(keyed[0], number, _without_comment(keyed[1]), indent)
-            entries.append(self.wrapping)
-        elif not bullet and self.wrapping and not _NOTE.match(text):
-            exact = self.wrapping.key not in ("", "judge", "never judge", "hint")
-            if (
-                exact
-                and (indent <= self.wrapping.indent or text[0] in "(（")
-                and "{" not in self.wrapping.text
-            ):
+        if keyed := self.keys.split(text):
+            self.wrapping = _Item(keyed[0], number, _without_comment(keyed[1]), indent)
+            return entries.append(self.wrapping)
+        self.note_lookalike(number, text, bullet)
+        if not bullet and self.wrapping and not _NOTE.match(text):
+            exact = self.wrapping.key and not self.keys.is_prose(self.wrapping.key)
+            like_remark = indent <= self.wrapping.indent or text[0] in "(（"
+            if exact and like_remark and "{" not in self.wrapping.text:
                 raise ValueError(
                     f"this could be a remark or more of `{self.wrapping.key}:`. "
                     "Start a remark with `- `, and keep a value on one line."
                 )
-            self.wrapping.extend(text)
-        else:
-            self.wrapping = entries[0]
-            self.wrapping.extend(text, " - " if bullet else " ")
+            return self.wrapping.extend(text)
+        self.wrapping = entries[0]
+        return self.wrapping.extend(text, " - " if bullet else " ")
+
+    def note_lookalike(self, number: int, text: str, bullet: bool) -> None:
+        """A line for a team's check that is not configured would be read as prose, and so never miss."""
+        key = written_key(text)
+        if bullet and "_" in key and not text.startswith("`"):
+            raise ValueError(
+                f"`{key}:` is not a check. Add it to [tool.replayer.checks] in pyproject.toml, "
+                "or start a remark with `Note:`."
+            )
+        if key.islower() and not _NOTE.match(text) and f"{key}://" not in text:
+            self.open[-1].lookalikes.append((number, key))
 
     def heading(self, index: int, text: str) -> bool:
         below = self.lines[index + 1].strip() if index + 1 < len(self.lines) else ""
         if found := _HEADING.match(text):
-            level, title = len(found[1] or "#" * _BOLD), found[2] or found[3] or ""
+            level = len(found[1]) if found[1] else _BOLD
+            title = found[2] or found[3] or ""
         elif not self.open and _RULE.fullmatch(below) and len(text) < 40 and text[-1] not in ".。":
             level, title = 1 if below[0] == "=" else 2, text
         else:
@@ -262,20 +272,20 @@ class _Reader:
         if self.section:
             self.rubric.sections[self.section].append(line)
 
-    def checkbox(self, box: _Box) -> Checkbox:
+    def checkbox(self, box: _RawCheckbox) -> Checkbox:
         own, *entries = box.entries
-        made = Checkbox(own.text, own.line, [])
+        made = Checkbox(own.text, own.line, [], lookalikes=box.lookalikes)
         if not own.text:
             self.rubric.problems.append(
                 (own.line, "this checkbox has no text. Say what the agent should do.")
             )
         for entry in entries:
             try:
-                _add(made, entry)
+                _add(made, entry, self.keys)
             except ValueError as error:
                 self.rubric.problems.append((entry.line, str(error)))
-        if not any(entry.key in CHECK_KEYS for entry in entries):
-            made.checks.append(Check("judge", own.text, line=own.line))
+        if not any(entry.key in self.keys.checks for entry in entries):
+            made.checks.append(Judged(own.text, line=own.line))
         return made
 
 
@@ -285,19 +295,17 @@ def _section_of(title: str) -> str:
     return min(found, default=(0, ""))[1]
 
 
-def _add(checkbox: Checkbox, entry: _Entry) -> None:
+def _add(checkbox: Checkbox, entry: _Item, keys: Keys) -> None:
     if not (value := unquoted(entry.text)):
         raise ValueError(f"`{entry.key}:` has no value. Write it on the same line.")
-    if entry.key in ("says", "never says", "concludes", "withhold"):
-        refuse_quoting(entry.text)
     if entry.key == "hint":
         checkbox.hints.append(value)
     elif entry.key == "withhold":
-        checkbox.withhold.append(searchable(value))
+        checkbox.withhold.append(read_words(entry.text))
     elif entry.key == "issue":
         checkbox.issues.extend(re.findall(r"[^\s,，、`]+", value.upper()))
     else:
-        checkbox.checks.append(make_check(entry.key, value, entry.line))
+        checkbox.checks.append(keys.read_check(entry.key, entry.text, entry.line))
 
 
 def _without_comment(text: str) -> str:

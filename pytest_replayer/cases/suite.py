@@ -11,6 +11,7 @@ from pytest_replayer.cases.fields import CaseFields
 from pytest_replayer.cases.layout import FILE, case_files, case_folders
 from pytest_replayer.cases.model import Case
 from pytest_replayer.cases.registry import read_registry
+from pytest_replayer.checks.registry import load_keys
 from pytest_replayer.settings import Settings
 
 
@@ -27,7 +28,9 @@ class Suite:
     """Each call of `case` reads the case's file anew; the list of ids and the registry are read once."""
 
     def __init__(self, settings: Settings) -> None:
+        """Raises for a check of the team's that cannot be used."""
         self.folder = settings.cases_dir
+        self.keys = load_keys(settings)
 
     @cached_property
     def registry_path(self) -> Path:
@@ -73,7 +76,8 @@ class Suite:
                 near = did_you_mean(case_id, set(case_folders(self.folder)) - entries.keys())
                 problem = f"`{case_id}` has no folder. Add {place(folder / FILE)}, or remove the entry.{near}"
                 raise InputError(self.registry_path, line, problem)
-            case = parse_case(read_text(files[0], MAX_CASE_BYTES), files[0], entry, patterns=patterns)
+            text = read_text(files[0], MAX_CASE_BYTES)
+            case = parse_case(text, files[0], self.keys, entry, patterns=patterns)
         except InputError as error:
             return Case(case_id, files[0] if files else folder / FILE, problems=[str(error)])
         if broken:  # it may hold this case's prompt, or say that it is a draft or has expired

@@ -8,7 +8,7 @@ from pytest_replayer.cli.common import Json, open_project, say, say_json, say_ta
 
 if TYPE_CHECKING:
     from pytest_replayer.calibration.agreement import Estimate
-    from pytest_replayer.calibration.calibrate import Comparison, JudgeReport
+    from pytest_replayer.calibration.calibrate import JudgeReport, LabelledVerdict
 
 app = typer.Typer()
 
@@ -32,7 +32,9 @@ def calibrate(
     else:
         for number, report in enumerate(found.judges):
             source = "asked afresh" if found.afresh else "stored verdicts"
-            say("\n" * bool(number) + f"{report.judge} ({source})")
+            if number:
+                say("")
+            say(f"{report.judge} ({source})")
             _say_report(report)
         if found.decided_by_code:
             say(f"\nLeft out: {count(found.decided_by_code, 'label')} on checkboxes that code decided.")
@@ -62,21 +64,22 @@ def _say_report(report: "JudgeReport") -> None:
 
 
 def _cells(figure: "Estimate | None", form: str) -> tuple[str, str]:
-    return (
-        (f"{figure.value:z{form}}", f"{figure.low:z{form}} to {figure.high:z{form}}")
-        if figure
-        else ("-", "-")
-    )
+    if figure is None:
+        return "-", "-"
+    return f"{figure.value:z{form}}", f"{figure.low:z{form}} to {figure.high:z{form}}"
 
 
-def _say_list(title: str, compared: "list[Comparison]") -> None:
+def _say_list(title: str, compared: "list[LabelledVerdict]") -> None:
     if compared:
         say(f"\n{title}")
     for one in compared:
-        where = f"trial {one.trial} of run {one.run}" + ", first answer" * one.unaided
+        where = f"trial {one.trial} of run {one.run}"
+        if one.unaided:
+            where += ", first answer"
         say(one_line(f'- {one.case}, {where}: "{one.checkbox}"'))
-        for who, word, reason in (
-            (one.by, one.label, one.label_reason),
-            ("the judge", one.verdict, one.reason),
-        ):
-            say("    " + one_line(f"{who}: {word}" + (reason and f" ({reason})")))
+        _say_opinion(one.by, one.label, one.label_reason)
+        _say_opinion("the judge", one.verdict, one.reason)
+
+
+def _say_opinion(who: str, verdict: str, reason: str) -> None:
+    say("    " + one_line(f"{who}: {verdict} ({reason})" if reason else f"{who}: {verdict}"))

@@ -57,7 +57,8 @@ def label(
         return
     cases_dir = project.settings.cases_dir
     say(f'{new.case}, trial {new.trial} of run {new.run}: "{new.checkbox}"')
-    say(f"Labelled {new.label}{' unaided' * new.unaided} by {new.by}. The trial recorded {new.verdict}.")
+    labelled = f"{new.label} unaided" if new.unaided else new.label
+    say(f"Labelled {labelled} by {new.by}. The trial recorded {new.verdict}.")
     if old:
         say(f"This replaces the label {old.label} by {old.by}.")
     if new.verdict == "met" and result.round and not new.unaided:

@@ -77,7 +77,7 @@ def _regraded(project: Project, case: Case, old: Trial, info: RunInfo, excused: 
     transcript = replace(old.transcript, messages=name_tools(old.transcript.messages, project.settings.tools))
     new, card = score_conversation(case, transcript, project.judge)
     cut_short = old.error and info.kind != "check" and len(old.follow_ups) < info.max_follow_ups
-    if cut_short and not new.error and any(standing.box.key not in excused for standing in card.mendable):
+    if cut_short and not new.error and card.mendable(excused):
         new.error = "its conversation broke off before a follow-up that was due. Run the case again."
     keep_unmasked_verdicts(old, new)
     return new.replace(run=info.run, **{name: getattr(old, name) for name in _KEPT})

@@ -7,7 +7,7 @@ from pathlib import Path
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.files import write_atomic
 from pytest_replayer.base.validation import Stored, read_record, write_record
-from pytest_replayer.judging.verdict import Verdict
+from pytest_replayer.checks.verdict import Verdict
 from pytest_replayer.transcripts.model import Usage
 
 _DECIDED = ("met", "not_met")

@@ -17,12 +17,13 @@ from pytest_replayer.base.masking import excerpt, mask
 from pytest_replayer.base.packaged import packaged_text
 from pytest_replayer.base.text import shorten
 from pytest_replayer.base.threads import together
-from pytest_replayer.cases.model import Case, Check
+from pytest_replayer.cases.model import Case
+from pytest_replayer.checks.check import Check
+from pytest_replayer.checks.verdict import Verdict
 from pytest_replayer.judging import material
 from pytest_replayer.judging.cache import VerdictCache
 from pytest_replayer.judging.negation import only_forbids
 from pytest_replayer.judging.quotes import Quotable
-from pytest_replayer.judging.verdict import Verdict
 from pytest_replayer.llm.base import Answer, ConfiguredModel, Question
 from pytest_replayer.llm.shapes import Exchange, Shaped, exchanges, schema_of
 from pytest_replayer.settings import Settings

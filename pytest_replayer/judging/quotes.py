@@ -4,8 +4,8 @@ import re
 from functools import cached_property
 
 from pytest_replayer.base.text import fold
+from pytest_replayer.checks.words import own_part, own_words
 from pytest_replayer.judging.material import DEFUSED, TAGS, call_text
-from pytest_replayer.judging.words import own_part, own_words
 from pytest_replayer.transcripts.model import Transcript
 
 MIN_QUOTE_CHARS = 2
@@ -42,7 +42,9 @@ class Quotable:
 def _agents_text(transcript: Transcript) -> str:
     parts = []
     for message in transcript.messages:
-        parts += [message.text] * message.is_agent + [call_text(call) for call in message.calls]
+        if message.is_agent:
+            parts.append(message.text)
+        parts += map(call_text, message.calls)
     return "\0".join(map(_comparable, parts))
 
 

@@ -1,8 +1,9 @@
 """Naming, in a run's report, the approved pattern that a miss belongs to."""
 
 from pytest_replayer.base.errors import ReplayerError
+from pytest_replayer.checks.says import ANSWER
 from pytest_replayer.patterns.collect import is_broken
-from pytest_replayer.patterns.signature import ANSWER, deviations, is_injected
+from pytest_replayer.patterns.signature import deviations, is_injected
 from pytest_replayer.patterns.store import Store
 from pytest_replayer.results.records import Summary
 from pytest_replayer.results.store import Run

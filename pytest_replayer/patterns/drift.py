@@ -7,12 +7,12 @@ from itertools import chain
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.files import digest
 from pytest_replayer.base.text import count
+from pytest_replayer.checks.says import ANSWER
 from pytest_replayer.patterns.approved import ApprovedPatterns
 from pytest_replayer.patterns.asking import Asker, ShownPack
 from pytest_replayer.patterns.evidence import Evidence, Pack, group_by_signature, hash_of
 from pytest_replayer.patterns.grouping import coverage_problems, some
 from pytest_replayer.patterns.records import Assessment, Assigned, Attempt, DriftFinding, Signal
-from pytest_replayer.patterns.signature import ANSWER
 from pytest_replayer.patterns.store import Store
 from pytest_replayer.results.store import new_run_id, now
 

@@ -11,7 +11,11 @@ from pytest_replayer.base.packaged import packaged_text
 from pytest_replayer.base.text import fold, is_chinese, one_line, printable, shorten
 from pytest_replayer.base.validation import Validated
 from pytest_replayer.base.words import stem
-from pytest_replayer.cases.model import Case, Check, Checkbox
+from pytest_replayer.cases.model import Case, Checkbox
+from pytest_replayer.checks.calls import Calls
+from pytest_replayer.checks.check import Check
+from pytest_replayer.checks.judged import Judged
+from pytest_replayer.checks.says import Concludes
 from pytest_replayer.issues.triage import Finding, cleaned
 from pytest_replayer.llm.base import ConfiguredModel
 from pytest_replayer.postmortem import cause_words
@@ -141,7 +145,7 @@ class Drafter:
         key = f"source {source}"
         self._findings[key] = self._write.skipped_source(source, held)
         text, hint = (self._phrases[name].format(source=source) for name in ("read_source", "read_hint"))
-        self._rubric.append((Checkbox(text, 0, [Check("calls", source, tool=source)], [hint]), [key]))
+        self._rubric.append((Checkbox(text, 0, [Calls(source, tool=source)], [hint]), [key]))
 
     def _add_broken_tools(self) -> None:
         broken = [use for use in self._facts.tools if use.failed == use.calls and not use.outages]
@@ -168,9 +172,9 @@ class Drafter:
         corrected = facts.last_answer if facts.last_answer != facts.first_answer else ""
         data = results_of(self._transcript.calls[-50:])
         value = cause_words.best_value(words, corrected, data, names_only=judged)
-        checks = [Check("concludes", value)] if value else []
+        checks: list[Check] = [Concludes(value)] if value else []
         if judged:
-            checks.append(Check("judge", self._phrases["judge_cause"].format(cause=_safe_line(cause.text))))
+            checks.append(Judged(self._phrases["judge_cause"].format(cause=_safe_line(cause.text))))
         elif value:
             self._notes.append(
                 "With no judge, the cause is checked by a word, which proves only a mention. "
@@ -197,11 +201,13 @@ class Drafter:
         # Without a person's cause, a model's checkbox could only rest on the agent's own conclusion.
         if not self._cause or not text:
             return
-        conclusions = [check for box, _ in self._rubric for check in box.checks if check.kind == "concludes"]
+        conclusions: list[Check] = [
+            check for box, _ in self._rubric for check in box.checks if isinstance(check, Concludes)
+        ]
         case = Case("", Path(), self._facts.prompt, [Checkbox("", 0, conclusions)], self._cause.text)
         hint = _safe_line(Withholder(case, self._first, self._sources).without_cause(fault.hint))
         hints = [hint] if re.search(r"\w", hint) else []
-        self._rubric.append((Checkbox(text, 0, [Check("judge", text)], hints), [_key(fault)]))
+        self._rubric.append((Checkbox(text, 0, [Judged(text)], hints), [_key(fault)]))
 
     def _add_copied(self, box: Checkbox, why_missed: str | None) -> None:
         if why_missed is None:
@@ -209,7 +215,7 @@ class Drafter:
             return
         findings = {}
         if not box.issues:
-            tools = [c.tool for c in box.checks if c.kind == "calls" and c.value == c.tool and not c.never]
+            tools = [c.tool for c in box.checks if c.value == c.tool and not c.never]
             skipped = [tool for tool in tools if tool.lower() not in self._tried]
             findings = {f"source {tool}": self._write.skipped_source(tool, "") for tool in skipped}
             findings = findings or {f"checkbox {box.key}": self._write.missed_checkbox(box.text, why_missed)}
@@ -219,7 +225,7 @@ class Drafter:
 
 def _lines(box: Checkbox) -> list[str]:
     """What stands below the checkbox. One that is judged by its own text needs no line for that."""
-    lines = [str(check) for check in box.checks if (check.kind, check.value) != ("judge", box.text)]
+    lines = [str(check) for check in box.checks if str(check) != str(Judged(box.text))]
     return [*lines, *(f"hint: {hint}" for hint in box.hints), *(f"withhold: {word}" for word in box.withhold)]
 
 

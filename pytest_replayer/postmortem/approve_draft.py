@@ -13,6 +13,7 @@ from pytest_replayer.cases.lint import lint_case
 from pytest_replayer.cases.model import Case, today
 from pytest_replayer.cases.registry import case_entries, case_entry
 from pytest_replayer.cases.suite import Suite, check_id
+from pytest_replayer.checks.keys import Keys
 from pytest_replayer.run.project import Project
 
 _FRONT_MATTER = re.compile(r"(?ms)\A(\ufeff?\s*---[ \t]*\r?\n)(.*?)^(?=(?:---|\.\.\.)[ \t]*\r?$)")
@@ -32,7 +33,7 @@ def approve(project: Project, case_id: str, name: str) -> tuple[Case, bool]:
             return case, False
         if faults := [f.message for f in lint_case(case, project.issues.statuses()) if f.level != "warning"]:
             raise ReplayerError("\n  ".join([f"{case.id} cannot be approved yet.", *faults]))
-        text = _signed(case, name)
+        text = _signed(case, name, suite.keys)
         # The entry comes first: where the front matter says `draft`, a kill in between leaves a draft.
         if suite.registry_path.is_file():
             with editing(suite.registry_path) as data:
@@ -45,7 +46,7 @@ def approve(project: Project, case_id: str, name: str) -> tuple[Case, bool]:
         return case, True
 
 
-def _signed(case: Case, name: str) -> str:
+def _signed(case: Case, name: str, keys: Keys) -> str:
     """The file with the approval in place of `draft:`, and every other byte as it was."""
     text = case.path.read_bytes().decode()
     end = "\r\n" if "\r\n" in text else "\n"
@@ -54,6 +55,7 @@ def _signed(case: Case, name: str) -> str:
         text = front[1] + signature + _OUR_LINES.sub("", front[2]) + text[front.end() :]
     else:
         text = f"---{end}{signature}---{end}" + text.removeprefix("\ufeff")
-    if parse_case(text.removeprefix("\ufeff").replace(end, "\n"), case.path).extra.get("approved_by") != name:
+    signed = parse_case(text.removeprefix("\ufeff").replace(end, "\n"), case.path, keys)
+    if signed.extra.get("approved_by") != name:
         raise InputError(case.path, 1, "write the front matter with one key a line, at the left margin.")
     return text

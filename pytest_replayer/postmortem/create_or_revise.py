@@ -192,5 +192,5 @@ def _analyse(
         new.links, new.written = earlier.links, earlier.written
     else:
         new.expires = inputs.expires or expiry(transcript.prompt, day, project.settings.retention_days)
-    new.check, new.useless = check_draft(new, first, project.judge)
+    new.check, new.useless = check_draft(new, first, project.suite.keys, project.judge)
     return new

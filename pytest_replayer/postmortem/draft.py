@@ -14,6 +14,7 @@ from pytest_replayer.base.yaml_edit import to_yaml
 from pytest_replayer.cases.expected import MAX_CASE_BYTES, MISSING, parse_case
 from pytest_replayer.cases.layout import FILE
 from pytest_replayer.cases.lint import relative_time
+from pytest_replayer.checks.keys import Keys
 from pytest_replayer.judging.judge import Judge
 from pytest_replayer.postmortem.stored import Postmortem
 from pytest_replayer.run.trial import grade_conversation
@@ -68,9 +69,11 @@ def expiry(prompt: str, day: datetime.date, retention_days: int | None) -> datet
     return incident + datetime.timedelta(min(retention_days, (datetime.date.max - incident).days))
 
 
-def check_draft(postmortem: Postmortem, first: Transcript, judge: Judge | None) -> tuple[str, bool]:
+def check_draft(
+    postmortem: Postmortem, first: Transcript, keys: Keys, judge: Judge | None
+) -> tuple[str, bool]:
     """A sentence on how the first answer fares against the draft, and whether the draft is useless."""
-    case = parse_case(draft_text(postmortem), Path(FILE))
+    case = parse_case(draft_text(postmortem), Path(FILE), keys)
     if not case.checkboxes:
         return "The draft has no checkbox yet, so it catches nothing.", False
     trial = grade_conversation(case, first, judge)

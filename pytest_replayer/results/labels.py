@@ -21,7 +21,7 @@ from pytest_replayer.base.validation import (
     write_record,
 )
 from pytest_replayer.base.yaml_read import MAX_YAML_BYTES, YamlMap, parse_yaml
-from pytest_replayer.judging.verdict import Status
+from pytest_replayer.checks.verdict import Status
 from pytest_replayer.results.records import StoredTranscript
 
 FILE = "labels.yaml"

@@ -6,7 +6,9 @@ from typing import Annotated, Literal
 from pydantic import Field, PlainSerializer
 
 from pytest_replayer.base.validation import Stored, Validated, without_defaults
-from pytest_replayer.judging.verdict import Status
+from pytest_replayer.checks.check import Check
+from pytest_replayer.checks.registry import stored_kind
+from pytest_replayer.checks.verdict import Status
 from pytest_replayer.transcripts.model import Transcript, Usage
 
 RunKind = Literal["run", "regrade", "merge", "check"]
@@ -57,13 +59,25 @@ class RunInfo(Stored):
     reproduce: str = ""  # the command that runs one case again, once ` -k ID` is added
 
 
-@dataclass(frozen=True)
+@dataclass
 class Miss:
     """Why a checkbox was first missed, kept even when a follow-up mended it."""
 
-    check: str  # the line that did not hold: `calls: activity_hub`
+    check: str  # the line that did not hold, for people: `never calls: restart`
     reason: str
     instead: str = ""
+    # The same line, for code:
+    kind: str = ""
+    never: bool = False
+    value: str = ""
+
+    def __post_init__(self) -> None:
+        if not self.kind:  # stored by a release that kept only the line
+            key, _, self.value = self.check.partition(": ")
+            self.kind, self.never = key.removeprefix("never "), key.startswith("never ")
+
+    def as_check(self) -> Check:
+        return stored_kind(self.kind).restore(self.value, self.never)
 
 
 class CheckResult(Validated):

@@ -5,6 +5,7 @@ from pytest_replayer.cases.model import Case
 from pytest_replayer.gate.decide import Gate
 from pytest_replayer.results.records import AgentInfo, CaseResult, Summary
 from pytest_replayer.results.store import Run
+from pytest_replayer.run.follow_ups import write_follow_up
 from pytest_replayer.run.project import Project
 from pytest_replayer.run.sources import Source, keep_unmasked_verdicts, read_workspace
 from pytest_replayer.run.start import agent_name, new_info, no_judge_error
@@ -86,13 +87,10 @@ def _gate(project: Project) -> Gate:
 
 
 def _written_for(project: Project, case: Case, source: Source) -> str:
-    from pytest_replayer.run.follow_ups import write_follow_up
-
     trial, card = score_conversation(case, source.real, project.judge)
     if trial.error:
         raise ReplayerError(f"no follow-up was sent: {trial.error}")
-    excused = _gate(project).excused(case)
-    if not (open_boxes := [standing for standing in card.mendable if standing.box.key not in excused]):
+    if not (open_boxes := card.mendable(_gate(project).excused(case))):
         return ""
     if (number := len(source.real.rounds())) > project.settings.follow_ups:
         raise ReplayerError(

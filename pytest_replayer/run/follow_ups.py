@@ -10,7 +10,7 @@ from pytest_replayer.base.files import MB, read_text
 from pytest_replayer.base.masking import mask
 from pytest_replayer.base.text import is_chinese, one_line
 from pytest_replayer.cases.model import Case
-from pytest_replayer.run.scorecard import Standing
+from pytest_replayer.run.scorecard import Score
 from pytest_replayer.run.withhold import Withholder
 from pytest_replayer.settings import Settings
 from pytest_replayer.transcripts.model import Transcript
@@ -19,7 +19,7 @@ MAX_FOLLOW_UPS = 3
 
 
 def write_follow_up(
-    case: Case, open_boxes: list[Standing], transcript: Transcript, number: int, settings: Settings
+    case: Case, open_boxes: list[Score], transcript: Transcript, number: int, settings: Settings
 ) -> str:
     """The text of follow-up `number`, from 1 to 3."""
     *rounds, tool_line = templates(settings, "zh" if is_chinese(case.prompt) else "en")
@@ -30,17 +30,16 @@ def write_follow_up(
     return mask(withholder.without_values(text)).strip()
 
 
-def _pointers(standing: Standing, number: int, tool_line: str, withholder: Withholder) -> Iterator[str]:
-    box, check = standing.box, standing.check
+def _pointers(score: Score, number: int, tool_line: str, withholder: Withholder) -> Iterator[str]:
+    box, check = score.box, score.check
     assert check is not None
     if box.hints:
         yield from box.hints[:number]
-    elif check.kind != "judge":
+    elif not check.by_judge:  # the text of a judged checkbox is the answer itself
         yield withholder.without_cause(box.text)
-    # The text of a judged checkbox is the answer itself, so it is never sent.
-    if check.kind == "judge" and number > len(box.hints):
-        yield withholder.without_cause(standing.hint)
-    if check.kind == "calls" and number > 1:
+    if score.hint and number > len(box.hints):
+        yield withholder.without_cause(score.hint)
+    if check.tool and number > 1:
         yield tool_line.replace("{tool}", check.tool)
 
 

@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from pytest_replayer.base.errors import ServiceError, UnreadableFileError
+from pytest_replayer.agents.turns import require_answer
+from pytest_replayer.base.errors import UnreadableFileError
 from pytest_replayer.base.files import check_size
 from pytest_replayer.base.masking import MASK
 from pytest_replayer.base.validation import read_record
 from pytest_replayer.results.records import CheckResult, Trial
 from pytest_replayer.run.project import Project
-from pytest_replayer.transcripts.model import Message, Transcript, answer_of
+from pytest_replayer.transcripts.model import Message, Transcript
 from pytest_replayer.transcripts.prepare import masked, name_tools
 
 _STORED_TRIAL = re.compile(rb'\s*\{\s*"format":\s*\d+,\s*"run":')
@@ -52,8 +53,7 @@ def ask_once(project: Project, prompt: str, title: str) -> Source:
         reply = conversation.send(prompt)
     finally:
         conversation.close()
-    if not answer_of(reply.messages):
-        raise ServiceError("the agent's answer is empty.")
+    require_answer(reply.messages)
     whole = replace(reply, messages=[Message("user", prompt), *reply.messages])
     return Source(_named(project, whole), conversation.id)
 
@@ -68,7 +68,10 @@ def keep_unmasked_verdicts(stored: Trial, again: Trial) -> None:
 def _decided_by_code(check: CheckResult) -> bool:
     if not check.judged:
         return check.status in ("met", "not_met")
-    return bool(check.forbidden and check.first_miss and not check.first_miss.check.startswith("never judge"))
+    if not check.forbidden or check.first_miss is None:
+        return False
+    missed = check.first_miss.as_check()
+    return not (missed.never and missed.by_judge)
 
 
 def _read_file(project: Project, path: Path) -> Source:

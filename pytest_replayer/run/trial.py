@@ -7,14 +7,16 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from pytest_replayer.agents.adapter import AgentAdapter, ConversationAdapter
-from pytest_replayer.base.errors import AuthError, ReplayerError, ServiceError
+from pytest_replayer.agents.turns import require_answer
+from pytest_replayer.base.errors import AuthError, ReplayerError
 from pytest_replayer.base.masking import mask
 from pytest_replayer.cases.model import Case
 from pytest_replayer.results.records import Trial
 from pytest_replayer.results.store import now
-from pytest_replayer.run.scorecard import Scorecard, Standing
+from pytest_replayer.run.follow_ups import write_follow_up
+from pytest_replayer.run.scorecard import Scorecard
 from pytest_replayer.settings import Settings
-from pytest_replayer.transcripts.model import Message, Transcript, Usage, answer_of
+from pytest_replayer.transcripts.model import Message, Transcript, Usage
 from pytest_replayer.transcripts.prepare import masked, name_tools
 
 if TYPE_CHECKING:
@@ -63,23 +65,19 @@ class LiveTrial:
                 self._conversation = self._conversation or agent.start("Replay")
                 self._say(self._conversation, text, number)
             self._card.add_round(self._real, self._trial.transcript)
-            open_boxes = [standing for standing in self._card.mendable if standing.box.key not in excused]
+            open_boxes = self._card.mendable(excused)
             if self._card.error:
                 return
             if not open_boxes or number == self._settings.follow_ups:
                 break
-            text = self._follow_up(open_boxes, number + 1)
+            text = write_follow_up(self._case, open_boxes, self._real, number + 1, self._settings)
         self._card.recheck()
-
-    def _follow_up(self, open_boxes: list[Standing], number: int) -> str:
-        from pytest_replayer.run.follow_ups import write_follow_up
-
-        return write_follow_up(self._case, open_boxes, self._real, number, self._settings)
 
     def _say(self, conversation: ConversationAdapter, text: str, number: int) -> None:
         trial, started = self._trial, time.monotonic()
         self._add([Message("user", text, follow_up=number)])
-        trial.follow_ups += [text] if number else []
+        if number:
+            trial.follow_ups.append(text)
         trial.agent_usage += Usage(requests=1)
         try:
             reply = conversation.send(text)
@@ -89,8 +87,7 @@ class LiveTrial:
         shows_calls = reply.shows_calls or (number > 0 and self._real.shows_calls)
         self._real.shows_calls = trial.transcript.shows_calls = shows_calls
         self._add(name_tools(reply.messages, self._settings.tools))
-        if not answer_of(reply.messages):
-            raise ServiceError("the agent's answer is empty.")
+        require_answer(reply.messages)
 
     def _add(self, messages: list[Message]) -> None:
         self._real.messages += messages
@@ -117,6 +114,7 @@ def score_conversation(case: Case, transcript: Transcript, judge: "Judge | None"
 
 
 def grade_conversation(case: Case, transcript: Transcript, judge: "Judge | None") -> Trial:
+    """The trial that a finished conversation makes. A fault is its `error`; only a rejected key raises."""
     return score_conversation(case, transcript, judge)[0]
 
 

@@ -8,7 +8,8 @@ from pytest_replayer.base import regexes
 from pytest_replayer.base.packaged import packaged_text
 from pytest_replayer.base.text import CJK, fold, lower_case, plain
 from pytest_replayer.base.words import common_words, singular, stem
-from pytest_replayer.cases.model import Case, as_pattern, find_value
+from pytest_replayer.cases.model import Case
+from pytest_replayer.checks.values import as_pattern, find_value
 from pytest_replayer.transcripts.model import Transcript
 
 GAP = "[…]"
@@ -30,7 +31,7 @@ _PLACE = (  # in lower-case text
 class Withholder:
     def __init__(self, case: Case, transcript: Transcript, data_sources: Iterable[str]) -> None:
         checks = [check for box in case.checkboxes for check in box.checks]
-        self._values = [check.value for check in checks if check.kind in ("says", "concludes")]
+        self._values = [value for check in checks for value in check.withheld]
         self._values += [value for box in case.checkboxes for value in box.withhold]
         self._values.sort(key=len, reverse=True)
 
@@ -46,7 +47,7 @@ class Withholder:
         self._sources = re.compile(rf"(?<![a-z])(?:{any_source})s?(?![a-z])", re.IGNORECASE)
 
     def without_values(self, text: str) -> str:
-        """The text without anything that a `says`, `concludes` or `withhold` line of the case looks for."""
+        """The text without anything that a check or a `withhold` line of the case withholds."""
         for value in self._values:
             text = _cut(value, text)
             if find_value(value, text):  # hidden by width or emphasis

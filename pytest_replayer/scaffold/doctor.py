@@ -83,7 +83,7 @@ def _agent(project: Project) -> tuple[State, str]:
         raise
     answered = f'{connection.name} ({connection.target}) answered "{shorten(reply.answer, 60)}"'
     checks = (check for case in project.suite.cases() for box in case.checkboxes for check in box.checks)
-    if not reply.shows_calls and any(check.kind == "calls" for check in checks):
+    if not reply.shows_calls and any(check.tool for check in checks):
         return "note", f"{answered}, with no tool calls. Unless it shows them, `calls:` checks stay unknown."
     return "ok", answered
 
@@ -99,7 +99,8 @@ def _judge(project: Project) -> tuple[State, str]:
     path = Path(__file__).with_name("doctor.yaml")
     questions, wrong = parse_yaml(read_text(path, MB), path), []
     for question in questions:
-        case = parse_case(f"---\nprompt: Why did the node restart?\n---\n{question['rubric']}", path)
+        text = f"---\nprompt: Why did the node restart?\n---\n{question['rubric']}"
+        case = parse_case(text, path, project.suite.keys)
         said = Transcript([Message("user", case.prompt), Message("assistant", question["answer"])])
         (verdict,) = project.judge.decide(case, said, case.checkboxes[0].checks, fresh=True)
         if verdict.status == "error":

@@ -1,12 +1,12 @@
 """`replayer lint`: a whole suite, with the files around it."""
 
 from pytest_replayer.base.errors import InputError, ReplayerError, place
-from pytest_replayer.cases.lint import Finding, lint_case
+from pytest_replayer.cases.lint import LintMessage, lint_case
 from pytest_replayer.cases.model import Case
 from pytest_replayer.run.project import Project
 
 
-def lint_suite(project: Project, ids: list[str]) -> tuple[list[Case], list[Finding]]:
+def lint_suite(project: Project, ids: list[str]) -> tuple[list[Case], list[LintMessage]]:
     """The named cases, or all of them, with what is wrong."""
     suite = project.suite
     cases = [suite.case(case_id) for case_id in ids] or suite.cases()
@@ -16,16 +16,16 @@ def lint_suite(project: Project, ids: list[str]) -> tuple[list[Case], list[Findi
     try:
         issue_ids = set(project.issues.statuses())
     except InputError as error:
-        findings.append(Finding("", "error", str(error)))
+        findings.append(LintMessage("", "error", str(error)))
         issue_ids = {issue for case in cases for box in case.checkboxes for issue in box.issues}
     try:
         project.baseline  # noqa: B018
     except InputError as error:
-        findings.append(Finding("", "error", str(error)))
+        findings.append(LintMessage("", "error", str(error)))
     for case in cases:
         try:
             findings += lint_case(case, issue_ids)
         except ReplayerError as error:  # a pattern that is too slow
-            findings.append(Finding(case.id, "error", f"{place(case.path)}: {error}"))
+            findings.append(LintMessage(case.id, "error", f"{place(case.path)}: {error}"))
     # A fault of the registry shows in every case.
     return cases, list({finding.message: finding for finding in findings}.values())

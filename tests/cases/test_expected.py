@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_replayer.cases.expected import parse_case
-from tests.support.suites import open_suite
+from tests.support.suites import KEYS, open_suite
 
 PATH = Path("cases/T-1/expected.md")
 HEAD = "---\nprompt: Why?\n---\n"
@@ -41,11 +41,11 @@ def meaning(case):
 
 
 def parse(body):
-    return parse_case(HEAD + body, PATH)
+    return parse_case(HEAD + body, PATH, KEYS)
 
 
 def test_a_clean_case():
-    case = parse_case(CLEAN, PATH)
+    case = parse_case(CLEAN, PATH, KEYS)
     assert (case.id, case.problems, case.tags) == ("T-1", [], ["latency", "restart"])
     assert (case.root_cause, case.evidence_chain) == ("A pool was scaled.", "1. Nodes restarted.")
     assert case.expires == datetime.date(2099, 3, 25)
@@ -136,7 +136,7 @@ def test_a_case_as_people_save_it_means_the_same(tmp_path, changes):
         text = text.replace(old, new)
     (tmp_path / "T-1").mkdir()
     (tmp_path / "T-1/Expected.md").write_bytes(text.encode())
-    assert meaning(open_suite(tmp_path).case("T-1")) == meaning(parse_case(CLEAN, PATH))
+    assert meaning(open_suite(tmp_path).case("T-1")) == meaning(parse_case(CLEAN, PATH, KEYS))
 
 
 @pytest.mark.parametrize(
@@ -204,7 +204,7 @@ def test_a_fault_names_its_line(body, line, message):
     ],
 )
 def test_a_fault_in_the_front_matter_names_its_line(front, message):
-    (problem,) = parse_case(f"---\n{front}\n---\n- [ ] A", PATH).problems
+    (problem,) = parse_case(f"---\n{front}\n---\n- [ ] A", PATH, KEYS).problems
     assert message in problem
 
 
@@ -226,7 +226,7 @@ def test_a_note_is_no_part_of_a_value_and_backticks_keep_quotes():
 
 
 def test_a_draft_lacks_things_without_being_broken():
-    case = parse_case("---\ndraft: yes\n---\n## Root cause\nMISSING: ask the on-call.", PATH)
+    case = parse_case("---\ndraft: yes\n---\n## Root cause\nMISSING: ask the on-call.", PATH, KEYS)
     assert (case.problems, len(case.gaps), case.root_cause) == ([], 3, "")
 
 
@@ -254,7 +254,7 @@ def test_every_checkbox_is_found_once_and_in_order(boxes):
 
 @given(st.text(st.characters(codec="utf-8", max_codepoint=0xFFFD), min_size=1).filter(str.strip))
 def test_any_prompt_comes_through_unchanged(prompt):
-    assert parse_case(f"---\nprompt: {json.dumps(prompt)}\n---\n- [ ] A", PATH).prompt == prompt
+    assert parse_case(f"---\nprompt: {json.dumps(prompt)}\n---\n- [ ] A", PATH, KEYS).prompt == prompt
 
 
 PIECES = [
@@ -285,7 +285,7 @@ PIECES = [
 
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=40))
 def test_any_text_is_a_case_that_can_run_or_says_why_not(pieces):
-    case = parse_case(HEAD * (len(pieces) % 2) + "".join(pieces), PATH)
+    case = parse_case(HEAD * (len(pieces) % 2) + "".join(pieces), PATH, KEYS)
     assert case.problems or (case.prompt and case.checkboxes and all(box.checks for box in case.checkboxes))
 
 
@@ -302,4 +302,4 @@ def test_any_text_is_a_case_that_can_run_or_says_why_not(pieces):
     ],
 )
 def test_a_title_that_mentions_the_root_cause_is_not_one(start, cause):
-    assert parse_case(f"{HEAD}{start}\n- [ ] A", PATH).root_cause == cause
+    assert parse_case(f"{HEAD}{start}\n- [ ] A", PATH, KEYS).root_cause == cause

@@ -6,10 +6,11 @@ a miss, `!` for a broken `never` check, `?` for unknown, `E` for an error. The l
 
 from pathlib import Path
 
-from pytest_replayer.cases.model import Case, Check, Checkbox
+from pytest_replayer.cases.model import Case, Checkbox
 from pytest_replayer.gate.approve_baseline import ApprovalRequest, RunTrials, approve
 from pytest_replayer.gate.decide import Gate
 from pytest_replayer.results.records import AgentInfo, CheckResult, RunInfo, TrialHead
+from tests.support.suites import KEYS
 
 STATUSES = {"ISS-1": "open", "ISS-2": "in_progress", "ISS-3": "wontfix", "ISS-4": "fixed"}
 _STATUS = {"-": "not_met", "!": "not_met", "?": "unknown", "E": "error"}
@@ -17,7 +18,9 @@ _STATUS = {"-": "not_met", "!": "not_met", "?": "unknown", "E": "error"}
 
 def make_case(boxes=1, name="A", issue="", kind="says", prompt="Why?", **fields):
     """`issue` goes to the first checkbox."""
-    checkboxes = [Checkbox(f"box {n}", 10 + n, [Check(kind, f"word{n}")], issues=[]) for n in range(boxes)]
+    checkboxes = [
+        Checkbox(f"box {n}", 10 + n, [KEYS.read_check(kind, f"word{n}")], issues=[]) for n in range(boxes)
+    ]
     checkboxes[0].issues += [issue] * bool(issue)
     return Case(name, Path(f"cases/{name}/expected.md"), prompt, checkboxes, **fields)
 

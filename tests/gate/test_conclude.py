@@ -4,7 +4,7 @@ import pytest
 from pydantic_core import to_json
 
 from pytest_replayer.base.validation import validate_json
-from pytest_replayer.cases.model import Check
+from pytest_replayer.checks.says import Says
 from pytest_replayer.results.records import CaseResult
 from tests.gate.scripts import Listed, make_case, make_gate, play
 
@@ -52,7 +52,7 @@ def test_no_baseline_no_conclusion():
 
 def reworded(text="box 0", value="word0"):
     case = make_case()
-    case.checkboxes[0].text, case.checkboxes[0].checks = text, [Check("says", value)]
+    case.checkboxes[0].text, case.checkboxes[0].checks = text, [Says(value)]
     return case
 
 

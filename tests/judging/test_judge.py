@@ -14,7 +14,8 @@ from hypothesis import strategies as st
 
 from pytest_replayer.base import http
 from pytest_replayer.base.errors import AuthError
-from pytest_replayer.cases.model import Case, Check
+from pytest_replayer.cases.model import Case
+from pytest_replayer.checks.judged import Judged
 from pytest_replayer.judging import material
 from pytest_replayer.transcripts.model import Message, ToolCall, Transcript, Usage
 from tests.support.judging import ANSWER, CASE, CAUSE, PROMPT, QUOTE, open_judge, talk
@@ -22,7 +23,7 @@ from tests.support.servers import Reply
 from tests.support.stand_ins import ScriptedModel, completion, verdict
 
 MET = verdict("met", QUOTE)
-BOXES = [Check("judge", f"Explains step {number}") for number in range(5)]
+BOXES = [Judged(f"Explains step {number}") for number in range(5)]
 LONG = talk(ANSWER + " More detail." * 400)
 
 
@@ -193,9 +194,9 @@ def test_a_pass_without_the_agents_own_words_is_unknown(judged, quote):
 @pytest.mark.parametrize(
     ("check", "status"),
     [
-        (Check("judge", "Blames memory", never=True), "met"),
-        (Check("judge", "Does not blame memory"), "met"),
-        (Check("judge", "Identify the cause, not OOM"), "unknown"),
+        (Judged("Blames memory", never=True), "met"),
+        (Judged("Does not blame memory"), "met"),
+        (Judged("Identify the cause, not OOM"), "unknown"),
     ],
 )
 def test_silence_meets_only_a_prohibition(judged, check, status):
@@ -204,7 +205,7 @@ def test_silence_meets_only_a_prohibition(judged, check, status):
 
 def test_a_broken_never_is_final_and_another_miss_has_a_hint(judged):
     judge, _ = judged(verdict("not_met", "Memory was fine", hint="Look at the logs."))
-    broken, missed = judge.decide(CASE, talk(), [Check("judge", "Mentions memory", never=True), CAUSE])
+    broken, missed = judge.decide(CASE, talk(), [Judged("Mentions memory", never=True), CAUSE])
     assert (broken.status, broken.final, broken.evidence, broken.hint) == (
         "not_met",
         True,
@@ -254,7 +255,7 @@ def test_all_that_is_sent_or_kept_is_masked(judged, tmp_path):
     key = "ghp_" + "a1" * 18
     judge, model = judged(verdict("not_met", reason=key, hint=key))
     case = Case("C", CASE.path, root_cause=key, evidence_chain=key)
-    (found,) = judge.decide(case, talk(key, [ToolCall("t", key, key)]), [Check("judge", f"Uses {key}")])
+    (found,) = judge.decide(case, talk(key, [ToolCall("t", key, key)]), [Judged(f"Uses {key}")])
     (entry,) = (tmp_path / ".replayer_cache/verdicts").iterdir()
     assert key not in model.asked[0] + repr(found) + entry.read_text()
 
@@ -302,7 +303,7 @@ def test_an_interrupt_does_not_wait_for_the_model(judged, tmp_path):
     script = (
         "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         "from tests.support.judging import *\n"
-        f"open_judge(Path({str(tmp_path)!r})).decide(CASE, talk(), [CAUSE, Check('judge', 'More')])"
+        f"open_judge(Path({str(tmp_path)!r})).decide(CASE, talk(), [CAUSE, Judged('More')])"
     )
     root = __file__.rpartition(f"{os.sep}tests{os.sep}")[0]
     with subprocess.Popen([sys.executable, "-c", script], cwd=root, stderr=subprocess.PIPE) as child:
@@ -357,8 +358,8 @@ def test_the_cache_hides_no_repeat_and_no_change(judged, tmp_path):
     other = open_judge(tmp_path, "openai:other")
     changed = [
         decide(judge, fresh=True),
-        decide(judge, check=Check("judge", CAUSE.value + " exactly")),
-        decide(judge, check=Check("judge", CAUSE.value, never=True)),
+        decide(judge, check=Judged(CAUSE.value + " exactly")),
+        decide(judge, check=Judged(CAUSE.value, never=True)),
         decide(judge, talk(ANSWER + " Or not.")),
         judge.decide(Case("C", CASE.path, root_cause="Another"), talk(), [CAUSE])[0],
         decide(other),

@@ -10,11 +10,12 @@ from pytest_replayer.results.records import CheckResult, Miss, Trial
 from pytest_replayer.run.trial import grade_conversation
 from pytest_replayer.transcripts.model import Message
 from tests.patterns.world import talk, turn
+from tests.support.suites import KEYS
 
 
 def missed(checks, transcript):
     text = "---\nprompt: Why?\n---\n" + "".join(f"- [ ] Box {n}\n  - {c}\n" for n, c in enumerate(checks))
-    case = parse_case(text, Path("cases/A/expected.md"))
+    case = parse_case(text, Path("cases/A/expected.md"), KEYS)
     assert not case.problems
     return deviations(grade_conversation(case, transcript, None))
 

@@ -1,6 +1,6 @@
 import pytest
 
-from pytest_replayer.cases.model import find_value
+from pytest_replayer.checks.values import find_value
 from pytest_replayer.postmortem.cause_words import best_value, is_missed, terms_of, unsaid
 from pytest_replayer.postmortem.root_cause import Remark, find_cause
 

@@ -20,6 +20,7 @@ from pytest_replayer.transcripts.model import Message, ToolCall, Transcript
 from tests.postmortem.incident import CORRECTED, CORRECTION, PROMPT, RIGHT, WRONG, finding, replies
 from tests.support.servers import Reply
 from tests.support.stand_ins import call
+from tests.support.suites import KEYS
 
 PIECES = [
     *(
@@ -66,7 +67,7 @@ def test_text_from_a_conversation_stays_text(prompt, cause, output):
     analysis = Drafter(transcript, stated(cause, "a person"), [], settings).analyse(None)
     inputs = PostmortemInputs(conversation="", messages=4)
     record = Postmortem(case="A", date=today(), inputs=inputs, analysis=analysis, transcript=transcript)
-    case = parse_case(draft_text(record), Path("A/expected.md"))
+    case = parse_case(draft_text(record), Path("A/expected.md"), KEYS)
     assert (case.prompt, case.draft, case.extra) == (prompt, True, {})
     assert [len(box.checks) for box in case.checkboxes] == [1] * len(analysis.boxes)
     assert [f.message for f in lint_case(case, ()) if f.level != "warning"] == []

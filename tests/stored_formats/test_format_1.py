@@ -47,7 +47,7 @@ def registry():
 
 
 def suite():
-    return inside("cases.suite:Suite")(Path("cases"))
+    return inside("cases.suite:Suite")(inside("settings:load_settings")())
 
 
 def waiting_jobs(path):

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from pytest_replayer.cases.model import Case, Check
+from pytest_replayer.cases.model import Case
+from pytest_replayer.checks.judged import Judged
 from pytest_replayer.judging.judge import Judge
 from pytest_replayer.llm.connect import open_model
 from pytest_replayer.settings import Settings, load_settings
@@ -12,7 +13,7 @@ PROMPT = "Latency on cluster 10842 rose sharply. Find out why."
 ANSWER = "An operator's **ScaleResourcePool** request restarted four TiKV nodes. Memory was fine."
 QUOTE = "request restarted four TiKV nodes"
 CASE = Case("C-1", Path("cases/C-1/expected.md"), PROMPT, root_cause="Pool scaling. A rollback ended it.")
-CAUSE = Check("judge", "Names the operation behind the restarts")
+CAUSE = Judged("Names the operation behind the restarts")
 
 
 def talk(answer=ANSWER, calls=(), **fields):

@@ -6,9 +6,11 @@ import textwrap
 from pathlib import Path
 
 from pytest_replayer.cases.suite import Suite
-from pytest_replayer.settings import load_settings
+from pytest_replayer.checks.registry import load_keys
+from pytest_replayer.settings import Settings, load_settings
 
 CHECKOUT = Path(__file__).parents[2]
+KEYS = load_keys(Settings())  # of the built-in checks
 PROMPT = "Latency rose on cluster 7 at 09:12 UTC. Find out why."
 
 

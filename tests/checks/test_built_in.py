@@ -9,6 +9,7 @@ from pytest_replayer.settings import NamedTool
 from pytest_replayer.transcripts.model import Message, ToolCall, Transcript
 from pytest_replayer.transcripts.openai_chat import read_messages
 from pytest_replayer.transcripts.prepare import name_tools
+from tests.support.suites import KEYS
 
 TALK = Transcript(
     [
@@ -30,7 +31,7 @@ TALK = Transcript(
 
 
 def decide(line, transcript=TALK):
-    case = parse_case(f"---\nprompt: a\n---\n- [ ] A\n  - {line}", Path("A/expected.md"))
+    case = parse_case(f"---\nprompt: a\n---\n- [ ] A\n  - {line}", Path("A/expected.md"), KEYS)
     assert not case.problems
     return CodeJudge(transcript).decide(case.checkboxes[0].checks[0])
 

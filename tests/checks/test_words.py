@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from pytest_replayer.cases.model import Check
+from pytest_replayer.checks.says import Says
 from pytest_replayer.judging.code import CodeJudge
 from pytest_replayer.judging.quotes import Quotable
 from pytest_replayer.transcripts.model import Message, Transcript
@@ -27,7 +27,7 @@ def talk(prompt, answer):
 
 
 def says(value, transcript):
-    return CodeJudge(transcript).decide(Check("says", value)).status == "met"
+    return CodeJudge(transcript).decide(Says(value)).status == "met"
 
 
 @pytest.mark.parametrize("echo", ECHOES.values(), ids=ECHOES)

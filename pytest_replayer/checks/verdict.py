@@ -6,6 +6,7 @@ from typing import Literal
 from pytest_replayer.transcripts.model import Usage
 
 Status = Literal["met", "not_met", "unknown", "error"]
+WORST_FIRST: tuple[Status, ...] = ("error", "not_met", "unknown", "met")
 
 
 @dataclass
@@ -13,8 +14,13 @@ class Verdict:
     status: Status
     evidence: str = ""  # the agent's own words, or its call
     reason: str = ""
-    hint: str = ""  # from the judge: which data to look at
+    hint: str = ""  # on a miss: which data to look at
     final: bool = False  # no follow-up can mend this miss
     instead: str = ""  # from code, on a miss: what the agent did, in words that many runs can share
     note: str = ""  # for example, that the judge saw shortened tool output
     usage: Usage = field(default_factory=Usage)
+
+
+def worst_first(verdict: Verdict) -> tuple[int, bool]:
+    """The key by which `min` finds the verdict that decides a checkbox."""
+    return WORST_FIRST.index(verdict.status), not verdict.final

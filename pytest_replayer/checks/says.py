@@ -1,0 +1,106 @@
+"""`says:`, `never says:` and `concludes:`."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Self
+
+from pytest_replayer.base.masking import MASK
+from pytest_replayer.base.regexes import BadPatternError
+from pytest_replayer.checks.check import Check, Reading
+from pytest_replayer.checks.values import as_pattern, find_value, read_words, searchable, without_numbers
+from pytest_replayer.checks.verdict import Verdict
+from pytest_replayer.transcripts.model import Transcript
+
+ANSWER = "answer"  # the deviation of a fact that was not stated
+
+
+class Says(Check):
+    kind = "says"
+    _lacking = "no answer has"
+
+    @classmethod
+    def read(cls, written: str, never: bool, line: int) -> Self:
+        return cls(read_words(written), never, line)
+
+    @classmethod
+    def restore(cls, value: str, never: bool) -> Self:
+        try:
+            find_value(searchable(value), "")
+        except (ValueError, BadPatternError):
+            value = MASK
+        return cls(value, never)
+
+    def decide(self, reading: Reading) -> Verdict:
+        found = self._first_in(self._texts(reading.own))
+        if self.never and found:
+            return Verdict("not_met", found, f"the agent said {self._quoted}", final=True, instead="said it")
+        if self.never:
+            return Verdict("met", reason=f"no answer has {self._quoted}")
+        if found:
+            return Verdict("met", found)
+        reason = f"{self._lacking} {self._quoted}"
+        for where, texts in self._elsewhere(reading):
+            if found := self._first_in(texts):
+                return Verdict("not_met", found, f"{reason}; {where}", instead=where)
+        return Verdict("not_met", reason=reason, instead="not said")
+
+    @property
+    def sought(self) -> list[str]:
+        return [self.value]
+
+    @property
+    def withheld(self) -> list[str]:
+        return [self.value]
+
+    def lint(self, prompt: str, hints: Mapping[int, list[str]]) -> Iterator[tuple[int, str]]:
+        if self.never:
+            return
+        if find_value(self.value, prompt):
+            remedy = "Check for something that the agent must find out."
+            yield self.line, f"the prompt already contains `{self.value}`, so this proves nothing. {remedy}"
+        for line, texts in hints.items():
+            if self._first_in(texts):
+                remedy = "A hint says where to look, not what is there."
+                yield line, f"a hint contains `{self.value}`, which line {self.line} asks for. {remedy}"
+
+    def signature(self) -> tuple[str, str]:
+        if self.never:
+            return "forbidden words", f'says "{without_numbers(self.value)}"'
+        return ANSWER, "states a required fact"  # the wanted words belong to one case
+
+    def broken_only_after(self, first_turn: Transcript) -> bool:
+        return self.never and not self._first_in(_said(first_turn))
+
+    def _texts(self, own: Transcript) -> Iterable[str]:
+        """The texts in which the value counts, the best evidence first."""
+        return reversed(_said(own))
+
+    def _elsewhere(self, reading: Reading) -> Iterator[tuple[str, Iterable[str]]]:
+        """The texts in which it does not count, each with the words for finding it there."""
+        transcript = reading.transcript
+        yield "it only repeated what it was told", _said(transcript)
+        yield "it stands only in its thinking", (message.thinking for message in transcript.messages)
+        yield "it stands only in tool output", (call.result or "" for call in transcript.calls)
+
+    def _first_in(self, texts: Iterable[str]) -> str | None:
+        return next(filter(None, (find_value(self.value, text) for text in texts if text)), None)
+
+    @property
+    def _quoted(self) -> str:
+        return self.value if as_pattern(self.value) else f'"{self.value}"'
+
+
+class Concludes(Says):
+    kind = "concludes"
+    forbidden_as = "says"
+    _lacking = "the last answer does not have"
+
+    def _texts(self, own: Transcript) -> Iterable[str]:
+        return [own.answer]
+
+    def _elsewhere(self, reading: Reading) -> Iterator[tuple[str, Iterable[str]]]:
+        yield "it said so only earlier", _said(reading.own)
+        yield from super()._elsewhere(reading)
+
+
+def _said(transcript: Transcript) -> list[str]:
+    return [message.text for message in transcript.messages if message.is_agent]
