@@ -98,7 +98,7 @@ def _imported_once():
     for module in pkgutil.walk_packages(pytest_replayer.__path__, "pytest_replayer."):
         with contextlib.suppress(ImportError):
             importlib.import_module(module.name)
-    for name in ("yaml", "regex", "markdown_it", "httpx", "httpcore", "ruamel.yaml", "jmespath", "filelock"):
+    for name in ("yaml", "regex", "markdown_it", "httpx", "httpcore", "jmespath", "filelock"):
         importlib.import_module(name)
 
 

@@ -1,158 +1,60 @@
-"""Rewriting a YAML file that people edit too: one writer at a time, and their comments and layout kept."""
+"""Changing a YAML file that people edit too. Only the characters that must change are touched."""
 
-import io
 import re
+import textwrap
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import lru_cache
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
-from ruamel.yaml.comments import CommentedMap, CommentedSeq
-from ruamel.yaml.error import CommentMark, YAMLError
-from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
-from ruamel.yaml.tokens import CommentToken
+import yaml
 
 from pytest_replayer.base.errors import InputError
-from pytest_replayer.base.files import digest, read_text, write_atomic
+from pytest_replayer.base.files import read_text, write_atomic
 from pytest_replayer.base.locks import locked, remove_leftovers
-from pytest_replayer.base.yaml_read import MAX_YAML_BYTES, YamlMap, parse_yaml
+from pytest_replayer.base.yaml_read import MAX_YAML_BYTES, parse_yaml, yaml_events
+from pytest_replayer.base.yaml_write import to_yaml
 
 _BOM = "\ufeff"
-# Words that one YAML reader or another takes for something other than text.
-_NOT_TEXT = re.compile(r"(?i)[yn]|yes|no|on|off|true|false|null")
-_USED_ANCHOR = re.compile(r"(?s)[:-] +&([\w-]+)\s.*\*\1\b")
-
-# One edit reads back what the next starts from. Nothing may change the values that this gives.
-_parsed = lru_cache(maxsize=2)(parse_yaml)
+_NO_VALUES = re.compile(r"(?m)(?:^|(?<=^---)) *(?:~|null|\.\.\.|\[\s*\]|\{\s*\})")
+_LIST_UNDER_KEY = re.compile(r"(?m)^( *(?:- +)?)\w+:[ \t\r]*\n( *)- ")
 
 
 @contextmanager
 def editing(path: Path, empty: Callable[[], Any] = list) -> Iterator[Any]:
     """The file as `parse_yaml` reads it, to be changed in place; `empty()` where it has no values yet.
 
-    The file is written when the block ends without an error, and only if something changed.
+    The file is written when the block ends without an error, and only if something changed. Comments stay,
+    except within a value that is replaced. A list that loses an item counts as replaced.
     """
     with locked(path.parent):
         remove_leftovers(path.parent, path.name)
-        text = read_text(path, MAX_YAML_BYTES) if path.exists() else ""
-        before = _parsed(text, path)
-        data = empty() if before is None else _as_read(before)
+        before, typed = None, ""
+        if path.exists():
+            before, typed = parse_yaml(read_text(path, MAX_YAML_BYTES), path), path.read_bytes().decode()
+        data = _as_read(before) or empty()
         yield data
-        if data == (empty() if before is None else before):
-            return
-        if before is None:
-            changed = _Layout(text, path, has_values=False).dump(styled(data))
-        else:
-            changed = _rewrite_in_part(text, path, before, data) or _rewrite_whole(text, path, before, data)
-        raw = path.read_bytes() if text else b""
-        changed = changed.replace("\n", "\r\n") if b"\r\n" in raw else changed
-        write_atomic(path.resolve(), _BOM * raw.startswith(_BOM.encode()) + changed)
+        if data != (before or empty()):
+            bom = _BOM if typed.startswith(_BOM) else ""
+            write_atomic(path.resolve(), bom + _rewritten(typed.removeprefix(_BOM), path, before, data))
 
 
-def _rewrite_in_part(text: str, path: Path, before: Any, data: Any) -> str | None:
-    """ruamel takes thirty times as long as our reader, so it is not shown the list items that stay.
-
-    None if the file would not read as `data`, as where an alias leads to such an item.
-    """
-    kept = _Kept(text)
-    old, new = kept.hide(before, data)
-    try:
-        changed = kept.restore(_rewrite(_Layout(kept.short_text(), path, like=text), old, new))
-        return changed if _parsed(changed, path) == _as_read(data) else None
-    except InputError:
-        return None
-
-
-def _rewrite_whole(text: str, path: Path, before: Any, data: Any) -> str:
-    changed = _rewrite(_Layout(text, path), before, data)
-    # Reading it also keeps us from leaving a file that we could not read again.
-    if parse_yaml(changed, path) != _as_read(data) and (anchor := _USED_ANCHOR.search(text)):
-        problem = f"a change would reach other entries through `*{anchor[1]}`. Write its values out there."
-        raise InputError(path, text.count("\n", 0, anchor.start()) + 1, problem)
-    return changed
-
-
-class _Kept:
-    """Runs of list items that do not change. One short item stands in for each run."""
-
-    def __init__(self, text: str) -> None:
-        self._lines = io.StringIO(text).readlines()
-        self._runs: dict[int, int] = {}  # from the index of a run's first line to that of the next item's
-        self._word = f"kept{digest(text)}-"
-
-    def hide(self, old: Any, new: Any) -> tuple[Any, Any]:
-        """Both values, with the stand-ins. A list's last item stays, since its end is not known."""
-        if isinstance(old, dict) and isinstance(new, dict):
-            pairs = {key: self.hide(old[key], new[key]) for key in old.keys() & new.keys()}
-            return old | {k: p[0] for k, p in pairs.items()}, new | {k: p[1] for k, p in pairs.items()}
-        if not (isinstance(old, list) and isinstance(new, list) and len(old) <= len(new)):
-            return old, new
-        starts = [*map(self._start, old), None]
-        items: list[tuple[Any, Any]] = []
-        run = None
-        for was, value, start, end in zip(old, new, starts, starts[1:], strict=False):
-            if start is None or end is None or was != value:
-                items.append(self.hide(was, value))
-                run = None
-                continue
-            if run is None:
-                run = start
-                items.append((f"{self._word}{run}",) * 2)
-            self._runs[run] = end
-        return [was for was, _ in items], [value for _, value in items] + new[len(old) :]
-
-    def short_text(self) -> str:
-        lines = list(self._lines)
-        for start, end in sorted(self._runs.items(), reverse=True):
-            lines[start:end] = [f"{lines[start].partition('-')[0]}- {self._word}{start}\n"]
-        return "".join(lines)
-
-    def restore(self, text: str) -> str:
-        return re.sub(
-            rf"(?m)^ *- {self._word}(\d+)\n",
-            lambda found: "".join(self._lines[int(found[1]) : self._runs[int(found[1])]]),
-            text,
-        )
-
-    def _start(self, item: Any) -> int | None:
-        """The index of its line, if it starts there with a dash."""
-        if not isinstance(item, YamlMap) or item.line > len(self._lines):  # YAML has more line ends than we
-            return None
-        return item.line - 1 if re.match(r" *- ", self._lines[item.line - 1]) else None
-
-
-def _rewrite(layout: "_Layout", before: Any, data: Any) -> str:
-    tree = layout.load()
-    ends = [(entry, _last_value(entry)) for entry in _entries(tree)]
-    tree = _changed(tree, before, data)
-    _place_comments(_entries(tree), ends)
-    return layout.dump(tree)
-
-
-def _changed(node: Any, old: Any, new: Any) -> Any:
-    """ruamel's `node`, which reads as `old`, made to read as `new`. What is the same stays as typed."""
-    if old == new:
-        return node
-    if all(isinstance(value, dict) for value in (node, old, new)):
-        keys = {str(key): key for key in node}
-        for name in old.keys() - new.keys():
-            del node[keys[name]]
-        for name, value in new.items():
-            if name not in old or old[name] != value:
-                key = keys.get(name, name)
-                node[key] = _changed(node[key], old[name], value) if name in old else styled(value)
-        return node
-    if all(isinstance(value, list) for value in (node, old, new)) and len(old) <= len(new):
-        for index, (was, value) in enumerate(zip(old, new, strict=False)):
-            if was != value:
-                node[index] = _changed(node[index], was, value)
-        if not old:
-            node.fa.set_block_style()
-        node.extend(map(styled, new[len(old) :]))
-        return node
-    return styled(new)
+def _rewritten(text: str, path: Path, before: Any, data: Any) -> str:
+    """`text`, which reads as `before`, made to read as `data`. Raises InputError if it would not."""
+    newline = "\r\n" if "\r\n" in text else "\n"
+    text = re.sub(r"\r(?!\n)", "\n", text)
+    if text and not text.endswith("\n"):
+        text = _last_line_ended(text, newline)
+    if not before:
+        text = _NO_VALUES.sub("", text)
+    # A `|` block may take in a comment or a blank line below it. The second try writes neither of those.
+    for roomy in (True, False):
+        edit = _TextEdit(text, newline, before, data, roomy=roomy)
+        with suppress(InputError):
+            if parse_yaml(changed := edit.result(), path) == _as_read(data):
+                return changed
+    raise edit.refusal(path)
 
 
 def _as_read(value: Any) -> Any:
@@ -161,112 +63,187 @@ def _as_read(value: Any) -> Any:
         return {key: _as_read(item) for key, item in value.items()}
     if isinstance(value, list):
         return list(map(_as_read, value))
-    return None if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+    if isinstance(value, bool):
+        return str(value).lower()
+    return None if value is None else str(value)
 
 
-def styled(value: Any) -> Any:
-    """Plain data in the form in which every YAML reader gives its texts back unchanged."""
-    if isinstance(value, dict):
-        return CommentedMap((key, styled(item)) for key, item in value.items())
-    if isinstance(value, list):
-        return CommentedSeq(map(styled, value))
-    if not isinstance(value, str):
-        return value
-    lines = value.removesuffix("\n").split("\n")
-    if all(line.isprintable() and line == line.rstrip() for line in lines):
-        if len(lines) > 1 and lines[0][:1].strip() and lines[-1]:
-            return LiteralScalarString(value)
-        if value[:1].isalpha() and not _NOT_TEXT.fullmatch(value) and not re.search(r": |:$| #|\n", value):
-            return value
-    return DoubleQuotedScalarString(value)
+def _last_line_ended(text: str, newline: str) -> str:
+    """The text with a final line end. A `|` block that ends there becomes `|-`, so that its value stays."""
+    for event in yaml_events(text):
+        if _is_text_block(event) and event.end_mark.index == len(text) and not event.value.endswith("\n"):
+            start = event.start_mark.index
+            text = text[:start] + re.sub(r"([|>]\d?)[+-]?", r"\1-", text[start:], count=1)
+    return text + newline
 
 
-def to_yaml(data: Any) -> str:
-    return _Layout("", Path()).dump(styled(data))
+def _is_text_block(event: Any) -> bool:
+    return isinstance(event, yaml.ScalarEvent) and event.style in ("|", ">")
 
 
-class _Layout:
-    """How a file is indented. ruamel gives all lists one offset, so a list at the margin is shifted."""
+@dataclass(eq=False)
+class _YamlNode:
+    """Where a value stands in the text."""
 
-    def __init__(self, text: str, path: Path, *, has_values: bool = True, like: str = "") -> None:
-        """`like` is the whole file, where `text` is a part of it."""
-        self.text, self.path = text, path
-        nested = re.search(r"(?m)^( *(?:- +)?)\w+:[ \t]*\n( *)- ", like or text)
-        self.offset = max(len(nested[2]) - len(nested[1]), 0) if nested else 2
-        # ruamel drops what stands before `---`, and all of a file that has only comments.
-        start = re.match(r"(?:[ \t]*(?:#.*)?\n)*---[ \t]*\n", text)
-        self.head = start[0] if start else ""
-        if not has_values:
-            self.head = re.sub(r"(?m)^(?:~|null|\.\.\.)\s*$", "", text).rstrip() + "\n" * bool(text.strip())
-        self.yaml = YAML()
-        self.yaml.preserve_quotes, self.yaml.width = True, 1_000_000
-        self.yaml.indent(mapping=2, sequence=self.offset + 2, offset=self.offset)
+    event: Any  # its first
+    start: int
+    end: int
+    column: int  # of a block's keys or dashes
+    children: list["_YamlNode"]  # a list's items, or a mapping's keys and values by turns
 
-    def load(self) -> Any:
-        body = self.text[len(self.head) :]
-        if re.match(r"(?:[ \t]*(?:#.*)?\n)*-\s", body):
-            body = re.sub(r"(?m)^(?=.)(?!\.\.\.|---)", " " * self.offset, body)
-        try:
-            return self.yaml.load(body)
-        except (YAMLError, ValueError) as error:
-            mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
-            line = mark and mark.line + 1 + self.head.count("\n")
-            raise InputError(
-                self.path, line, f"cannot rewrite the file ({problem}). Quote that value."
-            ) from None
-
-    def dump(self, data: Any) -> str:
-        out = io.StringIO()
-        self.yaml.dump(data, out)
-        text = out.getvalue()
-        if isinstance(data, list):
-            text = re.sub(rf"(?m)^ {{{self.offset}}}", "", text)
-        return self.head + text
+    @property
+    def is_block(self) -> bool:
+        return bool(self.children) and not self.event.flow_style
 
 
-def _entries(data: Any) -> Any:
-    lists = data.values() if isinstance(data, dict) else [data]
-    return next((value for value in lists if isinstance(value, list)), [])
+def _located(event: Any, events: Iterator[Any], text: str) -> _YamlNode:
+    """The node that starts with `event`."""
+    node = _YamlNode(event, event.start_mark.index, event.end_mark.index, event.end_mark.column, [])
+    if isinstance(event, yaml.CollectionStartEvent):
+        if text[node.end - 1 : node.end] == "-":  # a list that is not indented is marked after its dash
+            node.column -= 1
+        while not isinstance(inner := next(events), yaml.CollectionEndEvent):
+            node.children.append(_located(inner, events, text))
+        closing: Any = inner.end_mark
+        node.end = node.children[-1].end if node.is_block else closing.index
+    elif _is_text_block(event):  # the blank lines below it are its own only after `|+`
+        own = text[node.start : node.end].removesuffix("\n").removesuffix("\r")
+        node.end = node.start + len(own if event.value.endswith("\n\n") else own.rstrip("\r\n"))
+    return node
 
 
-def _last_value(node: Any) -> tuple[Any, Any] | None:
-    """The container and key of an entry's last line, on which ruamel hangs the comments that follow it."""
-    found = None
-    while isinstance(node, CommentedMap | CommentedSeq) and node and not node.fa.flow_style():
-        own = [key for key, _ in node.non_merged_items()] if isinstance(node, dict) else [len(node) - 1]
-        if not own:
-            break
-        found, node = (node, own[-1]), node[own[-1]]
-    return found
+class _TextEdit:
+    """The splices that make a text read as `new` where it read as `old`."""
+
+    def __init__(self, text: str, newline: str, old: Any, new: Any, *, roomy: bool) -> None:
+        self._text, self._newline, self._roomy = text, newline, roomy
+        self._splices: list[tuple[int, int, str]] = []  # start, end, and what stands there afterwards
+        self._anchored: _YamlNode | None = None  # a changed value that an alias repeats
+        nested = _LIST_UNDER_KEY.search(text)
+        self._list_indent = max(len(nested[2]) - len(nested[1]), 0) if nested else 2
+        if old:
+            events = yaml_events(text)
+            first = next(event for event in events if isinstance(event, yaml.CollectionStartEvent))
+            self._root = _located(first, events, text)
+            self._change(self._root, old, new, None)
+        else:
+            self._insert(len(text), self._lines(new, 0))
+
+    def result(self) -> str:
+        parts, position = [], 0
+        for start, end, text in sorted(self._splices, key=lambda splice: splice[:2]):
+            parts += [self._text[position:start], text.replace("\n", self._newline)]
+            position = end
+        return "".join(parts) + self._text[position:]
+
+    def refusal(self, path: Path) -> InputError:
+        """Why the result would not read as it should."""
+        if self._anchored:
+            position, alias = self._anchored.start, f"`*{self._anchored.event.anchor}`"
+            problem = f"a change would reach other entries through {alias}. Write its values out there."
+        else:
+            position = self._splices[0][0] - 1
+            problem = "a change here would not read back as meant. Write this entry as `key: value` lines."
+        return InputError(path, self._text.count("\n", 0, position) + 1, problem)
+
+    def _change(self, node: _YamlNode, old: Any, new: Any, key: _YamlNode | None) -> None:
+        """`key` is that of the value, where it stands in a block mapping."""
+        if old == new:
+            return
+        anchor = node.event.anchor
+        if anchor and not isinstance(node.event, yaml.AliasEvent) and f"*{anchor}" in self._text:
+            self._anchored = node
+        is_mapping = bool(node.children) and isinstance(old, dict)
+        is_list = bool(node.children) and isinstance(old, list)
+        if is_mapping and isinstance(new, dict) and (node.is_block or old.keys() <= new.keys()):
+            self._change_mapping(node, old, new)
+        elif is_mapping and isinstance(new, list) and new[:1] == [old]:
+            self._make_first_item(node, new[1:])
+        elif is_list and isinstance(new, list) and len(old) <= len(new):
+            for item, was, value in zip(node.children, old, new, strict=False):
+                self._change(item, was, value, None)
+            self._append(node, new[len(old) :])
+        else:
+            self._replace(node, new, key)
+
+    def _change_mapping(self, node: _YamlNode, old: dict[str, Any], new: dict[str, Any]) -> None:
+        added = {name: value for name, value in new.items() if name not in old or old[name] != value}
+        for key, value in zip(node.children[::2], node.children[1::2], strict=True):
+            name = getattr(key.event, "value", None)
+            if name in added:
+                self._change(value, old[name], added.pop(name), key if node.is_block else None)
+            elif name in old and name not in new:
+                self._remove(key, value)
+        self._append(node, added)  # also those that came by `<<`, which a key of its own overrides
+
+    def _append(self, node: _YamlNode, added: Any) -> None:
+        """More items for a list, or more keys for a mapping."""
+        if not added:
+            return
+        if not node.is_block:
+            self._insert(node.children[-1].end, f", {_inline(added)[1:-1]}")
+        elif isinstance(added, list) and node in (self._root, *self._root.children):
+            # A registry's new entries come below any closing comment, each after a blank line.
+            gap = "\n" if self._roomy else ""
+            entries = "".join(gap + self._lines([entry], node.column) for entry in added)
+            self._insert(self._below(node, comments_from=0), entries)
+        else:
+            self._insert(self._below(node, comments_from=node.column + 1), self._lines(added, node.column))
+
+    def _make_first_item(self, mapping: _YamlNode, others: list[Any]) -> None:
+        """A lone mapping becomes a list."""
+        if not mapping.is_block:
+            self._insert(mapping.start, "[")
+            self._insert(mapping.end, "".join(f", {_inline(item)}" for item in others) + "]")
+            return
+        self._insert(first := mapping.children[0].start, "- ")
+        for line in re.finditer(r"\n(?= )", self._text[first : mapping.end]):
+            self._insert(first + line.end(), "  ")
+        if others:
+            self._insert(self._below(mapping, mapping.column), self._lines(others, mapping.column))
+
+    def _replace(self, node: _YamlNode, new: Any, key: _YamlNode | None) -> None:
+        start, below = node.start, ""
+        if key is None:
+            beside = f" {_inline(new)}"
+        else:
+            # Written under a key, a value has a part beside that key and a part below it.
+            lines = self._lines({"key": new}, key.event.start_mark.column)
+            beside, _, below = lines.partition(":")[2].partition("\n")
+            if node.is_block:
+                start = self._text.index(":", key.end) + 1
+        if not beside:
+            start = len(self._text[:start].rstrip())
+        elif self._text[start - 1 : start] == " ":
+            start -= 1  # `beside` brings its own space
+        self._splices.append((start, node.end, beside))
+        self._insert(self._next_line(node.end), below)
+
+    def _remove(self, key: _YamlNode, value: _YamlNode) -> None:
+        """Its lines go whole, unless a dash or a comment shares them."""
+        start, end = self._text.rfind("\n", 0, key.start) + 1, self._next_line(value.end)
+        if self._text[start : key.start].strip() or self._text[value.end : end].strip():
+            start, end = key.start, value.end
+        self._splices.append((start, end, ""))
+
+    def _insert(self, position: int, text: str) -> None:
+        self._splices.append((position, position, text))
+
+    def _next_line(self, position: int) -> int:
+        return self._text.index("\n", position) + 1
+
+    def _below(self, node: _YamlNode, comments_from: int) -> int:
+        """The start of the line after the node, and after the comments that are indented that far."""
+        end = self._next_line(node.end)
+        comment = re.compile(rf"(?:[ \t\r]*\n)* {{{comments_from},}}#.*\n")
+        while found := comment.match(self._text, end):
+            end = found.end()
+        return end
+
+    def _lines(self, data: Any, column: int) -> str:
+        lines = to_yaml(data, literals=self._roomy, list_indent=self._list_indent)
+        return textwrap.indent(lines, " " * column)
 
 
-def _place_comments(entries: Any, ends: list[tuple[Any, tuple[Any, Any] | None]]) -> None:
-    """What stood between two entries stays between them, and a new entry gets a blank line above it."""
-    for entry, old in ends:
-        new = _last_value(entry)
-        if old and new and (old[0] is not new[0] or old[1] != new[1]) and (token := _comment(*old)):
-            cut = 0 if _is_block(*old) else token.value.find("\n") + 1
-            token.value, following = token.value[:cut], " " * token.column * (not cut) + token.value[cut:]
-            if not token.value.strip():
-                old[0].ca.items[old[1]][2 * isinstance(old[0], dict)] = None
-            _add_after(*new, following)
-    if len(entries) > len(ends):
-        entries.fa.set_block_style()
-        for entry in list(entries)[max(len(ends) - 1, 0) : -1]:
-            if (last := _last_value(entry)) and not _comment(*last):
-                _add_after(*last, "\n")
-
-
-def _is_block(container: Any, key: Any) -> bool:
-    value = container[key] if not isinstance(container, dict) or key in container else None
-    return getattr(value, "style", "") in ("|", ">")
-
-
-def _comment(container: Any, key: Any) -> Any:
-    return container.ca.items.get(key, [None] * 4)[2 * isinstance(container, dict)]
-
-
-def _add_after(container: Any, key: Any, lines: str) -> None:
-    if lines:
-        token = CommentToken("\n" * (not _is_block(container, key)) + lines, CommentMark(0))
-        container.ca.items.setdefault(key, [None] * 4)[2 * isinstance(container, dict)] = token
+def _inline(value: Any) -> str:
+    return to_yaml([value], flow=True).strip()[1:-1]

@@ -1,8 +1,11 @@
 """YAML as people write it, with the line of each key."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+import yaml
 
 from pytest_replayer.base.errors import InputError
 from pytest_replayer.base.files import MB
@@ -20,16 +23,21 @@ class YamlMap(dict[str, Any]):
     line: int
     lines: dict[str, int]
 
+    def line_of(self, name: str) -> int:
+        """The line of our key, however it is spelled; the mapping's own if it is absent or came by `<<`."""
+        return self.lines.get(key_in(self, name), self.line)
+
+
+def yaml_events(text: str) -> Iterator[Any]:
+    return iter(yaml.parse(text, Loader=getattr(yaml, "CBaseLoader", yaml.BaseLoader)))
+
 
 def parse_yaml(text: str, path: Path, first_line: int = 1) -> Any:
     """YAML as lists, `YamlMap`s, strings and None.
 
-    Scalars stay as typed, so that `007`, `1:1:1`, `no` and `8.50` are not turned into other things;
-    `validate` makes numbers of those that should be. A repeated key is an
-    error, since one of its values would be lost.
+    Scalars stay as typed, so that `007`, `1:1:1`, `no` and `8.50` do not become other things; a model makes
+    numbers of those that should be. A repeated key is an error, since one of its values would be lost.
     """
-    import yaml
-
     try:
         return _YamlBuilder(path, first_line).build(text)
     except yaml.YAMLError as error:
@@ -72,31 +80,28 @@ class _YamlBuilder:
         self.values = 0
 
     def build(self, text: str) -> Any:
-        import yaml
-
-        self.events = yaml.parse(text, Loader=getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+        self.events = yaml_events(text)
         found = None
         for event in self.events:
-            if hasattr(event, "anchor") and (value := self.value(event, 0)) is not None:
+            if isinstance(event, yaml.NodeEvent) and (value := self.value(event, 0)) is not None:
                 if found is not None:
                     raise self.error(event, "a second YAML document starts here. Remove the `---` line.")
                 found = value
         return found
 
     def value(self, event: Any, depth: int) -> Any:
-        kind, before = type(event).__name__, self.values
+        before, size = self.values, 1
         if depth > MAX_YAML_DEPTH:
             raise self.error(event, _TOO_DEEP)
-        size = 1
         value: Any
-        if kind == "ScalarEvent":
+        if isinstance(event, yaml.ScalarEvent):
             value = None if not event.style and event.value in ("", "~", "null") else event.value
             size += len(event.value) // 100
-        elif kind == "SequenceStartEvent":
+        elif isinstance(event, yaml.SequenceStartEvent):
             value = []
-            while type(item := next(self.events)).__name__ != "SequenceEndEvent":
+            while not isinstance(item := next(self.events), yaml.SequenceEndEvent):
                 value.append(self.value(item, depth + 1))
-        elif kind == "MappingStartEvent":
+        elif isinstance(event, yaml.MappingStartEvent):
             value = self.mapping(event, depth + 1)
         elif event.anchor in self.anchors:
             value, size, height = self.anchors[event.anchor]
@@ -109,7 +114,7 @@ class _YamlBuilder:
             raise self.error(
                 event, f"the YAML expands to over {MAX_YAML_VALUES:,} values. Use fewer aliases."
             )
-        if event.anchor and kind != "AliasEvent":
+        if event.anchor and not isinstance(event, yaml.AliasEvent):
             self.anchors[event.anchor] = value, self.values - before, self.height(value)
         return value
 
@@ -124,7 +129,7 @@ class _YamlBuilder:
     def mapping(self, start: Any, depth: int) -> YamlMap:
         found = YamlMap()
         found.line, found.lines = self.line(start), {}
-        while type(event := next(self.events)).__name__ != "MappingEndEvent":
+        while not isinstance(event := next(self.events), yaml.MappingEndEvent):
             key, value = self.value(event, depth), self.value(next(self.events), depth)
             if not isinstance(key, str):
                 raise self.error(event, "a key must be plain text. Quote a value that holds `{` or `[`.")

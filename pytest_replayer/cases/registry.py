@@ -11,6 +11,7 @@ from pytest_replayer.cases.fields import CaseFields, read_fields
 
 
 def read_registry(path: Path) -> dict[str, tuple[int, CaseFields]]:
+    """Each entry's line and fields, by the case's id."""
     text = read_text(path, MAX_YAML_BYTES)
     entries: dict[str, tuple[int, CaseFields]] = {}
     lines, line = text.split("\n"), 1

@@ -31,7 +31,7 @@ def list_issues(
     from pytest_replayer.issues.model import choice
 
     try:
-        wanted = status and choice("status", status)
+        wanted = choice("status", status) if status else ""
     except ValueError as error:
         raise ReplayerError(str(error)) from None
     issues = [issue for issue in open_project().issues.issues() if wanted in ("", issue.status)]
@@ -43,10 +43,9 @@ def list_issues(
         _say_issues(issues)
     else:
         for number, (name, members) in enumerate(_grouped(issues, group_by).items()):
-            say(
-                "\n" * bool(number)
-                + f"{name}: {len(members)} of {len(issues)} ({len(members) / len(issues):.0%})"
-            )
+            if number:
+                say("")
+            say(f"{name}: {len(members)} of {len(issues)} ({len(members) / len(issues):.0%})")
             _say_issues(members)
 
 
@@ -75,13 +74,14 @@ def show(issue_id: Annotated[str, typer.Argument(metavar="ID")], as_json: Json =
     merged = [e for e in registry.entries().values() if e.merged_into and registry.get(e.id).id == issue.id]
     plans = {item.id: registry.plan(item) for item in (issue, *merged)}
     if as_json:
-        first, *others = (vars(item) | {"plan": plans[item.id]} for item in (issue, *merged))
+        first, *others = (dict(item) | {"plan": plans[item.id]} for item in (issue, *merged))
         return say_json(first | {"merged": others})
     lines = [
         f"{issue.id}: {issue.title}",
         ", ".join(filter(None, (issue.status, issue.severity, issue.type))),
     ]
-    lines += [f"GitHub: {issue.github_issue}"] * bool(issue.github_issue)
+    if issue.github_issue:
+        lines.append(f"GitHub: {issue.github_issue}")
     for label, rows in (("Affects", issue.affects), ("Found in", issue.found_in)):
         for row in map(without_defaults, rows):
             lines.append(f"{label}: " + ", ".join(f"{key} {value}" for key, value in row.items()))
@@ -104,11 +104,12 @@ def similar(
     from pytest_replayer.issues.similar import Index
 
     index = Index(open_project().issues.issues())
-    found = [index.nearest(title, limit, [Affected(file=affects)] * bool(affects)) for title in titles]
+    favoured = [Affected(file=affects)] if affects else []
+    found = [index.nearest(title, limit, favoured) for title in titles]
     if as_json:
         return say_json(found)
     for number, (title, matches) in enumerate(zip(titles, found, strict=True)):
-        say("\n" * bool(number) + title)
+        say(f"\n{title}" if number else title)
         say_table(("ID", "SCORE", "TITLE"), ((m.id, f"{m.score:.2f}", mask(m.title)) for m in matches))
     return None
 
@@ -145,10 +146,11 @@ def verify(
         say_json(results)
     elif not results:
         say("No checkbox names an open issue.")
-    for result in () if as_json else results:
-        say(f"{result.id} is {'fixed' if result.fixed else 'not verified'} (run {result.run}).")
-        for line in (*result.obstacles, *result.notes):
-            say(mask(f"  {line}"))
+    else:
+        for result in results:
+            say(f"{result.id} is {'fixed' if result.fixed else 'not verified'} (run {result.run}).")
+            for line in (*result.obstacles, *result.notes):
+                say(mask(f"  {line}"))
     raise typer.Exit(0 if all(result.fixed for result in results) else 1)
 
 

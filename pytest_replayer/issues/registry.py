@@ -1,9 +1,8 @@
-"""`issues/issues.yaml` and the plans beside it. Every run reads it, so writing is imported only when used."""
+"""`issues/issues.yaml` and the plans beside it."""
 
 import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,8 @@ from pytest_replayer.base.files import MB, read_text, write_atomic
 from pytest_replayer.base.locks import locked, remove_leftovers
 from pytest_replayer.base.masking import mask, mask_data
 from pytest_replayer.base.validation import without_defaults
-from pytest_replayer.base.yaml_read import MAX_YAML_BYTES, YamlMap, entries_under, parse_yaml, plain_key
+from pytest_replayer.base.yaml_edit import editing
+from pytest_replayer.base.yaml_read import MAX_YAML_BYTES, YamlMap, entries_under, key_in, parse_yaml
 from pytest_replayer.issues.model import CHOICES, Issue, choice, id_for, number_of, plain_id, read_issue
 
 _PLAN_PATH = re.compile(r"\S+\.(?:md|markdown|txt)|(?:\.{1,2}|~)?[/\\]\S+", re.IGNORECASE)
@@ -20,7 +20,7 @@ _ID_LINE = re.compile(r"(?im)^[\s#-]*id: *[\"']?ISS-(\d{1,9})\b")  # also of an 
 
 
 class Registry:
-    """Each call sees the file as it is then."""
+    """The issues of one folder. Each call sees the file as it is then."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -30,7 +30,7 @@ class Registry:
         self._read: tuple[str, dict[str, Issue]] = "", {}
 
     def issues(self) -> list[Issue]:
-        """In the file's order, without those that were merged into another."""
+        """The issues in the file's order, without those that were merged into another."""
         return [issue for issue in self.entries().values() if not issue.merged_into]
 
     def entries(self) -> dict[str, Issue]:
@@ -58,7 +58,7 @@ class Registry:
         return read_text(path, MB) if path else issue.fix_plan
 
     def plan_path(self, issue: Issue) -> Path | None:
-        """None for an inline plan. Plans get published, so a path must not lead to any other file."""
+        """The plan's file, if it has one. Plans get published, so it must lie in the registry's folder."""
         if not _PLAN_PATH.fullmatch(issue.fix_plan):
             return None
         path = self.folder / issue.fix_plan.replace("\\", "/").removeprefix(f"{self.folder.name}/")
@@ -68,7 +68,7 @@ class Registry:
         return path
 
     def locked(self) -> AbstractContextManager[None]:
-        """For a change that rests on what was read just before."""
+        """The folder's lock, for a change that rests on what was read just before."""
         return locked(self.folder)
 
     def update(self, issue_id: str, **fields: Any) -> Issue:
@@ -78,13 +78,11 @@ class Registry:
         return self.get(issue_id)
 
     @contextmanager
-    def changing(self) -> Iterator["Change"]:
+    def changing(self) -> Iterator["RegistryEdit"]:
         """Several changes that are written together or not at all."""
-        from pytest_replayer.base.yaml_edit import editing
-
         self.entries()  # a fault is reported with its line before anything is touched
         with editing(self.path) as data:
-            yield Change(entries_under(data, "issues", self.path, "id: ISS-NNNN"))
+            yield RegistryEdit(_issue_entries(data, self.path))
 
     def add(
         self, issue: Issue, plan: Callable[[str], str] | None = None, reserved: Collection[str] = ()
@@ -92,7 +90,7 @@ class Registry:
         """File the issue under the next id. `plan` gives the text of its plan.md for that id."""
         with self.locked():
             remove_leftovers(self.folder)
-            issue = replace(issue, id=self._next_id(plan, reserved))
+            issue = issue.replace(id=self._next_id(plan, reserved))
             if plan:  # before the entry, which must never name a file that is not there
                 issue.fix_plan = f"{issue.id}/plan.md"
                 remove_leftovers(self.folder / issue.id)
@@ -103,30 +101,35 @@ class Registry:
             return self.get(issue.id)
 
     def _next_id(self, plan: Callable[[str], str] | None, reserved: Collection[str]) -> str:
-        """Above every id that has left a trace, so that a deleted entry's id is not given out again."""
-        taken = {number_of(name) or 0 for name in (*self.entries(), *reserved)}
-        taken.update(map(int, _ID_LINE.findall(self._text())))
-        last = read_text(self.last_id_path, MB).split() if self.last_id_path.is_file() else []
-        traces = [*last, *(path.name for path in self.folder.iterdir())]
-        highest = max(0, *taken, *(number_of(name) or 0 for name in traces))
-        if plan and highest not in taken and (folder := self.folder / id_for(highest)).is_dir():
-            # What a killed attempt at this same issue left behind is taken up again.
-            left = [read_text(path, MB) for path in folder.glob("*.md")]
-            highest -= left == [mask(plan(folder.name))] or not (left or folder.name in last)
+        """An id above every one that has left a trace, so that a deleted entry's is not used again."""
+        in_use = {number_of(name) or 0 for name in (*self.entries(), *reserved)}
+        in_use.update(map(int, _ID_LINE.findall(self._text())))
+        given_out = read_text(self.last_id_path, MB).split() if self.last_id_path.is_file() else []
+        traces = [*given_out, *(path.name for path in self.folder.iterdir())]
+        highest = max(0, *in_use, *(number_of(name) or 0 for name in traces))
+        if plan and highest not in in_use and self._left_by_a_kill(id_for(highest), plan, given_out):
+            return id_for(highest)
         return id_for(highest + 1)
+
+    def _left_by_a_kill(self, issue_id: str, plan: Callable[[str], str], given_out: list[str]) -> bool:
+        """Whether the id's folder holds this very plan, or is empty and its id was never given out."""
+        folder = self.folder / issue_id
+        if plans := [read_text(path, MB) for path in folder.glob("*.md")]:
+            return plans == [mask(plan(issue_id))]
+        return folder.is_dir() and issue_id not in given_out
 
     def _text(self) -> str:
         return read_text(self.path, MAX_YAML_BYTES) if self.path.exists() else ""
 
 
-class Change:
+class RegistryEdit:
     """The entries as they stand in the file, with each team's spelling of a key."""
 
     def __init__(self, entries: Any) -> None:
         self._entries = entries
 
     def append(self, issue: Issue) -> None:
-        fields = vars(replace(issue, line=0))
+        fields = dict(issue.replace(line=0))
         self._entries.append({key: _stored(value) for key, value in fields.items() if value})
 
     def set(self, issue_id: str, **fields: Any) -> None:
@@ -136,23 +139,21 @@ class Change:
                 value = choice(name, value) if name in CHOICES else value
             except ValueError as error:
                 raise ReplayerError(str(error)) from None
-            entry[_key(entry, name)] = _stored(value)
+            entry[key_in(entry, name)] = _stored(value)
 
     def extend(self, issue_id: str, name: str, rows: Collection[Any]) -> None:
         """Add to `affects` or `found_in`. The rows that are there stay as they were typed."""
         if not rows:
             return
         entry = self._entry(issue_id)
-        if not isinstance(present := entry.get(key := _key(entry, name)), list) or not present:
-            entry[key] = [present] if present else []
-        entry[key].extend(map(_stored, rows))
+        key = key_in(entry, name)
+        present = entry.get(key) or []
+        if not isinstance(present, list):  # a lone row
+            present = [present]
+        entry[key] = [*present, *map(_stored, rows)]
 
     def _entry(self, issue_id: str) -> Any:
-        return next(e for e in self._entries if e and plain_id(str(e[_key(e, "id")])) == issue_id)
-
-
-def _key(entry: Any, name: str) -> Any:
-    return next((key for key in entry if plain_key(str(key)) == name), name)
+        return next(e for e in self._entries if e and plain_id(str(e[key_in(e, "id")])) == issue_id)
 
 
 def _stored(value: Any) -> Any:
@@ -161,15 +162,14 @@ def _stored(value: Any) -> Any:
     return mask_data(without_defaults(value))
 
 
+def _issue_entries(document: Any, path: Path) -> list[Any]:
+    return entries_under(document, "issues", path, "id: ISS-NNNN")
+
+
 def _read_entries(text: str, path: Path) -> dict[str, Issue]:
-    data = parse_yaml(text, path) or []
-    if isinstance(data, dict):
-        data = next((value or [] for key, value in data.items() if key.lower() == "issues"), data)
-    if not isinstance(data, list):
-        raise InputError(path, 1, "the registry must be a list of issues, each starting `- id: ISS-NNNN`.")
     entries: dict[str, Issue] = {}
     lines, line = text.split("\n"), 1
-    for item in filter(None, data):
+    for item in filter(None, _issue_entries(parse_yaml(text, path) or [], path)):
         if not isinstance(item, YamlMap):
             raise InputError(path, line, "an entry from here on is not an issue. Start it `- id: ISS-NNNN`.")
         issue, line = read_issue(item, path, lines), item.line
@@ -179,6 +179,7 @@ def _read_entries(text: str, path: Path) -> dict[str, Issue]:
 
 
 def _survivor(issue: Issue, entries: dict[str, Issue], path: Path) -> Issue:
+    """The issue at the end of a chain of merges."""
     seen = {issue.id}
     while target := issue.merged_into:
         if target not in entries or target in seen:

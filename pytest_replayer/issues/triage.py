@@ -62,7 +62,7 @@ class Triaged:
     suggestions: list[Match] = field(default_factory=list)
 
 
-class _Decision(Shaped):
+class _DuplicateReply(Shaped):
     reason: str
     duplicate_of: str
 
@@ -85,7 +85,7 @@ def triage(
 
 
 def cleaned(finding: Finding) -> Finding:
-    """As it will be stored."""
+    """The finding as it will be stored."""
     finding = validate(Finding, mask_data(asdict(finding)))
     finding.title = one_line(printable(finding.title)) or "Untitled finding"
     finding.type, finding.severity = choice("type", finding.type), choice("severity", finding.severity)
@@ -105,7 +105,6 @@ def _triage_one(
     if model and shortlist and (same := _ask_which(model, finding, [registry.get(m.id) for m in shortlist])):
         return _found_again(registry, same, finding, source)
     issue = Issue(
-        id="",
         title=finding.title,
         type=finding.type,
         severity=finding.severity,
@@ -115,7 +114,8 @@ def _triage_one(
         found_in=[source],
     )
     issue = registry.add(issue, None if finding.simple else finding.plan, reserved)
-    return Triaged(issue, "new", [m for m in shortlist[:3] if m.score >= WORTH_SUGGESTING and not model])
+    suggestions = [] if model else [match for match in shortlist[:3] if match.score >= WORTH_SUGGESTING]
+    return Triaged(issue, "new", suggestions)
 
 
 def _near_identical(registry: Registry, finding: Finding, source: FoundIn) -> Issue | None:
@@ -138,7 +138,7 @@ def _ask_which(model: ConfiguredModel, finding: Finding, shortlist: list[Issue])
     listed = to_json([{"id": issue.id, **shown(issue)} for issue in shortlist]).decode()
     decision = ask(
         model,
-        _Decision,
+        _DuplicateReply,
         packaged_text("issues/prompts/duplicate.md"),
         f"Registered issues: {listed}",
         f"New finding: {to_json(shown(finding)).decode()}",

@@ -1,16 +1,18 @@
 """A grouping that a person writes: the draft that we offer, and reading it back."""
 
 import json
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Self
 
-from pytest_replayer.base.errors import InputError, ReplayerError, did_you_mean
+from pydantic import AfterValidator, BeforeValidator
+
+from pytest_replayer.base.errors import InputError, ReplayerError
 from pytest_replayer.base.files import read_text, write_atomic
 from pytest_replayer.base.masking import mask
 from pytest_replayer.base.packaged import packaged_text
 from pytest_replayer.base.text import one_line, shorten
 from pytest_replayer.base.validation import FORMAT
+from pytest_replayer.base.yaml_model import YamlModel
 from pytest_replayer.base.yaml_read import MAX_YAML_BYTES, YamlMap, parse_yaml
 from pytest_replayer.patterns.approved import ApprovedPatterns
 from pytest_replayer.patterns.evidence import Evidence, Pack, find_pack, scope_of
@@ -32,8 +34,9 @@ def _starting_groups(pack: Pack, baseline: ApprovedPatterns | None) -> dict[tupl
     """What is approved stays as it is, so that an untouched draft undoes no split."""
     reasons = {pattern.name: pattern.reason for pattern in baseline.patterns} if baseline else {}
     scenarios = {each.signature.scenario for each in pack.evidence}
-    where = f" ({scenario})" if len(scenarios) == 1 and (scenario := scenarios.pop()) else ""
-    if len(fresh := pack.title + where) > MAX_NAME_CHARS:  # cut alike, two names would make one pattern
+    scenario = scenarios.pop() if len(scenarios) == 1 else ""
+    fresh = f"{pack.title} ({scenario})" if scenario else pack.title
+    if len(fresh) > MAX_NAME_CHARS:  # cut alike, two names would make one pattern
         fresh = f"{shorten(fresh, MAX_NAME_CHARS - len(pack.id) - 1)} {pack.id}"
     groups: dict[tuple[str, str], list[Evidence]] = {}
     for each in pack.evidence:
@@ -46,73 +49,76 @@ def _starting_groups(pack: Pack, baseline: ApprovedPatterns | None) -> dict[tupl
 
 
 def _text(value: str) -> str:
-    """In double quotes, with an escape for each character that YAML does not allow."""
+    """The text in double quotes, with an escape for each character that YAML does not allow."""
     quoted = json.dumps(value, ensure_ascii=False)
     return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in quoted)
 
 
+def _cited(value: Any) -> list[Cited]:
+    """The runs of a group: lines of `RUN: QUOTE`, or a list of those and of bare runs."""
+    cited = []
+    for item in filter(None, value if isinstance(value, list) else [value]):
+        quotes = item.items() if isinstance(item, dict) else [(item, "")]
+        for run, quote in quotes:
+            if not isinstance(run, str) or not isinstance(quote or "", str):
+                raise ValueError('write each run on a line of its own, as `RUN: "QUOTE"`.')
+            cited.append(Cited(run=run.strip(), quote=mask(quote or "")))
+    return cited
+
+
+_Line = Annotated[str, AfterValidator(one_line)]
+
+
+class _DraftPart(YamlModel):
+    @classmethod
+    def as_meant(cls, name: str, value: Any, cut: str) -> Any:
+        return value or None
+
+    @classmethod
+    def read(cls, item: Any, path: Path, line: int) -> Self:
+        """`line` is named where the item is no mapping, and so has no line of its own."""
+        if not isinstance(item, YamlMap):
+            raise InputError(path, line, f"expected the keys {', '.join(cls.own_keys())} here.")
+        return cls.from_yaml(item, path)
+
+
+class _DraftFile(_DraftPart):
+    format: _Line = ""
+    packs: list[Any] = []
+
+
+class _DraftPack(_DraftPart):
+    pack: _Line = ""
+    groups: list[Any] = []
+
+
+class _DraftGroup(_DraftPart):
+    name: _Line = ""
+    reason: _Line = ""
+    runs: Annotated[list[Cited], BeforeValidator(_cited)] = []
+
+
 def read_draft(path: Path, packs: list[Pack]) -> list[tuple[Pack, Proposal, int]]:
     """Each pack that the file names, with its proposal and its line. The proposals are not checked yet."""
-    top = _Entry(parse_yaml(read_text(path, MAX_YAML_BYTES), path), path, 1, ("format", "packs"))
-    if top.text("format") != str(FORMAT):
-        raise top.error(
-            "format", f"the file must say `format: {FORMAT}`. Start from one that `--draft` wrote."
-        )
+    top = parse_yaml(read_text(path, MAX_YAML_BYTES), path)
+    draft, remedy = _DraftFile.read(top, path, 1), "Start from one that `--draft` wrote."
+    if draft.format != str(FORMAT):
+        raise InputError(path, top.line_of("format"), f"the file must say `format: {FORMAT}`. {remedy}")
     found: dict[str, tuple[Pack, Proposal, int]] = {}
-    for entry in top.entries("packs", ("pack", "groups")):
+    for item in draft.packs:
+        if item is None:
+            continue
+        entry = _DraftPack.read(item, path, top.line_of("packs"))
         try:
-            pack = find_pack(packs, entry.text("pack") or "(none)")
+            pack = find_pack(packs, entry.pack or "(none)")
         except ReplayerError as error:
-            raise entry.error("pack", str(error)) from None
+            raise InputError(path, item.line_of("pack"), str(error)) from None
         if pack.id in found:
-            raise entry.error("pack", f"this pack is also on line {found[pack.id][2]}. Keep one of them.")
-        groups = [
-            Group(name=mask(each.text("name")), reason=mask(each.text("reason")), runs=each.runs())
-            for each in entry.entries("groups", ("name", "reason", "runs"))
-        ]
-        found[pack.id] = pack, Proposal(verdict=verdict_for(groups), reason="", groups=groups), entry.line
+            problem = f"this pack is also on line {found[pack.id][2]}. Keep one of them."
+            raise InputError(path, item.line_of("pack"), problem)
+        typed = [_DraftGroup.read(g, path, item.line_of("groups")) for g in entry.groups if g is not None]
+        groups = [Group(name=mask(g.name), reason=mask(g.reason), runs=g.runs) for g in typed]
+        found[pack.id] = pack, Proposal(verdict=verdict_for(groups), reason="", groups=groups), item.line
     if not found:
-        raise top.error("packs", "the file names no pack. Start from one that `--draft` wrote.")
+        raise InputError(path, top.line_of("packs"), f"the file names no pack. {remedy}")
     return list(found.values())
-
-
-class _Entry:
-    """A mapping with known keys, in any letter case."""
-
-    def __init__(self, data: Any, path: Path, line: int, keys: tuple[str, ...]) -> None:
-        if not isinstance(data, YamlMap):
-            raise InputError(path, line, f"expected the keys {', '.join(keys)} here.")
-        self.line, self._path = data.line, path
-        self._values: dict[str, Any] = {}
-        self._lines: dict[str, int] = {}
-        for key, value in data.items():
-            name = key.strip().lower()
-            self._lines[name] = data.lines.get(key, data.line)
-            if name not in keys or name in self._values:
-                near = did_you_mean(name, set(keys) - {name}) or f" Use each of {', '.join(keys)} once."
-                raise self.error(name, f"`{key}` does not belong here.{near}")
-            self._values[name] = value
-
-    def error(self, key: str, problem: str) -> InputError:
-        return InputError(self._path, self._lines.get(key, self.line), problem)
-
-    def text(self, key: str) -> str:
-        if not isinstance(value := self._values.get(key) or "", str):
-            raise self.error(key, f"`{key}` must be text. Put it in quotes.")
-        return one_line(value)
-
-    def entries(self, key: str, keys: tuple[str, ...]) -> Iterator["_Entry"]:
-        if not isinstance(items := self._values.get(key) or [], list):
-            raise self.error(key, f"`{key}` must be a list, each entry starting `- {keys[0]}:`.")
-        return (_Entry(item, self._path, self._lines[key], keys) for item in items if item is not None)
-
-    def runs(self) -> list[Cited]:
-        """Lines of `RUN: QUOTE`, or a list of those and of bare runs."""
-        value = self._values.get("runs") or []
-        cited = []
-        for item in filter(None, value if isinstance(value, list) else [value]):
-            for run, quote in item.items() if isinstance(item, dict) else [(item, "")]:
-                if not isinstance(run, str) or not isinstance(quote or "", str):
-                    raise self.error("runs", 'write each run on a line of its own, as `RUN: "QUOTE"`.')
-                cited.append(Cited(run=run.strip(), quote=mask(quote or "")))
-        return cited

@@ -6,8 +6,9 @@ from pytest_replayer.base.errors import InputError, ReplayerError
 from pytest_replayer.base.files import write_atomic
 from pytest_replayer.base.locks import locked
 from pytest_replayer.base.text import one_line, printable
-from pytest_replayer.base.yaml_edit import editing, to_yaml
+from pytest_replayer.base.yaml_edit import editing
 from pytest_replayer.base.yaml_read import plain_key
+from pytest_replayer.base.yaml_write import to_yaml
 from pytest_replayer.cases.expected import parse_case
 from pytest_replayer.cases.lint import lint_case
 from pytest_replayer.cases.model import Case, today

@@ -10,7 +10,7 @@ from pytest_replayer.base.files import MB
 from pytest_replayer.base.markdown import block, code
 from pytest_replayer.base.masking import MASK
 from pytest_replayer.base.text import count
-from pytest_replayer.base.yaml_edit import to_yaml
+from pytest_replayer.base.yaml_write import to_yaml
 from pytest_replayer.cases.expected import MAX_CASE_BYTES, MISSING, parse_case
 from pytest_replayer.cases.layout import FILE
 from pytest_replayer.cases.lint import relative_time

@@ -6,7 +6,7 @@ Results are not kept in git, so the conversation behind a label is copied to `ca
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from pytest_replayer.base.errors import InputError
 from pytest_replayer.base.files import digest, read_text
@@ -14,12 +14,13 @@ from pytest_replayer.base.locks import locked
 from pytest_replayer.base.validation import (
     FORMAT,
     Stored,
-    Validated,
     check_format,
     read_record,
     without_defaults,
     write_record,
 )
+from pytest_replayer.base.yaml_edit import editing
+from pytest_replayer.base.yaml_model import YamlModel
 from pytest_replayer.base.yaml_read import MAX_YAML_BYTES, YamlMap, parse_yaml
 from pytest_replayer.checks.verdict import Status
 from pytest_replayer.results.records import StoredTranscript
@@ -30,10 +31,15 @@ EXHIBITS = "_labels"
 HumanVerdict = Literal["met", "not_met"]
 
 
-class Label(Validated, extra="forbid"):
+def as_decision(word: str) -> str:
+    """`Not met` and `not-met` are `not_met`."""
+    return "_".join(word.lower().replace("-", " ").split())
+
+
+class Label(YamlModel):
     case: str
     checkbox: str  # its text
-    label: HumanVerdict  # the person's verdict
+    label: HumanVerdict
     by: str
     reason: str = ""
     at: str = ""
@@ -46,6 +52,10 @@ class Label(Validated, extra="forbid"):
     judge: str = ""  # who gave that verdict; empty where code did
     checks: list[str] = []  # the checkbox's `judge:` and `never judge:` lines at the time
     exhibit: Annotated[str, Field(pattern=r"^[0-9a-f]*$")] = ""  # names its file in `_labels/`
+
+    @classmethod
+    def as_meant(cls, name: str, value: Any, cut: str) -> Any:
+        return as_decision(value) if name == "label" and isinstance(value, str) else value
 
     @property
     def checkbox_id(self) -> tuple[str, str, int, str]:
@@ -71,7 +81,7 @@ class Exhibit(Stored):
 
 
 def load_labels(cases_dir: Path) -> list[Label]:
-    """Empty without a file; InputError if it is damaged."""
+    """One label for each subject; none without a file. Raises InputError if it is damaged."""
     path = cases_dir / FILE
     labels: dict[tuple[object, ...], tuple[Label, int]] = {}
     for label, line in _read_labels(path):
@@ -85,8 +95,6 @@ def load_labels(cases_dir: Path) -> list[Label]:
 
 def save_label(cases_dir: Path, label: Label) -> Label | None:
     """Store it, and give the label of the same subject that it replaces."""
-    from pytest_replayer.base.yaml_edit import editing
-
     path = cases_dir / FILE
     with locked(cases_dir):
         stored = _read_labels(path)
@@ -101,7 +109,7 @@ def save_label(cases_dir: Path, label: Label) -> Label | None:
 
 
 def save_exhibit(cases_dir: Path, exhibit: Exhibit) -> str:
-    """Its name. Labels of one conversation share the file."""
+    """Store it, and give its name. Labels of one conversation share the file."""
     name = digest(exhibit)
     write_record(cases_dir / EXHIBITS / f"{name}.json", exhibit)
     return name
@@ -109,11 +117,6 @@ def save_exhibit(cases_dir: Path, exhibit: Exhibit) -> str:
 
 def load_exhibit(cases_dir: Path, name: str) -> Exhibit:
     return read_record(cases_dir / EXHIBITS / f"{name}.json", Exhibit)
-
-
-def as_decision(word: str) -> str:
-    """`Not met` and `not-met` are `not_met`."""
-    return "_".join(word.lower().replace("-", " ").split())
 
 
 def _read_labels(path: Path) -> list[tuple[Label, int]]:
@@ -127,21 +130,6 @@ def _read_labels(path: Path) -> list[tuple[Label, int]]:
     entries = data.get("labels") or []
     if not isinstance(entries, list) or not all(isinstance(entry, YamlMap) for entry in entries):
         raise InputError(
-            path, data.lines.get("labels"), "`labels` must be a list, each entry starting `- case:`."
+            path, data.line_of("labels"), "`labels` must be a list, each entry starting `- case:`."
         )
-    return [(_read_label(entry, path), entry.line) for entry in entries]
-
-
-def _read_label(entry: YamlMap, path: Path) -> Label:
-    fields: dict[str, Any] = {key.lower(): value for key, value in entry.items() if value is not None}
-    if isinstance(fields.get("label"), str):
-        fields["label"] = as_decision(fields["label"])
-    try:
-        return Label.model_validate(fields)
-    except ValidationError as error:
-        first = error.errors()[0]
-        key, problem = str(first["loc"][0]), first["msg"]
-        remedy = "Write met or not_met." if key == "label" else "Mend it, or remove it and label again."
-        raise InputError(
-            path, entry.lines.get(key, entry.line), f"`{key}` is wrong: {problem}. {remedy}"
-        ) from None
+    return [(Label.from_yaml(entry, path), entry.line) for entry in entries]

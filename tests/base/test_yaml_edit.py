@@ -1,3 +1,4 @@
+import random
 import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -6,11 +7,11 @@ import pytest
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
-from ruamel.yaml import YAML
 
 from pytest_replayer.base.errors import InputError
-from pytest_replayer.base.yaml_edit import editing, to_yaml
+from pytest_replayer.base.yaml_edit import editing
 from pytest_replayer.base.yaml_read import entries_under, parse_yaml
+from pytest_replayer.base.yaml_write import to_yaml
 
 TEXTS = st.text() | st.lists(
     st.sampled_from([*"ab #:-|>'\"\n\r\t\x85\u2028中", "no", "---", "1", "null"])
@@ -115,17 +116,108 @@ def test_any_change_is_read_back_and_keeps_each_comment_once(tmp_path, entries, 
 
 
 @pytest.mark.parametrize("head", ["# Ours.\n", "issues:\n"])
-def test_only_the_entries_that_change_go_through_ruamel(tmp_path, monkeypatch, head):
-    loaded, load = [], YAML.load
-    monkeypatch.setattr(YAML, "load", lambda self, text: loaded.append(text) or load(self, text))
+def test_entries_stay_as_typed_even_where_they_change(tmp_path, head):
     text = head + "".join(f"- id:   A{number}\n  seen:\n  - a: R1\n  - a: R2\n" for number in range(9))
     (path := tmp_path / "a.yaml").write_text(text)
     with editing(path) as data:
         issues_in(data)[3]["seen"].append("z")
     with editing(path) as data:
-        issues_in(data).append({"id": "Z"})
-    assert [re.findall(r"[AR]\d", part) for part in loaded] == [["A3", "R2", "A8", "R2"], ["A8", "R2"]]
-    assert path.read_text().count("id:   A") == 7
+        issues_in(data).append({"id": "Z", "seen": ["z"]})
+    wanted = text.replace("- id:   A4", "  - z\n- id:   A4") + "\n- id: Z\n  seen:\n  - z\n"
+    assert path.read_text() == wanted
+
+
+@pytest.mark.parametrize(
+    ("typed", "entry", "wanted"),
+    [
+        ("- a: x  # c\n", {"a": "p\nq"}, "- a: |-  # c\n    p\n    q\n"),
+        ("- a: x\n      # deep\n", {"a": "p\nq"}, '- a: "p\\nq"\n      # deep\n'),
+        ("- a:\n  b: x\n", {"a": False, "b": "x"}, "- a: false\n  b: x\n"),
+        ("- a:  # c\n    x\n", {"a": "z"}, "- a:  # c\n    z\n"),
+        ("- a:  # c\n    x\n", {"a": ["x", "z"]}, "- a:  # c\n    - x\n    - z\n"),
+        ("- a:\n  - x\n  b: x\n", {"a": "z", "b": "x"}, "- a: z\n  b: x\n"),
+        ("- a: []  # c\n", {"a": ["x"]}, "- a:  # c\n    - x\n"),
+        ("- a: [x,  # c\n    z,\n  ]\n", {"a": ["x", "z", "p, q"]}, "- a: [x,  # c\n    z, 'p, q',\n  ]\n"),
+        ("- {a: x}\n", {"a": "p\nq", "b": ["x"]}, '- {a: "p\\nq", b: [x]}\n'),
+        ("- a: {b: 1}\n", {"a": [{"b": "1"}, {"b": "z"}]}, "- a: [{b: 1}, {b: z}]\n"),
+        (
+            "- a:\n    b: 1  # c\n    # d\n    e: x\n",
+            {"a": [{"b": "1", "e": "x"}, {"b": "z"}]},
+            "- a:\n    - b: 1  # c\n      # d\n      e: x\n    - b: z\n",
+        ),
+        ("- a: x\n  b: x\n  c: x  # c\n", {"a": "x"}, "- a: x\n    # c\n"),
+        ("- a: |\n    x", {"a": "x", "b": "z"}, "- a: |-\n    x\n  b: z\n"),
+        ("- a: x\n...\n# c\n", {"a": "x", "b": "z"}, "- a: x\n  b: z\n...\n# c\n"),
+        ("- a: &x [p]\n  b: *x\n", {"a": ["p"], "b": ["p", "q"]}, "- a: &x [p]\n  b:\n    - p\n    - q\n"),
+        ("- <<: {a: x}\n", {"a": "z"}, "- <<: {a: x}\n  a: z\n"),
+        ("- a: x\r\n  b: 😀\n  c: x\r\n", {"a": "x", "b": "😀", "c": "z"}, "- a: x\r\n  b: 😀\n  c: z\r\n"),
+    ],
+)
+def test_a_change_is_written_in_the_style_of_its_place(tmp_path, typed, entry, wanted):
+    (path := tmp_path / "a.yaml").write_bytes(typed.encode())
+    with editing(path) as data:
+        data[0] = entry
+    assert path.read_bytes().decode() == wanted
+
+
+VALUES = [
+    " 83e4521",
+    "   +8613800138000   # phone",
+    " True",
+    " 0o17",
+    " !!str 1_000",
+    " 'it''s'",
+    ' "重启 😀"',
+    "",
+    " [a,   b ,]",
+    " [\n      a,  # inside\n    ]",
+    " {x: 1}",
+    "  # between\n    below",
+    " plain\n    goes on",
+    " |\n    # text\n\n    more\n",
+    " >-  # header\n    folded",
+    " |+\n    kept\n",
+    "\n  - one\n  # among\n  -   two",
+    "\n      - x: 1\n        z: 2",
+    "\n    x: 1  # lone\n    z: 2",
+]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_an_edit_leaves_all_other_bytes_as_they_were(tmp_path, seed):
+    choose, path = random.Random(seed).choice, tmp_path / "a.yaml"
+    for _ in range(40):
+        entries = [f"- id: E{n}\n  a:{choose(VALUES)}\n  b:{choose(VALUES)}\n" for n in range(3)]
+        text = choose(["", "\ufeff", "# head\n---\n", "issues:\n"]) + choose(["", "\n", "# gap\n"]).join(
+            entries
+        )
+        text = (text + choose(["", "# end\n", "...\n# end\n"])).replace("\n", choose(["\n", "\r\n"]))
+        path.write_bytes(text.encode())
+        new, index, replaced = choose(["new", "007", "two\nlines\n", {"k": "v"}]), choose(range(3)), ""
+        with editing(path) as data:
+            entry = issues_in(data)[index]
+            match choose(["entry", "key", "item", "value"]):
+                case "entry":
+                    issues_in(data).append({"id": new})
+                case "item" if isinstance(entry["b"], list):
+                    entry["b"].append(new)
+                case "value":
+                    entry["id"], replaced = new, f" E{index}"
+                case _:
+                    entry["c"] = new
+        changed = path.read_bytes().decode()
+        assert parse_yaml(changed.removeprefix("\ufeff"), path) == data
+        # All that was typed, less a replaced value, stands before or after one new stretch.
+        kept = text.replace(replaced, "")
+        same = next((n for n, character in enumerate(kept) if character != changed[n]), len(kept))
+        assert changed[same:].endswith(kept[same:])
+
+
+def test_what_would_not_read_back_is_not_written(tmp_path):
+    (path := tmp_path / "a.yaml").write_text(text := "- id: A\n- [id: B]\n")
+    with pytest.raises(InputError, match=r"a\.yaml:2: .*would not read back"), editing(path) as data:
+        data[1][0]["status"] = "fixed"
+    assert path.read_text() == text
 
 
 def test_a_change_does_not_spread_through_an_alias(tmp_path):

@@ -94,3 +94,10 @@ def test_merge_does_not_turn_a_wontfix_issue_into_a_fixed_one(replayer, registry
 
 def test_a_true_duplicate_is_usually_among_the_first_five(corpus, tmp_path):
     assert measure(corpus / "hadoop_titles.jsonl", tmp_path).recall >= 0.58
+
+
+def test_merge_leaves_a_teams_values_as_they_were_typed(replayer, registry):
+    theirs = "  commit: 83e4521\n  phone: +8613800138000\n  reviewed: True\n"
+    registry.path.write_text(ISSUES.replace("  status:", f"{theirs}  status:"), encoding="utf-8")
+    assert replayer("issues", "merge", "ISS-0001", "ISS-0002").status == 0
+    assert registry.path.read_text(encoding="utf-8").count(theirs) == 3

@@ -27,7 +27,7 @@ def test_no_file_is_no_issues_and_reading_loads_no_writer(tmp_path, registry):
     folder = registry("- {id: ISS-1, title: T}").folder
     code = (
         "import sys, pathlib; from pytest_replayer.issues.registry import Registry;"
-        "print(Registry(pathlib.Path(sys.argv[1])).statuses(), {'ruamel', 'filelock'} & set(sys.modules))"
+        "print(Registry(pathlib.Path(sys.argv[1])).statuses(), {'filelock'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code, folder]) == b"{'ISS-0001': 'open'} set()\n"
 
@@ -84,7 +84,7 @@ def test_an_update_keeps_comments_and_a_teams_keys(registry):
 
 
 def test_ids_only_grow(registry):
-    issues, new = registry("- {id: ISS-0003, title: T}\n# - id: ISS-0005\n"), Issue(id="", title="New")
+    issues, new = registry("- {id: ISS-0003, title: T}\n# - id: ISS-0005\n"), Issue(title="New")
     assert issues.add(new).id == "ISS-0006"
     assert registry("[]").add(new).id == "ISS-0007"
     (issues.folder / "ISS-0020").mkdir()
@@ -98,6 +98,6 @@ def test_ids_only_grow(registry):
 def test_what_is_added_is_read_back(texts):
     with tempfile.TemporaryDirectory() as folder:
         for text in texts:
-            Registry(Path(folder)).add(Issue(id="", title=text, description=text, found_in=[FoundIn(text)]))
+            Registry(Path(folder)).add(Issue(title=text, description=text, found_in=[FoundIn(text)]))
         read = [(i.title, i.description, i.found_in[0].case) for i in Registry(Path(folder)).issues()]
     assert read == [(text,) * 3 for text in texts]

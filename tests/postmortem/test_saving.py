@@ -209,6 +209,15 @@ def test_a_draft_that_the_registry_marks_can_be_approved(replayer, suite, pytest
     assert (suite().suite.case("A").draft, suite().suite.case("A").problems) == (False, [])
 
 
+def test_a_teams_values_in_the_registry_stay_as_they_were_typed(replayer, suite, chat, pytester):
+    (pytester.path / "cases/A").mkdir(parents=True)
+    (pytester.path / "cases/A/expected.md").write_text("- [ ] Y\n  - says: Z1\n")
+    typed = "- issue_id: A\n  prompt: Why?\n  commit: 83e4521\n  phone: +8613800138000\n"
+    (path := pytester.path / "cases/cases.yaml").write_text(typed)
+    assert replayer("postmortem", chat(*CORRECTED), "--case", "T-1", "--root-cause", "A backup").status == 0
+    assert path.read_text().startswith(f"{typed}\n- issue_id: T-1\n")
+
+
 def test_a_reports_title_alone_becomes_one_issue_above_the_reserved_ids(suite):
     def triaged(number):
         url = f"https://example.test/issues/{number}"
