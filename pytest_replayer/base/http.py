@@ -63,7 +63,8 @@ class Response(httpx.Response):
         try:
             return json.loads(self.text, **options)
         except (ValueError, RecursionError):
-            raise ServiceError(f"{self.service} did not answer in JSON: {self.excerpt}") from None
+            problem = f"{self.service} did not answer in JSON: {self.excerpt}"
+            raise ServiceError(problem, body=self.excerpt) from None
 
 
 class Endpoint:

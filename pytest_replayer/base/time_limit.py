@@ -24,7 +24,7 @@ class _Worker:
     def __init__(self) -> None:
         self.jobs: SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = SimpleQueue()
         self._task: asyncio.Future[Any] | None = None
-        threading.Thread(target=self._work, name="replayer-agent", daemon=True).start()
+        threading.Thread(target=self._work, name="replayer-team-code", daemon=True).start()
 
     def call(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
         result = function(*arguments)
@@ -54,13 +54,13 @@ class _Worker:
                 outcome.set_exception(error)
 
 
-_idle: list[_Worker] = []
+_idle: dict[str, list[_Worker]] = {"agent": [], "judge": []}
 
 
-def run_within(seconds: float, function: Callable[..., Any], *arguments: Any) -> Any:
-    """The function's result or its exception, or OverdueError."""
+def run_within(seconds: float, function: Callable[..., Any], *arguments: Any, whose: str = "agent") -> Any:
+    """The function's result or its exception, or OverdueError. A judge never takes an agent's thread."""
     try:
-        worker = _idle.pop()
+        worker = _idle[whose].pop()
     except IndexError:
         worker = _Worker()
     context = contextvars.copy_context()
@@ -74,5 +74,5 @@ def run_within(seconds: float, function: Callable[..., Any], *arguments: Any) ->
     if not finished:
         worker.abandon()
         raise OverdueError
-    _idle.append(worker)
+    _idle[whose].append(worker)
     return outcome.result()

@@ -63,10 +63,9 @@ def list_groups(
     baseline = patterns.baseline
     packs = patterns.named(signatures) if signatures else patterns.groups
     if html:
-        from pytest_replayer.base.files import write_atomic
-        from pytest_replayer.patterns.page import render_page
+        from pytest_replayer.patterns.page import write_page
 
-        write_atomic(html.absolute(), render_page(patterns))
+        write_page(patterns, html)
     if as_json:
         say_json([terminal.group_data(pack, baseline, whole=bool(signatures)) for pack in packs])
         return

@@ -36,7 +36,7 @@ class PythonModel:
     def ask(self, question: Question) -> Answer:
         given = copy.deepcopy(question.showing_schema().masked())  # other questions share its schema
         try:
-            returned = run_within(TIMEOUT_SECONDS, self._model.ask, given)
+            returned = run_within(TIMEOUT_SECONDS, self._model.ask, given, whose="judge")
         except OverdueError:
             raise ServiceError(f"the judge did not answer within {TIMEOUT_SECONDS:g} s.") from None
         except KeyboardInterrupt:

@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 from pytest_replayer.base.errors import ReplayerError, SettingsError, did_you_mean, place
+from pytest_replayer.base.locks import locked
 from pytest_replayer.base.masking import mask
 from pytest_replayer.base.text import one_line
 from pytest_replayer.patterns import approve_review, drift
@@ -91,8 +92,8 @@ class AgentPatterns:
 
     def approvable(self, review: Review) -> dict[str, bool]:
         """For each name in a review, whether an approval will take it."""
-        found, baseline = approve_review.candidates(review.packs, self.collected.evidence), self.baseline
-        return {each.name: not (baseline and approve_review.is_unproven(each, baseline)) for each in found}
+        found = approve_review.candidates(review.packs, self.collected.evidence)
+        return {each.name: not approve_review.is_unproven(each, self.baseline) for each in found}
 
     def approve(self, review_id: str, by: str, reason: str) -> approve_review.PatternApproval:
         by = _required(by, "--by", "Name the person who approves.")
@@ -104,7 +105,7 @@ class AgentPatterns:
     def drift(self, *, by_signature: bool) -> tuple[Assessment | None, bool]:
         """The latest assessment, and whether it is new."""
         self._require_baseline()
-        with self.store.locked():
+        with locked(self.store.folder):
             assessments = self.store.assessments()
             if self.baseline and drift.uncovered(self.outside, assessments):
                 asker = None if by_signature else self._asker()

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NoReturn
 
 from pytest_replayer.base.errors import ReplayerError
+from pytest_replayer.base.locks import locked
 from pytest_replayer.base.text import fold, one_line
 from pytest_replayer.patterns.approved import ApprovedPatterns, Member, Pattern
 from pytest_replayer.patterns.evidence import Evidence, Pack, hash_of_signatures, samples_of, scope_of
@@ -40,7 +41,7 @@ def may_be_new(evidence: list[Evidence]) -> bool:
 def approve(
     store: Store, review: Review, read_evidence: Callable[[], list[Evidence]], by: str, reason: str
 ) -> PatternApproval:
-    with store.locked():
+    with locked(store.folder):
         later = [store.version(n) for n in range(review.baseline + 1, store.latest_version() + 1)]
         if earlier := next((version for version in later if version.review == review.id), None):
             return PatternApproval(earlier, written=False, left_out=[])
@@ -53,7 +54,7 @@ def approve(
         _refuse_edited(review, packs, evidence)
         taken = []
         for candidate in candidates(packs, evidence):
-            if review.baseline and current and is_unproven(candidate, current):
+            if review.baseline and is_unproven(candidate, current):
                 left_out.append(f'"{candidate.name}": {TWO_CASES}')
             else:
                 taken.append(candidate)
@@ -127,8 +128,10 @@ def _refuse_edited(review: Review, packs: list[ReviewedPack], evidence: list[Evi
             _refuse(review, f"its file was edited, and {problems[0]}. Review again.")
 
 
-def is_unproven(candidate: Candidate, current: ApprovedPatterns) -> bool:
+def is_unproven(candidate: Candidate, current: ApprovedPatterns | None) -> bool:
     """Whether it is a new pattern without enough evidence. Adding to or regrouping old ones is not new."""
+    if current is None:
+        return False
     known = any(fold(pattern.name) == fold(candidate.name) for pattern in current.patterns)
     regrouped = any(current.holder(each) for each in candidate.evidence)
     return not (known or regrouped or may_be_new(candidate.evidence))

@@ -2,7 +2,9 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from pathlib import Path
 
+from pytest_replayer.base.files import write_atomic
 from pytest_replayer.base.text import count
 from pytest_replayer.patterns.agent_patterns import AgentPatterns
 from pytest_replayer.patterns.approved import ApprovedPatterns, Member, Pattern
@@ -48,7 +50,7 @@ class _PatternRow:
         ]
 
 
-def render_page(patterns: AgentPatterns) -> str:
+def write_page(patterns: AgentPatterns, path: Path) -> None:
     latest = next(reversed(patterns.store.assessments()), None)
     rows = _rows(patterns.collected, patterns.baseline, latest)
     registry = patterns.project.issues
@@ -66,7 +68,7 @@ def render_page(patterns: AgentPatterns) -> str:
         day=_day,
         tip=_tip,
     )
-    return page("Failure patterns", body)
+    write_atomic(path.absolute(), page("Failure patterns", body))
 
 
 def _rows(

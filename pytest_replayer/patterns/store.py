@@ -1,7 +1,6 @@
 """`patterns/<agent>/`: approved versions, reviews and drift assessments, as files for git."""
 
 import re
-from contextlib import AbstractContextManager
 from itertools import chain
 from pathlib import Path
 from typing import TypeVar
@@ -39,11 +38,6 @@ class Store:
         if not agent or safe != agent:
             safe += f"-{digest(agent)[:6]}"
         self.folder = settings.patterns_dir / safe
-
-    def locked(self) -> AbstractContextManager[None]:
-        from pytest_replayer.base.locks import locked
-
-        return locked(self.folder)
 
     def path(self, record: ApprovedPatterns | Review | Assessment) -> Path:
         if isinstance(record, ApprovedPatterns):

@@ -213,3 +213,18 @@ def test_a_postmortem_asks_it(team, replayer):
     team.write_judge(f"return {review} | MET | {{'findings': []}}")
     assert replayer("postmortem", "chat.json", "--case", "C-2", "--root-cause", "A full disk").err == ""
     assert "Marked by our own model." in (team.root / "cases/C-2/postmortem.md").read_text("utf-8")
+
+
+def test_an_async_agent_keeps_its_event_loop_while_the_judge_is_asked(team, pytester):
+    """An async client works only on the loop that first used it, and each loop has its own thread."""
+    pytester.makepyfile(
+        my_agent=f"""
+        import threading
+        threads = set()
+        async def answer(messages):
+            threads.add(threading.get_ident())
+            return {ANSWER!r}
+        """
+    )
+    team.write_judge("import my_agent; assert threading.get_ident() not in my_agent.threads; return MET")
+    pytester.runpytest("cases", "--replayer-agent=python:my_agent:answer").assert_outcomes(passed=1)
