@@ -1,8 +1,12 @@
 """Untrusted text as Markdown that shows the text and does nothing else, on GitHub too."""
 
 import re
+from typing import TYPE_CHECKING, Any
 
 from pytest_replayer.base.text import one_line, printable
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
 
 _ACTIVE = re.compile(
     r"""[\\`*\[\]|~$]
@@ -36,3 +40,21 @@ def block(text: str) -> str:
     text = printable(text).strip("\n")
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{fence}text\n{text}\n{fence}"
+
+
+class SafeMarkdown(str):
+    """Text that a template prints as it is."""
+
+
+def template_environment(**options: Any) -> "Environment":
+    """A Jinja environment that escapes every other text, so that a template is safe without taking care."""
+    from jinja2 import StrictUndefined
+    from jinja2.sandbox import SandboxedEnvironment
+
+    return SandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True, finalize=_escaped, **options)
+
+
+def _escaped(value: object) -> object:
+    if isinstance(value, str | list | dict) and not isinstance(value, SafeMarkdown) and str(value).strip():
+        return inline(str(value))
+    return "" if value is None else value

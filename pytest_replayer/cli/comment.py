@@ -21,7 +21,7 @@ def comment(
 ) -> None:
     """Keep one comment with a run's summary on a pull request."""
     from pytest_replayer.github.connect import NO_TOKEN, open_repository
-    from pytest_replayer.github.texts import PUBLISH_SETTING
+    from pytest_replayer.github.repository import PUBLISH_SETTING
     from pytest_replayer.run.pull_comment import keep_summary, summary_text
 
     project = open_project()

@@ -2,10 +2,11 @@ from typing import TYPE_CHECKING
 
 import typer
 
+from pytest_replayer.base.masking import mask, mask_data
 from pytest_replayer.cli.common import AgentOption, DryRun, Json, JudgeOption, open_project, say, say_json
 
 if TYPE_CHECKING:
-    from pytest_replayer.evolver.job_result import Outcome
+    from pytest_replayer.evolver.job_result import JobResult
 
 app = typer.Typer()
 
@@ -20,20 +21,17 @@ def evolve(
 
     settings = open_project(agent=agent, judge=judge).settings
     repository = open_repository(settings, dry_run=dry_run)
-    say_outcome(evolve.evolve(settings, repository) if repository else None, dry_run, as_json)
+    say_job_result(evolve.evolve(settings, repository) if repository else None, dry_run, as_json)
 
 
-def say_outcome(outcome: "Outcome | None", dry_run: bool, as_json: bool) -> None:
-    """None stands for a job that was skipped for want of a token."""
-    from dataclasses import asdict
-
-    from pytest_replayer.base.masking import mask, mask_data
-    from pytest_replayer.evolver.job_result import Outcome
+def say_job_result(result: "JobResult | None", dry_run: bool, as_json: bool) -> None:
+    """Print it and exit. None stands for a job that was skipped for want of a token."""
+    from pytest_replayer.evolver.job_result import JobResult
     from pytest_replayer.github.connect import NO_TOKEN
 
-    outcome = outcome or Outcome(dry_run, notes=[NO_TOKEN])
+    result = result or JobResult(dry_run, notes=[NO_TOKEN])
     if as_json:
-        say_json(mask_data(asdict(outcome)))
+        say_json(mask_data(result.as_json()))
     else:
-        say(mask("\n".join(outcome.lines())))
-    raise typer.Exit(2 if outcome.problems else 0)
+        say(mask("\n".join(result.lines())))
+    raise typer.Exit(2 if result.problems else 0)

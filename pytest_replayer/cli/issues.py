@@ -7,7 +7,7 @@ import typer
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.masking import mask
 from pytest_replayer.cli.common import DryRun, Json, open_project, say, say_json, say_table
-from pytest_replayer.cli.evolve import say_outcome
+from pytest_replayer.cli.evolve import say_job_result
 
 if TYPE_CHECKING:
     from pytest_replayer.issues.model import Issue
@@ -162,4 +162,4 @@ def file(dry_run: DryRun = False, as_json: Json = False) -> None:
 
     project = open_project()
     repository = open_repository(project.settings, dry_run=dry_run)
-    say_outcome(file_and_answer(project, repository) if repository else None, dry_run, as_json)
+    say_job_result(file_and_answer(project, repository) if repository else None, dry_run, as_json)

@@ -9,8 +9,8 @@ from pathlib import Path
 from filelock import Timeout
 
 from pytest_replayer.base.errors import ReplayerError, ServiceError, SettingsError, place
-from pytest_replayer.evolver.job_result import Outcome
-from pytest_replayer.evolver.progress import FOLDER
+from pytest_replayer.evolver.job_result import JobResult
+from pytest_replayer.evolver.progress import FOLDER, ReportProgress, load_progress
 from pytest_replayer.github.git import PREFIX, Clone, checkout_of, choose_remote, origin_of
 from pytest_replayer.github.locks import machine_lock
 from pytest_replayer.github.repository import Repository
@@ -42,11 +42,13 @@ class Branch:
         self._has_reserved = False
 
     def is_unmerged(self, name: str) -> bool:
-        """Its pull request is open, or a kill came before it was opened. A closed one is a person's word."""
+        """Whether a branch's pull request is open, or a kill came before it was opened."""
         if name not in self.clone.branches:
             return False
         pulls = self.repository.pulls(name)
-        return any(pull.state == "open" for pull in pulls) if pulls else bool(self.unmerged_reports(name))
+        if pulls:  # a closed one is a person's word
+            return any(pull.state == "open" for pull in pulls)
+        return bool(self.unmerged_reports(name))
 
     def unmerged_daily(self) -> str | None:
         newest = max(filter(_DAILY.fullmatch, self.clone.branches), default="")
@@ -57,16 +59,17 @@ class Branch:
         self.is_ahead = name == base
         self._registry = Registry(self.clone.folder / self._issues)
 
+    def progress_of(self, report: int) -> ReportProgress:
+        return load_progress(self.project.settings.issues_dir, report)
+
     @property
     def project(self) -> Project:
         """The clone's cases and issues as they are now. Its settings are never read."""
-        settings = self._settings.model_copy()
-        settings.cases, settings.results = str(self.clone.folder / self._cases), ""
-        project = Project(settings)
+        project = Project(self._settings.replace(cases=str(self.clone.folder / self._cases), results=""))
         project.issues = self._registry  # it reads its file again only when that has changed
         return project
 
-    def reserve(self) -> None:
+    def reserve_ids(self) -> None:
         """Learn the ids that are taken on our other branches, or on GitHub by a branch that is gone."""
         if self._has_reserved:
             return
@@ -103,9 +106,9 @@ class Branch:
 
 @contextmanager
 def open_branch(
-    settings: Settings, repository: Repository, scratch: Path | None, outcome: Outcome
+    settings: Settings, repository: Repository, scratch: Path | None, result: JobResult
 ) -> Iterator[Branch]:
-    """An error in the block becomes one of the outcome's problems."""
+    """An error in the block becomes one of the result's problems."""
     try:
         held = machine_lock(repository.api.base_url, repository.name.casefold(), "evolve").acquire(timeout=0)
     except Timeout:
@@ -113,9 +116,11 @@ def open_branch(
             f"the loop for {repository.name} is running on this machine. Let it end."
         ) from None
     with held, tempfile.TemporaryDirectory(prefix="replayer-", dir=scratch) as folder:
-        (clone := Path(folder).resolve() / "clone").mkdir()
+        clone = Path(folder).resolve() / "clone"
+        clone.mkdir()
         branch = Branch(settings, repository, clone)
-        with outcome.whole_job():
+        with result.whole_job():
             yield branch
         # Paths as they are in the repository, since the clone is about to go.
-        outcome.problems = [problem.replace(f"{place(clone)}/", "") for problem in outcome.problems]
+        for problem in result.problems:
+            problem.reason = problem.reason.replace(f"{place(clone)}/", "")

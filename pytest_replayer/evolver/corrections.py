@@ -18,19 +18,16 @@ class Correction(Validated):
     text: str  # without the mention, and without the quotations of a reply
 
     def marker(self, stamp: str = "-") -> Marker:
-        """That of the one reply, which first says `queued` and then what was done."""
+        """The marker of the one reply, which first says `queued` and then what was done."""
         return Marker("reply", str(self.comment), stamp)
 
 
 def read_correction(repository: str, issue: int, comment: Comment, bot_name: str) -> Correction | None:
     """None unless a person addresses the bot in their own words: not in a quotation, not in code."""
     name, user = bot_name.removeprefix("@").removesuffix("[bot]"), comment.user
-    if (
-        user is None
-        or user.type == "Bot"
-        or user.login.casefold() == name.casefold()
-        or comment.claimed_marker
-    ):
+    if user is None or user.type == "Bot" or user.login.casefold() == name.casefold():
+        return None
+    if comment.claimed_marker:  # ours, sent with a person's token
         return None
     mention = re.compile(
         rf"(`[^`\n]*`)|(?<![\w/.-])[@＠]{re.escape(name)}(?![\w/-])(?:\[bot\])?[:：,，]? ?", re.I | re.ASCII
@@ -42,8 +39,9 @@ def read_correction(repository: str, issue: int, comment: Comment, bot_name: str
         elif not fence:
             if line.lstrip().startswith(">"):
                 continue
-            said, line = line, mention.sub(lambda found: found[1] or "", line)
-            addressed |= line != said
+            without_mention = mention.sub(lambda found: found[1] or "", line)  # a code span stays
+            if without_mention != line:
+                line, addressed = without_mention, True
         kept.append(line)
     if not addressed:
         return None

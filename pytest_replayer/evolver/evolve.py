@@ -12,13 +12,13 @@ from pytest_replayer.base.errors import ReplayerError, SettingsError
 from pytest_replayer.base.text import count
 from pytest_replayer.evolver.branch import Branch, open_branch
 from pytest_replayer.evolver.filing import answer_report, file_issues, has_feedback_issue
-from pytest_replayer.evolver.job_result import Outcome
-from pytest_replayer.evolver.progress import Progress, load_progress, save_progress
+from pytest_replayer.evolver.job_result import JobProblem, JobResult
+from pytest_replayer.evolver.progress import ReportProgress, save_progress
 from pytest_replayer.evolver.routing import route
-from pytest_replayer.evolver.user_reports import Report, find_reports
+from pytest_replayer.evolver.texts import render, score_text
+from pytest_replayer.evolver.user_reports import UserReport, find_reports
 from pytest_replayer.github.git import PREFIX
 from pytest_replayer.github.repository import Repository
-from pytest_replayer.github.texts import render, score_text
 from pytest_replayer.postmortem.create_or_revise import run_postmortem
 from pytest_replayer.postmortem.reported_issue import triage_report
 from pytest_replayer.postmortem.stored import stored_score
@@ -26,83 +26,80 @@ from pytest_replayer.results.store import new_run_id
 from pytest_replayer.run.sources import Source, read_workspace
 from pytest_replayer.settings import Settings
 
-Step = Callable[[Branch, Report, Progress], str]  # gives a line for people
+ReportStep = Callable[[Branch, UserReport, ReportProgress], str]  # gives a line for people
 
 log = logging.getLogger(__name__)
 
 
-def evolve(settings: Settings, repository: Repository, scratch: Path | None = None) -> Outcome:
-    outcome = Outcome(repository.dry_run, writes=repository.writes)
+def evolve(settings: Settings, repository: Repository, scratch: Path | None = None) -> JobResult:
+    result = JobResult(repository.dry_run, writes=repository.writes)
     reports = find_reports(repository, settings)
-    with open_branch(settings, repository, scratch, outcome) as branch:
+    with open_branch(settings, repository, scratch, result) as branch:
         daily = branch.unmerged_daily()
         branch.start(daily or f"{PREFIX}{new_run_id()}", daily or repository.info.default_branch)
         for report in reports:
-            study(branch, report, outcome, read_conversation=report.route != "title")
-        if outcome.problems:
+            handle_report(branch, report, result, read_conversation=report.route != "title")
+        if result.problems:
             label = settings.github.triaged_label
-            outcome.notes.append(
+            result.notes.append(
                 f"A report that fails is tried at every run, until it is closed or labelled {label}."
             )
-        publish(branch, reports, outcome)
-    return outcome
+        publish(branch, reports, result)
+    return result
 
 
-def study(branch: Branch, report: Report, outcome: Outcome, *, read_conversation: bool) -> None:
+def handle_report(branch: Branch, report: UserReport, result: JobResult, *, read_conversation: bool) -> None:
     """Do what is still due for a report. Its feedback becomes an issue even if its postmortem fails."""
-    progress = load_progress(branch.project.settings.issues_dir, report.number)
-    steps: list[Step] = []
+    progress = branch.progress_of(report.number)
+    # The postmortem comes first, so that the feedback can join a finding that has a real plan.
     if read_conversation and not progress.case:
         if branch.repository.takes_conversations:
-            steps.append(_postmortem)  # first, so that the feedback can join a finding that has a real plan
+            push_step(branch, report, _write_postmortem, result)
         else:
-            outcome.hold_back(f"the postmortem of #{report.number}", branch.repository)
+            result.hold_back(f"the postmortem of #{report.number}", branch.repository)
     if not has_feedback_issue(report, progress):
-        steps.append(_feedback)
-    for step in steps:
-        take_step(branch, report, step, outcome)
+        push_step(branch, report, _record_feedback, result)
 
 
-def take_step(branch: Branch, report: Report, step: Step, outcome: Outcome) -> None:
-    """It is pushed whole, with its record, or leaves nothing but a problem."""
-    issues_dir = branch.project.settings.issues_dir
-    branch.reserve()  # outside the `try`: GitHub's outage is no fault of this report
+def push_step(branch: Branch, report: UserReport, step: ReportStep, result: JobResult) -> None:
+    """Take a step and push it whole, with its record. One that fails leaves nothing but a problem."""
+    branch.reserve_ids()  # outside the `try`: GitHub's outage is no fault of this report
     try:
-        progress = load_progress(issues_dir, report.number)
+        progress = branch.progress_of(report.number)
         line = step(branch, report, progress)
-        save_progress(issues_dir, progress)
+        save_progress(branch.project.settings.issues_dir, progress)
     except Exception as error:
+        reason = str(error)
         if not isinstance(error, ReplayerError):
+            reason = repr(error)
             log.exception("Report #%s met a bug in pytest-replayer.", report.number)
         branch.clone.discard()
-        outcome.problems.append(
-            f"#{report.number}: {error if isinstance(error, ReplayerError) else repr(error)}"
-        )
+        result.problems.append(JobProblem(reason, f"#{report.number}"))
         return
     if not branch.commit(f"Learn from report #{report.number}\n\n{line}"):
         raise SettingsError("git keeps none of the new cases and issues. Take them out of .gitignore.")
     branch.push()
-    outcome.done.append(f"#{report.number}: {line}")
+    result.done.append(f"#{report.number}: {line}")
 
 
-def publish(branch: Branch, reports: Sequence[Report], outcome: Outcome) -> None:
+def publish(branch: Branch, reports: Sequence[UserReport], result: JobResult) -> None:
     """File the issues, keep the pull request, and answer the reports."""
     project, repository = branch.project, branch.repository
-    file_issues(project, repository, outcome)
-    if branch.commit("Link the issues to GitHub") or (outcome.filed and repository.dry_run):
+    file_issues(project, repository, result)
+    if branch.commit("Link the issues to GitHub") or (result.filed and repository.dry_run):
         branch.push()
     if branch.is_ahead:
-        records = [load_progress(project.settings.issues_dir, n) for n in branch.unmerged_reports()]
+        records = [branch.progress_of(number) for number in branch.unmerged_reports()]
         rows = [(record, stored_score(project, record.case) if record.case else None) for record in records]
         what = f"learn from {count(len(records), 'report')}" if records else "link issues to GitHub"
         text = render("pull", reports=rows, bot=project.settings.github.bot_name)
-        outcome.pull_request = repository.keep_pull(branch.clone.branch, f"Replayer: {what}", text).html_url
+        result.pull_request = repository.keep_pull(branch.clone.branch, f"Replayer: {what}", text).html_url
     for report in reports:
-        answer_report(project, repository, report, outcome)
+        answer_report(project, repository, report, result)
 
 
-def read_conversation_of(branch: Branch, report: Report) -> Source:
-    """Through a configured profile only. What a report names is never taken for a file."""
+def read_conversation_of(branch: Branch, report: UserReport) -> Source:
+    """A report's conversation, through a configured profile. What it names is never taken for a file."""
     project = branch.project
     profiles = {
         name.casefold(): name for name, p in project.settings.profiles.items() if p.kind == "workspace"
@@ -118,11 +115,11 @@ def read_conversation_of(branch: Branch, report: Report) -> Source:
     return read_workspace(project, report.workspace_url or report.workspace)
 
 
-def _postmortem(branch: Branch, report: Report, progress: Progress) -> str:
+def _write_postmortem(branch: Branch, report: UserReport, progress: ReportProgress) -> str:
     case_id = report.ticket or f"GH-{report.number}"
     if case_id in branch.case_ids_elsewhere:
         case_id += f"-report{report.number}"
-    result = run_postmortem(
+    postmortem = run_postmortem(
         branch.project,
         read_conversation_of(branch, report),
         case_id,
@@ -130,13 +127,13 @@ def _postmortem(branch: Branch, report: Report, progress: Progress) -> str:
         report_url=report.url,
         reserved_issue_ids=branch.reserved_issue_ids,
     )
-    progress.case = result.case_id
-    progress.warnings = result.warnings + [result.check] * result.useless
-    issues = ", ".join(f"{triaged.issue.id} ({triaged.action})" for triaged in result.issues)
-    return f"case {result.case_id}, {score_text(result.score)}; {issues or 'no issue'}"
+    progress.case = postmortem.case_id
+    progress.note_warnings(postmortem)
+    issues = ", ".join(f"{triaged.issue.id} ({triaged.action})" for triaged in postmortem.issues)
+    return f"case {postmortem.case_id}, {score_text(postmortem.score)}; {issues or 'no issue'}"
 
 
-def _feedback(branch: Branch, report: Report, progress: Progress) -> str:
+def _record_feedback(branch: Branch, report: UserReport, progress: ReportProgress) -> str:
     triaged = triage_report(
         branch.project,
         report.feedback,

@@ -2,17 +2,26 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
+from typing import Any
 
 from pytest_replayer.base.errors import AuthError, ReplayerError
 from pytest_replayer.base.text import one_line
 from pytest_replayer.github.client import RateLimitError
-from pytest_replayer.github.repository import Repository
-from pytest_replayer.github.texts import PUBLISH_SETTING
+from pytest_replayer.github.repository import PUBLISH_SETTING, Repository
 
 
 @dataclass
-class Outcome:
+class JobProblem:
+    reason: str
+    subject: str = ""  # such as an issue's id; nothing if it ended the whole job
+
+    def __str__(self) -> str:
+        return f"{self.subject}: {self.reason}" if self.subject else self.reason
+
+
+@dataclass
+class JobResult:
     dry_run: bool
     done: list[str] = field(default_factory=list)
     filed: dict[str, str] = field(default_factory=dict)  # issue id: address
@@ -21,7 +30,10 @@ class Outcome:
     held_back: list[str] = field(default_factory=list)
     held_back_because: str = ""
     notes: list[str] = field(default_factory=list)
-    problems: list[str] = field(default_factory=list)
+    problems: list[JobProblem] = field(default_factory=list)
+
+    def as_json(self) -> dict[str, Any]:
+        return asdict(self) | {"problems": [str(problem) for problem in self.problems]}
 
     def lines(self) -> list[str]:
         told = list(self.done)
@@ -37,7 +49,7 @@ class Outcome:
                 f"conversation may quote it. To publish it all the same, set {PUBLISH_SETTING}."
             )
         told += self.notes
-        told += [f"Failed: {one_line(problem)}" for problem in self.problems]
+        told += [f"Failed: {one_line(str(problem))}" for problem in self.problems]
         return told or ["Nothing to do."]
 
     def hold_back(self, what: str, repository: Repository) -> None:
@@ -50,14 +62,14 @@ class Outcome:
         try:
             yield
         except ReplayerError as error:
-            self.problems.append(str(error))
+            self.problems.append(JobProblem(str(error)))
 
     @contextmanager
-    def one_of_many(self, what: str) -> Iterator[None]:
+    def one_of_many(self, subject: str) -> Iterator[None]:
         """One bad item does not stop the rest. What would refuse them all does."""
         try:
             yield
         except (RateLimitError, AuthError):
             raise
         except ReplayerError as error:
-            self.problems.append(f"{what}: {error}")
+            self.problems.append(JobProblem(str(error), subject))

@@ -3,11 +3,12 @@
 from pathlib import Path
 
 from pytest_replayer.base.validation import Stored, read_record, write_record
+from pytest_replayer.postmortem.create_or_revise import PostmortemResult
 
 FOLDER = "reports"
 
 
-class Progress(Stored):
+class ReportProgress(Stored):
     report: int
     feedback_issue: str = ""  # the issue that the title's feedback became
     case: str = ""
@@ -15,13 +16,18 @@ class Progress(Stored):
     revised: list[str] = []  # the issues that those reworded
     warnings: list[str] = []  # of the latest postmortem or revision
 
+    def note_warnings(self, postmortem: PostmortemResult) -> None:
+        self.warnings = list(postmortem.warnings)
+        if postmortem.useless:
+            self.warnings.append(postmortem.check)
 
-def load_progress(issues_dir: Path, number: int) -> Progress:
+
+def load_progress(issues_dir: Path, number: int) -> ReportProgress:
     path = _path(issues_dir, number)
-    return read_record(path, Progress) if path.is_file() else Progress(report=number)
+    return read_record(path, ReportProgress) if path.is_file() else ReportProgress(report=number)
 
 
-def save_progress(issues_dir: Path, progress: Progress) -> None:
+def save_progress(issues_dir: Path, progress: ReportProgress) -> None:
     write_record(_path(issues_dir, progress.report), progress)
 
 

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from dataclasses import dataclass
+from enum import StrEnum
 from urllib.parse import urlsplit
 
 from pytest_replayer.base.connections import origin
@@ -13,9 +14,6 @@ from pytest_replayer.evolver.routing import Route, route
 from pytest_replayer.github.model import GitHubIssue, Marker
 from pytest_replayer.github.repository import Repository
 from pytest_replayer.settings import Settings
-
-# The stamps of our comment on a report. Unlike a branch, which may be thrown away, it stays with the report.
-PENDING, FEEDBACK_RECORDED, DONE = "pending", "feedback", "done"
 
 _FLAGS = re.ASCII | re.IGNORECASE
 _ID = r"[a-z0-9][\w-]{0,127}+(?![\w/-]|[.:]\S)"
@@ -37,8 +35,16 @@ _FIELDS = {
 }
 
 
+class Stamp(StrEnum):
+    """How far our comment says that a report is. A branch may be thrown away, and the comment stays."""
+
+    PENDING = "pending"
+    FEEDBACK_RECORDED = "feedback"
+    DONE = "done"
+
+
 @dataclass(kw_only=True)
-class Report:
+class UserReport:
     number: int
     url: str
     title: str
@@ -53,42 +59,42 @@ class Report:
     stamp: str  # of our comment on it, if there is one
 
 
-def find_reports(repository: Repository, settings: Settings) -> list[Report]:
+def find_reports(repository: Repository, settings: Settings) -> list[UserReport]:
     """The open reports that the loop has not finished, oldest first."""
     reports = (
         read_report(repository, issue, settings)
         for issue in repository.open_issues(settings.github.report_labels)
         if not issue.has_label(settings.github.triaged_label)
     )
-    return [report for report in reports if report and report.stamp != DONE]
+    return [report for report in reports if report and report.stamp != Stamp.DONE]
 
 
-def read_report(repository: Repository, issue: GitHubIssue, settings: Settings) -> Report | None:
-    """None if it is no report. Our own issues are told by marker or title, since GitHub drops labels."""
+def read_report(repository: Repository, issue: GitHubIssue, settings: Settings) -> UserReport | None:
+    """The report that an issue is, if any. Ours are told by marker or title, since GitHub drops labels."""
     if issue.pull_request is not None or not all(map(issue.has_label, settings.github.report_labels)):
         return None
-    if _FILED_TITLE.match(issue.title) or repository.marker(issue, "issue"):
+    if _FILED_TITLE.match(issue.title) or repository.trusted_marker(issue, "issue"):
         return None
     comment = repository.find_comment(issue.number, Marker("report")) if issue.comments else None
     marker = comment.claimed_marker if comment else None
     return parse_report(issue, settings, marker.stamp if marker else "")
 
 
-def parse_report(issue: GitHubIssue, settings: Settings, stamp: str = "") -> Report:
+def parse_report(issue: GitHubIssue, settings: Settings, stamp: str = "") -> UserReport:
     """From a title such as `[Product] ws-1: feedback`, and a body with a link or `Workspace: ID` lines."""
     title, body = one_line(printable(mask(issue.title))), printable(mask(issue.body or ""))
-    head, feedback = _split(title)
+    head, feedback = _split_title(title)
     text, narrow_title = unicodedata.normalize("NFKC", body), unicodedata.normalize("NFKC", title)
-    url, workspace = _workspace(text, narrow_title, settings)
-    ticket = _TICKET.search(f"{head}\n{_field('ticket', text).upper()}\n{narrow_title}")
-    return Report(
+    url, workspace = _find_workspace(text, narrow_title, settings)
+    ticket = _TICKET.search(f"{head}\n{_form_field('ticket', text).upper()}\n{narrow_title}")
+    return UserReport(
         number=issue.number,
         url=issue.html_url,
         title=title,
         feedback=feedback,
         workspace=workspace,
         workspace_url=url,
-        environment=_environment(url, text, settings),
+        environment=_find_environment(url, text, settings),
         ticket=ticket[0] if ticket else "",
         route=route(feedback) if workspace else "title",
         triaged=issue.has_label(settings.github.triaged_label),
@@ -97,7 +103,7 @@ def parse_report(issue: GitHubIssue, settings: Settings, stamp: str = "") -> Rep
     )
 
 
-def _split(title: str) -> tuple[str, str]:
+def _split_title(title: str) -> tuple[str, str]:
     """The tags and ids that lead a title, and the feedback. Words before a colon are feedback too."""
     rest = _TAGS.sub("", title, count=1)
     lead, *after = re.split(r"[:：](?!//)", rest, maxsplit=1)
@@ -109,7 +115,7 @@ def _split(title: str) -> tuple[str, str]:
     return unicodedata.normalize("NFKC", title.removesuffix(rest)), rest or title
 
 
-def _field(name: str, text: str) -> str:
+def _form_field(name: str, text: str) -> str:
     """The value in `Name: value`, a list item, a table row, or under an issue form's `### Name`."""
     bare = re.sub(r"[*`]", "", text)
     label = f"(?:{_FIELDS[name]})"
@@ -122,12 +128,13 @@ def _field(name: str, text: str) -> str:
     return "" if value.lower() in ("_no response_", "n/a", "none", "unknown") else value
 
 
-def _workspace(body: str, title: str, settings: Settings) -> tuple[str, str]:
-    """Its address, if the report gives one, and its id, which holds nothing but letters, digits, - and _."""
-    field = _field("workspace", body)
+def _find_workspace(body: str, title: str, settings: Settings) -> tuple[str, str]:
+    """The workspace's address, if the report gives one, and its id, of letters, digits, - and _ only."""
+    field = _form_field("workspace", body)
     links = _links(f"{field}\n{body}\n{title}")
-    found = [(url, id[1]) for url in links if (id := _WORKSPACE_IN_URL.search(url)) and _origin(url)]
-    if not found and _URL.search(field) and _origin(links[0]):
+    matches = ((url, _WORKSPACE_IN_URL.search(url)) for url in links)
+    found = [(url, match[1]) for url, match in matches if match and _origin_if_valid(url)]
+    if not found and _URL.search(field) and _origin_if_valid(links[0]):
         last = re.search(rf"[/=]({_ID})/?$", links[0].partition("://")[2], _FLAGS)
         found = [(links[0], last[1])] if last else []
     named = _WORKSPACE.search(field) or _id_in(field) or _WORKSPACE.search(title)
@@ -140,10 +147,10 @@ def _workspace(body: str, title: str, settings: Settings) -> tuple[str, str]:
     return "", named[0] if named else ""
 
 
-def _environment(workspace_url: str, body: str, settings: Settings) -> str:
+def _find_environment(workspace_url: str, body: str, settings: Settings) -> str:
     if workspace_url:
         return _profile_at(workspace_url, settings) or urlsplit(workspace_url).hostname or ""
-    if stated := re.match(r"[\w.-]{1,64}", _field("environment", body)):
+    if stated := re.match(r"[\w.-]{1,64}", _form_field("environment", body)):
         return stated[0]
     return next(filter(None, (_profile_at(link, settings) for link in _links(body))), "")
 
@@ -158,7 +165,7 @@ def _id_in(field: str) -> re.Match[str] | None:
     return None if word and word[0].isalpha() and re.match(r"\s*\w", field[word.end() :]) else word
 
 
-def _origin(url: str) -> str:
+def _origin_if_valid(url: str) -> str:
     try:
         return origin(url)
     except SettingsError:
@@ -166,5 +173,7 @@ def _origin(url: str) -> str:
 
 
 def _profile_at(url: str, settings: Settings) -> str:
-    wanted = _origin(url)
-    return next((name for name, p in settings.profiles.items() if wanted and _origin(p.url) == wanted), "")
+    wanted = _origin_if_valid(url)
+    return next(
+        (name for name, p in settings.profiles.items() if wanted and _origin_if_valid(p.url) == wanted), ""
+    )

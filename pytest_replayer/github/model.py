@@ -41,7 +41,7 @@ class Post(Validated):
 
     @property
     def claimed_marker(self) -> Marker | None:
-        """Anybody can type one: `Repository.marker` also asks who did."""
+        """Anybody can type one: `Repository.trusted_marker` also asks who did."""
         found = _MARKER.match(self.body or "")
         return Marker(*found.groups()) if found else None
 
@@ -50,7 +50,7 @@ class Comment(Post):
     id: int = 0
 
 
-class Label(Validated):
+class GitHubLabel(Validated):
     name: str = ""
 
 
@@ -58,7 +58,7 @@ class GitHubIssue(Post):
     number: int = 0
     title: str = ""
     state: str = "open"
-    labels: list[Label | str] = []
+    labels: list[GitHubLabel | str] = []
     comments: int = 0
     pull_request: dict[str, Any] | None = None
 

@@ -18,6 +18,7 @@ from pytest_replayer.settings import GitHub
 
 P = TypeVar("P", bound=Post)
 
+PUBLISH_SETTING = "`publish_conversations = true` in [tool.replayer.github]"
 ACTIONS_LOGIN = "github-actions[bot]"
 MAX_BODY_CHARS = 65_536
 MAX_TITLE_CHARS = 256
@@ -82,11 +83,14 @@ class Repository:
         return f"{login.removesuffix('[bot]')}[bot]"
 
     def is_named(self, name: str) -> bool:
-        """By the name in the settings, or by the one that it has been given since."""
+        """Whether this is its name in the settings, or the one that it has been given since."""
         return name.casefold() == self.name.casefold() or name.casefold() == self.info.full_name.casefold()
 
     def can_write(self, login: str) -> bool | None:
-        """None if GitHub does not know. `author_association` misses private members and flatters readers."""
+        """Whether a user has write permission; None if GitHub does not know.
+
+        `author_association` would miss private members and flatter readers.
+        """
         if login not in self._writers:
             path = f"{self._path}/collaborators/{quote(login, safe='')}/permission"
             try:
@@ -97,8 +101,8 @@ class Repository:
                 self._writers[login] = None
         return self._writers[login]
 
-    def marker(self, post: Post, kind: str) -> Marker | None:
-        """Its marker of that kind, if we, this repository's workflows or a writer put it there."""
+    def trusted_marker(self, post: Post, kind: str) -> Marker | None:
+        """A post's marker of that kind, if we, this repository's workflows or a writer put it there."""
         marker = post.claimed_marker
         return marker if marker and marker.kind == kind and self._is_trusted(post) else None
 
@@ -129,8 +133,8 @@ class Repository:
         return self.api.get(f"{self._path}/issues/{number}", GitHubIssue)
 
     def open_issues(self, labels: Sequence[str]) -> list[GitHubIssue]:
-        """Those with all the labels, oldest first."""
-        listed = self._list(state="open", **({"labels": ",".join(labels)} if labels else {}))
+        """The open issues with all the labels, oldest first."""
+        listed = self._list_issues(state="open", **({"labels": ",".join(labels)} if labels else {}))
         found = {issue.number: issue for issue in listed if issue.pull_request is None}
         return [found[number] for number in sorted(found)]
 
@@ -147,7 +151,7 @@ class Repository:
     def find_comment(self, number: int, marker: Marker) -> Comment | None:
         """The first comment of that kind and key, whatever its stamp."""
         for comment in self.api.pages(f"{self._path}/issues/{number}/comments", Comment):
-            if (found := self.marker(comment, marker.kind)) and found.key == marker.key:
+            if (found := self.trusted_marker(comment, marker.kind)) and found.key == marker.key:
                 return comment
         return None
 
@@ -186,12 +190,14 @@ class Repository:
         return pull
 
     def _list_filed(self) -> dict[str, GitHubIssue]:
-        """Where one id was filed twice, the older."""
-        ours = (i for i in self._list(state="all") if i.pull_request is None and i.claimed_marker)
+        """Our issues as GitHub has them now. Where one id was filed twice, the older counts."""
+        ours = (i for i in self._list_issues(state="all") if i.pull_request is None and i.claimed_marker)
         newest_first = sorted(ours, key=lambda issue: -issue.number)
-        return {marker.key: issue for issue in newest_first if (marker := self.marker(issue, "issue"))}
+        return {
+            marker.key: issue for issue in newest_first if (marker := self.trusted_marker(issue, "issue"))
+        }
 
-    def _list(self, **filters: str) -> Iterator[GitHubIssue]:
+    def _list_issues(self, **filters: str) -> Iterator[GitHubIssue]:
         # Newest first: an issue opened meanwhile repeats an item on the next page, and hides none.
         query = urlencode({**filters, "sort": "created", "direction": "desc"})
         with self._must_exist():
@@ -208,7 +214,9 @@ class Repository:
             raise ServiceError(problem, status=404) from None
 
     def _create(self, what: str, path: str, body: Any, kind: type[P], find: Callable[[], P | None]) -> P:
-        made, attempt = kind() if self.dry_run else None, 0
+        """The new post. After a create whose answer was lost, `find` looks for it before the next."""
+        made = kind() if self.dry_run else None
+        attempt = 0
         while made is None:
             attempt += 1
             try:
@@ -217,7 +225,8 @@ class Repository:
                 if not error.maybe_arrived:
                     raise
                 http.pause(SETTLE_SECONDS * attempt)
-                if (made := find()) is None and attempt == CREATE_ATTEMPTS:
+                made = find()
+                if made is None and attempt == CREATE_ATTEMPTS:
                     raise
         self.writes.append(what)
         return made

@@ -4,8 +4,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from jinja2 import StrictUndefined, Template, TemplateError
-from jinja2.sandbox import SandboxedEnvironment
+from jinja2 import Template, TemplateError
 
 from pytest_replayer.base import markdown
 from pytest_replayer.base.errors import InputError
@@ -14,10 +13,6 @@ from pytest_replayer.postmortem.draft import notes_on_draft
 from pytest_replayer.postmortem.scores import mean
 from pytest_replayer.postmortem.stored import REPORT_FILE, Postmortem
 from pytest_replayer.settings import Settings
-
-
-class _SafeMarkdown(str):
-    """Ready to print. Every other text is escaped, so a team's template is safe without taking care."""
 
 
 def report_text(postmortem: Postmortem, settings: Settings) -> str:
@@ -32,17 +27,9 @@ def report_text(postmortem: Postmortem, settings: Settings) -> str:
 
 @lru_cache(maxsize=1)
 def _template(source: str) -> Template:
-    environment = SandboxedEnvironment(
-        undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True, finalize=_escaped
-    )
-    environment.filters["block"] = lambda text: _SafeMarkdown(markdown.block(str(text)))
+    environment = markdown.template_environment(keep_trailing_newline=True)
+    environment.filters["block"] = lambda text: markdown.SafeMarkdown(markdown.block(str(text)))
     return environment.from_string(source)
-
-
-def _escaped(value: object) -> object:
-    if isinstance(value, str | list | dict) and not isinstance(value, _SafeMarkdown) and str(value).strip():
-        return markdown.inline(str(value))
-    return "" if value is None else value
 
 
 def _variables(postmortem: Postmortem) -> dict[str, Any]:
@@ -59,6 +46,6 @@ def _variables(postmortem: Postmortem) -> dict[str, Any]:
         "scores": analysis.scores,
         "mean": mean(analysis.scores),
         "findings": [vars(f) | {"issue": links.get(key, "")} for key, f in analysis.findings.items()],
-        "check": _SafeMarkdown(postmortem.check),
-        "notes": [_SafeMarkdown(note) for note in notes_on_draft(postmortem)],
+        "check": markdown.SafeMarkdown(postmortem.check),
+        "notes": [markdown.SafeMarkdown(note) for note in notes_on_draft(postmortem)],
     }

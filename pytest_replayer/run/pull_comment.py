@@ -4,9 +4,10 @@ import os
 import re
 
 from pytest_replayer.base.errors import ReplayerError, ServiceError, SettingsError
+from pytest_replayer.base.markdown import SafeMarkdown, template_environment
+from pytest_replayer.base.packaged import packaged_text
 from pytest_replayer.github.model import Marker
-from pytest_replayer.github.repository import ROOM_CHARS, Repository
-from pytest_replayer.github.texts import render
+from pytest_replayer.github.repository import PUBLISH_SETTING, ROOM_CHARS, Repository
 from pytest_replayer.reports.markdown import render_summary
 from pytest_replayer.results.records import Summary
 
@@ -15,13 +16,17 @@ def summary_text(summary: Summary, report_url: str, *, quotes: bool) -> str:
     link = report_url or _workflow_run_url()
     if link and not re.fullmatch(r"https?://[^\s<>]{1,2000}", link):
         raise SettingsError(f"`{link}` is not an address. Give --report-url as https://host/path.")
-    return render(
-        "summary", summary=render_summary(summary, ROOM_CHARS, quotes=quotes), link=link, quotes=quotes
-    )
+    template = template_environment().from_string(packaged_text("run/templates/summary.md"))
+    return template.render(
+        summary=SafeMarkdown(render_summary(summary, ROOM_CHARS, quotes=quotes)),
+        link=SafeMarkdown(link),
+        publish_setting=SafeMarkdown(PUBLISH_SETTING),
+        quotes=quotes,
+    ).strip()
 
 
 def keep_summary(repository: Repository, number: int, text: str) -> str:
-    """The comment's address."""
+    """Create or update the comment, and give its address."""
     try:
         is_issue = repository.issue(number).pull_request is None
     except ServiceError as error:

@@ -3,7 +3,7 @@ import subprocess
 import pytest
 import yaml
 
-from pytest_replayer.evolver.correct import correct
+from pytest_replayer.evolver.apply_correction import apply_correction
 from pytest_replayer.evolver.corrections import Correction
 from pytest_replayer.github.connect import open_repository
 from pytest_replayer.settings import load_settings
@@ -237,7 +237,7 @@ def apply(github, number, text):
     correction = Correction(
         repository=NAME, issue=number, comment=comment["id"], author="maintainer", text=text
     )
-    outcome = correct(settings, open_repository(settings), correction)
+    outcome = apply_correction(settings, open_repository(settings), correction)
     assert not outcome.problems
     return correction
 
@@ -317,7 +317,7 @@ def test_corrections_revise_the_case_on_a_branch_of_their_own(github, team, repl
     assert f"/pull/{github.pulls[1]['number']}" in github.said_on(correction.issue)[-1]
     assert_each_filed_once(github, team, branch)
     state = team.refs, len(github.writes)
-    correct(settings := load_settings(), open_repository(settings), correction)  # as after a restart
+    apply_correction(settings := load_settings(), open_repository(settings), correction)  # as after a restart
     assert (team.refs, len(github.writes)) == state
 
 

@@ -108,6 +108,16 @@ def test_an_id_that_was_filed_for_something_else_is_not_linked(github, replayer,
     assert [bool(issue.github_issue) for issue in registry.issues()] == [False, True]
 
 
+def test_json_gives_each_problem_as_one_text(github, replayer, registry):
+    github.fail("POST", "/issues", Reply({"message": "Invalid"}, 422))
+    told = replayer("issues", "file", "--json").json
+    [problem] = told["problems"]
+    assert problem.startswith("ISS-0001: GitHub answered 422")
+    assert (
+        " ".join(told) == "dry_run done filed pull_request writes held_back held_back_because notes problems"
+    )
+
+
 def test_dropped_labels_are_told_and_our_issue_is_no_report(github, replayer, registry, pytester):
     pytester.makepyprojecttoml("[tool.replayer.github]\nreport_labels = []")
     github.push_access = False

@@ -1,7 +1,6 @@
 import pytest
 
 from pytest_replayer.github.model import Marker
-from pytest_replayer.github.texts import document
 from pytest_replayer.results.records import CaseResult, CheckSummary, RunInfo, Summary
 from pytest_replayer.results.store import Results, new_run_id
 from tests.support.github import NAME
@@ -96,13 +95,3 @@ def test_an_issue_is_no_pull_request(github, replayer, run):
     ran = replayer("comment", "--pr", github.add_issue("An issue"))
     assert (ran.status, github.writes) == (2, [])
     assert "is an issue" in ran.err
-
-
-@pytest.mark.parametrize(
-    "active",
-    ["Ask @someone", "&#64;someone", "Fixes #12", "![](https://x.example/a.png)", "<img src=x>", "[a](b)"],
-)
-def test_a_plan_that_does_more_than_format_is_fenced(active):
-    plan = "## Steps\n\n1. Edit `@decorator` in **SKILL.md**\n\n```\n<b> @name #1\n```\n"
-    assert document(plan) == plan
-    assert document(f"{plan}\n{active}").startswith("````text\n## Steps")

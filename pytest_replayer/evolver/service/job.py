@@ -11,9 +11,9 @@ from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.files import to_json, write_atomic
 from pytest_replayer.base.masking import mask
 from pytest_replayer.base.validation import validate_json
-from pytest_replayer.evolver.correct import correct
+from pytest_replayer.evolver.apply_correction import apply_correction
 from pytest_replayer.evolver.evolve import evolve
-from pytest_replayer.evolver.job_result import Outcome
+from pytest_replayer.evolver.job_result import JobResult
 from pytest_replayer.evolver.service.child import REPLY_FILE, REQUEST_FILE, JobReply, JobRequest
 from pytest_replayer.evolver.service.logs import event, start_logging
 from pytest_replayer.github.connect import require_repository
@@ -25,8 +25,8 @@ def main(scratch: Path) -> None:
     threading.Thread(target=_end_with_the_server, daemon=True).start()
     start_logging(job=request.job.key)
     try:
-        outcome = _run(request, scratch)
-        ok, text = not outcome.problems, "\n".join(outcome.lines())
+        result = _run(request, scratch)
+        ok, text = not result.problems, "\n".join(result.lines())
     except ReplayerError as error:
         ok, text = False, str(error)
     except Exception as error:
@@ -35,11 +35,11 @@ def main(scratch: Path) -> None:
     write_atomic(scratch / REPLY_FILE, to_json(JobReply(ok=ok, text=mask(text))))
 
 
-def _run(request: JobRequest, scratch: Path) -> Outcome:
+def _run(request: JobRequest, scratch: Path) -> JobResult:
     settings = load_settings(agent=request.agent, judge=request.judge)
     repository = require_repository(settings, dry_run=request.dry_run)
     if request.job.correction:
-        return correct(settings, repository, request.job.correction, scratch)
+        return apply_correction(settings, repository, request.job.correction, scratch)
     return evolve(settings, repository, scratch)
 
 

@@ -14,9 +14,9 @@ from pytest_replayer.evolver.service.logs import event
 from pytest_replayer.evolver.service.notify import notify
 from pytest_replayer.evolver.service.queue import Job, JobState, Queue
 from pytest_replayer.evolver.service.schedule import add_daily_run
+from pytest_replayer.evolver.texts import render
 from pytest_replayer.github.connect import require_repository
 from pytest_replayer.github.repository import Repository
-from pytest_replayer.github.texts import render
 from pytest_replayer.settings import Settings
 
 MAX_STARTS = 3

@@ -1,20 +1,15 @@
-"""What we post, from the files in templates/. A value is inert text unless a template says `| markdown`."""
+"""What the loop posts, from templates/. A value is inert text unless a template says `| markdown`."""
 
 import re
 from functools import cache
-from typing import TYPE_CHECKING
+
+from jinja2 import Environment, PackageLoader
+from markdown_it import MarkdownIt
 
 from pytest_replayer.base import markdown
+from pytest_replayer.base.markdown import SafeMarkdown
 from pytest_replayer.base.text import count, one_line, printable
-
-if TYPE_CHECKING:
-    from jinja2 import Environment
-
-PUBLISH_SETTING = "`publish_conversations = true` in [tool.replayer.github]"
-
-
-class _Markdown(str):
-    """Text that is ready to be posted."""
+from pytest_replayer.github.repository import PUBLISH_SETTING
 
 
 def render(template: str, **values: object) -> str:
@@ -26,8 +21,6 @@ def document(text: str) -> str:
 
     A model wrote it after reading a conversation, so it may mention people, load images or hide things.
     """
-    from markdown_it import MarkdownIt
-
     text = printable(text)
     for block in MarkdownIt("commonmark").enable("table").parse(text):
         for token in (block, *(block.children or ())):
@@ -45,27 +38,19 @@ def score_text(score: float | None) -> str:
 
 def _link(url: str) -> str:
     """GitHub shows the bare address of an issue or a pull request as its number."""
-    return _Markdown(url) if re.fullmatch(r"https?://[\w.:/-]+", url, re.ASCII) else url
+    return SafeMarkdown(url) if re.fullmatch(r"https?://[\w.:/-]+", url, re.ASCII) else url
 
 
 @cache
-def _environment() -> "Environment":
-    from jinja2 import Environment, PackageLoader, StrictUndefined
-
-    environment = Environment(
-        loader=PackageLoader("pytest_replayer.github"),
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        finalize=lambda value: value if isinstance(value, _Markdown) else markdown.inline(str(value)),
-    )
+def _environment() -> Environment:
+    environment = markdown.template_environment(loader=PackageLoader("pytest_replayer.evolver"))
     environment.filters |= {
-        "markdown": _Markdown,
-        "code": lambda text: _Markdown(markdown.code(text)),
-        "document": lambda text: _Markdown(document(text)),
+        "markdown": SafeMarkdown,
+        "code": lambda text: SafeMarkdown(markdown.code(text)),
+        "document": lambda text: SafeMarkdown(document(text)),
         "link": _link,
         "score": score_text,
         "counted": count,
     }
-    environment.globals["publish_setting"] = _Markdown(PUBLISH_SETTING)
+    environment.globals["publish_setting"] = SafeMarkdown(PUBLISH_SETTING)
     return environment
