@@ -57,15 +57,11 @@ def _errors(case: Case) -> Iterator[tuple[int, str]]:
 def _warnings(case: Case) -> Iterator[tuple[int, str]]:
     if case.expires and (days := (case.expires - today()).days) <= WARN_DAYS_BEFORE_EXPIRY:
         state = "expired" if days < 0 else "expires"
-        yield (
-            1,
-            f"the case {state} on {case.expires}. Snapshot its telemetry and move `expires:`, or retire it.",
-        )
+        remedy = "Snapshot its telemetry and move `expires:`, or retire it."
+        yield 1, f"the case {state} on {case.expires}. {remedy}"
     if words := relative_time(case.prompt):
-        yield (
-            1,
-            f'the prompt says "{words}", which means another time on each replay. Give the date and time.',
-        )
+        remedy = "Give the date and time."
+        yield 1, f'the prompt says "{words}", which means another time on each replay. {remedy}'
     for key in case.extra.keys() - KEYS:
         if close := get_close_matches(key.lower(), KEYS, n=1, cutoff=0.75):
             yield 1, f"`{key}` is kept as your own key and has no effect. Did you mean `{close[0]}`?"

@@ -147,29 +147,33 @@ class _RubricReader:
         margin, bullet, text = found.groups()
         if not text:
             self.wrapping = None
-            return self.prose("")
+            self.prose("")
+            return
         number, indent = self.first_line + index, len(margin.expandtabs(4))
         if bullet and (box := _BOX.match(text)):
             self.close(indent)
             self.wrapping = _Item("", number, _without_comment(box[1]))
             self.open.append(_RawCheckbox(indent, [self.wrapping]))
-            return self.boxes.append(self.open[-1])
+            self.boxes.append(self.open[-1])
+            return
         if _LIKE_A_BOX.match(text):
             self.open.clear()
             raise ValueError("this looks like a checkbox and is not one. Start it with `- [ ] `.")
         if not bullet and (not indent or not self.open) and self.heading(index, text):
             self.open.clear()
             self.wrapping = None
-            return None
+            return
         in_rubric = bool(self.open)
         if bullet or not self.wrapping or _NOTE.match(text):
             self.close(indent)
         if self.open:
-            return self.below_checkbox(number, indent, text, bool(bullet))
+            self.below_checkbox(number, indent, text, bool(bullet))
+            return
         self.wrapping = None
         if bullet and self.is_stray_check(text, indent, in_rubric):
             raise ValueError("this line belongs to no checkbox. Indent it below its checkbox.")
-        return None if self.label(text) else self.prose(line)
+        if not self.label(text):
+            self.prose(line)
 
     def is_stray_check(self, text: str, indent: int, in_rubric: bool) -> bool:
         """Whether a bullet below no checkbox has a key. Away from checkboxes, only a check's counts."""
@@ -185,7 +189,8 @@ class _RubricReader:
         entries = self.open[-1].entries
         if keyed := self.keys.split(text):
             self.wrapping = _Item(keyed[0], number, _without_comment(keyed[1]), indent)
-            return entries.append(self.wrapping)
+            entries.append(self.wrapping)
+            return
         self.note_lookalike(number, text, bullet)
         if not bullet and self.wrapping and not _NOTE.match(text):
             exact = self.wrapping.key and not self.keys.is_prose(self.wrapping.key)
@@ -195,19 +200,22 @@ class _RubricReader:
                     f"this could be a remark or more of `{self.wrapping.key}:`. "
                     "Start a remark with `- `, and keep a value on one line."
                 )
-            return self.wrapping.extend(text)
-        self.wrapping = entries[0]
-        return self.wrapping.extend(text, " - " if bullet else " ")
+            self.wrapping.extend(text)
+        else:
+            self.wrapping = entries[0]
+            self.wrapping.extend(text, " - " if bullet else " ")
 
     def note_lookalike(self, number: int, text: str, bullet: bool) -> None:
         """A line for a team's check that is not configured would be read as prose, and so never miss."""
         key = written_key(text)
-        if bullet and "_" in key and not text.startswith("`"):
+        like_code = "_" in key and " " not in key.removeprefix("never ")
+        if bullet and like_code and not text.startswith("`"):
             raise ValueError(
                 f"`{key}:` is not a check. Add it to [tool.replayer.checks] in pyproject.toml, "
                 "or start a remark with `Note:`."
             )
-        if key.islower() and not _NOTE.match(text) and f"{key}://" not in text:
+        is_remark = _NOTE.match(text) or f"{key}://" in text
+        if (like_code or (bullet and key.islower())) and not is_remark:
             self.open[-1].lookalikes.append((number, key))
 
     def heading(self, index: int, text: str) -> bool:

@@ -10,7 +10,7 @@ from pytest_replayer.base.files import MB, read_text
 from pytest_replayer.base.masking import mask
 from pytest_replayer.base.text import is_chinese, one_line
 from pytest_replayer.cases.model import Case
-from pytest_replayer.run.scorecard import Score
+from pytest_replayer.run.scorecard import CheckboxScore
 from pytest_replayer.run.withhold import Withholder
 from pytest_replayer.settings import Settings
 from pytest_replayer.transcripts.model import Transcript
@@ -19,7 +19,7 @@ MAX_FOLLOW_UPS = 3
 
 
 def write_follow_up(
-    case: Case, open_boxes: list[Score], transcript: Transcript, number: int, settings: Settings
+    case: Case, open_boxes: list[CheckboxScore], transcript: Transcript, number: int, settings: Settings
 ) -> str:
     """The text of follow-up `number`, from 1 to 3."""
     *rounds, tool_line = templates(settings, "zh" if is_chinese(case.prompt) else "en")
@@ -30,7 +30,7 @@ def write_follow_up(
     return mask(withholder.without_values(text)).strip()
 
 
-def _pointers(score: Score, number: int, tool_line: str, withholder: Withholder) -> Iterator[str]:
+def _pointers(score: CheckboxScore, number: int, tool_line: str, withholder: Withholder) -> Iterator[str]:
     box, check = score.box, score.check
     assert check is not None
     if box.hints:

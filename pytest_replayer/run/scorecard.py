@@ -17,12 +17,11 @@ if TYPE_CHECKING:
 
 _NO_JUDGE = Verdict("error", reason="this checkbox needs a judge, and none is set")
 
-
 _Decided = list[tuple[Check, Verdict]]
 
 
 @dataclass
-class Score:
+class CheckboxScore:
     """How one checkbox stands."""
 
     box: Checkbox
@@ -37,7 +36,7 @@ class Scorecard:
     def __init__(self, case: Case, judge: "Judge | None", *, fresh: bool = False) -> None:
         """`fresh` keeps the judge from answering out of its cache."""
         self._case, self._judge, self._fresh = case, judge, fresh
-        self._scores = [Score(box, _undecided(box)) for box in case.checkboxes]
+        self._scores = [CheckboxScore(box, _undecided(box)) for box in case.checkboxes]
         self.usage = Usage()
         self.notes: list[str] = []
         self._round = -1
@@ -47,7 +46,7 @@ class Scorecard:
     def results(self) -> list[CheckResult]:
         return [score.result for score in self._scores]
 
-    def mendable(self, excused: Collection[str] = ()) -> list[Score]:
+    def mendable(self, excused: Collection[str] = ()) -> list[CheckboxScore]:
         """The misses that a follow-up could mend, less those of the checkboxes whose keys are `excused`."""
         missed = (score for score in self._scores if score.result.status == "not_met")
         return [score for score in missed if not score.final and score.box.key not in excused]
@@ -75,7 +74,7 @@ class Scorecard:
         """What was met before the last follow-up must still hold."""
         self._grade([s for s in self._scores if s.result.status == "met" and s.graded < self._round])
 
-    def _grade(self, scores: list[Score]) -> None:
+    def _grade(self, scores: list[CheckboxScore]) -> None:
         decided: list[_Decided] = [
             [(check, self._code.decide(check)) for check in score.box.checks if not check.by_judge]
             for score in scores
@@ -97,7 +96,7 @@ class Scorecard:
             return [_NO_JUDGE] * len(checks)
         return self._judge.decide(self._case, self._seen, checks, fresh=self._fresh)
 
-    def _record(self, score: Score, verdicts: _Decided) -> None:
+    def _record(self, score: CheckboxScore, verdicts: _Decided) -> None:
         for _, verdict in verdicts:
             self.usage += verdict.usage
             if verdict.note and verdict.note not in self.notes:

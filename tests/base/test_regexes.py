@@ -34,6 +34,14 @@ def test_a_pattern_that_would_fill_memory_is_refused(pattern):
         regexes.search(pattern, "")
 
 
+def test_a_large_suites_patterns_are_compiled_once(monkeypatch):
+    compiled, one = [], regexes._compile("a")
+    monkeypatch.setattr(regexes, "_compile", lambda pattern: compiled.append(pattern) or one)
+    for number in [*range(4_000)] * 2:
+        regexes.search(f"compiled once {number}", "")
+    assert len(compiled) == 4_000
+
+
 def span(pattern, text):
     try:
         return regexes.search(pattern, text)

@@ -118,6 +118,14 @@ def test_a_miss_that_a_follow_up_mended_can_be_labelled_false(replayer, pytester
         assert [one["unaided"] for one in report["disagreements"]] == [True]
 
 
+def test_a_labels_line_that_is_not_for_the_judge_is_refused(replayer, pytester, labelled):
+    path = pytester.path / "cases/labels.yaml"
+    path.write_text(path.read_text().replace("judge: Names the operator", "says: Names the operator"))
+    ran = replayer("calibrate", "--judge", "openai:second")
+    assert ran.status == 2
+    assert "labels.yaml: `says: Names the operator` is not a line for the judge" in ran.err
+
+
 def test_labelling_again_says_what_it_replaces(pytester, label):
     label("1", "met")
     assert "replaces the label met by on-call" in label("1", "not_met").out

@@ -4,6 +4,7 @@ import pytest
 import yaml
 
 from pytest_replayer.evolver.apply_correction import apply_correction
+from pytest_replayer.evolver.branch import Branch
 from pytest_replayer.evolver.corrections import Correction
 from pytest_replayer.github.connect import open_repository
 from pytest_replayer.settings import load_settings
@@ -319,6 +320,18 @@ def test_corrections_revise_the_case_on_a_branch_of_their_own(github, team, repl
     state = team.refs, len(github.writes)
     apply_correction(settings := load_settings(), open_repository(settings), correction)  # as after a restart
     assert (team.refs, len(github.writes)) == state
+
+
+def test_a_branchs_cases_are_read_with_the_teams_checks(team, replayer, report, tmp_path_factory):
+    team.configure("[tool.replayer.checks]", 'valid_sql = "my_checks:valid_sql"')
+    (team.folder / "my_checks.py").write_text("def valid_sql(value, transcript): return True")
+    assert replayer("evolve").status == 0
+    [branch], path = team.branches, "cases/TCOC-5140/expected.md"
+    team.push(branch, {path: team.read(branch, path) + "\n- [ ] Gives a query\n  - valid_sql: SELECT 1\n"})
+    settings = load_settings()
+    opened = Branch(settings, open_repository(settings), tmp_path_factory.mktemp("clone"))
+    opened.start(branch, branch)
+    assert str(opened.project.suite.load("TCOC-5140").checkboxes[-1].checks[0]) == "valid_sql: SELECT 1"
 
 
 def test_a_correction_need_not_wait_for_the_daily_run(github, team, replayer, report):
