@@ -11,9 +11,7 @@ import pytest
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.cases.model import Case
 from pytest_replayer.cases.suite import Suite
-from pytest_replayer.plugin.memory import long_lived
-from pytest_replayer.plugin.player import Player
-from pytest_replayer.results.records import CaseResult
+from pytest_replayer.plugin.worker import WORKER
 from pytest_replayer.settings import Settings, load_settings
 
 # As marks these would change how a case runs, so as tags they select with -k only.
@@ -25,13 +23,11 @@ class SuiteFolder(pytest.Directory):
     """Looks into no case's folder: Python files there are data, and are never run."""
 
     def collect(self) -> Iterator[pytest.Item | pytest.Collector]:
-        Player.of(self.config)
         self._open_suite()
         self.marks: dict[str, pytest.MarkDecorator] = {}
         ids = self.suite.ids()
         self._refuse_unreadable_names(ids)
-        with long_lived(len(ids)):
-            yield from self._cases(ids)
+        yield from self._cases(ids)
         for path in sorted(self.path.glob("*.py")):
             if not self._ignores(path):
                 yield from self.ihook.pytest_collect_file(file_path=path, parent=self)
@@ -68,9 +64,9 @@ class SuiteFolder(pytest.Directory):
                 yield from self.case_file(case_id, self).collect()
 
     def case_file(self, case_id: str, parent: pytest.Collector) -> "CaseFile":
-        # Every worker collects every case, so patterns wait for the one that plays it.
+        # Every worker collects every case, so patterns wait for the one that runs it.
         case = self.suite.load(case_id, patterns=False)
-        if self._settings_problem:  # it was read without the team's checks, so it must never be played
+        if self._settings_problem:  # it was read without the team's checks, so it must never run
             case.problems = [self._settings_problem]
         return CaseFile.from_parent(parent, path=case.path, case=case, suite=self)
 
@@ -123,15 +119,14 @@ def _replay(replayer_case: object, replayer_agent: object) -> None:
 class CaseItem(_OfCase, pytest.Function):
     """Converses in setup and asserts in call, so that an outage is ERROR and a missed rubric FAILED."""
 
-    result: CaseResult | None = None
-
     def setup(self) -> None:
         if self.config.getoption("setuponly", False):
-            return super().setup()
-        return Player.of(self.config).set_up(self, super().setup)
+            super().setup()
+        else:
+            self.config.stash[WORKER].set_up(self, self.case, super().setup)
 
     def runtest(self) -> None:
-        Player.of(self.config).assert_result(self)
+        self.config.stash[WORKER].assert_result(self)
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, self.name

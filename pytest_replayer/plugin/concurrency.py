@@ -3,118 +3,93 @@
 What runs ahead cannot wait for anything that pytest does one test at a time. That is refused, not ignored.
 """
 
-from __future__ import annotations
-
 import logging
-import os
+import sys
 import threading
 from collections import defaultdict
 from collections.abc import Generator, Mapping
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
 
 import pytest
 
-if TYPE_CHECKING:
-    from pytest_replayer.agents.adapter import AgentAdapter
-    from pytest_replayer.plugin.collect import CaseItem
-    from pytest_replayer.results.records import CaseResult
-    from pytest_replayer.run.case_runner import CaseRunner
-    from pytest_replayer.run.pool import Pool
+from pytest_replayer.agents.adapter import AgentAdapter
+from pytest_replayer.cases.model import Case
+from pytest_replayer.plugin.collect import CaseItem
+from pytest_replayer.plugin.options import longest_first
+from pytest_replayer.plugin.worker import RESULT, CaseWorker
+from pytest_replayer.results.records import CaseResult
+from pytest_replayer.run.pool import Pool, current_case
 
+# pytest must look at these marks before a case starts, so such a case waits for its turn.
 _DECIDING_MARKS = ("skip", "skipif", "xfail", "timeout", "usefixtures")
-_OURS = ("replayer_case", "replayer_agent")
+_OUR_FIXTURES = ("replayer_case", "replayer_agent")
 
 
-def refuse_options(config: pytest.Config) -> None:
-    clashes = {
-        "-n and --tx": config.getoption("numprocesses", None) or config.getoption("tx", None),
-        "--pdb and --trace": config.getoption("usepdb", False) or config.getoption("trace", False),
-        "--stepwise": config.getoption("stepwise", False) or config.getoption("stepwise_skip", False),
-    }
-    for name, given in clashes.items():
-        if given:
+def refuse_setup_hooks(config: pytest.Config, suite: Path) -> None:
+    conftests = {str(folder / "conftest.py") for folder in (suite, *suite.parents)}
+    for hook in config.hook.pytest_runtest_setup.get_hookimpls():
+        if hook.plugin_name in conftests:
             raise pytest.UsageError(
-                f"--replayer-concurrency cannot be combined with {name}. Drop one of them."
-            )
-    if config.pluginmanager.has_plugin("timeout"):
-        limits = (config.getoption("timeout"), os.environ.get("PYTEST_TIMEOUT"), config.getini("timeout"))
-        if float(next((limit for limit in limits if limit not in (None, "")), 0)):
-            raise pytest.UsageError(
-                "--replayer-concurrency cannot honour pytest-timeout, which times one test at a time. "
-                "Pass --timeout=0, and set `timeout` in the agent's profile."
+                f"--replayer-concurrency cannot wait for pytest_runtest_setup in {hook.plugin_name}. "
+                "Use the hook pytest_replayer_trial, or `-n N` instead."
             )
 
 
-class Concurrent:
-    def __init__(self, config: pytest.Config, items: list[CaseItem]) -> None:
-        for hook in config.hook.pytest_runtest_setup.get_hookimpls():
-            if hook.plugin_name.endswith("conftest.py") and items and _applies(hook.plugin_name, items[0]):
-                raise pytest.UsageError(
-                    f"--replayer-concurrency cannot wait for pytest_runtest_setup in {hook.plugin_name}. "
-                    "Use `-n N` instead."
-                )
-        self._config = config
-        # pytest must look at these marks before the case starts, so such a case waits for its turn.
-        self._ahead = [
-            item for item in items if not any(m.name in _DECIDING_MARKS for m in item.iter_markers())
-        ]
+class ConcurrentWorker(CaseWorker):
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._ahead: list[CaseItem] = []
         self._pool: Pool | None = None
         self._logs = _CaseLogs()
-        config.pluginmanager.register(self)
 
-    def order(self, items: list[pytest.Item], expected: Mapping[str, float]) -> None:
-        """Cases come first, so that no other test runs, and captures output, while the pool does."""
-        from pytest_replayer.plugin.options import longest_first
-
+    def put_first(self, items: list[pytest.Item], expected: Mapping[str, float]) -> None:
+        """The pool's cases come first, so that no other test runs, and captures output, while they do."""
+        for item in items:
+            if isinstance(item, CaseItem) and not any(map(item.get_closest_marker, _DECIDING_MARKS)):
+                self._ahead.append(item)
         if longest_first(self._config):
             self._ahead.sort(key=lambda item: -expected[item.name])
         ahead = set(self._ahead)
         items[:] = [*self._ahead, *(item for item in items if item not in ahead)]
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_fixture_setup(
-        self, fixturedef: pytest.FixtureDef[Any], request: pytest.FixtureRequest
-    ) -> None:
+    def pytest_fixture_setup(self, fixturedef: pytest.FixtureDef[Any]) -> None:
+        module = fixturedef.func.__module__
         each_case = fixturedef.scope not in ("session", "package")
-        teams_own = fixturedef.func.__module__.rpartition(".")[2] == "conftest" or fixturedef.argname in _OURS
-        ours = fixturedef.func.__module__.startswith("pytest_replayer.")
+        teams_own = module.rpartition(".")[2] == "conftest" or fixturedef.argname in _OUR_FIXTURES
+        ours = module.startswith("pytest_replayer.")
         if self._pool is None and self._ahead and each_case and teams_own and not ours:
             pytest.exit(
-                f"--replayer-concurrency cannot set up `{fixturedef.argname}` for each case. "
-                "Give that fixture the session's scope, or use `-n N` instead.",
+                f"--replayer-concurrency cannot set up `{fixturedef.argname}` for each case. Give that "
+                "fixture the session's scope, move it to the hook pytest_replayer_trial, or use `-n N`.",
                 pytest.ExitCode.USAGE_ERROR,
             )
 
-    def result(self, item: CaseItem, runner: CaseRunner, agent: AgentAdapter) -> CaseResult | None:
+    def _run(self, case: Case, agent: AgentAdapter) -> CaseResult:
         """The pool starts with the first case, once the session's fixtures are set up."""
         if self._pool is None:
-            from pytest_replayer.run.pool import Pool
-
             self._logs.install()
-            cases = [ahead.case for ahead in self._ahead if not runner.gate.without_running(ahead.case)]
-            slots, max_failures = (
-                self._config.getoption("replayer_concurrency"),
-                self._config.option.maxfail or 0,
+            runner, option = self._runner, self._config.option
+            self._pool = Pool(
+                [item.case for item in self._ahead if not runner.gate.without_running(item.case)],
+                lambda case, slot: runner.run(case, agent, slot),
+                slots=option.replayer_concurrency,
+                max_failures=option.maxfail or 0,
             )
-            self._pool = Pool(cases, lambda case, slot: runner.run(case, agent, slot), slots, max_failures)
-        result = self._pool.take(item.case)
-        self._logs.hand_over(item.name)
-        return result
+        result = self._pool.take(case)
+        self._logs.hand_over(case.id)
+        return result or super()._run(case, agent)
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_makereport(
-        self, item: pytest.Item
-    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-        report = yield
-        if result := getattr(item, "result", None):
-            if report.when == "setup":
-                report.duration = result.seconds  # not how long pytest happened to wait for it
-            # Standard output belongs to the process, so nobody can tell which case printed it.
-            report.sections = [
-                (f"{title} (from any running case)" if "std" in title else title, text)
-                for title, text in report.sections
-            ]
-        return report
+    def _amend(self, report: pytest.TestReport, item: pytest.Item) -> None:
+        super()._amend(report, item)
+        if report.when == "setup":
+            report.duration = item.stash[RESULT].seconds  # not how long pytest happened to wait for it
+        # Standard output belongs to the process, so nobody can tell which case printed it.
+        report.sections = [
+            (f"{title} (from any running case)" if "std" in title else title, text)
+            for title, text in report.sections
+        ]
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtestloop(self) -> Generator[None, object, object]:
@@ -122,12 +97,10 @@ class Concurrent:
             return (yield)
         finally:
             if self._pool is not None:
-                self._pool.close()
+                # After -x, open trials must still leave what they entered. Ctrl-C waits for nothing.
+                has_hook = bool(self._config.hook.pytest_replayer_trial.get_hookimpls())
+                self._pool.close(wait=has_hook and not isinstance(sys.exception(), KeyboardInterrupt))
                 self._logs.remove()
-
-
-def _applies(conftest: str, item: pytest.Item) -> bool:
-    return any(str(folder / "conftest.py") == conftest for folder in item.path.parents)
 
 
 class _CaseLogs(logging.Handler):
@@ -153,8 +126,6 @@ class _CaseLogs(logging.Handler):
             handler.removeFilter(_in_main_thread)
 
     def emit(self, record: logging.LogRecord) -> None:
-        from pytest_replayer.run.pool import current_case
-
         if case := current_case.get():
             self._records[case].append(record)
 

@@ -13,13 +13,13 @@ from pytest_replayer.base.errors import ReplayerError, place
 from pytest_replayer.base.masking import mask
 from pytest_replayer.base.text import count, duration, printable
 from pytest_replayer.gate.outcomes import RED, excuse_failure
-from pytest_replayer.plugin import options
+from pytest_replayer.plugin import options, team_hooks
+from pytest_replayer.plugin.collected import CollectedSuite
 from pytest_replayer.plugin.html import HtmlReport
-from pytest_replayer.plugin.manifest import Manifest
 from pytest_replayer.plugin.progress import Progress
 from pytest_replayer.reports.terminal import check_lines, summary_lines
 from pytest_replayer.results.durations import Durations, expected_seconds, makespan
-from pytest_replayer.results.records import Outcome, Summary
+from pytest_replayer.results.records import CaseResult, Outcome, Summary
 from pytest_replayer.run.finish import summarise_run, write_summaries
 from pytest_replayer.run.project import Project
 from pytest_replayer.run.start import RunRequest, start_run
@@ -29,20 +29,22 @@ _NOT_RED = (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
 
 
 class Controller:
-    def __init__(self, session: pytest.Session, manifest: Manifest, slots: int) -> None:
+    def __init__(self, session: pytest.Session, collected: CollectedSuite, slots: int) -> None:
         """Starts the run, or raises UsageError before any agent call."""
         self._config = config = session.config
-        self.nodes = manifest.nodes
+        self.nodes = collected.nodes
         self._started = time.monotonic()
         self._summary: Summary | None = None
         self._unwritten = ""
         self._failed_reports = 0  # of cases
         self._crashed: list[pytest.TestReport] = []
+        self._unfinished = set(self.nodes.values())  # not yet told to pytest_replayer_case_finished
+        self._hook_faults: list[str] = []
         try:
-            self._start(manifest)
+            self._start(collected)
         except ReplayerError as error:
             raise pytest.UsageError(printable(mask(str(error)))) from None
-        info = self.ledger.plan().info
+        info = self.ledger.setup().info
         self._durations = Durations(self.project.settings.cache_dir, info.agent.name, self.project.results)
         self.expected = expected_seconds(self.nodes.values(), self._durations.seconds)
         self._html = HtmlReport(session, self.ledger.run)
@@ -50,13 +52,16 @@ class Controller:
         self._announce(slots)
         config.pluginmanager.register(self)
 
-    def _start(self, manifest: Manifest) -> None:
+    def _start(self, collected: CollectedSuite) -> None:
         config = self._config
-        if manifest.refusal:
-            raise ReplayerError(manifest.refusal)
+        suite, *others = (Path(os.path.normpath(config.rootpath / name)) for name in collected.suites)
+        if others:
+            names = " and ".join(map(str, [suite, *others]))
+            raise ReplayerError(f"a run has one suite, and these are {names}. Name one.")
         if config.getoption("dist", "no") == "each":
-            raise ReplayerError("--dist each would play every case on every worker. Use --replayer-trials N.")
-        suite = Path(os.path.normpath(config.rootpath / manifest.suite))
+            raise ReplayerError("--dist each would run every case on every worker. Use --replayer-trials N.")
+        if collected.has_controller_hooks:
+            team_hooks.load_conftests(config, suite)
         given = options.overrides(config)
         self.project = Project(load_settings(suite, **given))
         shard = config.getoption("replayer_shard")
@@ -67,61 +72,50 @@ class Controller:
         ]
         request = RunRequest(
             selected=sorted(self.nodes.values()),
-            judged=manifest.judged,
-            from_fixture=manifest.has_fixture and not (given["agent"] or os.environ.get("REPLAYER_AGENT")),
+            judged=collected.judged,
+            from_fixture=collected.has_fixture and not (given["agent"] or os.environ.get("REPLAYER_AGENT")),
             shard=f"{shard[0]}/{shard[1]}" if shard else "",
             workspace=config.getoption("replayer_workspace") or "",
             resume=config.getoption("replayer_resume"),
             reproduce=mask(shlex.join(["pytest", f"{os.path.relpath(suite)}/", *flags])),
         )
-        self.ledger = start_run(self.project, request, lambda: self._start_agent(manifest))
+        self.ledger = start_run(self.project, request, self._start_agent)
         if request.workspace:
             from pytest_replayer.run.reuse import save_workspace
 
             save_workspace(self.project, request.workspace, self.ledger.run, request.selected[0])
 
-    def _start_agent(self, manifest: Manifest) -> str | None:
-        config, manager = self._config, self._config.pluginmanager
+    def _start_agent(self) -> str | None:
+        config, profile = self._config, self.project.settings.agent
         if config.getoption("replayer_workspace"):  # the workspace is on an agent that runs already
             return None
-        for path in (config.rootpath / name for name in manifest.conftests):
-            # xdist's controller loads only those beside its arguments, so it may lack the one with the hook.
-            if not manager.has_plugin(str(path)) and not config.option.noconftest and path.is_file():
-                self._load_conftest(path)
-        url: str | None = config.hook.pytest_replayer_start_agent(
-            config=config, profile=self.project.settings.agent
-        )
+        url: str | None = config.hook.pytest_replayer_start_agent(config=config, profile=profile)
         return url
 
-    def _load_conftest(self, path: Path) -> None:
-        import importlib.util
-
-        spec = importlib.util.spec_from_file_location("replayer_conftest", path)
-        if spec and spec.loader and b"pytest_replayer_start_agent" in path.read_bytes():
-            module = importlib.util.module_from_spec(spec)
-            spec.loader.exec_module(module)
-            self._config.pluginmanager.register(module, str(path))
-
     def _announce(self, slots: int) -> None:
-        plan = self.ledger.plan()
-        info = plan.info
+        setup = self.ledger.setup()
+        info = setup.info
         line = f"replayer: {count(len(self.nodes), 'case')} on {info.agent.name}"
-        line += f", {info.planned_trials} trials each" if info.planned_trials > 1 else ""
-        line += f", judged by {info.judge}" if info.judge else ""
-        if plan.resumed:
+        if info.planned_trials > 1:
+            line += f", {info.planned_trials} trials each"
+        if info.judge:
+            line += f", judged by {info.judge}"
+        if setup.resumed:
             line += f"; resuming {info.run}"
         elif self._durations.seconds:
             seconds = makespan(self.expected.values(), slots) * info.planned_trials
-            line += f"; expected to take about {duration(seconds)}" * (seconds >= 1)
+            if seconds >= 1:
+                line += f"; expected to take about {duration(seconds)}"
         self._progress.announce(line)
 
     @pytest.hookimpl(trylast=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if (case_id := self.nodes.get(report.nodeid)) is None:
             return
-        self._failed_reports += report.failed
+        if report.failed:
+            self._failed_reports += 1
         result = self.ledger.results.get(case_id)
-        # A team's fixture or mark, a timeout or a crash can end a case in ways that the player never sees.
+        # A team's fixture or mark, a timeout or a crash can end a case in ways that its worker never sees.
         if (report.skipped and result is None) or (
             report.failed and (result is None or result.outcome not in RED)
         ):
@@ -131,9 +125,16 @@ class Controller:
         verbose = self._config.getoption("verbose", 0) > 0  # there is no such option under -p no:terminal
         if result and verbose and (report.when == "call" or report.failed):
             self._progress.lines(f"    {line}" for line in check_lines(result))
+        if case_id in self.ledger.results and (report.when == "teardown" or report in self._crashed):
+            self._case_finished(self.ledger.results[case_id])
+
+    def _case_finished(self, result: CaseResult) -> None:
+        if result.id in self._unfinished:
+            self._unfinished.remove(result.id)
+            team_hooks.call_case_finished(self._config, result, self._hook_faults)
 
     def _overrule(self, case_id: str, outcome: Outcome, reason: str) -> None:
-        gate = self.project.gate(self.ledger.plan().info)
+        gate = self.project.gate(self.ledger.setup().info)
         self.ledger.finish_case(gate.unmeasured(self.project.suite.load(case_id), outcome, reason))
 
     @pytest.hookimpl(optionalhook=True)
@@ -173,10 +174,16 @@ class Controller:
         return [] if exitstatus in _NOT_RED or session.testsfailed else ["The run was interrupted."]
 
     def _finish(self, problems: list[str]) -> None:
-        self._summary = summary = summarise_run(
-            self.project, self.ledger, time.monotonic() - self._started, problems
-        )
+        seconds = time.monotonic() - self._started
+        self._summary = summary = summarise_run(self.project, self.ledger, seconds, problems)
         self.ledger.stop("pytest is exiting.")
+        for result in summary.cases:
+            self._case_finished(result)
+        if self._hook_faults:
+            summary.problems.append(
+                f"{self._hook_faults[0]} ({count(len(self._hook_faults), 'case')} in all)"
+            )
+            summary.ok = False
         self._html.summary = summary
         if self.project.settings.patterns_dir.is_dir():
             from pytest_replayer.patterns.annotate import name_patterns

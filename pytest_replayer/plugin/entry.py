@@ -28,9 +28,7 @@ def pytest_configure(config: pytest.Config) -> None:
     if config.getoption("htmlpath", None) and _expects_cases(config):
         config.option.self_contained_html = True
     if config.getoption("replayer_concurrency"):
-        from pytest_replayer.plugin.concurrency import refuse_options
-
-        refuse_options(config)
+        options.refuse_clashes_with_concurrency(config)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -42,15 +40,18 @@ def pytest_collect_directory(path: Path, parent: pytest.Collector) -> pytest.Col
     if not is_suite(path):
         return None
     from pytest_replayer.plugin.collect import SuiteFolder
+    from pytest_replayer.plugin.selection import CaseSelection
 
+    if not parent.config.pluginmanager.has_plugin("replayer-selection"):
+        parent.config.pluginmanager.register(CaseSelection(parent.config), "replayer-selection")
     return SuiteFolder.from_parent(parent, path=path)
 
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_configure_node(node: Any) -> None:
-    from pytest_replayer.plugin.workers import Workers
+    from pytest_replayer.plugin.channels import WorkerChannels
 
-    Workers.of(node.config).connect(node)
+    WorkerChannels.of(node.config).connect(node)
 
 
 @pytest.hookimpl(optionalhook=True)

@@ -1,6 +1,15 @@
-"""The hooks that a `conftest.py` may implement."""
+"""The hooks that a `conftest.py` may implement, in the suite's folder or in one above it."""
+
+from __future__ import annotations
+
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING
 
 import pytest
+
+if TYPE_CHECKING:
+    from pytest_replayer.cases.model import Case
+    from pytest_replayer.results.records import CaseResult
 
 
 @pytest.hookspec(firstresult=True)
@@ -9,4 +18,25 @@ def pytest_replayer_start_agent(config: pytest.Config, profile: str) -> str | No
 
     Called once a run, in the controlling process, before the first case; never under `--collect-only`.
     `profile` is the agent that the settings or options name, or "". Stop the agent with `config.add_cleanup`.
+    """
+
+
+@pytest.hookspec
+def pytest_replayer_trial(case: Case) -> AbstractContextManager[object] | None:
+    """Return a context manager to hold around one trial of `case`, with its follow-ups. Or return None.
+
+    Called for every trial, confirming ones too, in the process and thread that run it. Context variables
+    that it sets reach a Python agent. Several implementations nest, the outer folder's outermost.
+    Like a fixture, the manager is not told how the trial ended, and cannot change that.
+    If entering or leaving raises, the case is an error; a trial that took place is still stored.
+    """
+
+
+@pytest.hookspec
+def pytest_replayer_case_finished(result: CaseResult) -> None:
+    """Take note of a case's final result: a copy of its entry in `summary.json`.
+
+    Called once for each selected case, in the controlling process's main thread, as soon as pytest has
+    reported the case; for one that the run never reached, at the end of the run.
+    If it raises, the run goes on and writes its results, but is not green.
     """

@@ -22,9 +22,8 @@ class HtmlReport:
         self._run = run
         self._config = config = session.config
         # The run's folder always gets a report: pytest-html's page, unless that goes elsewhere or is off.
-        usable = all(
-            hasattr(config.option, name) for name in ("htmlpath", "metadata")
-        )  # it needs both plugins
+        # It needs both pytest-html and pytest-metadata.
+        usable = all(hasattr(config.option, name) for name in ("htmlpath", "metadata"))
         self._writes_ours = usable and not config.option.htmlpath
         config.pluginmanager.register(self)
         if self._writes_ours:
@@ -68,14 +67,13 @@ class HtmlReport:
             write_atomic(self._run.folder / REPORT, render_page(self.summary, self._run))
 
 
-def _name(node: str) -> str:
-    """For a case, its id."""
-    return node.partition("::")[2]
-
-
 def _drop_rows(tests: dict[str, Any], summary: Summary) -> int:
-    dropped = {case.id for case in urgent_first(summary.cases)[MAX_CASE_ROWS:]}
-    return sum(bool(tests.pop(node)) for node in list(tests) if _name(node) in dropped)
+    """Leaves only the most urgent cases among the tests, and returns how many went."""
+    less_urgent = {case.id for case in urgent_first(summary.cases)[MAX_CASE_ROWS:]}
+    dropped = [node for node in tests if node.partition("::")[2] in less_urgent]
+    for node in dropped:
+        del tests[node]
+    return len(dropped)
 
 
 def _make_safe(row: dict[str, Any], node: str) -> None:

@@ -1,6 +1,7 @@
 """The command-line options."""
 
 import argparse
+import os
 from typing import Any
 
 import pytest
@@ -18,14 +19,8 @@ def add_options(parser: pytest.Parser) -> None:
     add("--replayer-follow-ups", type=int, metavar="N", help="follow-ups a case may get, 0 to 3 (default: 3)")
     add("--replayer-trials", type=int, metavar="N", help="run each case N times, to measure it (default: 1)")
     add("--replayer-max-turns", type=int, metavar="N", help="stop after N messages to the agent")
-    add(
-        "--replayer-resume",
-        action="store_true",
-        help="repeat only the latest run's errors and unfinished cases",
-    )
-    add(
-        "--replayer-workspace", metavar="WS", help="save and clear this workspace, and run the one case in it"
-    )
+    add("--replayer-resume", action="store_true", help="repeat the latest run's errors and unfinished cases")
+    add("--replayer-workspace", metavar="WS", help="save and clear this workspace, and run one case in it")
     add(
         "--replayer-concurrency",
         type=_concurrency,
@@ -62,3 +57,24 @@ def _concurrency(text: str) -> int:
     if not (text.isdecimal() and 1 <= int(text) <= MAX_CONCURRENCY):
         raise argparse.ArgumentTypeError(f"give a number from 1 to {MAX_CONCURRENCY}")
     return int(text)
+
+
+def refuse_clashes_with_concurrency(config: pytest.Config) -> None:
+    """Cases that run ahead cannot wait for anything that pytest does one test at a time."""
+    clashes = {
+        "-n and --tx": config.getoption("numprocesses", None) or config.getoption("tx", None),
+        "--pdb and --trace": config.getoption("usepdb", False) or config.getoption("trace", False),
+        "--stepwise": config.getoption("stepwise", False) or config.getoption("stepwise_skip", False),
+    }
+    for name, given in clashes.items():
+        if given:
+            raise pytest.UsageError(
+                f"--replayer-concurrency cannot be combined with {name}. Drop one of them."
+            )
+    if config.pluginmanager.has_plugin("timeout"):
+        limits = (config.getoption("timeout"), os.environ.get("PYTEST_TIMEOUT"), config.getini("timeout"))
+        if float(next((limit for limit in limits if limit not in (None, "")), 0)):
+            raise pytest.UsageError(
+                "--replayer-concurrency cannot honour pytest-timeout, which times one test at a time. "
+                "Pass --timeout=0, and set `timeout` in the agent's profile."
+            )

@@ -22,17 +22,16 @@ class Progress:
     def __init__(self, config: pytest.Config, ledger: RunLedger, total: int) -> None:
         self._config, self._ledger, self._total = config, ledger, total
         self._terminal: Any = config.pluginmanager.get_plugin("terminalreporter")
+        self._quiet = self._terminal is None or config.get_verbosity() <= -2
         self._closed = threading.Event()
-        if (
-            self._terminal is not None
-            and config.get_verbosity() > -2
-            and not config.getoption("usepdb", False)
-        ):
+        self._tests_started = 0
+        config.pluginmanager.register(self)
+        if not self._quiet and not config.getoption("usepdb", False):
             out = _past_capture()
             threading.Thread(target=self._tick, args=(out, out is sys.stdout), daemon=True).start()
 
     def announce(self, line: str) -> None:
-        if self._terminal is None or self._config.get_verbosity() <= -2:
+        if self._quiet:
             return
         if self._terminal.hasmarkup and self._config.get_terminal_writer().width_of_current_line:
             self._terminal.rewrite("", erase=True)  # xdist's count of its workers, which it writes again
@@ -40,29 +39,39 @@ class Progress:
         self.lines([line])
 
     def lines(self, lines: Iterable[str]) -> None:
-        for line in lines if self._terminal is not None else ():
-            self._terminal.write_line(line)
+        if self._terminal is not None:
+            for line in lines:
+                self._terminal.write_line(line)
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_runtest_logstart(self) -> None:
+        self._tests_started += 1
 
     def close(self) -> None:
         self._closed.set()
 
     def _tick(self, out: TextIO, shared: bool) -> None:
-        started, pause, last_seen = time.monotonic(), FIRST_SECONDS, (0, 0)
+        started, pause, ended_at = time.monotonic(), FIRST_SECONDS, (0, 0)
         with suppress(OSError, ValueError), nullcontext() if shared else out:
-            while not self._closed.wait(pause) and (done := len(self._ledger.results)) < self._total:
+            while not self._closed.wait(pause) and len(self._ledger.results) < self._total:
                 pause = min(pause * 2, LONGEST_SECONDS)
-                now, active = time.monotonic(), list(self._ledger.active.items())
-                doing = [
-                    f"{case} {what} ({duration(now - since)})" for case, (what, since) in active[:CASES_SHOWN]
-                ]
-                doing += [f"{len(active) - CASES_SHOWN} more"] if len(active) > CASES_SHOWN else []
-                head = f"[{duration(now - started)}] {done} of {self._total} done"
-                # pytest does not know that we ended its line. The next case's may be just as wide.
+                line = self._sign_of_life(started)
+                # pytest does not know that we ended its line. The next test's may be just as wide.
                 width = self._config.get_terminal_writer().width_of_current_line
-                begun = width > 0 and (width, done) != last_seen
-                out.write("\n" * begun + printable(" · ".join([head, *doing])) + "\n")
+                position = (self._tests_started, width)
+                if width and position != ended_at:
+                    line = f"\n{line}"
+                ended_at = position
+                out.write(f"{line}\n")
                 out.flush()
-                last_seen = width, done
+
+    def _sign_of_life(self, started: float) -> str:
+        now, active = time.monotonic(), list(self._ledger.active.items())
+        parts = [f"[{duration(now - started)}] {len(self._ledger.results)} of {self._total} done"]
+        parts += [f"{case} {what} ({duration(now - since)})" for case, (what, since) in active[:CASES_SHOWN]]
+        if len(active) > CASES_SHOWN:
+            parts.append(f"{len(active) - CASES_SHOWN} more")
+        return printable(" · ".join(parts))
 
 
 def _past_capture() -> TextIO:

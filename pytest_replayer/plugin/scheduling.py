@@ -11,7 +11,7 @@ from typing import Any
 import pytest
 from xdist.scheduler import LoadScheduling
 
-from pytest_replayer.plugin.workers import Workers
+from pytest_replayer.plugin.channels import WorkerChannels
 
 
 class CaseScheduling(LoadScheduling):  # type: ignore[misc]
@@ -21,9 +21,7 @@ class CaseScheduling(LoadScheduling):  # type: ignore[misc]
 
     def _send_tests(self, node: Any, num: int) -> None:
         if self._seconds is None:
-            controller = Workers.of(self.config).controller
-            ids, expected = (controller.nodes, controller.expected) if controller else ({}, {})
-            self._seconds = seconds = {i: expected[ids[n]] for i, n in enumerate(self.collection) if n in ids}
+            self._seconds = seconds = self._seconds_by_index()
             self.pending.sort(key=lambda index: -seconds.get(index, -1))
         if any(index in self._seconds for index in self.node2pending[node]):
             return
@@ -32,6 +30,12 @@ class CaseScheduling(LoadScheduling):  # type: ignore[misc]
             node.send_runtest_some([len(self.collection)])
         else:
             super()._send_tests(node, max(num, 2))
+
+    def _seconds_by_index(self) -> dict[int, float]:
+        if (controller := WorkerChannels.of(self.config).controller) is None:
+            return {}
+        ids, expected = controller.nodes, controller.expected
+        return {index: expected[ids[node]] for index, node in enumerate(self.collection) if node in ids}
 
     def mark_test_complete(self, node: Any, item_index: int, duration: float = 0) -> None:
         if item_index != len(self.collection):

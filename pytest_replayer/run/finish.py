@@ -18,7 +18,7 @@ STEP_SUMMARY_BYTES = 1_000_000  # GitHub drops a step's summary above 1 MiB
 
 
 def summarise_run(project: Project, ledger: RunLedger, seconds: float, problems: list[str]) -> Summary:
-    info = ledger.plan().info
+    info = ledger.setup().info
     gate = project.gate(info)
     results = [
         ledger.results.get(case_id) or _from_disk(gate, ledger.run, project.suite.load(case_id))

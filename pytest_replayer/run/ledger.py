@@ -1,4 +1,4 @@
-"""What holds for a whole run, however many threads, processes and machines play its cases."""
+"""What holds for a whole run, however many threads, processes and machines run its cases."""
 
 import threading
 import time
@@ -10,8 +10,8 @@ from pytest_replayer.results.records import CaseResult, RunInfo, Trial, TrialHea
 from pytest_replayer.results.store import Run
 
 
-class Plan(Validated):
-    """What every player of a run must agree on."""
+class RunSetup(Validated):
+    """What every worker of a run must agree on."""
 
     info: RunInfo
     folder: str
@@ -23,9 +23,9 @@ class Plan(Validated):
 
 
 class Ledger(Protocol):
-    """A player's view of the run. Arguments and results can all be sent as JSON."""
+    """A worker's view of the run. Arguments and results can all be sent as JSON."""
 
-    def plan(self) -> Plan: ...
+    def setup(self) -> RunSetup: ...
 
     def earlier_trials(self, case: str) -> list[TrialHead]: ...
 
@@ -48,18 +48,18 @@ class Ledger(Protocol):
 class RunLedger:
     """The one real ledger, in the process that owns `results/`. Safe to call from many threads."""
 
-    def __init__(self, run: Run, plan: Plan, max_turns: int | None, judge_concurrency: int) -> None:
+    def __init__(self, run: Run, setup: RunSetup, max_turns: int | None, judge_concurrency: int) -> None:
         self.run = run
         self.results: dict[str, CaseResult] = {}
         self.active: dict[str, tuple[str, float]] = {}  # what each running case does, and since when
         self.stopped = ""
-        self._plan = plan
+        self._setup = setup
         self._max_turns, self._turns = max_turns, 0
         self._judge_slots = threading.Semaphore(judge_concurrency)
         self._lock = threading.Lock()
 
-    def plan(self) -> Plan:
-        return self._plan
+    def setup(self) -> RunSetup:
+        return self._setup
 
     def earlier_trials(self, case: str) -> list[TrialHead]:
         return self.run.heads(case)

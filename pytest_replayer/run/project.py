@@ -8,12 +8,12 @@ from pytest_replayer.agents.connect import ConfiguredAgent, connect
 from pytest_replayer.cases.suite import Suite
 from pytest_replayer.gate.baseline import Baseline, load_baseline
 from pytest_replayer.gate.decide import Gate
+from pytest_replayer.issues.registry import Registry
 from pytest_replayer.results.records import RunInfo
 from pytest_replayer.results.store import Results
 from pytest_replayer.settings import Settings
 
 if TYPE_CHECKING:
-    from pytest_replayer.issues.registry import Registry
     from pytest_replayer.judging.judge import Judge
     from pytest_replayer.llm.base import ConfiguredModel
 
@@ -45,9 +45,7 @@ class Project:
         return connect(self.settings)
 
     @cached_property
-    def issues(self) -> "Registry":
-        from pytest_replayer.issues.registry import Registry
-
+    def issues(self) -> Registry:
         return Registry(self.settings.issues_dir)
 
     @cached_property

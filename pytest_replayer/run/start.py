@@ -12,27 +12,30 @@ from pytest_replayer.gate.counting import what_differs
 from pytest_replayer.llm import JUDGE_KINDS
 from pytest_replayer.results.records import AgentInfo, RunInfo, RunKind
 from pytest_replayer.results.store import Run, new_run_id, now
-from pytest_replayer.run.ledger import Plan, RunLedger
+from pytest_replayer.run.follow_ups import templates
+from pytest_replayer.run.ledger import RunLedger, RunSetup
 from pytest_replayer.run.project import Project
 from pytest_replayer.settings import HTTP_KINDS
 
 FIXTURE_AGENT = "fixture"
+MAX_LISTED = 20  # checkboxes in one message
 
 
 @dataclass(kw_only=True)
 class RunRequest:
     selected: list[str]
     judged: list[str]  # those of them that cannot run without a judge
-    from_fixture: bool = False
-    shard: str = ""
-    workspace: str = ""
-    resume: bool = False
-    reproduce: str = ""
+    from_fixture: bool
+    shard: str
+    workspace: str
+    resume: bool
+    reproduce: str
 
 
 def agent_name(spec: str, names: Collection[str]) -> str:
     """As in a run, an agent that is none of `names` is KIND:TARGET, and is named after its kind."""
-    word, colon, _ = (spec := spec.strip()).partition(":")
+    spec = spec.strip()
+    word, colon, _ = spec.partition(":")
     return word.strip().lower() if colon and spec not in names else spec
 
 
@@ -48,17 +51,13 @@ def no_judge_error(cases: list[Case], total: int, option: str) -> SettingsError:
         for box in c.checkboxes
         if box.judged
     ]
-    more = ["  …"] if len(boxes) > 20 or total > len(cases) else []
+    if len(boxes) > MAX_LISTED or total > len(cases):
+        boxes[MAX_LISTED:] = ["  …"]
+    listed = "\n".join(boxes)
     return SettingsError(
-        "\n".join(
-            [
-                f"no judge is set, and these checkboxes need one ({count(total, 'case')}):",
-                *boxes[:20],
-                *more,
-                f"Either name a judge: {option} {JUDGE_KINDS},",
-                "or give each of them a check that code decides: `says:`, `concludes:` or `calls:`.",
-            ]
-        )
+        f"no judge is set, and these checkboxes need one ({count(total, 'case')}):\n{listed}\n"
+        f"Either name a judge: {option} {JUDGE_KINDS},\n"
+        "or give each of them a check that code decides: `says:`, `concludes:` or `calls:`."
     )
 
 
@@ -80,17 +79,15 @@ def start_run(project: Project, request: RunRequest, start_agent: Callable[[], s
     """`start_agent` is the team's start-up hook; it gives the agent's address if it started one."""
     settings = project.settings
     if request.judged and project.judge is None:
-        cases = [project.suite.load(case_id) for case_id in request.judged[:20]]
+        cases = [project.suite.load(case_id) for case_id in request.judged[:MAX_LISTED]]
         raise no_judge_error(cases, len(request.judged), "--replayer-judge")
     if request.workspace and (len(request.selected) != 1 or request.from_fixture or request.resume):
         raise SettingsError(
             "--replayer-workspace runs one case afresh on a workspace agent, "
             f"and {count(len(request.selected), 'case is', 'cases are')} selected. Select one with -k ID."
         )
-    if settings.follow_up_templates:
-        from pytest_replayer.run.follow_ups import templates
-
-        templates(settings, "en"), templates(settings, "zh")
+    for language in ("en", "zh"):
+        templates(settings, language)  # a faulty template of the team's stops the run here
     info = new_info(
         project, AgentInfo(revision=checkout_revision(settings.root), skill_hash=skill_hash(settings))
     )
@@ -103,31 +100,26 @@ def start_run(project: Project, request: RunRequest, start_agent: Callable[[], s
         run, info = _resume(project, info, started_here=url is not None)
     else:
         run = project.results.create(info)
-    options: dict[str, str | int] = {
-        "agent": settings.agent,
-        "judge": settings.judge,
-        "follow_ups": info.max_follow_ups,
-    }
-    plan = Plan(
+    setup = RunSetup(
         info=info,
         folder=str(run.folder),
-        options=options,
+        options={"agent": settings.agent, "judge": settings.judge, "follow_ups": info.max_follow_ups},
         url=url,
         from_fixture=request.from_fixture,
         workspace=request.workspace,
         resumed=request.resume,
     )
-    return RunLedger(run, plan, settings.max_turns, settings.judge_concurrency)
+    return RunLedger(run, setup, settings.max_turns, settings.judge_concurrency)
 
 
 def _identify(project: Project, request: RunRequest, url: str | None, agent: AgentInfo) -> None:
     if request.from_fixture:
         agent.name, agent.kind, agent.verified = FIXTURE_AGENT, "python", True
         return
-    connection = connect(project.settings, url)
-    agent.name, agent.kind, agent.target = connection.name, connection.profile.kind, connection.target
-    from_checkout = url is not None or connection.profile.kind not in HTTP_KINDS
-    agent.verified = verify_revision(connection.profile, project.settings) or from_checkout
+    configured = connect(project.settings, url)
+    agent.name, agent.kind, agent.target = configured.name, configured.profile.kind, configured.target
+    from_checkout = url is not None or configured.profile.kind not in HTTP_KINDS
+    agent.verified = verify_revision(configured.profile, project.settings) or from_checkout
 
 
 def _resume(project: Project, wanted: RunInfo, *, started_here: bool) -> tuple[Run, RunInfo]:

@@ -15,9 +15,9 @@ from typing import Any, get_type_hints
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.files import to_json
 from pytest_replayer.base.validation import validate_json
-from pytest_replayer.plugin.manifest import Manifest
+from pytest_replayer.plugin.collected import CollectedSuite
 from pytest_replayer.results.records import CaseResult, Trial, TrialHead
-from pytest_replayer.run.ledger import Ledger, Plan
+from pytest_replayer.run.ledger import Ledger, RunSetup
 
 _GONE = "the controlling pytest process is gone."
 
@@ -25,16 +25,16 @@ _GONE = "the controlling pytest process is gone."
 class RemoteLedger:
     """The worker's end."""
 
-    def __init__(self, channel: Any, manifest: Manifest) -> None:
+    def __init__(self, channel: Any, collected: CollectedSuite) -> None:
         self._channel = channel
         self._ids = itertools.count(1)
         self._waiting: dict[int, SimpleQueue[tuple[str, bytes]]] = {}
         self._sending = threading.Lock()
         channel.setcallback(self._receive, endmarker=None)
-        self._send(0, "manifest", manifest)
+        self._send(0, "collected", collected)
 
-    def plan(self) -> Plan:
-        return validate_json(Plan, self._ask("plan"))
+    def setup(self) -> RunSetup:
+        return validate_json(RunSetup, self._ask("setup"))
 
     def earlier_trials(self, case: str) -> list[TrialHead]:
         return validate_json(list[TrialHead], self._ask("earlier_trials", case))
@@ -62,8 +62,7 @@ class RemoteLedger:
 
     def _ask(self, method: str, *arguments: object) -> bytes:
         call = next(self._ids)
-        self._waiting[call] = SimpleQueue()
-        replies = self._waiting[call]
+        replies = self._waiting[call] = SimpleQueue()
         self._send(call, method, *arguments)
         error, result = replies.get()
         if error:
@@ -79,7 +78,8 @@ class RemoteLedger:
             raise ReplayerError(_GONE) from None
 
     def _receive(self, reply: tuple[int, str, bytes] | None) -> None:
-        for call, error, result in [reply] if reply else [(call, _GONE, b"") for call in list(self._waiting)]:
+        replies = [reply] if reply else [(call, _GONE, b"") for call in list(self._waiting)]
+        for call, error, result in replies:
             self._waiting.pop(call).put((error, result))
 
 
@@ -87,7 +87,7 @@ class LedgerServer:
     """The controller's end, for one worker. Runs in execnet's receiving thread, which must never wait."""
 
     def __init__(
-        self, channel: Any, ledger: Callable[[], Ledger], collected: Callable[[Manifest], None]
+        self, channel: Any, ledger: Callable[[], Ledger], collected: Callable[[CollectedSuite], None]
     ) -> None:
         self._channel, self._ledger, self._collected = channel, ledger, collected
         self._lock = threading.Lock()
@@ -96,14 +96,15 @@ class LedgerServer:
 
     def receive(self, message: tuple[int, str, bytes] | None) -> None:
         if message is None:
-            return self._hold(0, gone=True)
+            self._gone = True
+            return self._count_judge_slots(0)
         call, method, data = message
-        if method == "manifest":
-            return self._collected(validate_json(tuple[Manifest], data)[0])
+        if method == "collected":
+            return self._collected(validate_json(tuple[CollectedSuite], data)[0])
         if method == "acquire_judge":
             return threading.Thread(target=self._acquire, args=(call,), daemon=True).start()
         if method == "release_judge":
-            self._hold(-1)
+            self._count_judge_slots(-1)
         try:
             result = getattr(self._ledger(), method)(*validate_json(_parameters(method), data))
         except ReplayerError as error:
@@ -112,13 +113,12 @@ class LedgerServer:
 
     def _acquire(self, call: int) -> None:
         self._ledger().acquire_judge()
-        self._hold(+1)
+        self._count_judge_slots(+1)
         self._reply(call, "", None)
 
-    def _hold(self, change: int, *, gone: bool = False) -> None:
+    def _count_judge_slots(self, change: int) -> None:
         with self._lock:
             self._judge_slots += change
-            self._gone |= gone
             while self._gone and self._judge_slots:
                 self._judge_slots -= 1
                 self._ledger().release_judge()

@@ -3,10 +3,9 @@
 from pytest_replayer.base.validation import Validated
 
 
-class Manifest(Validated):
-    suite: str  # the `cases` folder, relative to pytest's root
+class CollectedSuite(Validated):
+    suites: list[str]  # the `cases` folders, relative to pytest's root; a run refuses more than one
     nodes: dict[str, str]  # the selected cases' ids, by node id
     judged: list[str]  # those that cannot run without a judge
     has_fixture: bool  # a `replayer_agent` fixture is defined
-    conftests: list[str]  # loaded for the suite, relative to pytest's root
-    refusal: str = ""  # why this collection cannot run
+    has_controller_hooks: bool  # a hook that the controller calls is implemented

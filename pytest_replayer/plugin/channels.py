@@ -2,30 +2,31 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
 if TYPE_CHECKING:
+    from pytest_replayer.plugin.collected import CollectedSuite
     from pytest_replayer.plugin.controller import Controller
-    from pytest_replayer.plugin.link import LedgerServer
-    from pytest_replayer.plugin.manifest import Manifest
+    from pytest_replayer.plugin.remote_ledger import LedgerServer
     from pytest_replayer.run.ledger import Ledger
 
-NAME = "replayer-workers"
+_KEY = pytest.StashKey["WorkerChannels"]()
 
 
-class Workers:
+class WorkerChannels:
     def __init__(self) -> None:
         self.controller: Controller | None = None
-        self._manifest: Manifest | None = None
+        self._suite: CollectedSuite | None = None
         self._nodes = 0
 
     @staticmethod
-    def of(config: pytest.Config) -> Workers:
-        if not config.pluginmanager.has_plugin(NAME):
-            config.pluginmanager.register(Workers(), NAME)
-        return cast(Workers, config.pluginmanager.get_plugin(NAME))
+    def of(config: pytest.Config) -> WorkerChannels:
+        if _KEY not in config.stash:
+            config.stash[_KEY] = WorkerChannels()
+            config.pluginmanager.register(config.stash[_KEY])
+        return config.stash[_KEY]
 
     def connect(self, node: Any) -> None:
         """Hand a worker a channel of our own, beside xdist's."""
@@ -36,9 +37,9 @@ class Workers:
         def receive(message: Any) -> None:
             nonlocal server
             if server is None and message is not None:
-                from pytest_replayer.plugin.link import LedgerServer
+                from pytest_replayer.plugin.remote_ledger import LedgerServer
 
-                server = LedgerServer(channel, self._ledger, self._collected)
+                server = LedgerServer(channel, self._ledger, self._take_suite)
             if server is not None:
                 server.receive(message)
 
@@ -49,13 +50,13 @@ class Workers:
         self._session = session
 
     def pytest_xdist_node_collection_finished(self) -> None:
-        if self._manifest is not None and self.controller is None:
+        if self._suite is not None and self.controller is None:
             from pytest_replayer.plugin.controller import Controller
 
-            self.controller = Controller(self._session, self._manifest, slots=self._nodes)
+            self.controller = Controller(self._session, self._suite, slots=self._nodes)
 
-    def _collected(self, manifest: Manifest) -> None:
-        self._manifest = manifest
+    def _take_suite(self, collected: CollectedSuite) -> None:
+        self._suite = collected
 
     def _ledger(self) -> Ledger:
         assert self.controller is not None

@@ -1,0 +1,99 @@
+"""From the collected items to a run: which cases it has, and which process controls it."""
+
+import os
+from collections.abc import Generator, Sequence
+from pathlib import Path
+
+import pytest
+
+from pytest_replayer.plugin.collect import CaseItem
+from pytest_replayer.plugin.collected import CollectedSuite
+from pytest_replayer.plugin.concurrency import ConcurrentWorker, refuse_setup_hooks
+from pytest_replayer.plugin.controller import Controller
+from pytest_replayer.plugin.remote_ledger import RemoteLedger
+from pytest_replayer.plugin.team_hooks import has_controller_hooks
+from pytest_replayer.plugin.worker import CaseWorker
+from pytest_replayer.run.start import needs_judge
+
+# These options of pytest's collect, and run no test.
+_DRY_RUNS = ("collectonly", "setuponly", "showfixtures", "show_fixtures_per_test")
+
+
+class CaseSelection:
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._suites: list[Path] = []
+        self._has_fixture = False
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None]:
+        self._select_by_id(items)
+        yield
+        cases = _cases_in(items)
+        self._suites = sorted({item.path.parent.parent for item in cases})
+        self._has_fixture = bool(cases) and "_replayer_agent_from_settings" not in cases[0].fixturenames
+        if shard := self._config.getoption("replayer_shard"):
+            index, total = shard
+            # By name alone: machines that know different durations must still agree.
+            others = set(cases) - set(sorted(cases, key=lambda item: item.name)[index - 1 :: total])
+            self._keep(items, [item for item in items if item not in others])
+
+    def _select_by_id(self, items: list[pytest.Item]) -> None:
+        """To pytest, `-k TCOC-5140` is a substring, and would also select TCOC-51401."""
+        wanted = self._config.option.keyword.strip()
+        alike = [item for item in _cases_in(items) if item.name.lower() == wanted.lower()]
+        if alike:
+            self._keep(items, [item for item in alike if item.name == wanted] or alike)
+            self._config.option.keyword = ""
+
+    def _keep(self, items: list[pytest.Item], kept: Sequence[pytest.Item]) -> None:
+        chosen = set(kept)
+        self._config.hook.pytest_deselected(items=[item for item in items if item not in chosen])
+        items[:] = kept
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_collection_finish(self, session: pytest.Session) -> Generator[None]:
+        config = self._config
+        if not self._suites or any(config.getoption(name, False) for name in _DRY_RUNS):
+            yield
+        elif hasattr(config, "workerinput"):
+            # Ahead of xdist's own news of the collection, on which the controller starts the run.
+            self._join_run(session)
+            yield
+        else:
+            yield
+            if not session.testsfailed or config.option.continue_on_collection_errors:
+                self._start_run(session)
+
+    def _join_run(self, session: pytest.Session) -> None:
+        from pytest_replayer.plugin.scheduling import Fillers
+
+        channel = self._config.workerinput["replayer"]  # type: ignore[attr-defined]
+        CaseWorker(session, self._suites[0], RemoteLedger(channel, self._collected(session))).register()
+        self._config.pluginmanager.register(Fillers())
+
+    def _start_run(self, session: pytest.Session) -> None:
+        suite, slots = self._suites[0], self._config.getoption("replayer_concurrency")
+        if slots:
+            refuse_setup_hooks(self._config, suite)
+        controller = Controller(session, self._collected(session), slots or 1)
+        if slots:
+            worker = ConcurrentWorker(session, suite, controller.ledger, controller.project)
+            worker.put_first(session.items, controller.expected)
+            worker.register()
+        else:
+            CaseWorker(session, suite, controller.ledger, controller.project).register()
+
+    def _collected(self, session: pytest.Session) -> CollectedSuite:
+        cases = _cases_in(session.items)
+        return CollectedSuite(
+            suites=[os.path.relpath(suite, self._config.rootpath) for suite in self._suites],
+            nodes={item.nodeid: item.name for item in cases},
+            judged=[item.name for item in cases if needs_judge(item.case)],
+            has_fixture=self._has_fixture,
+            has_controller_hooks=has_controller_hooks(self._config),
+        )
+
+
+def _cases_in(items: list[pytest.Item]) -> list[CaseItem]:
+    return [item for item in items if isinstance(item, CaseItem)]

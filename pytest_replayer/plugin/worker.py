@@ -1,0 +1,107 @@
+"""The side of a run that puts cases to the agent: pytest's only process, or one of xdist's workers."""
+
+from collections.abc import Callable, Generator
+from functools import cached_property, partial
+from pathlib import Path
+
+import pytest
+
+from pytest_replayer.agents.adapter import AgentAdapter
+from pytest_replayer.agents.connect import connect
+from pytest_replayer.agents.python import from_fixture
+from pytest_replayer.base.errors import ReplayerError
+from pytest_replayer.cases.model import Case
+from pytest_replayer.plugin.team_hooks import around_trial
+from pytest_replayer.reports.terminal import failure_text
+from pytest_replayer.results.records import CaseResult
+from pytest_replayer.run.case_runner import CaseRunner
+from pytest_replayer.run.ledger import Ledger
+from pytest_replayer.run.project import Project
+from pytest_replayer.settings import load_settings
+
+WORKER = pytest.StashKey["CaseWorker"]()  # on the config
+RESULT = pytest.StashKey[CaseResult]()  # on a case's item
+
+
+class CaseWorker:
+    def __init__(
+        self, session: pytest.Session, suite: Path, ledger: Ledger, project: Project | None = None
+    ) -> None:
+        """An xdist worker has no `project` yet: it needs the options that the controller will resolve."""
+        self._config, self._hooks = session.config, session.gethookproxy(suite)
+        self._suite, self._ledger, self._project = suite, ledger, project
+
+    def register(self) -> None:
+        self._config.stash[WORKER] = self
+        self._config.pluginmanager.register(self)
+
+    @cached_property
+    def _runner(self) -> CaseRunner:
+        project = self._project or Project(load_settings(self._suite, **self._ledger.setup().options))
+        return CaseRunner(project, self._ledger, partial(around_trial, self._hooks))
+
+    @cached_property
+    def _configured_agent(self) -> AgentAdapter:
+        project, setup = self._runner.project, self._runner.setup
+        if setup.workspace:
+            from pytest_replayer.run.reuse import ReusingAgent
+
+            return ReusingAgent(project, setup.workspace)
+        return connect(project.settings, setup.url).adapter
+
+    def set_up(self, item: pytest.Function, case: Case, fill_fixtures: Callable[[], None]) -> None:
+        """Runs the case, and ends the item if it was skipped or is an error."""
+        try:
+            item.stash[RESULT] = result = self._result(item, case, fill_fixtures)
+        except ReplayerError as error:
+            raise pytest.fail.Exception(f"{case.id} could not be measured: {error}", pytrace=False) from None
+        item.user_properties += _junit_properties(result)
+        if result.outcome == "skipped":
+            pytest.skip(result.reason)
+        if result.outcome == "error":
+            pytest.fail(self._failure_text(result), pytrace=False)
+
+    def _result(self, item: pytest.Function, case: Case, fill_fixtures: Callable[[], None]) -> CaseResult:
+        if result := self._runner.gate.without_running(case):
+            self._ledger.finish_case(result)
+            return result
+        fill_fixtures()
+        if self._runner.setup.from_fixture:
+            return self._run(case, from_fixture(item.funcargs["replayer_agent"]))
+        return self._run(case, self._configured_agent)
+
+    def _run(self, case: Case, agent: AgentAdapter) -> CaseResult:
+        return self._runner.run(case, agent)
+
+    def assert_result(self, item: pytest.Item) -> None:
+        result = item.stash[RESULT]
+        if result.outcome == "failed":
+            pytest.fail(self._failure_text(result), pytrace=False)
+        if result.outcome == "known":
+            excuses = dict.fromkeys(check.excuse for check in result.checks if check.status != "met")
+            pytest.xfail(", ".join(filter(None, excuses)))
+
+    def _failure_text(self, result: CaseResult) -> str:
+        setup = self._runner.setup
+        return failure_text(result, setup.info, Path(setup.folder))
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if RESULT in item.stash:
+            self._amend(report, item)
+        return report
+
+    def _amend(self, report: pytest.TestReport, item: pytest.Item) -> None:
+        if report.skipped and isinstance(report.longrepr, tuple):
+            report.longrepr = (str(item.path), 1, report.longrepr[2])  # the case's file, not ours
+
+
+def _junit_properties(result: CaseResult) -> list[tuple[str, object]]:
+    boxes = []
+    for number, check in enumerate(result.checks, 1):
+        when = "" if check.round is None else f" in round {check.round}"
+        boxes.append((f"checkbox {number}", f"{check.status}{when}: {check.text}"))
+    return [("outcome", result.outcome), ("trials", result.trials), ("follow_ups", result.follow_ups), *boxes]
