@@ -29,21 +29,20 @@ def approve(
     """Write cases/baseline.yaml from the cases that have five clean trials."""
     from pytest_replayer.base.locks import locked
     from pytest_replayer.gate import approve_baseline as approving
-    from pytest_replayer.gate.baseline import baseline_path, load_baseline, save_baseline
+    from pytest_replayer.gate.baseline import baseline_path, save_baseline
 
     project = open_project()
     folder = project.settings.cases_dir
     trials = [approving.read_trials(project.results.find(name)) for name in runs or ["latest"]]
     request = approving.ApprovalRequest(by, reason, accepted or ())
-    with locked(folder.parent):
+    false_alarm = project.settings.false_alarm
+    with locked(folder.parent):  # the baseline is first read here, so approvals at once each get a version
         cases, statuses = project.suite.cases(), project.issues.statuses()
-        done = approving.approve(
-            load_baseline(folder), trials, cases, statuses, request, project.settings.false_alarm
-        )
+        done = approving.approve(project.baseline, trials, cases, statuses, request, false_alarm)
         save_baseline(folder, done.baseline)
     taken = f"{count(len(done.taken), 'case')} of agent `{done.agent}`"
     say(f"Approved version {done.baseline.version} with {taken}. Commit {place(baseline_path(folder))}.")
-    for line in approving.remarks(done, project.settings.false_alarm):
+    for line in approving.remarks(done, false_alarm):
         say(line)
 
 

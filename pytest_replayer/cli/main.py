@@ -11,7 +11,7 @@ from pytest_replayer.base.text import printable
 
 # In the order of `--help`, which is the order in which a team meets them.
 _MODULES = (
-    *("suite", "show", "grade", "baseline", "compare", "history", "label", "calibrate"),
+    *("suite", "show", "grade", "baseline", "history", "label", "calibrate"),
     *("postmortem", "issues", "patterns", "comment", "discover", "evolve", "serve"),
 )
 

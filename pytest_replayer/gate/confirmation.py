@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Literal, NamedTuple
 
 from pytest_replayer.gate.baseline import CaseBaseline, Rounds, within
@@ -47,8 +47,8 @@ class Confirmation:
 
     def __init__(self, cases: Iterable[CaseBaseline], false_alarm: float) -> None:
         self._cases, self._budget = list(cases), false_alarm * CHECKBOX_SHARE
-        self._forecasts: dict[int, Forecast] = {}
-        self._needed: dict[HelpLevel, int] = {}
+        # Thousands of checkboxes share a few levels, and a forecast takes milliseconds to fit.
+        self.trials_needed, self.forecast = cache(self._trials_needed), cache(self._forecast)
 
     def steady_levels(self, rounds: Rounds) -> list[HelpLevel]:
         """The levels of a record that can fail a run alone. A checkbox that has any is steady."""
@@ -58,13 +58,10 @@ class Confirmation:
             if level.spotless or (level.usual and self.trials_needed(level) <= MOST_TRIALS)
         ]
 
-    def trials_needed(self, level: HelpLevel) -> int:
+    def _trials_needed(self, level: HelpLevel) -> int:
         """How many trials in a row must fall short of the level."""
-        if level not in self._needed:
-            last, allowed = _ENDLESS if level.spotless else MOST_TRIALS + 1, self._allowed(level)
-            enough = (n for n in range(FEWEST_TRIALS, last) if self._chance(level, 0, n) <= allowed)
-            self._needed[level] = next(enough, last)
-        return self._needed[level]
+        last, allowed = _ENDLESS if level.spotless else MOST_TRIALS + 1, self._allowed(level)
+        return next((n for n in range(FEWEST_TRIALS, last) if self._chance(level, 0, n) <= allowed), last)
 
     def weigh(
         self, level: HelpLevel, rounds: Rounds, planned: int
@@ -85,18 +82,16 @@ class Confirmation:
             return "pending"
         return "cleared"
 
-    def forecast(self, follow_ups: int) -> Forecast:
+    def _forecast(self, follow_ups: int) -> Forecast:
         """The forecast for this much help, from the checkboxes for which less was not always enough."""
-        if follow_ups not in self._forecasts:
-            weights: dict[tuple[int, int], float] = defaultdict(float)
-            for case in self._cases:
-                records = [record.rounds for record in case.checkboxes.values()]
-                records = [rounds for rounds in records if within(rounds, follow_ups - 1) < len(rounds)]
-                # Checkboxes of one conversation tend to fail together, so a case is one observation.
-                for rounds in records:
-                    weights[within(rounds, follow_ups), len(rounds)] += 1 / len(records)
-            self._forecasts[follow_ups] = Forecast(weights)
-        return self._forecasts[follow_ups]
+        weights: dict[tuple[int, int], float] = defaultdict(float)
+        for case in self._cases:
+            records = [record.rounds for record in case.checkboxes.values()]
+            records = [rounds for rounds in records if within(rounds, follow_ups - 1) < len(rounds)]
+            # Checkboxes of one conversation tend to fail together, so a case is one observation.
+            for rounds in records:
+                weights[within(rounds, follow_ups), len(rounds)] += 1 / len(records)
+        return Forecast(weights)
 
     def _chance(self, level: HelpLevel, met: int, trials: int) -> float:
         return self.forecast(level.follow_ups).chance((level.met, level.trials), met, trials)

@@ -143,7 +143,7 @@ class Gate:
         records = [record for case in approved.cases.values() for record in case.checkboxes.values()]
         return GateResult(
             baseline_version=approved.baseline.version,
-            edits=find_edits(approved, results, suite),
+            edits=find_edits(approved, suite),
             checkboxes=len(records),
             cannot_gate=sum(not approved.steady(record) for record in records),
             slipped="" if self._info.shard else suite_level_failure(approved, results, self._false_alarm),

@@ -1,6 +1,7 @@
 """Rates from few trials."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from math import comb, exp, lgamma, sqrt
 
 _Z = 1.959964  # 95%
@@ -45,18 +46,16 @@ class Forecast:
         likely = {shape: exp(fit - best) for shape, fit in zip(_SHAPES, fits, strict=True) if fit > best - 15}
         total = sum(likely.values())
         self._shapes = [(a, b, weight / total) for (a, b), weight in likely.items()]
-        self._known: dict[tuple[tuple[int, int], int, int], float] = {}
+        self.chance = cache(self._chance)
 
-    def chance(self, record: tuple[int, int], successes: int, trials: int) -> float:
+    def _chance(self, record: tuple[int, int], successes: int, trials: int) -> float:
         """The chance of exactly `successes` in `trials` new trials."""
-        if (key := (record, successes, trials)) not in self._known:
-            met, missed = record[0], record[1] - record[0]
-            orders = lgamma(trials + 1) - lgamma(successes + 1) - lgamma(trials - successes + 1)
-            self._known[key] = sum(
-                weight * exp(orders + log_chance(a + met, b + missed, successes, trials))
-                for a, b, weight in self._shapes
-            )
-        return self._known[key]
+        met, missed = record[0], record[1] - record[0]
+        orders = lgamma(trials + 1) - lgamma(successes + 1) - lgamma(trials - successes + 1)
+        return sum(
+            weight * exp(orders + log_chance(a + met, b + missed, successes, trials))
+            for a, b, weight in self._shapes
+        )
 
 
 def chance_of_sum(scores: Iterable[Sequence[float]], least: int) -> float:

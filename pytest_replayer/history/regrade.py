@@ -71,9 +71,8 @@ def _regraded(project: Project, case: Case, old: Trial, info: RunInfo, excused: 
     if not answer_of(next(old.transcript.turns_backwards())) and old.error:
         return stored  # the agent broke off, and no judge can mend that
     if info.kind != "check" and one_line(old.transcript.prompt) != one_line(mask(case.prompt)):
-        return stored.replace(
-            error="the case's prompt has changed since this conversation. Run the case again."
-        )
+        stored.error = "the case's prompt has changed since this conversation. Run the case again."
+        return stored
     transcript = replace(old.transcript, messages=name_tools(old.transcript.messages, project.settings.tools))
     new, card = score_conversation(case, transcript, project.judge)
     cut_short = old.error and info.kind != "check" and len(old.follow_ups) < info.max_follow_ups

@@ -1,5 +1,6 @@
 """Closing an issue on the evidence of a stored run."""
 
+from collections import ChainMap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
@@ -16,6 +17,8 @@ from pytest_replayer.results.store import Run
 from pytest_replayer.run.project import Project
 
 EARLIER_RUNS = 30  # how far back to look for the state before the fix
+
+_RunChecks = dict[tuple[str, str], CheckSummary]  # by case id and key
 
 
 @dataclass
@@ -57,7 +60,7 @@ def _chosen_run(project: Project, name: str | None) -> Run:
 
 
 def _is_real(project: Project, run: Run) -> bool:
-    """The agent was asked. A merge is as real as those of its parts that are still here."""
+    """Whether the agent was asked. A merge is as real as those of its parts that are still here."""
     info = run.info()
     if info.kind != "merge":
         return info.kind == "run"
@@ -70,7 +73,15 @@ class _Verifier:
         self._cases = [case for case in project.suite.cases() if not case.expired]
         earlier = (r for r in reversed(project.results.runs()) if r.id < run.id and r.finished)
         summaries = [r.summary() for r in islice(earlier, EARLIER_RUNS) if _is_real(project, r)]
-        self._earlier = [summary for summary in summaries if summary.agent.name == self._summary.agent.name]
+        # Both are newest first. Without `skill_paths`, any earlier run may be of another skill.
+        self._same_skill: dict[str, _RunChecks] = {}
+        self._other_skills: list[_RunChecks] = []
+        agent = self._summary.agent
+        for summary in (summary for summary in summaries if summary.agent.name == agent.name):
+            if agent.skill_hash and summary.agent.skill_hash == agent.skill_hash:
+                self._same_skill[summary.run] = _measured(summary)
+            else:
+                self._other_skills.append(_measured(summary))
 
     def boxes(self, issue: Issue) -> list[tuple[Case, Checkbox]]:
         registry = self._project.issues
@@ -88,8 +99,8 @@ class _Verifier:
         if cases.keys() <= {source.case for source in issue.found_in}:
             who = "case that found it supports" if len(cases) == 1 else "cases that found it support"
             result.notes.append(f"Only the {who} the fix ({', '.join(cases)}). It may not hold elsewhere.")
-        if missed_in := self._same_skill_missed(boxes):
-            result.notes.append(f"The same skill fell short of it in run {missed_in}, so this may be luck.")
+        if runs := [run for run, checks in self._same_skill.items() if _shows_fault(checks, boxes)]:
+            result.notes.append(f"The same skill fell short of it in run {runs[0]}, so this may be luck.")
         if drafts := [case.id for case in cases.values() if case.draft]:
             result.notes.append(f"Approve {', '.join(drafts)}: a draft's miss does not fail a run.")
         return result
@@ -128,9 +139,8 @@ class _Verifier:
 
     def _lower_than_before(self, boxes: list[tuple[Case, Checkbox]]) -> Iterator[str]:
         """Where no baseline holds a checkbox, a green run hides that it is lower. Earlier runs show it."""
-        before: dict[tuple[str, str], CheckSummary] = {}
-        for summary in self._before_the_fix(boxes):
-            before = _measured(summary) | before
+        last_faulty = next((n for n, run in enumerate(self._other_skills) if _shows_fault(run, boxes)), 0)
+        before = ChainMap(*self._other_skills[last_faulty:])
         for (case_id, key), check in _measured(self._summary).items():
             old = before.get((case_id, key))
             if old and fell_unchecked(old, check, self._summary):
@@ -139,29 +149,14 @@ class _Verifier:
                     "If the agent is only unsteady there, approve a baseline."
                 )
 
-    def _before_the_fix(self, boxes: list[tuple[Case, Checkbox]]) -> list[Summary]:
-        """Newest first: the runs of other skill revisions, from the last that still showed the fault."""
-        own = self._summary.agent.skill_hash
-        others = [summary for summary in self._earlier if not own or summary.agent.skill_hash != own]
-        last = next((n for n, summary in enumerate(others) if _shows_fault(summary, boxes)), 0)
-        return others[last:]
 
-    def _same_skill_missed(self, boxes: list[tuple[Case, Checkbox]]) -> str:
-        own = self._summary.agent.skill_hash
-        same = (summary for summary in self._earlier if own and summary.agent.skill_hash == own)
-        return next((summary.run for summary in same if _shows_fault(summary, boxes)), "")
-
-
-def _shows_fault(summary: Summary, boxes: list[tuple[Case, Checkbox]]) -> bool:
-    checks = _measured(summary)
+def _shows_fault(checks: _RunChecks, boxes: list[tuple[Case, Checkbox]]) -> bool:
     return any(_fell_short(checks[case.id, box.key]) for case, box in boxes if (case.id, box.key) in checks)
 
 
-def _measured(summary: Summary) -> dict[tuple[str, str], CheckSummary]:
-    """The checkboxes of the cases that have a clean trial, by case id and key."""
-    return {
-        (case.id, check.key): check for case in summary.cases if case.clean_trials for check in case.checks
-    }
+def _measured(summary: Summary) -> _RunChecks:
+    cases = (case for case in summary.cases if case.clean_trials)
+    return {(case.id, check.key): check for case in cases for check in case.checks}
 
 
 def _fell_short(check: CheckSummary) -> bool:

@@ -77,7 +77,8 @@ def _environment() -> jinja2.Environment:
         finalize=_harmless,
         auto_reload=False,
     )
-    environment.filters.update(count=count, shorten=shorten)
+    environment.filters.update(count=count, shorten=shorten, clip=clip)
+    environment.globals.update(wording=wording, box=_box, outcome_words=outcome_words, total_of=total_of)
     return environment
 
 
@@ -98,8 +99,6 @@ def _report(summary: Summary, run: Run) -> str:
         complete=len(shown.sections) == len(view.cases) and shown.conversations == conversations,
         unlisted=unlisted,
         unlisted_counts=outcome_list(count_outcomes(unlisted)),
-        outcome_words=outcome_words,
-        total_of=total_of,
         most=LINES_PER_HEADING,
     )
 
@@ -119,11 +118,12 @@ def _cases(cases: list[CaseResult], summary: Summary, run: Run) -> _CaseParts:
             elif case.shown_trial:
                 conversation = _left_out(_NO_ROOM)
             opened = len(cases) == 1 or (number <= OPEN_CASES and case.outcome in RED)
-            shown.sections.append(_section(case, summary, run, anchor, opened, conversation))
+            values = {"anchor": anchor, "opened": opened, "conversation": Markup(conversation)}
+            shown.sections.append(render("case.html", case=case, summary=summary, run=run, **values))
             size = len(conversation.encode())
             conversation_room -= size
             rubric_room -= len(shown.sections[-1].encode()) - size
-        shown.rows.append(_row(case, shown.anchors.get(case.id, "")))
+        shown.rows.append(render("row.html", case=case, anchor=shown.anchors.get(case.id)))
         grid_room -= len(shown.rows[-1].encode())
     return shown
 
@@ -132,41 +132,6 @@ def _box(case: CaseResult, check: CheckSummary) -> tuple[str, str]:
     """A checkbox's style and its mark. The mark alone tells the state, for readers who see no colour."""
     state = wording.state(case, check)
     return f"{state} worse" if check.change in WORSE else state, _MARKS.get(state) or str(check.round)
-
-
-def _row(case: CaseResult, anchor: str) -> str:
-    return render(
-        "row.html",
-        case=case,
-        anchor=anchor,
-        boxes=[(*_box(case, c), f"{c.text[:200]}: {wording.status_words(case, c)}") for c in case.checks],
-        score=wording.score(case),
-        gist=shorten(wording.gist(case), 160),
-    )
-
-
-def _section(case: CaseResult, summary: Summary, run: Run, anchor: str, opened: bool, talk: str) -> str:
-    rubric = [
-        (
-            *_box(case, check),
-            check.text,
-            wording.status_and_change(case, check) + (f" · line {check.line}" if check.line else ""),
-            [(name, clip(text, 1_500)) for name, text in wording.explanations(check)],
-        )
-        for check in case.checks
-    ]
-    return render(
-        "case.html",
-        case=case,
-        anchor=anchor,
-        opened=opened,
-        tally=wording.tally(case),
-        reason=clip(case.reason, 3_000),
-        about=[(name, clip(text, 1_500)) for name, text in wording.about(case)],
-        rubric=rubric,
-        commands=wording.commands(case, summary, run),
-        conversation=Markup(talk),
-    )
 
 
 def _conversation(case: CaseResult, run: Run) -> str:

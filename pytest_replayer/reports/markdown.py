@@ -67,10 +67,8 @@ def render_summary(summary: Summary, limit_bytes: int, *, quotes: bool = True) -
             room -= len(line.encode()) + 1
             if room >= 0:
                 part.lines.append(line)
-    cut = any(len(part.lines) < part.total for part in parts)
-    text = (
-        "\n\n".join(filter(None, [head, *(str(part).strip() for part in parts), _CUT if cut else ""])) + "\n"
-    )
+    cut = _CUT if any(len(part.lines) < part.total for part in parts) else ""
+    text = "\n\n".join(filter(None, [head, *(str(part).strip() for part in parts), cut])) + "\n"
     if len(text.encode()) > limit_bytes:  # not even the titles fit
         text = f"{view.headline}\n\n{_CUT}\n".encode()[: max(limit_bytes, 0)].decode(errors="ignore")
     return text

@@ -72,7 +72,7 @@ def overview(summary: Summary) -> Overview:
     problems = list(summary.problems)
     if gate := summary.gate:
         found["edit"] = [ReportLine(e.case, e.text, f"{e.edit}: {e.detail}".rstrip(": ")) for e in gate.edits]
-        if gate.slipped and not any(gate.slipped in problem for problem in problems):
+        if gate.slipped:
             problems.insert(0, gate.slipped)
     counts = count_outcomes(cases)
     return Overview(
@@ -80,7 +80,7 @@ def overview(summary: Summary) -> Overview:
         problems=problems,
         headings=[Heading(*_HEADINGS[key], lines) for key, lines in found.items() if lines],
         counts=counts,
-        facts=[*_rates(summary), *_spent(summary), *_setting(summary)],
+        facts=[*_rates(summary), ("Spent", _spent(summary)), *_setting(summary)],
         cases=cases,
     )
 
@@ -184,25 +184,23 @@ def _rates(summary: Summary) -> Iterator[tuple[str, str]]:
     yield f"pass^{k}", f"{share} pass {k} trials in a row (95% interval {low:.0%} to {high:.0%})"
 
 
-def _spent(summary: Summary) -> Iterator[tuple[str, str]]:
+def _spent(summary: Summary) -> str:
     agent = sum((case.agent_usage for case in summary.cases), Usage())
     judge = sum((case.judge_usage for case in summary.cases), Usage())
-    runs = sum(case.trials for case in summary.cases)
+    trials = sum(case.trials for case in summary.cases)
     if summary.kind in ("regrade", "check"):
-        parts = [count(runs, "stored conversation")]
+        runs = count(trials, "stored conversation")
     else:
-        parts = [count(runs, "agent run") + _in_brackets(count(agent.requests, "turn"), agent)]
-    parts.append(count(judge.requests, "judge request") + _in_brackets("", judge))
-    yield "Spent", ", ".join([*parts, duration(summary.seconds)])
+        runs = count(trials, "agent run") + _in_brackets(agent, turns=agent.requests)
+    judged = count(judge.requests, "judge request") + _in_brackets(judge)
+    return f"{runs}, {judged}, {duration(summary.seconds)}"
 
 
-def _in_brackets(first: str, usage: Usage) -> str:
-    parts = [
-        first if usage.requests else "",
-        count(usage.tokens, "token") if usage.tokens else "",
-        f"{usage.cached_tokens:,} of them cached" if usage.cached_tokens else "",
-    ]
-    return f" ({', '.join(filter(None, parts))})" if any(parts) else ""
+def _in_brackets(usage: Usage, turns: int = 0) -> str:
+    parts = [count(number, noun) for number, noun in ((turns, "turn"), (usage.tokens, "token")) if number]
+    if usage.cached_tokens:
+        parts.append(f"{usage.cached_tokens:,} of them cached")
+    return f" ({', '.join(parts)})" if parts else ""
 
 
 def _setting(summary: Summary) -> Iterator[tuple[str, str]]:

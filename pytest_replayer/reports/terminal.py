@@ -22,14 +22,13 @@ def failure_text(case: CaseResult, info: RunInfo, run_folder: Path) -> str:
         if unmet or at_fault(case, check):
             lines += ["", *check_details(case, check)]
     lines += ["", *(f"note: {_line(note)}" for note in case.notes)]
-    lines += [
-        f"{purpose + ':':<12}{command}" for purpose, command in wording.commands(case, info, Run(run_folder))
-    ]
+    for purpose, command in wording.commands(case, info, Run(run_folder)):
+        lines.append(f"{purpose + ':':<12}{command}")
     return printable("\n".join(lines))
 
 
 def _opening(case: CaseResult) -> list[str]:
-    """The first line stands alone in pytest's short summary and in JUnit."""
+    """The first lines of a failure. The very first stands alone in pytest's short summary and JUnit."""
     reason = wording.gist(case) if case.outcome == "error" else case.reason
     first, *rest = printable(reason).splitlines() or [""]
     if case.outcome in ("error", "skipped"):
@@ -80,8 +79,8 @@ def heading_lines(title: str, listed: list[ReportLine], most: int) -> list[str]:
 
 def _entry_line(entry: ReportLine) -> str:
     detail = _line(f"{entry.remark}: {entry.why}" if entry.alike else entry.remark or entry.why, 240)
-    text = _line(entry.text, 120)
-    return f"{_line(entry.case)}  {f'{text} - {detail}' if text and detail else text or detail}".strip()
+    text = " - ".join(filter(None, [_line(entry.text, 120), detail]))
+    return f"{_line(entry.case)}  {text}".strip()
 
 
 def _line(text: str, limit: int = 1_000) -> str:

@@ -74,17 +74,14 @@ class Run:
         names = _names_in(self.folder / case)
         return sorted(int(found[1]) for name in names if (found := _TRIAL_FILE.fullmatch(name)))
 
-    def trial_paths(self, case: str) -> list[Path]:
-        return [self.trial_path(case, number) for number in self.trial_numbers(case)]
-
     def heads(self, case: str) -> list[TrialHead]:
-        return [read_record(path, TrialHead) for path in self.trial_paths(case)]
+        return [read_record(self.trial_path(case, n), TrialHead) for n in self.trial_numbers(case)]
 
     def trial(self, case: str, number: int) -> Trial:
         return read_record(self.trial_path(case, number), Trial)
 
     def trials(self, case: str) -> Iterator[Trial]:
-        return (read_record(path, Trial) for path in self.trial_paths(case))
+        return (self.trial(case, number) for number in self.trial_numbers(case))
 
 
 class Results:
