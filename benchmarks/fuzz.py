@@ -257,7 +257,7 @@ class Targets:
         self.grade(Transcript([Message("user", PROMPT), *turn.messages], usage=turn.usage))
 
     def workspace(self, text: str) -> None:
-        agent = workspace.WorkspaceAgent({}, Profile(url=URL, timeout=0.002))
+        agent = workspace.WorkspaceAgent({}, Profile(url=URL, timeout=0.002), self.settings)
         self.converse(agent, text.split("\n")[:3])
 
     def chat(self, text: str) -> None:

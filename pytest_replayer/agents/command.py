@@ -14,6 +14,7 @@ from pytest_replayer.base.masking import excerpt, mask
 from pytest_replayer.base.programs import run_program
 from pytest_replayer.settings import Profile, Settings
 from pytest_replayer.transcripts.model import Transcript, answer_of
+from pytest_replayer.transcripts.readers import load_readers
 from pytest_replayer.transcripts.reading import read_text
 
 _CLAUDE_FLAGS = ("-p", "--output-format", "stream-json", "--verbose")
@@ -29,6 +30,7 @@ class CommandAgent:
         self.files = AgentFiles(profile, settings)
         self.command = self.files.command(line)
         self.environment = environment(profile, settings)
+        self.readers = load_readers(settings)
         self.answers = SuiteAnswers(settings)
 
     def start(self, title: str) -> "CommandConversation":
@@ -81,7 +83,7 @@ class CommandConversation(ConversationAdapter):
         out = out.removeprefix("\ufeff").replace("\r\n", "\n")
         err = mask(err[-20_000:]).strip()[-300:]
         try:
-            reply = read_text(out)
+            reply = read_text(out, agent.readers)
         except ValueError as error:
             raise _failure(status, f"{error}\n{err}") from None
         if status:

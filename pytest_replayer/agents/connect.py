@@ -32,7 +32,7 @@ def _adapter(name: str, profile: Profile, settings: Settings) -> AgentAdapter:
     if profile.kind == "workspace":
         from pytest_replayer.agents.workspace import WorkspaceAgent
 
-        return WorkspaceAgent(request_headers(name, profile, settings), profile)
+        return WorkspaceAgent(request_headers(name, profile, settings), profile, settings)
     if profile.kind == "openai":
         from pytest_replayer.agents.openai import ChatAgent
 

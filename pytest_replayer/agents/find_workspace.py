@@ -24,7 +24,7 @@ def find_workspace(settings: Settings, id_or_url: str) -> tuple[WorkspaceAgent, 
             f"`{masking.mask(id)}` is taken for a workspace id, but the agent `{name}` has no workspaces: "
             f"its kind is `{profile.kind}`. Name an agent of the kind `workspace`."
         )
-    agent = WorkspaceAgent(request_headers(name, profile, settings), profile)
+    agent = WorkspaceAgent(request_headers(name, profile, settings), profile, settings)
     return agent, _id_in(id, agent) if is_url(id) else id
 
 

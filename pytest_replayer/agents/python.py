@@ -13,6 +13,7 @@ from pytest_replayer.base.team_code import describe_exception
 from pytest_replayer.base.time_limit import OverdueError, run_within
 from pytest_replayer.settings import Profile, Settings
 from pytest_replayer.transcripts.model import Message, Transcript
+from pytest_replayer.transcripts.readers import Readers, load_readers
 
 _USE_A_PROFILE = 'name it in a profile with `kind = "python"`, `object = "module:attribute"` and a `timeout`'
 
@@ -26,13 +27,14 @@ def from_profile(name: str, profile: Profile, settings: Settings) -> "PythonAgen
     agent = settings.import_object(profile.object)
     if problem := _why_no_agent(agent):
         raise settings.error_at(profile.object, f"`{profile.object}` is {problem}")
-    return PythonAgent(agent, profile, turns.RAISE_TIMEOUT if name in settings.profiles else _USE_A_PROFILE)
+    remedy = turns.RAISE_TIMEOUT if name in settings.profiles else _USE_A_PROFILE
+    return PythonAgent(agent, profile, load_readers(settings), remedy)
 
 
-def from_fixture(agent: object) -> "PythonAgent":
+def from_fixture(agent: object, settings: Settings) -> "PythonAgent":
     if problem := _why_no_agent(agent):
         raise SettingsError(f"the `replayer_agent` fixture gave {problem}")
-    return PythonAgent(agent, Profile(), _USE_A_PROFILE)
+    return PythonAgent(agent, Profile(), load_readers(settings), _USE_A_PROFILE)
 
 
 def _why_no_agent(agent: object) -> str:
@@ -55,6 +57,7 @@ class PythonAgent:
 
     agent: Any
     profile: Profile
+    readers: Readers
     timeout_remedy: str = turns.RAISE_TIMEOUT
 
     def start(self, title: str) -> ConversationAdapter:
@@ -79,7 +82,7 @@ class PythonAgent:
             reply = turns.from_text(reply)
         elif not isinstance(reply, Transcript):
             try:
-                reply = turns.from_data(reply, is_reply=True)
+                reply = turns.from_data(reply, self.readers, is_reply=True)
             except (ValueError, TypeError, RecursionError) as error:
                 raise ServiceError(
                     f"the agent returned a {type(reply).__name__} "

@@ -9,6 +9,8 @@ from typing import Any
 from pytest_replayer.base.errors import ServiceError
 from pytest_replayer.base.masking import excerpt
 from pytest_replayer.transcripts.model import Message, Transcript, answer_of
+from pytest_replayer.transcripts.readers import Readers
+from pytest_replayer.transcripts.reading import read_data, read_text
 from pytest_replayer.transcripts.thinking import split_thinking
 
 POLL_SHARE = 0.03
@@ -33,16 +35,14 @@ def from_text(text: str) -> Transcript:
     return Transcript([Message("assistant", answer, thinking)], shows_calls=False)
 
 
-def from_data(data: Any, *, is_reply: bool) -> Transcript:
+def from_data(data: Any, readers: Readers, *, is_reply: bool) -> Transcript:
     """Messages in any known format. Raises ValueError with the reason.
 
     A reply is also refused when it says that it failed or was cut off. A stored conversation may say so.
     """
-    from pytest_replayer.transcripts.reading import read_data, read_text
-
     if data == []:
         return Transcript()
-    found = read_text(json.dumps(data, default=_dumped)) if is_reply else read_data(data)
+    found = read_text(json.dumps(data, default=_dumped), readers) if is_reply else read_data(data, readers)
     if found is None:
         raise ValueError(f"this is no known format of messages: {excerpt(data)}")
     return found

@@ -10,8 +10,9 @@ from pytest_replayer.agents.workspace_api import WorkspaceClient, WorkspaceState
 from pytest_replayer.base.errors import ServiceError, SettingsError
 from pytest_replayer.base.http import Endpoint
 from pytest_replayer.base.masking import excerpt
-from pytest_replayer.settings import Profile
+from pytest_replayer.settings import Profile, Settings
 from pytest_replayer.transcripts.model import Message, Transcript, Usage
+from pytest_replayer.transcripts.readers import load_readers
 
 # How far a workspace's status and its messages may lag behind each other.
 GRACE_SECONDS = 3.0
@@ -25,8 +26,9 @@ _SOUNDS_FINAL = {
 
 
 class WorkspaceAgent:
-    def __init__(self, headers: dict[str, str], profile: Profile) -> None:
-        self.api = WorkspaceClient(Endpoint("the agent", profile.url, headers), profile.api)
+    def __init__(self, headers: dict[str, str], profile: Profile, settings: Settings) -> None:
+        endpoint = Endpoint("the agent", profile.url, headers)
+        self.api = WorkspaceClient(endpoint, profile.api, load_readers(settings))
         self.profile = profile
 
     def start(self, title: str) -> "Workspace":

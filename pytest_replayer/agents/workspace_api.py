@@ -14,6 +14,7 @@ from pytest_replayer.base.http import Endpoint, Response
 from pytest_replayer.base.masking import excerpt
 from pytest_replayer.settings import Request, WorkspaceApi
 from pytest_replayer.transcripts.model import Transcript
+from pytest_replayer.transcripts.readers import Readers
 
 _MESSAGES = "/api/workspaces/{id}/messages"
 _DEFAULTS = {
@@ -28,8 +29,8 @@ Values = Mapping[str, str | int]
 
 
 class WorkspaceClient:
-    def __init__(self, endpoint: Endpoint, settings: WorkspaceApi) -> None:
-        self.endpoint, self.settings = endpoint, settings
+    def __init__(self, endpoint: Endpoint, settings: WorkspaceApi, readers: Readers) -> None:
+        self.endpoint, self.settings, self.readers = endpoint, settings, readers
         self.requests = {
             name: _with_defaults(given, default)
             for name, default in _DEFAULTS.items()
@@ -105,7 +106,7 @@ class WorkspaceState:
             said = [message for text in texts if text for message in turns.from_text(text).messages]
             return Transcript(said, shows_calls=False)
         try:
-            return turns.from_data(found, is_reply="read" not in self.api.requests)
+            return turns.from_data(found, self.api.readers, is_reply="read" not in self.api.requests)
         except ValueError as error:
             advice = " (for plain text, set `api.answer`)" if isinstance(found, str) else ""
             raise self.api.misfit(name, f"{error}{advice}") from None

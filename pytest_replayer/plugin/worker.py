@@ -67,7 +67,9 @@ class CaseWorker:
             return result
         fill_fixtures()
         if self._runner.setup.from_fixture:
-            return self._run(case, from_fixture(item.funcargs["replayer_agent"]))
+            return self._run(
+                case, from_fixture(item.funcargs["replayer_agent"], self._runner.project.settings)
+            )
         return self._run(case, self._configured_agent)
 
     def _run(self, case: Case, agent: AgentAdapter) -> CaseResult:

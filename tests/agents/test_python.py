@@ -7,15 +7,16 @@ import pytest
 
 from pytest_replayer.agents.python import PythonAgent, from_fixture
 from pytest_replayer.base.errors import ServiceError, SettingsError
-from pytest_replayer.settings import Profile
+from pytest_replayer.settings import Profile, Settings
 from pytest_replayer.transcripts.model import Message, ToolCall, Transcript
+from pytest_replayer.transcripts.readers import BUILT_IN
 from tests.support.stand_ins import call, chat_messages, completion
 
 TURN = list(chat_messages([call("logs", {"n": 1}, "OOM"), "Disk."]))
 
 
 def ask(obj, timeout=5):
-    return PythonAgent(obj, Profile(timeout=timeout)).start("a").send("Why?")
+    return PythonAgent(obj, Profile(timeout=timeout), BUILT_IN).start("a").send("Why?")
 
 
 def test_text_shows_no_calls_and_no_thinking():
@@ -38,9 +39,9 @@ def test_text_shows_no_calls_and_no_thinking():
 )
 def test_a_function_gets_the_history_and_gives_one_turn(function):
     heard = []
-    conversation = from_fixture(lambda messages: heard.append(list(messages)) or function(messages)).start(
-        "a"
-    )
+    conversation = from_fixture(
+        lambda messages: heard.append(list(messages)) or function(messages), Settings()
+    ).start("a")
     conversation.send("Why?")
     turn = conversation.send("Sure?")
     assert (turn.answer, [c.result for c in turn.calls], turn.shows_calls) == ("Disk.", ["OOM"], True)
@@ -86,7 +87,7 @@ def test_an_object_keeps_its_own_conversations():
     class Agent:
         start = Session
 
-    agent = from_fixture(Agent())
+    agent = from_fixture(Agent(), Settings())
     first, second = agent.start("a"), agent.start("b")
     assert [first.send("1").answer, second.send("2").answer, first.send("3").answer] == ["1", "2", "1 3"]
     first.close()
@@ -149,6 +150,6 @@ def test_an_overdue_coroutine_is_cancelled():
 
 def test_what_is_no_agent_is_refused():
     with pytest.raises(SettingsError, match="fixture gave a str"):
-        from_fixture("http://localhost")
+        from_fixture("http://localhost", Settings())
     with pytest.raises(SettingsError, match="has no `send"):
         ask(type("Agent", (), {"start": lambda self, title: None})())
