@@ -70,7 +70,8 @@ class YamlModel(Validated):
                 name = str(details["loc"][0])
                 wrong.setdefault(spellings.get(name, name), _in_plain_words(details))
                 values.pop(name, None)
-        for key in filter(wrong.__contains__, dict.fromkeys([*mapping, *wrong])):  # in the file's order
+        typed = [key for key in mapping if key in wrong]  # in the file's order, and before what is missing
+        for key in dict.fromkeys([*typed, *wrong]):
             problem = InputError(path, mapping.lines.get(key, mapping.line), wrong[key].replace("{key}", key))
             if problems is None:
                 raise problem

@@ -3,13 +3,14 @@
 from dataclasses import replace
 
 from pytest_replayer.base.errors import ReplayerError
+from pytest_replayer.base.locks import locked
 from pytest_replayer.issues.model import SEVERITIES, Issue
 from pytest_replayer.issues.registry import Registry
 
 
 def merge(registry: Registry, keep_id: str, duplicate_id: str) -> Issue:
     """The duplicate's entry and plan stay, marked `merged_into`, so nothing is lost and its id works."""
-    with registry.locked():
+    with locked(registry.folder):
         keep, duplicate = registry.get(keep_id), registry.get(duplicate_id)
         if keep.id == duplicate.id:
             raise ReplayerError(f"`{keep_id}` and `{duplicate_id}` are one issue already, {keep.id}.")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -67,10 +67,6 @@ class Registry:
             raise InputError(self.path, issue.line, problem)
         return path
 
-    def locked(self) -> AbstractContextManager[None]:
-        """The folder's lock, for a change that rests on what was read just before."""
-        return locked(self.folder)
-
     def update(self, issue_id: str, **fields: Any) -> Issue:
         """Set fields of one issue."""
         with self.changing() as change:
@@ -88,7 +84,7 @@ class Registry:
         self, issue: Issue, plan: Callable[[str], str] | None = None, reserved: Collection[str] = ()
     ) -> Issue:
         """File the issue under the next id. `plan` gives the text of its plan.md for that id."""
-        with self.locked():
+        with locked(self.folder):
             remove_leftovers(self.folder)
             issue = issue.replace(id=self._next_id(plan, reserved))
             if plan:  # before the entry, which must never name a file that is not there

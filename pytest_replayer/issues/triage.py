@@ -6,6 +6,7 @@ from typing import Literal
 
 from pytest_replayer.base.errors import ServiceError
 from pytest_replayer.base.files import to_json
+from pytest_replayer.base.locks import locked
 from pytest_replayer.base.markdown import inline
 from pytest_replayer.base.masking import mask_data
 from pytest_replayer.base.packaged import packaged_text
@@ -79,7 +80,8 @@ def triage(
     found_in = validate(FoundIn, mask_data(asdict(found_in)))
     done = []
     for finding in map(cleaned, findings):
-        with registry.locked():  # held while the model thinks, or two writers could file one fault twice
+        # The lock is held while the model thinks, or two writers could file one fault twice.
+        with locked(registry.folder):
             done.append(_triage_one(registry, finding, found_in, model, reserved))
     return done
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pytest_replayer.base.errors import ReplayerError, place
 from pytest_replayer.base.files import digest, read_text, write_atomic
-from pytest_replayer.base.locks import remove_leftovers
+from pytest_replayer.base.locks import locked, remove_leftovers
 from pytest_replayer.base.text import shorten
 from pytest_replayer.base.validation import write_record
 from pytest_replayer.base.yaml_edit import editing
@@ -160,7 +160,7 @@ class PostmortemSaver:
     def _revise_issue(self, issue: Issue, finding: Finding) -> Triaged:
         """Reword an issue that is still just as this postmortem filed it."""
         registry = self._registry
-        with registry.locked():
+        with locked(registry.folder):
             present, wanted = self._present_text(issue), self._wanted_text(issue, finding)
             if present == wanted or issue.id not in self._postmortem.written:
                 return Triaged(issue, "unchanged")

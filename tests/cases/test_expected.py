@@ -303,3 +303,14 @@ def test_any_text_is_a_case_that_can_run_or_says_why_not(pieces):
 )
 def test_a_title_that_mentions_the_root_cause_is_not_one(start, cause):
     assert parse_case(f"{HEAD}{start}\n- [ ] A", PATH, KEYS).root_cause == cause
+
+
+def test_every_wrong_field_is_named_and_the_others_are_read():
+    front = "expires: soon\nTags: oom\nprompt: bug #1\ndraft: perhaps\nline: theirs\n"
+    case = parse_case(f"---\n{front}---\n- [ ] a\n", PATH, KEYS)
+    assert [problem.split()[:2] for problem in case.problems] == [
+        [f"{PATH}:2:", "`expires`"],
+        [f"{PATH}:4:", "`prompt`"],
+        [f"{PATH}:5:", "`draft`"],
+    ]
+    assert (case.tags, case.extra) == (["oom"], {"line": "theirs"})

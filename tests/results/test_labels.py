@@ -69,6 +69,8 @@ def test_a_file_as_people_save_it(tmp_path):
     [
         (FILE.replace("label: not_met", "label: maybe"), "labels.yaml:6: .*Write met or not_met"),
         (FILE.replace("    by: on-call\n", ""), "labels.yaml:4: .*`by`"),
+        (FILE + "    By: another\n", "labels.yaml:12: `By` is given twice"),
+        (FILE + "    reson: x\n", "labels.yaml:12: `reson` does not belong here. Did you mean `reason`"),
         (FILE + "    exhibit: ../../x\n", "labels.yaml:12: `exhibit`"),
         (
             FILE + FILE.partition("labels:\n")[2].replace("not_met", "met"),
