@@ -11,7 +11,7 @@ from pytest_replayer.gate.baseline import Baseline
 from pytest_replayer.gate.checkboxes import CheckboxOutcome, decide_checkbox, explain
 from pytest_replayer.gate.counting import counted_trials
 from pytest_replayer.gate.edits import find_edits
-from pytest_replayer.gate.outcomes import is_green
+from pytest_replayer.gate.outcomes import is_green, trial_outcome
 from pytest_replayer.gate.requirements import AgentBaseline
 from pytest_replayer.gate.suite_level import suite_level_failure
 from pytest_replayer.results.records import (
@@ -71,6 +71,11 @@ class Gate:
         if case.is_stuck_draft(has_judge=bool(self._info.judge)):
             return self.unmeasured(case, "skipped", "a draft that needs a judge, and none is set")
         return None
+
+    def without_conversation(self, case: Case, run_id: str, was: Outcome | None) -> CaseResult:
+        """The regraded result of a case that has no stored trial, and whose outcome in that run `was`."""
+        outcome: Outcome = "skipped" if case.expired or case.draft or was == "skipped" else "error"
+        return self.unmeasured(case, outcome, f"run {run_id} holds no conversation for it")
 
     def unmeasured(self, case: Case, outcome: Outcome, reason: str) -> CaseResult:
         """The result of a case that has no trial to show."""
@@ -218,7 +223,7 @@ def _fault(case: Case, trials: Sequence[TrialHead]) -> tuple[TrialHead, str] | N
 def _add_totals(result: CaseResult, trials: Sequence[TrialHead]) -> None:
     clean = [trial for trial in trials if trial.clean]
     result.trials, result.clean_trials = len(trials), len(clean)
-    result.passed_trials = sum(all(check.status == "met" for check in trial.checks) for trial in clean)
+    result.passed_trials = sum(trial_outcome(trial) == "passed" for trial in clean)
     result.seconds = round(sum(trial.seconds for trial in trials), 3)
     for trial in trials:
         result.agent_usage += trial.agent_usage

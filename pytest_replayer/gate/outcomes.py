@@ -1,6 +1,6 @@
 """What a decided case or run means: green or red, which checkbox is at fault, and the exit status."""
 
-from pytest_replayer.results.records import CaseResult, CheckSummary, Summary
+from pytest_replayer.results.records import CaseResult, CheckSummary, Outcome, Summary, TrialHead
 
 GREEN = ("passed", "known")  # outcomes; `skipped` is neither green nor red
 RED = ("failed", "error")
@@ -10,6 +10,13 @@ WORSE = ("regressed", "needs_more_help")  # the changes that the gate fails a ch
 def is_green(summary: Summary) -> bool:
     slipped = summary.gate and summary.gate.slipped
     return not (summary.problems or slipped or any(case.outcome in RED for case in summary.cases))
+
+
+def trial_outcome(trial: TrialHead) -> Outcome:
+    """One trial as it was graded, with no baseline and no excuse."""
+    if trial.error:
+        return "error"
+    return "passed" if all(check.status == "met" for check in trial.checks) else "failed"
 
 
 def at_fault(case: CaseResult, check: CheckSummary) -> bool:

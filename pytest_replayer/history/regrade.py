@@ -49,9 +49,7 @@ def regrade(project: Project, old: Run) -> tuple[Run, Summary]:
         if before.kind != "regrade":
             stored = trials_behind(was, stored)
         if not stored:
-            skipped = case.expired or case.draft or was == "skipped"
-            reason = f"run {old.id} holds no conversation for it"
-            return gate.unmeasured(case, "skipped" if skipped else "error", reason)
+            return gate.without_conversation(case, old.id, was)
         trials = [_regraded(project, case, trial, info, gate.excused(case)) for trial in stored]
         for trial in trials:
             run.save_trial(trial)

@@ -7,10 +7,11 @@ from textwrap import indent
 from pytest_replayer.base.errors import ReplayerError, did_you_mean, place
 from pytest_replayer.base.text import printable
 from pytest_replayer.base.validation import FORMAT
+from pytest_replayer.gate.outcomes import trial_outcome
 from pytest_replayer.reports.conversation import Step, steps_of
 from pytest_replayer.reports.terminal import check_details
 from pytest_replayer.reports.wording import about, tally
-from pytest_replayer.results.records import CaseResult, CheckSummary, Outcome, Trial
+from pytest_replayer.results.records import CaseResult, CheckSummary, Trial
 from pytest_replayer.results.store import Results, Run
 
 ASIDE_CHARS = 400
@@ -89,13 +90,11 @@ def stored_text(found: StoredCase, *, full: bool) -> str:
 
 
 def _as_case(trial: Trial, whole: CaseResult | None) -> CaseResult:
-    checks = [CheckSummary(**vars(check)) for check in trial.checks]
-    outcome: Outcome = "passed" if all(check.status == "met" for check in checks) else "failed"
     return CaseResult(
         id=trial.case,
-        outcome="error" if trial.error else outcome,
+        outcome=trial_outcome(trial),
         follow_ups=len(trial.follow_ups),
-        checks=checks,
+        checks=[CheckSummary(**vars(check)) for check in trial.checks],
         reason=trial.error,
         path=whole.path if whole else "",
         root_cause=whole.root_cause if whole else "",
