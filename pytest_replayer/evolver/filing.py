@@ -26,11 +26,9 @@ def file_and_answer(project: Project, repository: Repository) -> JobResult:
         reports = {report.number: report for report in find_reports(repository, project.settings)}
         filed = map(project.issues.get, result.filed)
         sources = {number for issue in filed for number in _report_numbers(issue, repository)}
-        closed = (
-            _unanswered_report(project, repository, number) for number in sorted(sources - reports.keys())
-        )
-        for report in (*reports.values(), *filter(None, closed)):
-            answer_report(project, repository, report, result)
+        for number in (*reports, *sorted(sources - reports.keys())):
+            if report := reports.get(number) or _unanswered_report(project, repository, number):
+                answer_report(project, repository, report, result)
     return result
 
 
@@ -118,11 +116,11 @@ def has_feedback_issue(report: UserReport, progress: ReportProgress) -> bool:
 
 
 def issues_of(project: Project, report: UserReport, progress: ReportProgress) -> list[Issue]:
-    return [
-        i
-        for i in project.issues.issues()
-        if any(_is_from_report(report, progress, place) for place in i.found_in)
-    ]
+    return [issue for issue in project.issues.issues() if _places_of(report, progress, issue)]
+
+
+def _places_of(report: UserReport, progress: ReportProgress, issue: Issue) -> list[FoundIn]:
+    return [place for place in issue.found_in if _is_from_report(report, progress, place)]
 
 
 def _is_from_report(report: UserReport, progress: ReportProgress, place: FoundIn) -> bool:
@@ -146,9 +144,7 @@ def answer_report(project: Project, repository: Repository, report: UserReport, 
         # An issue that could not be filed today gets its link into the comment tomorrow.
         if {issue.id for issue in issues} & {problem.subject for problem in result.problems}:
             finished = False
-        cases = (
-            place.case for i in issues for place in i.found_in if _is_from_report(report, progress, place)
-        )
+        cases = (place.case for issue in issues for place in _places_of(report, progress, issue))
         case = progress.case or next(filter(None, cases), "")
         text = render(
             "report",
@@ -167,13 +163,9 @@ def answer_report(project: Project, repository: Repository, report: UserReport, 
         if len(repository.writes) > before and not repository.dry_run:
             result.done.append(f"#{report.number} is answered at {url}")
         if finished and not report.triaged:
-            _label_as_triaged(project, repository, report, result)
-
-
-def _label_as_triaged(
-    project: Project, repository: Repository, report: UserReport, result: JobResult
-) -> None:
-    try:
-        repository.add_label(report.number, project.settings.github.triaged_label)
-    except AuthError:
-        result.notes.append(f"The token may not label #{report.number}. Its comment marks it as done.")
+            try:
+                repository.add_label(report.number, project.settings.github.triaged_label)
+            except AuthError:
+                result.notes.append(
+                    f"The token may not label #{report.number}. Its comment marks it as done."
+                )
