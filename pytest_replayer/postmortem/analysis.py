@@ -215,7 +215,7 @@ class Drafter:
             return
         findings = {}
         if not box.issues:
-            tools = [c.tool for c in box.checks if c.value == c.tool and not c.never]
+            tools = [c.tool for c in box.checks if isinstance(c, Calls) and c.value == c.tool and not c.never]
             skipped = [tool for tool in tools if tool.lower() not in self._tried]
             findings = {f"source {tool}": self._write.skipped_source(tool, "") for tool in skipped}
             findings = findings or {f"checkbox {box.key}": self._write.missed_checkbox(box.text, why_missed)}
@@ -225,7 +225,7 @@ class Drafter:
 
 def _lines(box: Checkbox) -> list[str]:
     """What stands below the checkbox. One that is judged by its own text needs no line for that."""
-    lines = [str(check) for check in box.checks if str(check) != str(Judged(box.text))]
+    lines = [str(check) for check in box.checks if replace(check, line=0) != Judged(box.text)]
     return [*lines, *(f"hint: {hint}" for hint in box.hints), *(f"withhold: {word}" for word in box.withhold)]
 
 
