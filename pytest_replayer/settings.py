@@ -20,7 +20,7 @@ Positive = Annotated[int, Field(ge=1)]
 Seconds = Annotated[float, Field(gt=0, le=7 * 86_400)]
 
 MAX_KEY_PARTS = 100  # tomllib's time and memory grow with their square
-_LONG_KEY = rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{MAX_KEY_PARTS}}}"""
+_LONG_KEY = rf"""(?:\.[ \t]*+(?:[\w-]++|"(?>(?:[^"\\\n]|\\.)*)"|'[^'\n]*+')[ \t]*+){{{MAX_KEY_PARTS}}}"""
 
 
 class Table(Validated, extra="forbid", strict=True):

@@ -14,7 +14,8 @@ from pytest_replayer.settings import Settings
 from pytest_replayer.transcripts.model import ToolCall
 
 _WORD = re.compile(r"[^\s\"'`;|&<>(),=:]+")
-_SPACED = re.compile(r"""(?:"[^"\n]*+"|'[^'\n]*+'|\\ |[^\s"'`;|&<>(),=:])++""")  # a word as a shell reads it
+# A word as a shell reads it.
+_SPACED = re.compile(r"""(?>(?:"[^"\n]*+"|'[^'\n]*+'|\\ |[^\s"'`;|&<>(),=:])+)""")
 _SHORTEST_TELLING_LINE = 25
 _LONGEST_PATH = 4096
 

@@ -13,7 +13,7 @@ from pytest_replayer.base.errors import InputError, ReplayerError, UnreadableFil
 
 MB = 1_000_000
 
-_STRING_OR_PLUS = re.compile(rb'("(?:[^"\\]++|\\.)*+")|\+')
+_STRING_OR_PLUS = re.compile(rb'("[^"\\]*(?:\\.[^"\\]*)*")|\+')
 
 
 def read_text(path: Path, limit: int) -> str:
