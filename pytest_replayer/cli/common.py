@@ -1,7 +1,10 @@
 """Options and output that the commands share."""
 
+import os
+import sys
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Annotated
+from contextlib import redirect_stdout
+from typing import TYPE_CHECKING, Annotated, TextIO
 
 import typer
 
@@ -11,7 +14,23 @@ from pytest_replayer.llm import JUDGE_KINDS
 if TYPE_CHECKING:
     from pytest_replayer.run.project import Project
 
-Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+_json_out: TextIO | None = None  # standard output, once `--json` has taken it
+
+
+def _keep_stdout_for_json(context: typer.Context, as_json: bool) -> bool:
+    """Whatever else is printed, as by a team's own Python or a program that it starts, goes to stderr."""
+    global _json_out
+    _json_out = None
+    if as_json:
+        _json_out = sys.stdout
+        if sys.stdout is sys.__stdout__:  # for good, since a thread or an exit handler may print last
+            _json_out = os.fdopen(os.dup(1), "w", encoding="utf-8")
+            os.dup2(2, 1)
+        context.with_resource(redirect_stdout(sys.stderr))
+    return as_json
+
+
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.", callback=_keep_stdout_for_json)]
 AgentOption = Annotated[str | None, typer.Option("--agent", help="A profile's name, or KIND:TARGET.")]
 JudgeOption = Annotated[str | None, typer.Option("--judge", help=f"{JUDGE_KINDS}.")]
 By = Annotated[str, typer.Option("--by", metavar="NAME", help="The person who takes this decision.")]
@@ -39,7 +58,7 @@ def say_aside(text: str) -> None:
 def say_json(data: object) -> None:
     from pytest_replayer.base.files import to_json
 
-    typer.echo(to_json(data, indent=2).decode())
+    typer.echo(to_json(data, indent=2).decode(), file=_json_out)
 
 
 def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

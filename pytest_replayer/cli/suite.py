@@ -1,5 +1,6 @@
 """`init`, `lint` and `doctor`."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -22,10 +23,10 @@ def init(
     from pytest_replayer.scaffold.init import scaffold
 
     written = scaffold(Path.cwd(), example=example, github=github, skill=skill)
-    for name in dict.fromkeys(
-        place(path).partition("/")[0] + "/" if example and "/" in place(path) else place(path)
-        for path in written
-    ):
+    names = [place(path) for path in written]
+    if example:  # it has many files, so its folders stand for them
+        names = [re.sub(r"/.*", "/", name) for name in names]
+    for name in dict.fromkeys(names):
         say(f"wrote {name}")
     if not written:
         say("Everything is in place already.")
@@ -52,17 +53,10 @@ def lint(
         say_json(findings)
     else:
         boxes = count(sum(len(case.checkboxes) for case in cases), "checkbox", "checkboxes")
-        verdict = (
-            f"{count(errors, 'error')}, {len(findings) - errors} to look at" if findings else "no faults"
-        )
-        say(
-            "\n".join(
-                [
-                    *(f"{f.level}: {f.message}" for f in findings),
-                    f"{count(len(cases), 'case')}, {boxes}: {verdict}",
-                ]
-            )
-        )
+        for finding in findings:
+            say(f"{finding.level}: {finding.message}")
+        found = f"{count(errors, 'error')}, {len(findings) - errors} to look at" if findings else "no faults"
+        say(f"{count(len(cases), 'case')}, {boxes}: {found}")
     raise typer.Exit(1 if errors or (strict and findings) else 0)
 
 
@@ -74,11 +68,11 @@ def doctor(agent: AgentOption = None, judge: JudgeOption = None, as_json: Json =
     """
     from pytest_replayer.scaffold.doctor import examine
 
-    exams = []
-    for exam in examine(open_project(agent=agent, judge=judge)):
-        exams.append(exam)
+    parts = []
+    for part in examine(open_project(agent=agent, judge=judge)):
+        parts.append(part)
         if not as_json:
-            say(f"{exam.state:8}{exam.part:10}{exam.detail}")
+            say(f"{part.state:8}{part.part:10}{part.detail}")
     if as_json:
-        say_json(exams)
-    raise typer.Exit(1 if any(exam.state == "problem" for exam in exams) else 0)
+        say_json(parts)
+    raise typer.Exit(1 if any(part.state == "problem" for part in parts) else 0)

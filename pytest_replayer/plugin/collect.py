@@ -60,8 +60,8 @@ class SuiteFolder(pytest.Directory):
             if named:
                 yield CaseFolder.from_parent(self, path=self.path / case_id)
             elif not (ignoring and self._ignores(self.path / case_id)):
-                # Collecting a folder and a file for each case costs as much as reading it.
-                yield from self.case_file(case_id, self).collect()
+                # Not its item yet: pytest reads the fixtures of cases/conftest.py only after this collection.
+                yield self.case_file(case_id, self)
 
     def case_file(self, case_id: str, parent: pytest.Collector) -> "CaseFile":
         # Every worker collects every case, so patterns wait for the one that runs it.

@@ -16,6 +16,7 @@ from pytest_replayer.run.follow_ups import templates
 from pytest_replayer.run.ledger import RunLedger, RunSetup
 from pytest_replayer.run.project import Project
 from pytest_replayer.settings import HTTP_KINDS
+from pytest_replayer.transcripts.readers import load_readers
 
 FIXTURE_AGENT = "fixture"
 MAX_LISTED = 20  # checkboxes in one message
@@ -86,8 +87,10 @@ def start_run(project: Project, request: RunRequest, start_agent: Callable[[], s
             "--replayer-workspace runs one case afresh on a workspace agent, "
             f"and {count(len(request.selected), 'case is', 'cases are')} selected. Select one with -k ID."
         )
+    # A faulty reader or template of the team's stops the run here.
+    load_readers(settings)
     for language in ("en", "zh"):
-        templates(settings, language)  # a faulty template of the team's stops the run here
+        templates(settings, language)
     info = new_info(
         project, AgentInfo(revision=checkout_revision(settings.root), skill_hash=skill_hash(settings))
     )

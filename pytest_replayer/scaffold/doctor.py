@@ -8,10 +8,12 @@ from typing import Literal
 from pytest_replayer.agents.revision import skill_hash, verify_revision
 from pytest_replayer.base.errors import ReplayerError, place
 from pytest_replayer.base.files import MB, read_text
+from pytest_replayer.base.http import TransientError
 from pytest_replayer.base.masking import mask
 from pytest_replayer.base.text import count, shorten
 from pytest_replayer.base.yaml_read import parse_yaml
 from pytest_replayer.cases.expected import parse_case
+from pytest_replayer.github.connect import open_repository
 from pytest_replayer.run.project import Project
 from pytest_replayer.run.sources import ask_once
 from pytest_replayer.run.start import needs_judge
@@ -20,16 +22,17 @@ from pytest_replayer.transcripts.model import Message, Transcript
 
 State = Literal["ok", "note", "problem"]
 GREETING = "This is a connection test. Reply with the single word: ready"
+_NOT_TRIED = "conftest.py supplies the agent during a run, so it was not tried. Run `pytest cases/`."
 
 
 @dataclass
-class Exam:
+class PartStatus:
     part: str
     state: State
     detail: str
 
 
-def examine(project: Project) -> Iterator[Exam]:
+def examine(project: Project) -> Iterator[PartStatus]:
     parts: dict[str, Callable[[Project], tuple[State, str]]] = {
         "settings": _settings,
         "cases": _cases,
@@ -42,7 +45,7 @@ def examine(project: Project) -> Iterator[Exam]:
             state, detail = part(project)
         except ReplayerError as error:
             state, detail = "problem", str(error)
-        yield Exam(name, state, mask(detail))
+        yield PartStatus(name, state, mask(detail))
 
 
 def _settings(project: Project) -> tuple[State, str]:
@@ -55,46 +58,44 @@ def _cases(project: Project) -> tuple[State, str]:
     cases, findings = lint_suite(project, [])
     if errors := [finding for finding in findings if finding.level == "error"]:
         return "problem", f"{errors[0].message} `replayer lint` lists all {count(len(errors), 'error')}."
+    size = count(len(cases), "case")
     if project.baseline is None:
-        return (
-            "note",
-            f"{count(len(cases), 'case')} and no baseline, so any miss is red. See `replayer baseline`.",
-        )
-    return "ok", f"{count(len(cases), 'case')}, with a baseline"
+        return "note", f"{size} and no baseline, so any miss is red. See `replayer baseline`."
+    return "ok", f"{size}, with a baseline"
 
 
 def _agent(project: Project) -> tuple[State, str]:
-    hooks = "".join(
-        read_text(path, MB)
-        for folder in (project.settings.root, project.settings.cases_dir)
-        if (path := folder / "conftest.py").is_file()
-    )
     try:
-        connection = project.agent
-        verify_revision(connection.profile, project.settings)
+        agent = project.agent
+        verify_revision(agent.profile, project.settings)
         reply = ask_once(project, GREETING, "Connection test").transcript
     except ReplayerError as error:
-        unreached = not project.settings.agent or "cannot reach" in str(error)
-        if unreached and ("def pytest_replayer_start_agent" in hooks or "def replayer_agent" in hooks):
-            return (
-                "note",
-                "conftest.py supplies the agent during a run, so it was not tried. Run `pytest cases/`.",
-            )
+        if (not project.settings.agent or _is_unreachable(error)) and _conftest_supplies_agent(project):
+            return "note", _NOT_TRIED
         raise
-    answered = f'{connection.name} ({connection.target}) answered "{shorten(reply.answer, 60)}"'
+    answered = f'{agent.name} ({agent.target}) answered "{shorten(reply.answer, 60)}"'
     checks = (check for case in project.suite.cases() for box in case.checkboxes for check in box.checks)
     if not reply.shows_calls and any(check.tool for check in checks):
         return "note", f"{answered}, with no tool calls. Unless it shows them, `calls:` checks stay unknown."
     return "ok", answered
 
 
+def _is_unreachable(error: ReplayerError) -> bool:
+    """No connection was made: there is no reply, and nothing can have arrived."""
+    return isinstance(error, TransientError) and error.status is None and not error.maybe_arrived
+
+
+def _conftest_supplies_agent(project: Project) -> bool:
+    paths = (folder / "conftest.py" for folder in (project.settings.root, project.settings.cases_dir))
+    code = "".join(read_text(path, MB) for path in paths if path.is_file())
+    return "def pytest_replayer_start_agent" in code or "def replayer_agent" in code
+
+
 def _judge(project: Project) -> tuple[State, str]:
     if project.judge is None:
         if needing := [case.id for case in project.suite.cases() if needs_judge(case)]:
-            return (
-                "problem",
-                f"{shorten(', '.join(needing), 100)} cannot run without one. Set `judge` or REPLAYER_JUDGE.",
-            )
+            ids = shorten(", ".join(needing), 100)
+            return "problem", f"{ids} cannot run without one. Set `judge` or REPLAYER_JUDGE."
         return "ok", "none is set, and no case needs one"
     path = Path(__file__).with_name("doctor.yaml")
     questions, wrong = parse_yaml(read_text(path, MB), path), []
@@ -109,15 +110,11 @@ def _judge(project: Project) -> tuple[State, str]:
             wrong.append(f"{verdict.status} for {question['about']}")
     if wrong:
         return "problem", f"{project.judge.name} said {'; '.join(wrong)}. Choose a stronger model."
-    return (
-        "ok",
-        f"{project.judge.name} got {len(questions)} easy questions right. `replayer calibrate` measures it.",
-    )
+    right = f"{project.judge.name} got {len(questions)} easy questions right."
+    return "ok", f"{right} `replayer calibrate` measures it."
 
 
 def _github(project: Project) -> tuple[State, str]:
-    from pytest_replayer.github.connect import open_repository
-
     if (repository := open_repository(project.settings)) is None:
         return "note", "there is no token, so the commands that use GitHub are skipped."
     if not (repository.info.private or repository.takes_conversations):

@@ -15,12 +15,11 @@ _IGNORED = ("results/", ".replayer_cache/")
 
 
 def scaffold(root: Path, *, example: bool, github: bool, skill: bool) -> list[Path]:
-    """The files that were written or added to."""
+    """Writes a starting suite, and returns the files that were written or added to."""
     files, settings = _example(root) if example else _starter(root)
     if github:
-        files |= {
-            root / ".github/workflows" / f.name: f.read_bytes() for f in (_SCAFFOLD / "github").glob("*.yml")
-        }
+        for path in (_SCAFFOLD / "github").glob("*.yml"):
+            files[root / ".github/workflows" / path.name] = path.read_bytes()
     if skill:
         files |= _shipped("skills", root / ".claude/skills")
     clashes = [place(path) for path, data in files.items() if path.exists() and path.read_bytes() != data]
@@ -68,6 +67,7 @@ def _shipped(name: str, target: Path) -> dict[Path, bytes]:
 def _append(path: Path, text: str) -> Path:
     before = path.read_bytes() if path.exists() else b""
     newline = "\r\n" if b"\r\n" in before else "\n"
-    gap = "" if not before else "\n" if before.endswith(b"\n") else "\n\n"
-    write_atomic(path, before + (gap + text).replace("\n", newline).encode())
+    if before:  # an empty line goes between
+        text = f"\n{text}" if before.endswith(b"\n") else f"\n\n{text}"
+    write_atomic(path, before + text.replace("\n", newline).encode())
     return path

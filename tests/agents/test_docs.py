@@ -118,12 +118,35 @@ def test_a_command_line_agent(suite):
 
 
 def test_the_fixture_example_answers_and_cannot_show_calls(suite):
-    [(_, code)] = blocks("agents.md", "A Python object")
+    [_, (_, code)] = blocks("agents.md", "A Python object")
     suite.makeconftest(code)
     suite.runpytest_subprocess("cases/", "--replayer-follow-ups=0").assert_outcomes(failed=1)
     [summary] = suite.path.glob("results/*/summary.json")
     checks = json.loads(summary.read_text())["cases"][0]["checks"]
     assert [check["status"] for check in checks] == ["unknown", "not_met"]
+
+
+def test_the_python_profile_example_runs(suite):
+    [(_, toml), _] = blocks("agents.md", "A Python object")
+    suite.makepyprojecttoml(toml)
+    suite.makepyfile(my_agent="def answer(messages): return 'No idea.'")
+    suite.runpytest("cases/").stdout.fnmatch_lines(["replayer: 1 case on local", "*1 failed*"])
+
+
+def test_the_example_of_hooks_around_trials_runs(suite, mode):
+    [(_, code)] = blocks("running.md", "Hooks")
+    suite.makeconftest(code)
+    suite.makepyfile(
+        my_agent="""
+        import contextvars, os
+        scratch = contextvars.ContextVar("scratch")
+        def answer(messages):
+            return f"{os.listdir(scratch.get())} is empty."
+        """
+    )
+    suite.syspathinsert()
+    suite.runpytest("--replayer-agent=python:my_agent:answer", *mode).assert_outcomes(failed=1)
+    assert (suite.path / "outcomes.csv").read_text() == "DISK-1,failed\n"
 
 
 def test_the_hook_example_starts_one_server_for_all_workers(suite, monkeypatch):

@@ -114,22 +114,51 @@ def test_a_turn_that_never_ends_is_an_error_and_the_run_goes_on(pytester, serve)
     assert outcomes(pytester.path) == {"A": "error", "B": "passed"}
 
 
-def test_a_long_case_shows_signs_of_life(pytester, agent, monkeypatch, mode):
+class Signs:
+    """Stands where each sign of life passes on its way out."""
+
+    def __init__(self):
+        self.lines, self.changed = [], threading.Condition()
+
+    def __call__(self, line):
+        with self.changed:
+            self.lines.append(line)
+            self.changed.notify_all()
+        return line
+
+    def wait_for(self, text):
+        """Until one with this text has been written, which a second one proves."""
+        with self.changed:
+            return self.changed.wait_for(lambda: sum(text in line for line in self.lines) > 1, 60)
+
+
+@pytest.fixture
+def signs(monkeypatch):
     monkeypatch.setattr(progress, "FIRST_SECONDS", 0.01)
     monkeypatch.setattr(progress, "LONGEST_SECONDS", 0.01)
-    agent(lambda said: "No idea." if len(said) == 1 else time.sleep(0.3) or "OOM")
+    monkeypatch.setattr(progress, "printable", Signs())
+    return progress.printable
+
+
+def test_a_long_case_shows_signs_of_life(pytester, agent, signs, mode):
+    agent(lambda said: "No idea." if len(said) == 1 else signs.wait_for("follow-up 1") and "OOM")
     write_case(pytester.path, "SLOW-1", RUBRIC)
     pytester.runpytest(*mode).stdout.fnmatch_lines(["*0 of 1 done · SLOW-1 follow-up 1 (*"])
 
 
-def test_a_sign_of_life_starts_its_own_line(pytester, agent, monkeypatch):
-    monkeypatch.setattr(progress, "FIRST_SECONDS", 0.01)
-    monkeypatch.setattr(progress, "LONGEST_SECONDS", 0.01)
-    agent(lambda said: time.sleep(0.2) or "OOM")
+def test_a_sign_of_life_starts_its_own_line(pytester, agent, signs):
+    """One falls between A's end and pytest's report of it. B's line is then just as wide as A's was."""
+    agent(lambda said: signs.wait_for("1 of 2 done · B") and "OOM" if said[0] == "B" else "OOM")
     for name in "AB":
-        write_case(pytester.path, name, RUBRIC)
-    signs = [line for line in pytester.runpytest().outlines if "1 of 2 done · B" in line]
-    assert signs[0].startswith("[")
+        write_case(pytester.path, name, RUBRIC, prompt=name)
+
+    class SlowToReport:
+        def pytest_runtest_call(self, item):
+            if item.name == "A":
+                signs.wait_for("1 of 2 done")
+
+    lines = pytester.runpytest(plugins=[SlowToReport()]).outlines
+    assert next(line for line in lines if "1 of 2 done · B" in line).startswith("[")
 
 
 def flaky(handler, seed):

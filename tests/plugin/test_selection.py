@@ -82,8 +82,9 @@ def test_a_teams_fixture_can_prepare_skip_or_break_a_case(pytester, told, mode):
     assert len(told.conversations) == 1
 
 
-def test_a_fixture_supplies_the_agent_unless_an_option_names_one(pytester, told, monkeypatch, mode):
-    pytester.makeconftest(
+@pytest.mark.parametrize("folder", [".", "cases"])
+def test_a_fixture_supplies_the_agent_unless_an_option_names_one(pytester, told, monkeypatch, mode, folder):
+    (pytester.path / folder / "conftest.py").write_text(
         "import pytest\n@pytest.fixture\ndef replayer_agent(): return lambda messages: 'no idea'"
     )
     pytester.runpytest(*mode).assert_outcomes(passed=2)

@@ -149,3 +149,25 @@ def test_a_team_can_test_its_set_up_with_many_runs_in_one_process(pytester):
             assert ["tenant-12345" in trial for trial in trials] == [False, False]
     ''')
     pytester.runpytest_subprocess().assert_outcomes(passed=2)
+
+
+def test_a_run_leaves_the_process_as_it_was(pytester):
+    """In a process of its own, since the plugin's import is part of it. A large suite, with a pattern."""
+    for number in range(101):
+        write_case(pytester.path, f"C-{number}", "- [ ] Cause\n  - says: /O+M/\n")
+    pytester.makepyfile(my_agent="def answer(messages): return 'OOM'")
+    script = pytester.makepyfile(
+        script="""
+        import gc, signal, sys
+        import pytest
+
+        def state():
+            handlers = [signal.getsignal(number) for number in signal.valid_signals()]
+            return list(sys.meta_path), gc.isenabled(), gc.get_threshold(), gc.get_freeze_count(), handlers
+
+        before = state()
+        assert pytest.main(["cases", "-q", "--replayer-agent=python:my_agent:answer"]) == 0
+        assert state() == before
+        """
+    )
+    assert pytester.runpython(script).ret == 0

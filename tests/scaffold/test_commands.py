@@ -140,3 +140,13 @@ def test_doctor_says_what_to_fix(pytester, replayer, agent, judge):
     assert ran.status == 1
     assert "Check its token" in ran.out
     assert "said met for a negation" in ran.out
+
+
+@pytest.mark.parametrize(("down", "state"), [(True, "note"), (False, "problem")])
+def test_doctor_excuses_only_an_agent_that_the_hook_has_yet_to_start(pytester, replayer, agent, down, state):
+    write_case(pytester.path, "A", RUBRIC)
+    pytester.makeconftest("def pytest_replayer_start_agent(): pass")
+    told = agent(lambda said: Reply("cannot reach the database", 400))
+    if down:
+        told.server.stop()
+    assert states(replayer("doctor", "--json"))["agent"] == state

@@ -1,0 +1,181 @@
+"""`python:` agents and profiles, under pytest and `replayer`."""
+
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+from pytest_replayer.agents import python
+from pytest_replayer.settings import Profile
+from tests.support.suites import case_records, outcomes, run_folders, summary, write_case
+
+RUBRIC = "- [ ] Name the cause\n  - says: OOM\n"
+AGENTS = """
+import threading
+from pytest_replayer.agents.base import Agent, Conversation
+
+def answer(messages):
+    return "OOM" if len(messages) > 1 else "No idea."
+
+def hang(messages):
+    threading.Event().wait()
+
+def messages(messages):
+    return [{"role": "assistant", "content": "OOM"}]
+
+def own_format(messages):
+    return {"verdict": "OOM"}
+
+class Session(Conversation):
+    async def send(self, text):
+        self.id = "known-only-now"
+        return "OOM"
+
+    def close(self):
+        raise OSError("already closed")
+
+class Team(Agent):
+    def start(self, title):
+        return Session()
+
+team, address = Team(), "http://localhost"
+"""
+ways = pytest.mark.parametrize("way", ["-n0", "-n2", "--replayer-concurrency=2"])
+
+
+@pytest.fixture
+def project(pytester):
+    """`project(toml)` writes case A, my_agent.py and these settings."""
+
+    def write(toml):
+        write_case(pytester.path, "A", RUBRIC)
+        pytester.makepyfile(my_agent=AGENTS)
+        pytester.makepyprojecttoml(f"[tool.replayer]\n{toml}")
+
+    return write
+
+
+def profile(name, more=""):
+    return (
+        f'agent = "mine"\n[tool.replayer.profiles.mine]\nkind = "python"\nobject = "my_agent:{name}"\n{more}'
+    )
+
+
+@ways
+def test_it_runs_and_resumes_from_any_folder(pytester, project, monkeypatch, way):
+    project('agent = "python:my_agent:answer"')
+    write_case(pytester.path, "B", RUBRIC)
+    monkeypatch.chdir(pytester.mkdir("elsewhere"))
+    pytester.runpytest("../cases", way, "--replayer-max-turns=1").assert_outcomes(errors=2)
+    pytester.runpytest("../cases", way, "--replayer-resume").assert_outcomes(passed=2)
+    agent = summary(pytester.path)["agent"]
+    assert (agent["name"], agent["kind"], agent["target"]) == ("python", "python", "my_agent:answer")
+    other = pytester.runpytest("../cases", "--replayer-resume", "--replayer-agent=python:my_agent:messages")
+    other.stderr.fnmatch_lines(["*cannot resume*"])
+
+
+def test_a_profile_has_its_own_name_baseline_and_revision(pytester, project, replayer):
+    project(profile("answer"))
+    pytester.runpytest("--replayer-trials=5").assert_outcomes(passed=1)
+    assert replayer("baseline", "approve", "--by", "tester", "--reason", "first").status == 0
+    pytester.runpytest().assert_outcomes(passed=1)
+    assert (summary(pytester.path)["agent"]["name"], summary(pytester.path)["gate"]["notes"]) == ("mine", [])
+    project(profile("answer", 'revision_command = "echo 1234567"'))
+    pytester.runpytest().stderr.fnmatch_lines(["*`revision_command` needs a commit*"])
+
+
+@pytest.mark.parametrize(
+    ("name", "setting", "status"),
+    [
+        ("answer", "", "unknown"),
+        ("answer", "shows_calls = true", "not_met"),
+        ("messages", "", "not_met"),
+        ("messages", "shows_calls = false", "unknown"),
+    ],
+)
+def test_a_profile_says_whether_calls_are_shown(pytester, project, name, setting, status):
+    project(profile(name, setting))
+    write_case(pytester.path, "A", "- [ ] Look\n  - calls: logs")
+    pytester.runpytest("--replayer-follow-ups=0")
+    assert case_records(pytester.path)["A"]["checks"][0]["status"] == status
+
+
+def test_a_timeout_names_a_setting_that_applies(pytester, project, monkeypatch):
+    project(profile("hang", "timeout = 0.05"))
+    pytester.runpytest().stdout.fnmatch_lines(["*within 0.05 s*raise the profile's `timeout`*"])
+    pytester.syspathinsert()
+    pytester.makeconftest(
+        "import pytest, my_agent\n@pytest.fixture\ndef replayer_agent(): return my_agent.hang"
+    )
+    monkeypatch.setattr(python, "Profile", lambda: Profile(timeout=0.05))
+    pytester.runpytest().stdout.fnmatch_lines(['*within 0.05 s*in a profile with `kind = "python"`*'])
+
+
+@pytest.mark.parametrize(
+    ("toml", "refusal"),
+    [
+        ('agent = "pyhton:my_agent:answer"', ":2: the agent `pyhton` is neither*Did you mean `python`?"),
+        ('agent = "python:my_agent"', ":2: `my_agent` names no object*"),
+        ('agent = "python:my_agnet:answer"', ":2: there is no module `my_agnet`*"),
+        (profile("anwser"), ":5: *anwser*"),
+        (profile("address"), ":5: `my_agent:address` is a str. An agent is a function*"),
+        (profile("Team"), ":5: `my_agent:Team` is a class. Give an instance of it: `Team()`."),
+        ('agent = "a"\n[tool.replayer.profiles.a]\nkind = "python"', ":3: the agent `a` names no object*"),
+    ],
+)
+def test_a_wrong_name_or_object_is_refused_with_its_line(pytester, project, replayer, toml, refusal):
+    project(toml)
+    refused = pytester.runpytest()
+    assert (refused.ret, run_folders(pytester.path)) == (pytest.ExitCode.USAGE_ERROR, [])
+    refused.stderr.fnmatch_lines([f"ERROR: pyproject.toml{refusal}"])
+    pytest.LineMatcher(replayer("doctor").out.splitlines()).fnmatch_lines([f"problem agent *toml{refusal}"])
+
+
+def test_a_fault_in_closing_is_an_error_that_keeps_the_trial(pytester, project, mode):
+    project(profile("team"))
+    pytester.runpytest(*mode).stdout.fnmatch_lines(["*closing*OSError at my_agent.py:*: already closed*"])
+    assert outcomes(pytester.path) == {"A": "error"}
+    trial = json.loads((run_folders(pytester.path)[-1] / "A/trial-1.json").read_text())
+    assert (trial["conversation"], trial["transcript"]["messages"][-1]["text"]) == ("known-only-now", "OOM")
+
+
+@pytest.mark.parametrize(
+    "agent_name", ["python:my_agent:own_format", """command:echo '{"verdict": "OOM"}'"""]
+)
+def test_the_teams_readers_read_a_reply(pytester, project, agent_name):
+    project('readers = ["my_formats:read"]')
+    write_case(pytester.path, "A", "- [ ] Name the cause\n  - says: read as OOM")
+    pytester.makepyfile(
+        my_formats="""
+        from pytest_replayer.transcripts.model import Message, Transcript
+        def read(data):
+            return Transcript([Message("assistant", f"read as {data['verdict']}")])
+        """
+    )
+    pytester.runpytest(f"--replayer-agent={agent_name}").assert_outcomes(passed=1)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [["doctor"], ["postmortem", "--case", "NEW-1", "--prompt", "Why?", "--root-cause", "A full disk."]],
+)
+def test_what_it_prints_stays_out_of_a_commands_json(pytester, project, monkeypatch, command):
+    project("")
+    pytester.makepyfile(
+        noisy="""
+        import atexit, os
+        print("noise on import")
+        atexit.register(print, "noise at exit")
+        def answer(messages):
+            print("noise in a turn")
+            os.system("echo noise of a program")
+            return "It ran out of memory."
+        """
+    )
+    monkeypatch.chdir(pytester.path / "cases")
+    ran = pytester.run(
+        Path(sys.executable).with_name("replayer"), *command, "--agent=python:noisy:answer", "--json"
+    )
+    assert (ran.ret, ran.stderr.str().count("noise")) == (0, 4)
+    assert json.loads(ran.stdout.str())
