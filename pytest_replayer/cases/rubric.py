@@ -209,7 +209,8 @@ class _RubricReader:
         """A line for a team's check that is not configured would be read as prose, and so never miss."""
         key = written_key(text)
         like_code = "_" in key and " " not in key.removeprefix("never ")
-        if bullet and like_code and not text.startswith("`"):
+        # In a suite without checks of its own, `- max_connections: 151` is far likelier a remark.
+        if self.keys.has_team_checks and bullet and like_code and not text.startswith("`"):
             raise ValueError(
                 f"`{key}:` is not a check. Add it to [tool.replayer.checks] in pyproject.toml, "
                 "or start a remark with `Note:`."

@@ -27,7 +27,8 @@ def written_key(text: str) -> str:
 class Keys:
     """The keys that a suite's rubrics may use. They are looked up, and given, in their plain spelling."""
 
-    def __init__(self, kinds: Iterable[type[Check]]) -> None:
+    def __init__(self, kinds: Iterable[type[Check]], *, has_team_checks: bool = False) -> None:
+        self.has_team_checks = has_team_checks
         self.checks: dict[str, tuple[type[Check], bool]] = {}  # each key's kind, and whether it is a `never`
         self._spelt = {key: key for key in OTHER_KEYS}  # as messages show them
         for kind in kinds:

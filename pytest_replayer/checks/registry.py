@@ -35,7 +35,7 @@ def load_keys(settings: Settings) -> Keys:
         if not callable(function):
             raise settings.error_at(name, f"`{name}` cannot be called. Name a function (value, transcript).")
         kinds.append(team_kind(kind, name, function))
-    return Keys(kinds)
+    return Keys(kinds, has_team_checks=bool(settings.checks))
 
 
 @cache

@@ -165,6 +165,14 @@ def test_a_line_that_is_no_check_is_reported(pytester, team, replayer, line, sta
     assert (ran.status, message in ran.out) == (status, True)
 
 
+def test_without_team_checks_a_remark_like_a_key_still_runs(pytester, replayer, agent):
+    agent(lambda said: "It was OOM.")
+    write_case(pytester.path, "A", "- [ ] Name it\n  - concludes: OOM\n  - max_connections: 151")
+    pytester.runpytest("cases").assert_outcomes(passed=1)
+    ran = replayer("lint")
+    assert (ran.status, "`max_connections:` is not a check" in ran.out) == (0, True)
+
+
 def test_remarks_stay_remarks(pytester, team, replayer):
     team()
     remarks = ["Note: max_rows: 3", "note: x", "Hint 2: look", "See max_rows: 3", "https://wiki.test/a"]
