@@ -70,7 +70,7 @@ class ConcurrentWorker(CaseWorker):
         """The pool starts with the first case, once the session's fixtures are set up."""
         if self._pool is None:
             self._logs.install()
-            runner, option = self._runner, self._config.option
+            runner, option = self._runner(), self._config.option
             self._pool = Pool(
                 [item.case for item in self._ahead if not runner.gate.without_running(item.case)],
                 lambda case, slot: runner.run(case, agent, slot),

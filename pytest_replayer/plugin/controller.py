@@ -35,7 +35,7 @@ class Controller:
         self.nodes = collected.nodes
         self._started = time.monotonic()
         self._summary: Summary | None = None
-        self._unwritten = ""
+        self._unwritten = ""  # why the results are incomplete
         self._failed_reports = 0  # of cases
         self._crashed: list[pytest.TestReport] = []
         self._unfinished = set(self.nodes.values())  # not yet told to pytest_replayer_case_finished
@@ -116,9 +116,9 @@ class Controller:
             self._failed_reports += 1
         result = self.ledger.results.get(case_id)
         # A team's fixture or mark, a timeout or a crash can end a case in ways that its worker never sees.
-        if (report.skipped and result is None) or (
-            report.failed and (result is None or result.outcome not in RED)
-        ):
+        skipped_unseen = report.skipped and result is None
+        failed_unseen = report.failed and (result is None or result.outcome not in RED)
+        if skipped_unseen or failed_unseen:
             self._overrule(case_id, *_as_pytest_saw_it(report))
         elif result and result.outcome == "failed" and hasattr(report, "wasxfail"):
             excuse_failure(result, "marked xfail")
@@ -180,9 +180,8 @@ class Controller:
         for result in summary.cases:
             self._case_finished(result)
         if self._hook_faults:
-            summary.problems.append(
-                f"{self._hook_faults[0]} ({count(len(self._hook_faults), 'case')} in all)"
-            )
+            how_often = count(len(self._hook_faults), "case")
+            summary.problems.append(f"{self._hook_faults[0]} ({how_often} in all)")
             summary.ok = False
         self._html.summary = summary
         if self.project.settings.patterns_dir.is_dir():

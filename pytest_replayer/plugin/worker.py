@@ -1,7 +1,7 @@
 """The side of a run that puts cases to the agent: pytest's only process, or one of xdist's workers."""
 
 from collections.abc import Callable, Generator
-from functools import cached_property, partial
+from functools import cache, partial
 from pathlib import Path
 
 import pytest
@@ -30,19 +30,19 @@ class CaseWorker:
         """An xdist worker has no `project` yet: it needs the options that the controller will resolve."""
         self._config, self._hooks = session.config, session.gethookproxy(suite)
         self._suite, self._ledger, self._project = suite, ledger, project
+        # Not properties: pytest 8 reads every attribute of a new plugin, and the run may not have begun.
+        self._runner, self._configured_agent = cache(self._open_runner), cache(self._connect)
 
     def register(self) -> None:
         self._config.stash[WORKER] = self
         self._config.pluginmanager.register(self)
 
-    @cached_property
-    def _runner(self) -> CaseRunner:
+    def _open_runner(self) -> CaseRunner:
         project = self._project or Project(load_settings(self._suite, **self._ledger.setup().options))
         return CaseRunner(project, self._ledger, partial(around_trial, self._hooks))
 
-    @cached_property
-    def _configured_agent(self) -> AgentAdapter:
-        project, setup = self._runner.project, self._runner.setup
+    def _connect(self) -> AgentAdapter:
+        project, setup = self._runner().project, self._runner().setup
         if setup.workspace:
             from pytest_replayer.run.reuse import ReusingAgent
 
@@ -62,18 +62,17 @@ class CaseWorker:
             pytest.fail(self._failure_text(result), pytrace=False)
 
     def _result(self, item: pytest.Function, case: Case, fill_fixtures: Callable[[], None]) -> CaseResult:
-        if result := self._runner.gate.without_running(case):
+        runner = self._runner()
+        if result := runner.gate.without_running(case):
             self._ledger.finish_case(result)
             return result
         fill_fixtures()
-        if self._runner.setup.from_fixture:
-            return self._run(
-                case, from_fixture(item.funcargs["replayer_agent"], self._runner.project.settings)
-            )
-        return self._run(case, self._configured_agent)
+        if runner.setup.from_fixture:
+            return self._run(case, from_fixture(item.funcargs["replayer_agent"], runner.project.settings))
+        return self._run(case, self._configured_agent())
 
     def _run(self, case: Case, agent: AgentAdapter) -> CaseResult:
-        return self._runner.run(case, agent)
+        return self._runner().run(case, agent)
 
     def assert_result(self, item: pytest.Item) -> None:
         result = item.stash[RESULT]
@@ -84,7 +83,7 @@ class CaseWorker:
             pytest.xfail(", ".join(filter(None, excuses)))
 
     def _failure_text(self, result: CaseResult) -> str:
-        setup = self._runner.setup
+        setup = self._runner().setup
         return failure_text(result, setup.info, Path(setup.folder))
 
     @pytest.hookimpl(wrapper=True)

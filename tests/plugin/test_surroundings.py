@@ -171,3 +171,21 @@ def test_a_run_leaves_the_process_as_it_was(pytester):
         """
     )
     assert pytester.runpython(script).ret == 0
+
+
+def test_a_later_run_in_one_process_uses_no_module_of_an_earlier_one(pytester):
+    """A stale module would mask by the first run's settings."""
+    pytester.makepyfile(r"""
+        pytest_plugins = ["pytester"]
+
+        def test_runs(pytester):
+            pytester.makeconftest("def pytest_replayer_case_finished(): raise OSError('tenant-12345')")
+            pytester.makepyfile(my_agent="def answer(messages): return 'OOM'")
+            case = pytester.mkdir("cases") / "A/expected.md"
+            case.parent.mkdir()
+            case.write_text("---\nprompt: Why?\n---\n- [ ] Cause\n  - says: OOM\n")
+            for redact, shown in (([], "tenant-12345"), (["tenant-[0-9]+"], "[REDACTED]")):
+                pytester.makepyprojecttoml(f"[tool.replayer]\nredact = {redact}")
+                assert shown in pytester.runpytest("--replayer-agent=python:my_agent:answer").stdout.str()
+    """)
+    pytester.runpytest_subprocess().assert_outcomes(passed=1)
