@@ -174,18 +174,18 @@ def test_a_run_leaves_the_process_as_it_was(pytester):
 
 
 def test_a_later_run_in_one_process_uses_no_module_of_an_earlier_one(pytester):
-    """A stale module would mask by the first run's settings."""
+    """The team's import keeps a package alive. Its stale modules would raise errors that nobody catches."""
     pytester.makepyfile(r"""
+        import pytest_replayer.agents
         pytest_plugins = ["pytester"]
 
         def test_runs(pytester):
-            pytester.makeconftest("def pytest_replayer_case_finished(): raise OSError('tenant-12345')")
-            pytester.makepyfile(my_agent="def answer(messages): return 'OOM'")
+            pytester.makepyfile(my_agent="def answer(messages): return ' '")
             case = pytester.mkdir("cases") / "A/expected.md"
             case.parent.mkdir()
             case.write_text("---\nprompt: Why?\n---\n- [ ] Cause\n  - says: OOM\n")
-            for redact, shown in (([], "tenant-12345"), (["tenant-[0-9]+"], "[REDACTED]")):
-                pytester.makepyprojecttoml(f"[tool.replayer]\nredact = {redact}")
-                assert shown in pytester.runpytest("--replayer-agent=python:my_agent:answer").stdout.str()
+            for _ in range(2):
+                pytester.runpytest("--replayer-agent=python:my_agent:answer").assert_outcomes(errors=1)
+            assert len(list(pytester.path.glob("results/*/A/trial-1.json"))) == 2
     """)
     pytester.runpytest_subprocess().assert_outcomes(passed=1)
