@@ -180,7 +180,8 @@ def test_remarks_stay_remarks(pytester, team, replayer):
     assert replayer("lint", "--strict").status == 0
 
 
-def test_a_check_that_is_not_configured_passes_nothing(pytester, agent):
+def test_a_check_that_is_not_configured_passes_nothing(pytester, agent, team):
+    team(line='renamed = "my_checks:valid_sql"')
     agent(lambda said: "OOM")
     write_case(pytester.path, "A", f"{BOX}  - says: OOM")
     pytester.runpytest().assert_outcomes(errors=1)
