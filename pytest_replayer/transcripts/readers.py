@@ -68,7 +68,9 @@ class _TeamReader:
             return None
         try:
             found = self.function(documents[0] if len(documents) == 1 else documents)
-        except (Exception, SystemExit) as error:
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:  # `sys.exit()` and `pytest.skip()` too
             raise ValueError(f"the reader `{self.name}` raised {describe_exception(error)}") from None
         return None if found is None else Builder(self._checked(found))
 
