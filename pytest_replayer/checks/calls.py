@@ -11,9 +11,7 @@ from pytest_replayer.checks.values import find_value, searchable, unquoted
 from pytest_replayer.checks.verdict import Verdict
 from pytest_replayer.transcripts.model import ToolCall
 
-# What the agent did instead. Signatures are made of these, so they never change.
-NOT_CALLED = "not called"
-OTHER = "other "  # goes on with the arguments that differ
+NOT_CALLED = "not called"  # signatures are made of each `instead`, so none ever changes
 
 _CALL = re.compile(
     r"(`[^`]+`|\S+)(?:\s++with\s++(.*?\S))?(?:\s++before\s++(`[^`]+`|[\w.*?\[\]:-]+))?", re.IGNORECASE
@@ -99,7 +97,7 @@ class Calls(Check):
         wanted = self.arguments
         if not isinstance(wanted, dict):
             reason = f"no call of {self.tool} has {wanted} in its arguments; the nearest is {shown(call)}"
-            return Verdict("not_met", shown(call), reason, instead=OTHER + "arguments")
+            return Verdict("not_met", shown(call), reason, instead="other arguments", wrong_arguments=1)
         keys = self._differences(call)
         given = call.arguments if isinstance(call.arguments, dict) else {}
         wrong = "; ".join(
@@ -107,7 +105,8 @@ class Calls(Check):
             for key in keys
         )
         reason = f"the nearest call of {call.name} has {wrong}"
-        return Verdict("not_met", shown(call), reason, instead=OTHER + ", ".join(sorted(keys)))
+        instead = f"other {', '.join(sorted(keys))}"
+        return Verdict("not_met", shown(call), reason, instead=instead, wrong_arguments=len(keys))
 
 
 def shown(call: ToolCall) -> str:

@@ -19,6 +19,7 @@ class Verdict:
     instead: str = ""  # from code, on a miss: what the agent did, in words that many runs can share
     note: str = ""  # for example, that the judge saw shortened tool output
     usage: Usage = field(default_factory=Usage)
+    wrong_arguments: int = 0  # on a miss of `calls:`: how many differ in the nearest call
 
 
 def worst_first(verdict: Verdict) -> tuple[int, bool]:

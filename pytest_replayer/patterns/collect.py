@@ -1,6 +1,6 @@
 """One agent's evidence from `results/`. Each conversation counts once, as it was last graded."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
@@ -9,7 +9,7 @@ from pytest_replayer.base.files import digest
 from pytest_replayer.cases.model import Case
 from pytest_replayer.cases.suite import Suite
 from pytest_replayer.patterns.evidence import Evidence
-from pytest_replayer.patterns.signature import deviations, first_turn, is_injected
+from pytest_replayer.patterns.signature import deviations, is_injected
 from pytest_replayer.results.labels import load_labels
 from pytest_replayer.results.records import RunInfo, Trial
 from pytest_replayer.results.store import Run
@@ -49,26 +49,23 @@ def collect(runs: Runs, suite: Suite) -> CollectedEvidence:
         if label.false_miss:
             false_misses[label.run, label.case, label.trial].add(label.key)
     load_case = cache(suite.load)
-    lineage = _Lineage(runs)
-    stored = 0
-    for run, trial, conversation in lineage.trials():
-        stored += 1
+    conversations: dict[tuple[str, str], _StoredConversation] = {}
+    repeats = 0
+    for run, trial, found in _stored_trials(runs):
+        conversation = conversations.setdefault((found.id, found.case), found)
+        if conversation is not found:
+            repeats += 1
         conversation.false_misses.update(false_misses.get((run.id, conversation.case, trial.number), ()))
         if not is_broken(trial):  # a broken regrade leaves the earlier grading standing
             conversation.outcome = _outcome(run, trial, conversation, load_case)
-    conversations = lineage.conversations.values()
-    left_out = Counter(each.outcome for each in conversations if isinstance(each.outcome, str))
-    left_out[REPEAT] = stored - len(conversations)
-    evidence = [each.outcome for each in conversations if isinstance(each.outcome, Evidence)]
+    outcomes = [each.outcome for each in conversations.values()]
+    evidence = sorted((each for each in outcomes if isinstance(each, Evidence)), key=lambda each: each.run)
+    left_out = {why: outcomes.count(why) for why in (PASSED, ERROR, INJECTED, FALSE_MISS)} | {REPEAT: repeats}
     measured: Measured = {}
-    for each in conversations:
+    for each in conversations.values():
         if each.outcome not in (ERROR, INJECTED):
             measured.setdefault(each.run, []).append(each.case)
-    return CollectedEvidence(
-        sorted(evidence, key=lambda each: each.run),
-        {why: left_out[why] for why in (PASSED, ERROR, INJECTED, FALSE_MISS, REPEAT) if left_out[why]},
-        measured,
-    )
+    return CollectedEvidence(evidence, {why: trials for why, trials in left_out.items() if trials}, measured)
 
 
 def is_broken(trial: Trial) -> bool:
@@ -77,49 +74,40 @@ def is_broken(trial: Trial) -> bool:
     return bool(trial.error) or "error" in statuses or ("unknown" in statuses and "not_met" not in statuses)
 
 
-class _Lineage:
-    """Tells which stored trials are one conversation."""
+def _stored_trials(runs: Runs) -> Iterator[tuple[Run, Trial, _StoredConversation]]:
+    """Each trial, oldest first, with the conversation that it grades."""
+    infos = {run.id: info for run, info in runs}
+    checked = {case for run, info in runs if info.kind == "check" for case in run.case_ids()}
+    by_content: dict[tuple[str, str], str] = {}
+    for run, info in sorted(runs, key=lambda pair: pair[0].id):
+        for case in run.case_ids():
+            origin = _origin(infos, run.id, case)
+            for trial in run.trials(case):
+                id = digest(origin, case, trial.number)
+                # An agent may say the same twice, so only a checked file goes by content.
+                if info.kind == "check":
+                    content = _content(trial)
+                    id = by_content.get((content, case), content)
+                elif case in checked:
+                    by_content[_content(trial), case] = id
+                yield run, trial, _StoredConversation(origin, case, trial.number, id)
 
-    def __init__(self, runs: Runs) -> None:
-        self._runs = {run.id: (run, info) for run, info in sorted(runs, key=lambda pair: pair[0].id)}
-        self._checked = {case for run, info in runs if info.kind == "check" for case in run.case_ids()}
-        self._by_content: dict[tuple[str, str], str] = {}
-        self.conversations: dict[tuple[str, str], _StoredConversation] = {}
 
-    def trials(self) -> Iterator[tuple[Run, Trial, _StoredConversation]]:
-        for run, info in self._runs.values():
-            for case in run.case_ids():
-                origin = self._origin(run.id, case)
-                for trial in run.trials(case):
-                    id = self._identify(info, origin, case, trial)
-                    new = _StoredConversation(origin, case, trial.number, id)
-                    yield run, trial, self.conversations.setdefault((id, case), new)
-
-    def _origin(self, run_id: str, case: str) -> str:
-        """The run in which the conversation took place, even if its folder is gone."""
-        while run_id in self._runs:
-            sources = self._runs[run_id][1].sources
-            if len(sources) > 1:  # shards, of which one played the case
-                sources = [s for s in sources if s in self._runs and case in self._runs[s][1].selected]
-            if not sources or sources[0] >= run_id:
-                break
-            run_id = sources[0]
-        return run_id
-
-    def _identify(self, info: RunInfo, origin: str, case: str, trial: Trial) -> str:
-        """The conversation's id. An agent may say the same twice, so only a checked file goes by content."""
-        if info.kind == "check":
-            content = _content(trial)
-            return self._by_content.get((content, case), content)
-        id = digest(origin, case, trial.number)
-        if case in self._checked:
-            self._by_content[_content(trial), case] = id
-        return id
+def _origin(infos: dict[str, RunInfo], run_id: str, case: str) -> str:
+    """The run in which the case's conversations took place, even if its folder is gone."""
+    while run_id in infos:
+        sources = infos[run_id].sources
+        if len(sources) > 1:  # shards, of which one played the case
+            sources = [source for source in sources if source in infos and case in infos[source].selected]
+        if not sources or sources[0] >= run_id:
+            break
+        run_id = sources[0]
+    return run_id
 
 
 def _content(trial: Trial) -> str:
     """A hash of what was said, less a workspace's later turns and the tools' names, which may change."""
-    transcript = first_turn(trial.transcript) if trial.conversation else trial.transcript
+    transcript = trial.transcript.rounds()[0] if trial.conversation else trial.transcript
     said = [(m.role, m.text, [(c.arguments, c.result) for c in m.calls]) for m in transcript.messages]
     return digest(trial.conversation, said)
 

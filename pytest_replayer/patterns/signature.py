@@ -7,7 +7,7 @@ from functools import cached_property
 from pytest_replayer.base.files import digest
 from pytest_replayer.base.masking import mask
 from pytest_replayer.base.text import fold, shorten
-from pytest_replayer.checks.calls import NOT_CALLED, OTHER, Calls, shown
+from pytest_replayer.checks.calls import NOT_CALLED, Calls, shown
 from pytest_replayer.checks.check import Check
 from pytest_replayer.judging.code import CodeJudge
 from pytest_replayer.results.records import CheckResult, Miss, Trial
@@ -75,10 +75,6 @@ def deviations(trial: Trial) -> list[Deviation]:
     return [deviation for _, deviation in sorted(placed, key=lambda pair: pair[0])]
 
 
-def first_turn(transcript: Transcript) -> Transcript:
-    return transcript.rounds()[0]
-
-
 def is_dialogue(transcript: Transcript) -> bool:
     """Whether the user's later messages answer the agent's questions, and so are not corrections."""
     if any(message.follow_up for message in transcript.messages):
@@ -93,7 +89,7 @@ class _MissedConversation:
     def __init__(self, trial: Trial) -> None:
         self._trial = trial
         self.dialogue = is_dialogue(trial.transcript)
-        self._unaided = trial.transcript if self.dialogue else first_turn(trial.transcript)
+        self._unaided = trial.transcript if self.dialogue else trial.transcript.rounds()[0]
         self._end = len(self._unaided.calls)
 
     def place(self, result: CheckResult, miss: Miss) -> tuple[tuple[int, int], Deviation]:
@@ -103,20 +99,13 @@ class _MissedConversation:
             miss = self._at_the_end(check, result, miss)
         instead = miss.instead or ("done" if check.never else "not met")
         if isinstance(check, Calls):
-            position, instead = self._among_calls(check, instead)
-            if instead.startswith(OTHER) and "," in instead:  # each set of keys would be a group of its own
-                instead = "several other arguments"
+            position, instead = self._among_calls(check, instead, miss.wrong_arguments)
         elif result.retracted or check.broken_only_after(self._unaided):
             position = self._end, _AFTERWARDS
         else:
             position = self._end, _IN_ANSWER
-        failure = Failure(
-            result.key,
-            _brief(result.text),
-            _brief(miss.check),
-            _brief(miss.reason),
-            mended=result.status == "met",
-        )
+        mended = result.status == "met"
+        failure = Failure(result.key, _brief(result.text), _brief(miss.check), _brief(miss.reason), mended)
         return position, Deviation(self._signature(check, instead), failure)
 
     def _at_the_end(self, check: Check, result: CheckResult, miss: Miss) -> Miss:
@@ -126,15 +115,17 @@ class _MissedConversation:
         verdict = CodeJudge(self._unaided).decide(check)
         if verdict.status != "not_met":
             return miss
-        return replace(miss, reason=verdict.reason, instead=verdict.instead)
+        return replace(Miss.of(check, verdict), check=miss.check)
 
-    def _among_calls(self, check: Check, instead: str) -> tuple[tuple[int, int], str]:
+    def _among_calls(self, check: Check, instead: str, wrong_arguments: int) -> tuple[tuple[int, int], str]:
         """A wrong call stands where it was made; a call left out, where the agent stopped calling."""
+        if wrong_arguments > 1:  # each set of keys would be a group of its own
+            instead = "several other arguments"
         conversation = self._trial.transcript if check.never else self._unaided
         verdict = CodeJudge(conversation).decide(check)
         if verdict.status != "not_met" or not verdict.evidence:
             return (self._end, _CALL_LEFT_OUT), instead
-        if instead.startswith(OTHER) and any(
+        if wrong_arguments and any(
             other.round is not None
             and (self.dialogue or not other.round)
             and verdict.evidence in other.evidence

@@ -1,14 +1,15 @@
 """What a run stores. Keys are only ever added, with a default, so that stored runs keep opening."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, PlainSerializer
 
+from pytest_replayer.base.masking import mask
 from pytest_replayer.base.validation import Stored, Validated, without_defaults
 from pytest_replayer.checks.check import Check
 from pytest_replayer.checks.registry import stored_kind
-from pytest_replayer.checks.verdict import Status
+from pytest_replayer.checks.verdict import Status, Verdict
 from pytest_replayer.transcripts.model import Transcript, Usage
 
 RunKind = Literal["run", "regrade", "merge", "check"]
@@ -70,11 +71,19 @@ class Miss:
     kind: str = ""
     never: bool = False
     value: str = ""
+    wrong_arguments: int = 0  # how many differ in the nearest call
 
     def __post_init__(self) -> None:
-        if not self.kind:  # stored by a release that kept only the line
+        if not self.kind:  # stored by a release that kept only the words
             key, _, self.value = self.check.partition(": ")
             self.kind, self.never = key.removeprefix("never "), key.startswith("never ")
+            if self.kind == "calls" and self.instead.startswith("other "):
+                self.wrong_arguments = len(self.instead.split(","))
+
+    @classmethod
+    def of(cls, check: Check, verdict: Verdict) -> Self:
+        line, reason, value = mask(str(check)), mask(verdict.reason), mask(check.value)
+        return cls(line, reason, verdict.instead, check.kind, check.never, value, verdict.wrong_arguments)
 
     def as_check(self) -> Check:
         return stored_kind(self.kind).restore(self.value, self.never)

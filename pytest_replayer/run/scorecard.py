@@ -116,9 +116,7 @@ class Scorecard:
             score.final = worst.final
             result.forbidden = any(c.never and v.status == "not_met" for c, v in verdicts)
             result.retracted = was_met and not result.forbidden
-            result.first_miss = result.first_miss or Miss(
-                mask(str(check)), result.reason, worst.instead, check.kind, check.never, mask(check.value)
-            )
+            result.first_miss = result.first_miss or Miss.of(check, worst)
 
 
 def _undecided(box: Checkbox) -> CheckResult:

@@ -109,3 +109,17 @@ def test_a_check_that_a_mask_has_broken_still_has_a_signature(line):
     check = CheckResult(key="k", text="t", status="not_met", first_miss=Miss(line, "masked", "x"))
     (found,) = deviations(Trial(case="A", checks=[check], transcript=talk("Load.", "logs")))
     assert found.signature.title in ("calls logs: x", 'never says "[redacted]": x')
+
+
+@pytest.mark.parametrize(
+    ("wanted", "instead"),
+    [('{"a": 1}', "other a"), ('{"a": 1, "b": 1}', "several other arguments"), ("/9/", "other arguments")],
+)
+def test_a_miss_that_was_stored_only_in_words_keeps_its_signature(wanted, instead):
+    text = f"---\nprompt: Why?\n---\n- [ ] Reads the logs\n  - calls: logs with {wanted}\n"
+    case = parse_case(text, Path("cases/A/expected.md"), KEYS)
+    trial = grade_conversation(case, talk("Load.", ("logs", {"a": 2})), None)
+    (now,) = deviations(trial)
+    miss = trial.checks[0].first_miss
+    trial.checks[0].first_miss = Miss(miss.check, miss.reason, miss.instead)
+    assert (deviations(trial), now.signature.instead) == ([now], instead)
