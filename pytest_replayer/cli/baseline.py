@@ -1,12 +1,16 @@
-"""`replayer baseline`."""
+"""`replayer baseline` and its subcommands."""
 
 from typing import Annotated
 
 import typer
 
 from pytest_replayer.base.errors import ReplayerError, place
+from pytest_replayer.base.locks import locked
 from pytest_replayer.base.text import count
 from pytest_replayer.cli.common import By, Json, Reason, open_project, say, say_json, say_table
+from pytest_replayer.gate import approve_baseline as approving
+from pytest_replayer.gate.baseline import baseline_path, save_baseline, trial_marks
+from pytest_replayer.gate.confirmation import Confirmation
 
 app = typer.Typer(name="baseline", help="Approve or read what runs are held to.", no_args_is_help=True)
 
@@ -27,10 +31,6 @@ def approve(
     ] = None,
 ) -> None:
     """Write cases/baseline.yaml from the cases that have five clean trials."""
-    from pytest_replayer.base.locks import locked
-    from pytest_replayer.gate import approve_baseline as approving
-    from pytest_replayer.gate.baseline import baseline_path, save_baseline
-
     project = open_project()
     folder = project.settings.cases_dir
     trials = [approving.read_trials(project.results.find(name)) for name in runs or ["latest"]]
@@ -49,9 +49,6 @@ def approve(
 @app.command()
 def show(as_json: Json = False) -> None:
     """Print the baseline, with the trials that it takes to confirm each checkbox's regression."""
-    from pytest_replayer.gate.baseline import baseline_path, trial_marks
-    from pytest_replayer.gate.confirmation import Confirmation
-
     project = open_project()
     if (baseline := project.baseline) is None:
         raise ReplayerError(

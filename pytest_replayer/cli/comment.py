@@ -1,9 +1,14 @@
+"""`replayer comment`."""
+
 from typing import Annotated
 
 import typer
 
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.cli.common import DryRun, open_project, say
+from pytest_replayer.github.connect import NO_TOKEN, open_repository
+from pytest_replayer.github.repository import PUBLISH_SETTING
+from pytest_replayer.run.pull_comment import keep_summary, summary_text
 
 app = typer.Typer()
 
@@ -20,10 +25,6 @@ def comment(
     dry_run: DryRun = False,
 ) -> None:
     """Keep one comment with a run's summary on a pull request."""
-    from pytest_replayer.github.connect import NO_TOKEN, open_repository
-    from pytest_replayer.github.repository import PUBLISH_SETTING
-    from pytest_replayer.run.pull_comment import keep_summary, summary_text
-
     project = open_project()
     summary = project.results.find(run).summary()
     repository = open_repository(project.settings)

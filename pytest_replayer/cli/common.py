@@ -4,15 +4,16 @@ import os
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import redirect_stdout
-from typing import TYPE_CHECKING, Annotated, TextIO
+from typing import Annotated, TextIO
 
 import typer
+from rich.cells import cell_len
 
+from pytest_replayer.base.files import to_json
 from pytest_replayer.base.text import printable
 from pytest_replayer.llm import JUDGE_KINDS
-
-if TYPE_CHECKING:
-    from pytest_replayer.run.project import Project
+from pytest_replayer.run.project import Project
+from pytest_replayer.settings import load_settings
 
 _json_out: TextIO | None = None  # standard output, once `--json` has taken it
 
@@ -38,11 +39,8 @@ Reason = Annotated[str, typer.Option("--reason", metavar="TEXT", help="Why.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would be written, and write nothing.")]
 
 
-def open_project(**options: object) -> "Project":
+def open_project(**options: object) -> Project:
     """The suite around the working folder. `options` override the settings of the same name."""
-    from pytest_replayer.run.project import Project
-    from pytest_replayer.settings import load_settings
-
     return Project(load_settings(None, **options))
 
 
@@ -56,15 +54,11 @@ def say_aside(text: str) -> None:
 
 
 def say_json(data: object) -> None:
-    from pytest_replayer.base.files import to_json
-
     typer.echo(to_json(data, indent=2).decode(), file=_json_out)
 
 
 def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Aligned columns that stay whole in a pipe; put long text last."""
-    from rich.cells import cell_len
-
     table = [[" ".join(printable(str(cell)).split()) for cell in row] for row in (header, *rows)]
     widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
     padded = (zip(row, widths, strict=True) for row in table)

@@ -1,12 +1,24 @@
-"""`check`, `follow-up`, `regrade` and `merge`."""
+"""`replayer check`, `follow-up`, `regrade` and `merge`: each grades something and stores it as a run."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
-from pytest_replayer.base.errors import ReplayerError
+from pytest_replayer.base.errors import ReplayerError, place
+from pytest_replayer.base.masking import mask
 from pytest_replayer.cli.common import AgentOption, Json, JudgeOption, open_project, say, say_json
+from pytest_replayer.gate.outcomes import check_exit_status, exit_status
+from pytest_replayer.history.merge import merge as merge_shards
+from pytest_replayer.history.regrade import regrade as regrade_run
+from pytest_replayer.patterns.annotate import name_patterns
+from pytest_replayer.reports.terminal import check_lines, failure_text, summary_lines
+from pytest_replayer.results.records import Summary
+from pytest_replayer.results.store import Run
+from pytest_replayer.run import check as checking
+from pytest_replayer.run.finish import write_reports
+from pytest_replayer.run.project import Project
+from pytest_replayer.run.sources import read_source
 
 app = typer.Typer()
 
@@ -24,13 +36,11 @@ def check(
     as_json: Json = False,
 ) -> None:
     """Grade an existing conversation against a case."""
-    from pytest_replayer.cli.runs import end_with_case
-    from pytest_replayer.run import check as work
-    from pytest_replayer.run.sources import read_source
-
     project = open_project(agent=agent, judge=judge)
-    case = work.checkable_case(project, case_id)
-    end_with_case(project, *work.check(project, case, read_source(project, source), source, agent), as_json)
+    case = checking.checkable_case(project, case_id)
+    _end_with_case(
+        project, *checking.check(project, case, read_source(project, source), source, agent), as_json
+    )
 
 
 @app.command("follow-up")
@@ -45,20 +55,16 @@ def follow_up(
     as_json: Json = False,
 ) -> None:
     """Send one follow-up to a workspace, then check it."""
-    from pytest_replayer.base.masking import mask
-    from pytest_replayer.cli.runs import end_with_case
-    from pytest_replayer.run import check as work
-
     project = open_project(agent=agent, judge=judge)
     if text is not None and not text.strip():
         raise ReplayerError("TEXT is empty. Write the follow-up, or leave TEXT out to have one written.")
-    skipped = work.uncheckable_draft(project, case_id) if text else None
-    case = project.suite.case(case_id) if skipped else work.checkable_case(project, case_id)
-    sent, source = work.follow_up(project, case, workspace, text or "")
+    skipped = checking.uncheckable_draft(project, case_id) if text else None
+    case = project.suite.case(case_id) if skipped else checking.checkable_case(project, case_id)
+    sent, source = checking.follow_up(project, case, workspace, text or "")
     if not as_json:
         say(f"Sent:\n{mask(sent)}\n" if sent else "Nothing was sent: no checkbox is open to a follow-up.\n")
     if skipped is None:
-        end_with_case(project, *work.check(project, case, source, workspace, agent), as_json)
+        _end_with_case(project, *checking.check(project, case, source, workspace, agent), as_json)
     elif as_json:
         say_json(skipped)
     else:
@@ -72,14 +78,11 @@ def regrade(
     as_json: Json = False,
 ) -> None:
     """Grade a stored run again with today's rubrics and judge. The agent is not called."""
-    from pytest_replayer.cli.runs import end_with_run
-    from pytest_replayer.history import regrade as work
-
     project = open_project(judge=judge)
     old = project.results.find(run)
     if not project.settings.judge and (earlier := old.info().judge):
         project = open_project(judge=earlier)
-    end_with_run(project, *work.regrade(project, old), as_json)
+    _end_with_run(project, *regrade_run(project, old), as_json)
 
 
 @app.command()
@@ -91,8 +94,31 @@ def merge(
     as_json: Json = False,
 ) -> None:
     """Join the shards of a CI matrix into one run, with one report and one decision."""
-    from pytest_replayer.cli.runs import end_with_run
-    from pytest_replayer.history import merge as work
-
     project = open_project()
-    end_with_run(project, *work.merge(project, folders or [project.results.folder]), as_json)
+    _end_with_run(project, *merge_shards(project, folders or [project.results.folder]), as_json)
+
+
+def _end_with_case(project: Project, run: Run, summary: Summary, as_json: bool) -> NoReturn:
+    _finish(project, run, summary)
+    (case,) = summary.cases
+    if as_json:
+        say_json(case)
+    elif case.outcome == "passed":
+        say("\n".join([f"{case.id} passed", *(f"  {line}" for line in check_lines(case))]))
+    else:
+        say(failure_text(case, summary, run.folder))
+    raise typer.Exit(check_exit_status(case))
+
+
+def _end_with_run(project: Project, run: Run, summary: Summary, as_json: bool) -> NoReturn:
+    _finish(project, run, summary)
+    if as_json:
+        say_json(summary)
+    else:
+        say("\n".join([*summary_lines(summary), f"Results: {place(run.folder)}"]))
+    raise typer.Exit(exit_status(summary))
+
+
+def _finish(project: Project, run: Run, summary: Summary) -> None:
+    name_patterns(project.settings, run, summary)
+    write_reports(project, run, summary)

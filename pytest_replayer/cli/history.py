@@ -1,14 +1,40 @@
-"""`replayer compare` and `replayer history`."""
+"""`replayer show`, `compare` and `history`: reading stored runs."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from pytest_replayer.base.files import write_atomic
 from pytest_replayer.base.text import count
 from pytest_replayer.cli.common import Json, open_project, say, say_json, say_table
+from pytest_replayer.history.compare import compare as compare_runs
+from pytest_replayer.history.compare_text import comparison_lines
+from pytest_replayer.history.show import find_case, stored_text
+from pytest_replayer.history.trends import read_history
+from pytest_replayer.history.trends_report import render_history, tables
 
 app = typer.Typer()
+
+
+@app.command()
+def show(
+    case_id: Annotated[str, typer.Argument(metavar="ID", help="The case.")],
+    run: Annotated[
+        str | None, typer.Option("--run", metavar="RUN", help="A run. Default: the latest that has the case.")
+    ] = None,
+    trial: Annotated[
+        int | None, typer.Option(metavar="N", help="A trial. Default: the one that explains the outcome.")
+    ] = None,
+    full: Annotated[bool, typer.Option("--full", help="Do not shorten tool output and thinking.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Print a stored case: its rubric, the evidence and the conversation."""
+    found = find_case(open_project().results, case_id, run, trial)
+    if as_json:
+        say_json(found)
+    else:
+        say(stored_text(found, full=full))
 
 
 @app.command()
@@ -21,9 +47,6 @@ def compare(
 
     Exit status 1 if B is lower, confirmed or not; else 2 if B has errors or nothing is comparable.
     """
-    from pytest_replayer.history.compare import compare as compare_runs
-    from pytest_replayer.history.compare_text import comparison_lines
-
     results = open_project().results
     found = compare_runs(results.find(a), results.find(b))
     if as_json:
@@ -43,10 +66,6 @@ def history(
     as_json: Json = False,
 ) -> None:
     """Show stored runs over time, each case's trend and the flakiest checkboxes."""
-    from pytest_replayer.base.files import write_atomic
-    from pytest_replayer.history.trends import read_history
-    from pytest_replayer.history.trends_report import render_history, tables
-
     found = read_history(open_project().results, case_id)
     if html:
         write_atomic(html.absolute(), render_history(found))

@@ -1,16 +1,22 @@
+"""`replayer issues` and its subcommands."""
+
 from collections import defaultdict
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.masking import mask
+from pytest_replayer.base.validation import without_defaults
 from pytest_replayer.cli.common import DryRun, Json, open_project, say, say_json, say_table
-from pytest_replayer.cli.evolve import say_job_result
-
-if TYPE_CHECKING:
-    from pytest_replayer.issues.model import Issue
+from pytest_replayer.cli.evolver import say_job_result
+from pytest_replayer.evolver.filing import file_and_answer
+from pytest_replayer.github.connect import open_repository
+from pytest_replayer.history.verify import verify as verify_issues
+from pytest_replayer.issues.merge import merge as merge_issues
+from pytest_replayer.issues.model import Affected, Issue, choice
+from pytest_replayer.issues.similar import Index
 
 app = typer.Typer(name="issues", help="The registry of the agent's known faults.", no_args_is_help=True)
 
@@ -28,8 +34,6 @@ def list_issues(
     as_json: Json = False,
 ) -> None:
     """List the issues."""
-    from pytest_replayer.issues.model import choice
-
     try:
         wanted = choice("status", status) if status else ""
     except ValueError as error:
@@ -49,7 +53,7 @@ def list_issues(
             _say_issues(members)
 
 
-def _grouped(issues: list["Issue"], by: Grouping) -> dict[str, list["Issue"]]:
+def _grouped(issues: list[Issue], by: Grouping) -> dict[str, list[Issue]]:
     """Severities by urgency; other groups by size. An issue is listed under each file that it affects."""
     groups = defaultdict(list)
     for issue in issues:
@@ -59,7 +63,7 @@ def _grouped(issues: list["Issue"], by: Grouping) -> dict[str, list["Issue"]]:
     return dict(sorted(groups.items(), key=lambda g: (0 if by == "severity" else -len(g[1]), g[0])))
 
 
-def _say_issues(issues: list["Issue"]) -> None:
+def _say_issues(issues: list[Issue]) -> None:
     rows = ((i.id, i.status, i.severity, i.type, mask(i.title)) for i in issues)
     say_table(("ID", "STATUS", "SEVERITY", "TYPE", "TITLE"), rows)
 
@@ -67,8 +71,6 @@ def _say_issues(issues: list["Issue"]) -> None:
 @app.command()
 def show(issue_id: Annotated[str, typer.Argument(metavar="ID")], as_json: Json = False) -> None:
     """Print an issue with its plan, and those that were merged into it."""
-    from pytest_replayer.base.validation import without_defaults
-
     registry = open_project().issues
     issue = registry.get(issue_id)
     merged = [e for e in registry.entries().values() if e.merged_into and registry.get(e.id).id == issue.id]
@@ -100,9 +102,6 @@ def similar(
     as_json: Json = False,
 ) -> None:
     """Find the issues that each title most resembles, best first."""
-    from pytest_replayer.issues.model import Affected
-    from pytest_replayer.issues.similar import Index
-
     index = Index(open_project().issues.issues())
     favoured = [Affected(file=affects)] if affects else []
     found = [index.nearest(title, limit, favoured) for title in titles]
@@ -120,8 +119,6 @@ def merge(
     duplicate: Annotated[str, typer.Argument(metavar="DUPLICATE", help="The one that joins it.")],
 ) -> None:
     """Make two issues one. Nothing is deleted, and cases may go on naming either id."""
-    from pytest_replayer.issues.merge import merge as merge_issues
-
     registry = open_project().issues
     joining = registry.get(duplicate)
     kept = merge_issues(registry, keep, duplicate)
@@ -139,8 +136,6 @@ def verify(
     as_json: Json = False,
 ) -> None:
     """Mark issues fixed whose checkboxes a stored run met unaided, with no other case the worse for it."""
-    from pytest_replayer.history.verify import verify as verify_issues
-
     results = verify_issues(open_project(), issue_ids or [], run)
     if as_json:
         say_json(results)
@@ -157,9 +152,6 @@ def verify(
 @app.command("file")
 def file(dry_run: DryRun = False, as_json: Json = False) -> None:
     """File the open issues that have a plan on GitHub, and write their links back."""
-    from pytest_replayer.evolver.filing import file_and_answer
-    from pytest_replayer.github.connect import open_repository
-
     project = open_project()
     repository = open_repository(project.settings, dry_run=dry_run)
     say_job_result(file_and_answer(project, repository) if repository else None, dry_run, as_json)

@@ -9,14 +9,23 @@ from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.masking import mask
 from pytest_replayer.base.text import printable
 
-# In the order of `--help`, which is the order in which a team meets them.
-_MODULES = (
-    *("suite", "show", "grade", "baseline", "history", "label", "calibrate"),
-    *("postmortem", "issues", "patterns", "comment", "discover", "evolve", "serve"),
-)
+# Each module with its commands, in the order of `--help`, which is the order in which a team meets them.
+_MODULES = {
+    "suite": ["init", "lint", "doctor"],
+    "history": ["show", "compare", "history"],
+    "grade": ["check", "follow-up", "regrade", "merge"],
+    "baseline": ["baseline"],
+    "calibration": ["label", "calibrate"],
+    "postmortem": ["postmortem", "approve"],
+    "issues": ["issues"],
+    "patterns": ["patterns"],
+    "comment": ["comment"],
+    "evolver": ["discover", "evolve", "serve"],
+}
 
 
-def build_app() -> typer.Typer:
+def build_app(command: str = "") -> typer.Typer:
+    """The app with just the module that has `command`, which is quicker to load, or else with all of them."""
     app = typer.Typer(
         name="replayer",
         help="Turn an agent's past mistakes into regression tests. `pytest cases/` runs them.",
@@ -27,14 +36,18 @@ def build_app() -> typer.Typer:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    for module in _MODULES:
+    needed = [module for module, commands in _MODULES.items() if command in commands]
+    for module in needed or _MODULES:
         app.add_typer(importlib.import_module(f"pytest_replayer.cli.{module}").app)
     return app
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if arguments is None:
+        arguments = sys.argv[1:]
+    app = build_app(arguments[0] if arguments else "")
     try:
-        build_app()(arguments, prog_name="replayer")
+        app(arguments, prog_name="replayer")
     except ReplayerError as error:
         _fail(str(error))
     except UnicodeEncodeError as error:

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -20,10 +20,13 @@ from pytest_replayer.cli.common import (
     say_json,
     say_table,
 )
-
-if TYPE_CHECKING:
-    from pytest_replayer.patterns.agent_patterns import AgentPatterns
-    from pytest_replayer.patterns.evidence import Pack
+from pytest_replayer.patterns import terminal
+from pytest_replayer.patterns.agent_patterns import AgentPatterns
+from pytest_replayer.patterns.approve_review import TWO_CASES
+from pytest_replayer.patterns.draft import write_draft
+from pytest_replayer.patterns.evidence import Pack
+from pytest_replayer.patterns.page import write_page
+from pytest_replayer.patterns.terminal import assessment_lines, baseline_lines, review_lines, weak_signal
 
 app = typer.Typer(
     name="patterns", help="Find which failures are one problem, and notice a new one.", no_args_is_help=True
@@ -57,14 +60,10 @@ def list_groups(
     as_json: Json = False,
 ) -> None:
     """Group failed runs by signature. With a SIGNATURE, print its evidence pack."""
-    from pytest_replayer.patterns import terminal
-
     patterns = _open(agent)
     baseline = patterns.baseline
     packs = patterns.named(signatures) if signatures else patterns.groups
     if html:
-        from pytest_replayer.patterns.page import write_page
-
         write_page(patterns, html)
     if as_json:
         say_json([terminal.group_data(pack, baseline, whole=bool(signatures)) for pack in packs])
@@ -114,8 +113,6 @@ def approve(
     as_json: Json = False,
 ) -> None:
     """Make a review or an expansion the next version of the baseline."""
-    from pytest_replayer.patterns.terminal import baseline_lines
-
     patterns = _open(agent)
     approval = patterns.approve(review_id, by, reason)
     if as_json:
@@ -144,8 +141,6 @@ def drift(
     as_json: Json = False,
 ) -> None:
     """Compare new failures with the approved patterns. Exits 1 if it finds drift."""
-    from pytest_replayer.patterns.terminal import assessment_lines
-
     patterns = _open(agent, judge)
     assessment, is_new = patterns.drift(by_signature=by_signature)
     finding = assessment.finding if assessment else None
@@ -177,9 +172,6 @@ def expand(
     as_json: Json = False,
 ) -> None:
     """Propose new patterns from what the last drift check could not explain."""
-    from pytest_replayer.patterns.approve_review import TWO_CASES
-    from pytest_replayer.patterns.terminal import weak_signal
-
     patterns = _open(agent, judge)
     assessment, packs, weak = patterns.to_expand()
     if weak and not as_json:
@@ -188,8 +180,8 @@ def expand(
 
 
 def _propose(
-    patterns: "AgentPatterns",
-    packs: list["Pack"],
+    patterns: AgentPatterns,
+    packs: list[Pack],
     assessment: str,
     draft: Path | None,
     source: Path | None,
@@ -197,10 +189,6 @@ def _propose(
     as_json: bool,
     nothing: str,
 ) -> None:
-    from pytest_replayer.patterns.approve_review import TWO_CASES
-    from pytest_replayer.patterns.draft import write_draft
-    from pytest_replayer.patterns.terminal import review_lines
-
     if draft and source:
         raise ReplayerError("--draft writes a grouping and --from reads one. Give one of them.")
     if not packs and not source:
@@ -231,13 +219,11 @@ def _propose(
         )
 
 
-def _open(agent: str | None, judge: str | None = None) -> "AgentPatterns":
-    from pytest_replayer.patterns.agent_patterns import AgentPatterns
-
+def _open(agent: str | None, judge: str | None = None) -> AgentPatterns:
     return AgentPatterns(open_project(judge=judge), agent)
 
 
-def _command(patterns: "AgentPatterns", words: str) -> str:
+def _command(patterns: AgentPatterns, words: str) -> str:
     whose = f" --agent {shlex.quote(patterns.agent)}" if patterns.other_agents else ""
     return f"replayer patterns {words}{whose}"
 

@@ -1,5 +1,7 @@
+"""`replayer postmortem` and `approve`."""
+
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -17,9 +19,10 @@ from pytest_replayer.cli.common import (
     say_json,
     say_table,
 )
-
-if TYPE_CHECKING:
-    from pytest_replayer.postmortem.create_or_revise import PostmortemResult
+from pytest_replayer.postmortem.approve_draft import approve as approve_case
+from pytest_replayer.postmortem.asking import conversation_for_prompt
+from pytest_replayer.postmortem.create_or_revise import PostmortemResult, check_case_id, run_postmortem
+from pytest_replayer.run.sources import read_source
 
 app = typer.Typer()
 
@@ -47,10 +50,6 @@ def postmortem(
     as_json: Json = False,
 ) -> None:
     """Turn a conversation that went wrong into a postmortem, a draft case and issues."""
-    from pytest_replayer.postmortem.asking import conversation_for_prompt
-    from pytest_replayer.postmortem.create_or_revise import check_case_id, run_postmortem
-    from pytest_replayer.run.sources import read_source
-
     check_case_id(case_id)
     if bool(source) == bool(prompt.strip()):
         raise ReplayerError("give either a SOURCE or `--prompt TEXT`.")
@@ -71,7 +70,7 @@ def postmortem(
     raise typer.Exit(1 if result.useless else 0)
 
 
-def _say_result(result: "PostmortemResult", draft: str) -> None:
+def _say_result(result: PostmortemResult, draft: str) -> None:
     origin = f" of workspace {result.workspace}" if result.workspace else ""
     say(f"Postmortem {result.case_id}{origin}")
     say(f"Root cause: {shorten(result.root_cause, 300) or 'missing'}\n")
@@ -96,8 +95,6 @@ def _say_result(result: "PostmortemResult", draft: str) -> None:
 @app.command()
 def approve(case_id: Annotated[str, typer.Argument(metavar="ID", help="A draft case.")], by: By) -> None:
     """End a draft: from now on a miss that no open issue explains fails the run."""
-    from pytest_replayer.postmortem.approve_draft import approve as approve_case
-
     project = open_project()
     case, was_draft = approve_case(project, case_id, by)
     say(f"{case.id} is approved by {by}." if was_draft else f"{case.id} is not a draft. Nothing changed.")

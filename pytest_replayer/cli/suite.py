@@ -1,4 +1,4 @@
-"""`init`, `lint` and `doctor`."""
+"""`replayer init`, `lint` and `doctor`."""
 
 import re
 from pathlib import Path
@@ -9,6 +9,9 @@ import typer
 from pytest_replayer.base.errors import place
 from pytest_replayer.base.text import count
 from pytest_replayer.cli.common import AgentOption, Json, JudgeOption, open_project, say, say_json
+from pytest_replayer.scaffold.doctor import examine
+from pytest_replayer.scaffold.init import scaffold
+from pytest_replayer.scaffold.lint import lint_suite
 
 app = typer.Typer()
 
@@ -20,8 +23,6 @@ def init(
     skill: Annotated[bool, typer.Option("--skill", help="Add the skill for a coding agent.")] = False,
 ) -> None:
     """Start a suite in this folder. No existing file is replaced."""
-    from pytest_replayer.scaffold.init import scaffold
-
     written = scaffold(Path.cwd(), example=example, github=github, skill=skill)
     names = [place(path) for path in written]
     if example:  # it has many files, so its folders stand for them
@@ -45,8 +46,6 @@ def lint(
     as_json: Json = False,
 ) -> None:
     """Find faults in cases without running them."""
-    from pytest_replayer.scaffold.lint import lint_suite
-
     cases, findings = lint_suite(open_project(), ids or [])
     errors = sum(finding.level == "error" for finding in findings)
     if as_json:
@@ -66,8 +65,6 @@ def doctor(agent: AgentOption = None, judge: JudgeOption = None, as_json: Json =
 
     The agent is sent one short message, and the judge a few easy questions.
     """
-    from pytest_replayer.scaffold.doctor import examine
-
     parts = []
     for part in examine(open_project(agent=agent, judge=judge)):
         parts.append(part)

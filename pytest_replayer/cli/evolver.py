@@ -1,0 +1,81 @@
+"""`replayer discover`, `evolve` and `serve`."""
+
+from importlib.util import find_spec
+from typing import Annotated
+
+import typer
+
+from pytest_replayer.base.errors import ReplayerError
+from pytest_replayer.base.masking import mask, mask_data
+from pytest_replayer.cli.common import (
+    AgentOption,
+    DryRun,
+    Json,
+    JudgeOption,
+    open_project,
+    say,
+    say_json,
+    say_table,
+)
+from pytest_replayer.evolver.evolve import evolve as run_loop
+from pytest_replayer.evolver.job_result import JobResult
+from pytest_replayer.evolver.user_reports import find_reports
+from pytest_replayer.github.connect import NO_TOKEN, open_repository
+
+app = typer.Typer()
+
+_COLUMNS = ("number", "route", "workspace", "environment", "ticket", "feedback")
+
+
+@app.command()
+def discover(as_json: Json = False) -> None:
+    """List the reports on GitHub that wait for the loop, each with its route."""
+    settings = open_project().settings
+    if (repository := open_repository(settings)) is None:
+        typer.echo(NO_TOKEN, err=as_json)
+    reports = find_reports(repository, settings) if repository else []
+    if as_json:
+        keys = (*_COLUMNS, "title", "url", "workspace_url")
+        say_json([{key: getattr(report, key) for key in keys} for report in reports])
+    elif reports:
+        rows = ([getattr(report, key) or "-" for key in _COLUMNS] for report in reports)
+        say_table([column.capitalize() for column in _COLUMNS], rows)
+    elif repository:
+        labels = ", ".join(settings.github.report_labels) or "none"
+        say(f"No report is waiting in {repository.name}. The labels of a report: {labels}.")
+
+
+@app.command()
+def evolve(
+    agent: AgentOption = None, judge: JudgeOption = None, dry_run: DryRun = False, as_json: Json = False
+) -> None:
+    """Run the loop once: reports on GitHub become cases, issues and a pull request."""
+    settings = open_project(agent=agent, judge=judge).settings
+    repository = open_repository(settings, dry_run=dry_run)
+    say_job_result(run_loop(settings, repository) if repository else None, dry_run, as_json)
+
+
+def say_job_result(result: JobResult | None, dry_run: bool, as_json: bool) -> None:
+    """Print it and exit. None stands for a job that was skipped for want of a token."""
+    result = result or JobResult(dry_run, notes=[NO_TOKEN])
+    if as_json:
+        say_json(mask_data(result.as_json()))
+    else:
+        say(mask("\n".join(result.lines())))
+    raise typer.Exit(2 if result.problems else 0)
+
+
+@app.command()
+def serve(
+    port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="0 is any free port.")] = 8080,
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="0.0.0.0 in a container.")] = "127.0.0.1",
+    agent: AgentOption = None,
+    judge: JudgeOption = None,
+    dry_run: DryRun = False,
+) -> None:
+    """Run the Evolver: the daily loop, and corrections from GitHub's webhook."""
+    if not (find_spec("starlette") and find_spec("uvicorn")):
+        raise ReplayerError("`replayer serve` needs the `evolver` extra. Install pytest-replayer with it.")
+    from pytest_replayer.evolver.service import server
+
+    server.serve(open_project(agent=agent, judge=judge).settings, host, port, dry_run=dry_run)
