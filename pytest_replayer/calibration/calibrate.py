@@ -92,7 +92,7 @@ def record_label(
         case=trial.case,
         checkbox=mask(result.text),
         label=decision,
-        by=mask(by),
+        by=mask(by.strip()),
         reason=mask(reason),
         at=now(),
         run=trial.run,

@@ -42,8 +42,7 @@ def approve(
         save_baseline(folder, done.baseline)
     taken = f"{count(len(done.taken), 'case')} of agent `{done.agent}`"
     say(f"Approved version {done.baseline.version} with {taken}. Commit {place(baseline_path(folder))}.")
-    for line in approving.remarks(done, false_alarm):
-        say(line)
+    say(*approving.remarks(done, false_alarm))
 
 
 @app.command()

@@ -9,7 +9,17 @@ from pytest_replayer.base.text import count, one_line
 from pytest_replayer.calibration.agreement import Estimate
 from pytest_replayer.calibration.calibrate import JudgeReport, LabelledVerdict, find_checkbox, record_label
 from pytest_replayer.calibration.calibrate import calibrate as measure_judges
-from pytest_replayer.cli.common import By, Json, Reason, open_project, say, say_json, say_table
+from pytest_replayer.cli.common import (
+    By,
+    CaseId,
+    Json,
+    Reason,
+    RunOfCase,
+    open_project,
+    say,
+    say_json,
+    say_table,
+)
 from pytest_replayer.history.show import find_case
 from pytest_replayer.results.labels import EXHIBITS, FILE, HumanVerdict, as_decision
 
@@ -18,14 +28,12 @@ app = typer.Typer()
 
 @app.command()
 def label(
-    case_id: Annotated[str, typer.Argument(metavar="ID", help="The case.")],
+    case_id: CaseId,
     checkbox: Annotated[str, typer.Argument(metavar="CHECKBOX", help="Its number, or part of its text.")],
     verdict: Annotated[str, typer.Argument(metavar="VERDICT", help="Yours: met or not_met.")],
     by: By,
     reason: Reason = "",
-    run: Annotated[
-        str | None, typer.Option("--run", metavar="RUN", help="A run. Default: the latest that has the case.")
-    ] = None,
+    run: RunOfCase = None,
     trial: Annotated[
         int | None, typer.Option(metavar="N", help="A trial. Default: the one that `show` prints.")
     ] = None,
@@ -35,7 +43,8 @@ def label(
     as_json: Json = False,
 ) -> None:
     """Record your own verdict on a checkbox of a stored trial."""
-    if (decision := as_decision(verdict)) not in ("met", "not_met"):
+    decision = cast(HumanVerdict, as_decision(verdict))
+    if decision not in ("met", "not_met"):
         raise ReplayerError(f"`{verdict}` is not a verdict. Write met or not_met.")
     if not by.strip():
         raise ReplayerError("`--by` is empty. Name the person whose verdict this is.")
@@ -47,15 +56,7 @@ def label(
         )
     found.trial.run = found.run
     result = find_checkbox(found.trial, checkbox)
-    new, old = record_label(
-        project,
-        found.trial,
-        result,
-        cast(HumanVerdict, decision),
-        by=by.strip(),
-        reason=reason,
-        unaided=unaided,
-    )
+    new, old = record_label(project, found.trial, result, decision, by=by, reason=reason, unaided=unaided)
     if as_json:
         say_json(new)
         return
@@ -87,8 +88,8 @@ def calibrate(
     if as_json:
         say_json(found)
     else:
+        source = "asked afresh" if found.afresh else "stored verdicts"
         for number, report in enumerate(found.judges):
-            source = "asked afresh" if found.afresh else "stored verdicts"
             if number:
                 say("")
             say(f"{report.judge} ({source})")

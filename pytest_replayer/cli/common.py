@@ -7,10 +7,10 @@ from contextlib import redirect_stdout
 from typing import Annotated, TextIO
 
 import typer
-from rich.cells import cell_len
+from rich.cells import cell_len, set_cell_size
 
 from pytest_replayer.base.files import to_json
-from pytest_replayer.base.text import printable
+from pytest_replayer.base.text import one_line, printable
 from pytest_replayer.llm import JUDGE_KINDS
 from pytest_replayer.run.project import Project
 from pytest_replayer.settings import load_settings
@@ -36,6 +36,10 @@ AgentOption = Annotated[str | None, typer.Option("--agent", help="A profile's na
 JudgeOption = Annotated[str | None, typer.Option("--judge", help=f"{JUDGE_KINDS}.")]
 By = Annotated[str, typer.Option("--by", metavar="NAME", help="The person who takes this decision.")]
 Reason = Annotated[str, typer.Option("--reason", metavar="TEXT", help="Why.")]
+CaseId = Annotated[str, typer.Argument(metavar="ID", help="The case.")]
+RunOfCase = Annotated[
+    str | None, typer.Option("--run", metavar="RUN", help="A run. Default: the latest that has the case.")
+]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would be written, and write nothing.")]
 
 
@@ -44,8 +48,9 @@ def open_project(**options: object) -> Project:
     return Project(load_settings(None, **options))
 
 
-def say(text: str = "") -> None:
-    typer.echo(printable(text))
+def say(*lines: str) -> None:
+    for line in lines:
+        typer.echo(printable(line))
 
 
 def say_aside(text: str) -> None:
@@ -59,7 +64,7 @@ def say_json(data: object) -> None:
 
 def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Aligned columns that stay whole in a pipe; put long text last."""
-    table = [[" ".join(printable(str(cell)).split()) for cell in row] for row in (header, *rows)]
+    table = [[one_line(printable(str(cell))) for cell in row] for row in (header, *rows)]
     widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
-    padded = (zip(row, widths, strict=True) for row in table)
-    say("\n".join("  ".join(c + " " * (w - cell_len(c)) for c, w in row).rstrip() for row in padded))
+    for row in table:
+        say("  ".join(map(set_cell_size, row, widths)).rstrip())

@@ -32,7 +32,7 @@ def discover(as_json: Json = False) -> None:
     """List the reports on GitHub that wait for the loop, each with its route."""
     settings = open_project().settings
     if (repository := open_repository(settings)) is None:
-        typer.echo(NO_TOKEN, err=as_json)
+        say(NO_TOKEN)
     reports = find_reports(repository, settings) if repository else []
     if as_json:
         keys = (*_COLUMNS, "title", "url", "workspace_url")

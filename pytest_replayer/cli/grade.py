@@ -7,7 +7,7 @@ import typer
 
 from pytest_replayer.base.errors import ReplayerError, place
 from pytest_replayer.base.masking import mask
-from pytest_replayer.cli.common import AgentOption, Json, JudgeOption, open_project, say, say_json
+from pytest_replayer.cli.common import AgentOption, CaseId, Json, JudgeOption, open_project, say, say_json
 from pytest_replayer.gate.outcomes import check_exit_status, exit_status
 from pytest_replayer.history.merge import merge as merge_shards
 from pytest_replayer.history.regrade import regrade as regrade_run
@@ -21,8 +21,6 @@ from pytest_replayer.run.project import Project
 from pytest_replayer.run.sources import read_source
 
 app = typer.Typer()
-
-CaseId = Annotated[str, typer.Argument(metavar="ID")]
 
 
 @app.command()
@@ -38,9 +36,8 @@ def check(
     """Grade an existing conversation against a case."""
     project = open_project(agent=agent, judge=judge)
     case = checking.checkable_case(project, case_id)
-    _end_with_case(
-        project, *checking.check(project, case, read_source(project, source), source, agent), as_json
-    )
+    run, summary = checking.check(project, case, read_source(project, source), source, agent)
+    _end_with_case(project, run, summary, as_json)
 
 
 @app.command("follow-up")
@@ -104,7 +101,7 @@ def _end_with_case(project: Project, run: Run, summary: Summary, as_json: bool) 
     if as_json:
         say_json(case)
     elif case.outcome == "passed":
-        say("\n".join([f"{case.id} passed", *(f"  {line}" for line in check_lines(case))]))
+        say(f"{case.id} passed", *(f"  {line}" for line in check_lines(case)))
     else:
         say(failure_text(case, summary, run.folder))
     raise typer.Exit(check_exit_status(case))
@@ -115,7 +112,7 @@ def _end_with_run(project: Project, run: Run, summary: Summary, as_json: bool) -
     if as_json:
         say_json(summary)
     else:
-        say("\n".join([*summary_lines(summary), f"Results: {place(run.folder)}"]))
+        say(*summary_lines(summary), f"Results: {place(run.folder)}")
     raise typer.Exit(exit_status(summary))
 
 

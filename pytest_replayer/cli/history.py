@@ -7,7 +7,7 @@ import typer
 
 from pytest_replayer.base.files import write_atomic
 from pytest_replayer.base.text import count
-from pytest_replayer.cli.common import Json, open_project, say, say_json, say_table
+from pytest_replayer.cli.common import CaseId, Json, RunOfCase, open_project, say, say_json, say_table
 from pytest_replayer.history.compare import compare as compare_runs
 from pytest_replayer.history.compare_text import comparison_lines
 from pytest_replayer.history.show import find_case, stored_text
@@ -19,10 +19,8 @@ app = typer.Typer()
 
 @app.command()
 def show(
-    case_id: Annotated[str, typer.Argument(metavar="ID", help="The case.")],
-    run: Annotated[
-        str | None, typer.Option("--run", metavar="RUN", help="A run. Default: the latest that has the case.")
-    ] = None,
+    case_id: CaseId,
+    run: RunOfCase = None,
     trial: Annotated[
         int | None, typer.Option(metavar="N", help="A trial. Default: the one that explains the outcome.")
     ] = None,
@@ -52,7 +50,7 @@ def compare(
     if as_json:
         say_json(found)
     else:
-        say("\n".join(comparison_lines(found)))
+        say(*comparison_lines(found))
     if found.worse:
         raise typer.Exit(1)
     if found.errors or not found.compared:

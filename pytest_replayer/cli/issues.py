@@ -77,7 +77,8 @@ def show(issue_id: Annotated[str, typer.Argument(metavar="ID")], as_json: Json =
     plans = {item.id: registry.plan(item) for item in (issue, *merged)}
     if as_json:
         first, *others = (dict(item) | {"plan": plans[item.id]} for item in (issue, *merged))
-        return say_json(first | {"merged": others})
+        say_json(first | {"merged": others})
+        return
     lines = [
         f"{issue.id}: {issue.title}",
         ", ".join(filter(None, (issue.status, issue.severity, issue.type))),
@@ -91,7 +92,7 @@ def show(issue_id: Annotated[str, typer.Argument(metavar="ID")], as_json: Json =
     parts = ["\n".join(lines), issue.description, plans[issue.id]]
     for item in merged:
         parts += [f"Merged into it, {item.id}: {item.title}", item.description, plans[item.id]]
-    return say(mask("\n\n".join(part.strip() for part in parts if part)))
+    say(mask("\n\n".join(part.strip() for part in parts if part)))
 
 
 @app.command()
@@ -106,11 +107,11 @@ def similar(
     favoured = [Affected(file=affects)] if affects else []
     found = [index.nearest(title, limit, favoured) for title in titles]
     if as_json:
-        return say_json(found)
+        say_json(found)
+        return
     for number, (title, matches) in enumerate(zip(titles, found, strict=True)):
         say(f"\n{title}" if number else title)
         say_table(("ID", "SCORE", "TITLE"), ((m.id, f"{m.score:.2f}", mask(m.title)) for m in matches))
-    return None
 
 
 @app.command()
@@ -149,7 +150,7 @@ def verify(
     raise typer.Exit(0 if all(result.fixed for result in results) else 1)
 
 
-@app.command("file")
+@app.command()
 def file(dry_run: DryRun = False, as_json: Json = False) -> None:
     """File the open issues that have a plan on GitHub, and write their links back."""
     project = open_project()

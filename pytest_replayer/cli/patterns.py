@@ -1,7 +1,6 @@
 """`replayer patterns` and its subcommands."""
 
 import shlex
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
@@ -26,7 +25,6 @@ from pytest_replayer.patterns.approve_review import TWO_CASES
 from pytest_replayer.patterns.draft import write_draft
 from pytest_replayer.patterns.evidence import Pack
 from pytest_replayer.patterns.page import write_page
-from pytest_replayer.patterns.terminal import assessment_lines, baseline_lines, review_lines, weak_signal
 
 app = typer.Typer(
     name="patterns", help="Find which failures are one problem, and notice a new one.", no_args_is_help=True
@@ -60,7 +58,7 @@ def list_groups(
     as_json: Json = False,
 ) -> None:
     """Group failed runs by signature. With a SIGNATURE, print its evidence pack."""
-    patterns = _open(agent)
+    patterns = AgentPatterns(open_project(), agent)
     baseline = patterns.baseline
     packs = patterns.named(signatures) if signatures else patterns.groups
     if html:
@@ -71,13 +69,13 @@ def list_groups(
     if signatures:
         say("\n\n".join("\n".join(terminal.pack_lines(pack, baseline)) for pack in packs))
     else:
-        _say_lines(terminal.heading(patterns))
+        say(*terminal.heading(patterns))
         if packs:
-            say()
+            say("")
             say_table(terminal.GROUP_COLUMNS, (terminal.group_row(pack, baseline) for pack in packs))
         if baseline:
             say(f"\nApproved in v{baseline.version} by {baseline.approved_by}:")
-            _say_lines(terminal.baseline_lines(baseline))
+            say(*terminal.baseline_lines(baseline))
     if html:
         say(f"Wrote {html}")
 
@@ -93,7 +91,7 @@ def review(
     as_json: Json = False,
 ) -> None:
     """Propose which runs of each group are one problem. Nothing counts until it is approved."""
-    patterns = _open(agent, judge)
+    patterns = AgentPatterns(open_project(judge=judge), agent)
     if signatures:
         packs = patterns.named(signatures)
     elif source:  # a person's file may regroup what is approved already
@@ -113,7 +111,7 @@ def approve(
     as_json: Json = False,
 ) -> None:
     """Make a review or an expansion the next version of the baseline."""
-    patterns = _open(agent)
+    patterns = AgentPatterns(open_project(), agent)
     approval = patterns.approve(review_id, by, reason)
     if as_json:
         say_json(approval)
@@ -122,10 +120,10 @@ def approve(
     if approval.written:
         replaces = f", superseding v{new.supersedes}" if new.supersedes else ""
         say(f"Approved v{new.version} for {new.agent}{replaces}:")
-        _say_lines(baseline_lines(new))
+        say(*terminal.baseline_lines(new))
     else:
         say(f"Nothing changed: {new.approved_by} approved this as v{new.version}.")
-    _say_lines(f"Left out {part}." for part in approval.left_out)
+    say(*(f"Left out {part}." for part in approval.left_out))
     if approval.written:
         path = place(patterns.store.path(new))
         say(f"Wrote {path}. It quotes masked conversations: read it, then commit it.")
@@ -141,13 +139,13 @@ def drift(
     as_json: Json = False,
 ) -> None:
     """Compare new failures with the approved patterns. Exits 1 if it finds drift."""
-    patterns = _open(agent, judge)
+    patterns = AgentPatterns(open_project(judge=judge), agent)
     assessment, is_new = patterns.drift(by_signature=by_signature)
     finding = assessment.finding if assessment else None
     if as_json:
         say_json({"assessed": is_new, "assessment": assessment})
     elif assessment and is_new:
-        _say_lines(assessment_lines(assessment))
+        say(*terminal.assessment_lines(assessment))
         say(f"Recorded in {place(patterns.store.path(assessment))}.")
         if finding and finding.signals:
             say(f"To propose new patterns: {_command(patterns, 'expand')}")
@@ -172,10 +170,10 @@ def expand(
     as_json: Json = False,
 ) -> None:
     """Propose new patterns from what the last drift check could not explain."""
-    patterns = _open(agent, judge)
+    patterns = AgentPatterns(open_project(judge=judge), agent)
     assessment, packs, weak = patterns.to_expand()
     if weak and not as_json:
-        _say_lines([f"Not yet, since {TWO_CASES}:", *map(weak_signal, weak)])
+        say(f"Not yet, since {TWO_CASES}:", *map(terminal.weak_signal, weak))
     _propose(patterns, packs, assessment, draft, source, by, as_json, "Nothing to expand.")
 
 
@@ -192,7 +190,10 @@ def _propose(
     if draft and source:
         raise ReplayerError("--draft writes a grouping and --from reads one. Give one of them.")
     if not packs and not source:
-        say("null" if as_json else nothing)
+        if as_json:
+            say_json(None)
+        else:
+            say(nothing)
         return
     if draft:
         write_draft(draft.absolute(), packs, patterns.baseline)
@@ -206,9 +207,9 @@ def _propose(
     if as_json:
         say_json(made)
     else:
-        _say_lines(review_lines(made))
+        say(*terminal.review_lines(made))
         taken = patterns.approvable(made)
-        _say_lines(f'"{name}" cannot be approved yet: {TWO_CASES}.' for name in taken if not taken[name])
+        say(*(f'"{name}" cannot be approved yet: {TWO_CASES}.' for name in taken if not taken[name]))
         say(f"Recorded in {place(patterns.store.path(made))}.")
         if any(taken.values()):
             say(f"To approve it: {_command(patterns, f'approve {made.id} --by NAME --reason TEXT')}")
@@ -219,15 +220,6 @@ def _propose(
         )
 
 
-def _open(agent: str | None, judge: str | None = None) -> AgentPatterns:
-    return AgentPatterns(open_project(judge=judge), agent)
-
-
 def _command(patterns: AgentPatterns, words: str) -> str:
     whose = f" --agent {shlex.quote(patterns.agent)}" if patterns.other_agents else ""
     return f"replayer patterns {words}{whose}"
-
-
-def _say_lines(lines: Iterable[str]) -> None:
-    for line in lines:
-        say(line)

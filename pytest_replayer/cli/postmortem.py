@@ -76,7 +76,7 @@ def _say_result(result: PostmortemResult, draft: str) -> None:
     say(f"Root cause: {shorten(result.root_cause, 300) or 'missing'}\n")
     rows = [(score.name, score.value or "not scored", score.reason) for score in result.scores]
     say_table(("DIMENSION", "SCORE", "WHY"), [*rows, ("Mean", result.score or "not scored", "")])
-    say()
+    say("")
     for triaged in result.issues:
         say(f"{triaged.issue.id} ({triaged.action}) {triaged.issue.title}")
         for match in triaged.suggestions:

@@ -113,6 +113,7 @@ def test_a_new_pattern_needs_two_replayable_cases_and_an_approval(approved, worl
         ("never calls restart", 2),
     ]
     assert patterns("expand").out == "Nothing to expand.\n"
+    assert patterns("expand", "--json").out == patterns("review", "--json").out == "null\n"
     assert "against v1, was: drift" in patterns("drift").out
 
 
