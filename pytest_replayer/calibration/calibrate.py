@@ -147,11 +147,10 @@ def calibrate(project: Project, *, afresh: bool) -> Calibration:
             f"{place(cases_dir / labels.FILE)} has no label on a checkbox that a judge decides. "
             "Add some with `replayer label`."
         )
-    verdicts = (
-        _ask_again(project, judged)
-        if afresh
-        else [Verdict(label.verdict, reason=label.verdict_reason) for label in judged]
-    )
+    if afresh:
+        verdicts = _ask_again(project, judged)
+    else:
+        verdicts = [Verdict(label.verdict, reason=label.verdict_reason) for label in judged]
     by_judge: dict[str, list[LabelledVerdict]] = defaultdict(list)
     for label, verdict in zip(judged, verdicts, strict=True):
         name = project.judge.name if afresh and project.judge else label.judge
@@ -168,10 +167,8 @@ def _ask_again(project: Project, judged: list[Label]) -> list[Verdict]:
     judge = project.judge
     if judge is None:
         raise ReplayerError(f"`--judge` is empty. Write {JUDGE_KINDS}.")
-    changed = Verdict(
-        "unknown", reason="its checkbox had changed when it was labelled, so it cannot be asked"
-    )
-    verdicts = [changed] * len(judged)
+    changed = "its checkbox had changed when it was labelled, so it cannot be asked"
+    verdicts = [Verdict("unknown", reason=changed)] * len(judged)
     together_in: dict[str, list[int]] = defaultdict(list)
     for index, label in enumerate(judged):
         if label.exhibit and label.checks:

@@ -7,7 +7,8 @@ import typer
 from pytest_replayer.base.errors import ReplayerError, place
 from pytest_replayer.base.locks import locked
 from pytest_replayer.base.text import count
-from pytest_replayer.cli.common import By, Json, Reason, open_project, say, say_json, say_table
+from pytest_replayer.cli.options import By, Json, Reason, open_project
+from pytest_replayer.cli.output import say, say_json, say_table
 from pytest_replayer.gate import approve_baseline as approving
 from pytest_replayer.gate.baseline import baseline_path, save_baseline, trial_marks
 from pytest_replayer.gate.confirmation import Confirmation

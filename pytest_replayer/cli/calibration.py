@@ -9,17 +9,8 @@ from pytest_replayer.base.text import count, one_line
 from pytest_replayer.calibration.agreement import Estimate
 from pytest_replayer.calibration.calibrate import JudgeReport, LabelledVerdict, find_checkbox, record_label
 from pytest_replayer.calibration.calibrate import calibrate as measure_judges
-from pytest_replayer.cli.common import (
-    By,
-    CaseId,
-    Json,
-    Reason,
-    RunOfCase,
-    open_project,
-    say,
-    say_json,
-    say_table,
-)
+from pytest_replayer.cli.options import By, CaseId, Json, Reason, RunOfCase, open_project
+from pytest_replayer.cli.output import say, say_json, say_table
 from pytest_replayer.history.show import find_case
 from pytest_replayer.results.labels import EXHIBITS, FILE, HumanVerdict, as_decision
 

@@ -7,7 +7,8 @@ import typer
 
 from pytest_replayer.base.errors import ReplayerError, place
 from pytest_replayer.base.masking import mask
-from pytest_replayer.cli.common import AgentOption, CaseId, Json, JudgeOption, open_project, say, say_json
+from pytest_replayer.cli.options import AgentOption, CaseId, Json, JudgeOption, open_project
+from pytest_replayer.cli.output import say, say_json
 from pytest_replayer.gate.outcomes import check_exit_status, exit_status
 from pytest_replayer.history.merge import merge as merge_shards
 from pytest_replayer.history.regrade import regrade as regrade_run

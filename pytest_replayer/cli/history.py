@@ -7,9 +7,9 @@ import typer
 
 from pytest_replayer.base.files import write_atomic
 from pytest_replayer.base.text import count
-from pytest_replayer.cli.common import CaseId, Json, RunOfCase, open_project, say, say_json, say_table
-from pytest_replayer.history.compare import compare as compare_runs
-from pytest_replayer.history.compare_text import comparison_lines
+from pytest_replayer.cli.options import CaseId, Json, RunOfCase, open_project
+from pytest_replayer.cli.output import say, say_json, say_table
+from pytest_replayer.history.compare import compare_runs, comparison_lines
 from pytest_replayer.history.show import find_case, stored_text
 from pytest_replayer.history.trends import read_history
 from pytest_replayer.history.trends_report import render_history, tables

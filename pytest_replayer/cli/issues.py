@@ -9,8 +9,9 @@ import typer
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.masking import mask
 from pytest_replayer.base.validation import without_defaults
-from pytest_replayer.cli.common import DryRun, Json, open_project, say, say_json, say_table
-from pytest_replayer.cli.evolver import say_job_result
+from pytest_replayer.cli.github import say_job_result
+from pytest_replayer.cli.options import DryRun, Json, open_project
+from pytest_replayer.cli.output import say, say_json, say_table
 from pytest_replayer.evolver.filing import file_and_answer
 from pytest_replayer.github.connect import open_repository
 from pytest_replayer.history.verify import verify as verify_issues

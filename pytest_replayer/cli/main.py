@@ -19,8 +19,7 @@ _MODULES = {
     "postmortem": ["postmortem", "approve"],
     "issues": ["issues"],
     "patterns": ["patterns"],
-    "comment": ["comment"],
-    "evolver": ["discover", "evolve", "serve"],
+    "github": ["comment", "discover", "evolve", "serve"],
 }
 
 

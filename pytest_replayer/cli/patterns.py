@@ -8,17 +8,8 @@ import typer
 
 from pytest_replayer.base.errors import ReplayerError, place
 from pytest_replayer.base.text import count
-from pytest_replayer.cli.common import (
-    By,
-    Json,
-    JudgeOption,
-    Reason,
-    open_project,
-    say,
-    say_aside,
-    say_json,
-    say_table,
-)
+from pytest_replayer.cli.options import By, Json, JudgeOption, Reason, open_project
+from pytest_replayer.cli.output import say, say_aside, say_json, say_table
 from pytest_replayer.patterns import terminal
 from pytest_replayer.patterns.agent_patterns import AgentPatterns
 from pytest_replayer.patterns.approve_review import TWO_CASES

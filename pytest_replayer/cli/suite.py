@@ -8,7 +8,8 @@ import typer
 
 from pytest_replayer.base.errors import place
 from pytest_replayer.base.text import count
-from pytest_replayer.cli.common import AgentOption, Json, JudgeOption, open_project, say, say_json
+from pytest_replayer.cli.options import AgentOption, Json, JudgeOption, open_project
+from pytest_replayer.cli.output import say, say_json
 from pytest_replayer.scaffold.doctor import examine
 from pytest_replayer.scaffold.init import scaffold
 from pytest_replayer.scaffold.lint import lint_suite

@@ -3,12 +3,25 @@
 from dataclasses import dataclass, field
 
 from pytest_replayer.base.errors import ReplayerError
-from pytest_replayer.base.text import one_line
+from pytest_replayer.base.text import count, one_line
 from pytest_replayer.base.validation import FORMAT
 from pytest_replayer.gate.comparing import Direction, direction, is_confirmed, rounds_of, suite_fell
 from pytest_replayer.gate.outcomes import WORSE
+from pytest_replayer.reports.overview import ReportLine
+from pytest_replayer.reports.terminal import heading_lines
 from pytest_replayer.results.records import CaseResult, Summary
+from pytest_replayer.results.rounds import rounds_in_words
 from pytest_replayer.results.store import Run
+
+MAX_LEFT_OUT = 10  # a run under `-k` leaves out nearly every case
+_TITLES = {
+    "regressed": "Regressed",
+    "needs_more_help": "Needs more help",
+    "unconfirmed": "Lower, not confirmed",
+    "fixed": "Fixed",
+    "needs_less_help": "Needs less help",
+    "flaky": "Flaky",
+}
 
 
 @dataclass
@@ -44,7 +57,7 @@ class Comparison:
     notes: list[str] = field(default_factory=list)
 
 
-def compare(run_a: Run, run_b: Run) -> Comparison:
+def compare_runs(run_a: Run, run_b: Run) -> Comparison:
     a, b = run_a.summary(), run_b.summary()
     found = Comparison(a=run_a.id, b=run_b.id)
     if a.agent.name != b.agent.name:
@@ -96,9 +109,8 @@ def _compare_case(found: Comparison, old: CaseResult, new: CaseResult, a: Summar
             found.compared += 1
             if change := direction(before[key], check, most_help):
                 both = rounds_of(before[key], most_help), rounds_of(check, most_help)
-                found.changes.append(
-                    Difference(new.id, check.text, change, *both, is_confirmed(change, check))
-                )
+                confirmed = is_confirmed(change, check)
+                found.changes.append(Difference(new.id, check.text, change, *both, confirmed))
         if why:
             found.not_comparable.append(LeftOut(why, new.id, check.text))
 
@@ -126,3 +138,33 @@ def _other_prompt(run_a: Run, old: CaseResult, run_b: Run, new: CaseResult) -> s
     except ReplayerError:
         return "its rubric changed"
     return "" if len({one_line(trial.transcript.prompt) for trial in trials}) == 1 else "its prompt changed"
+
+
+def comparison_lines(found: Comparison) -> list[str]:
+    changes: dict[str, list[ReportLine]] = {title: [] for title in _TITLES.values()}
+    for each in found.changes:
+        key = "unconfirmed" if each.change in WORSE and not each.confirmed else each.change
+        both = f"A: {rounds_in_words(each.a)}; B: {rounds_in_words(each.b)}"
+        changes[_TITLES[key]].append(ReportLine(each.case, each.text, both))
+    lines = []
+    for title, listed in changes.items():
+        lines += heading_lines(title, listed, len(listed))
+    for title, left in ("Errors in B, not measured", found.errors), ("Not comparable", found.not_comparable):
+        listed = [ReportLine(each.case, each.text, each.why) for each in left]
+        lines += heading_lines(title, listed, MAX_LEFT_OUT)
+    lines += found.notes
+    if lines:
+        lines.append("")
+    return [f"A: {found.a}", f"B: {found.b}", "", *lines, _verdict(found)]
+
+
+def _verdict(found: Comparison) -> str:
+    if not found.compared:
+        return "The runs are not comparable: no checkbox was measured alike in both."
+    scope = f"{count(found.compared, 'checkbox', 'checkboxes')} compared, {len(found.changes):,} changed"
+    if found.confirmed:
+        return f"B is worse than A ({scope})."
+    if found.worse:
+        return f"B is lower than A, not confirmed ({scope})."
+    unmeasured = f", but {count(len(found.errors), 'case')} could not be measured" if found.errors else ""
+    return f"B is no worse than A ({scope}){unmeasured}."

@@ -9,6 +9,8 @@ from pytest_replayer.gate.outcomes import GREEN
 from pytest_replayer.results.records import Outcome, RunInfo
 from pytest_replayer.results.store import Results
 
+_CheckKey = tuple[str, str, str]  # the case, the checkbox's key, and the judge if one decides it
+
 
 class _SlimCheck(Validated):
     key: str
@@ -116,10 +118,8 @@ class _AgentTally:
         self.one_case = one_case
         self.runs: list[RunPoint] = []
         self.cases: dict[str, CaseTrend] = {}
-        self.checks: dict[tuple[str, str, str], CheckTrend] = {}
-        self.last: dict[
-            tuple[str, str, str], tuple[str, str]
-        ] = {}  # the skill and the state of the next trial
+        self.checks: dict[_CheckKey, CheckTrend] = {}
+        self.last: dict[_CheckKey, tuple[str, str]] = {}  # the skill and the state of the next trial
 
     def add(self, run: str, summary: _SlimSummary) -> None:
         measured, met, unaided = 0, 0.0, 0.0

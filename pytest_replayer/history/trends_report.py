@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from pytest_replayer.base.text import count
 from pytest_replayer.history.trends import AgentHistory, CaseTrend, CheckTrend, History, RunPoint, passes
+from pytest_replayer.reports.html import page, render
 from pytest_replayer.reports.overview import outcome_list
 from pytest_replayer.reports.wording import short_revision
 from pytest_replayer.results.records import OUTCOMES
@@ -110,8 +111,6 @@ class _TrendPlot(NamedTuple):
 
 
 def render_history(history: History) -> str:
-    from pytest_replayer.reports.html import page, render
-
     title = f"History of {history.case}" if history.case else "Replayer history"
     agents = [(agent, _plot(agent.runs), tables(agent, PAGE_ROWS, PAGE_RUNS)) for agent in history.agents]
     return page(title, render("history.html", title=title, history=history, agents=agents, percent=percent))

@@ -1,7 +1,6 @@
 """`report.html`: a run as one self-contained page."""
 
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 
 import jinja2
@@ -60,26 +59,12 @@ def page(title: str, body: str) -> str:
 
 def render(template: str, **values: object) -> str:
     """One of our templates, filled in. Every value is escaped."""
-    return _environment().get_template(template).render(values)
+    return _ENVIRONMENT.get_template(template).render(values)
 
 
 def _dressed(body: str) -> str:
     style, script = ((_TEMPLATES / name).read_text(encoding="utf-8") for name in ("style.css", "script.js"))
     return f'{_VIEWPORT}<style>{style}</style>\n<main id="replayer">{body}</main>\n<script>{script}</script>'
-
-
-@cache
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(_TEMPLATES),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        finalize=_harmless,
-        auto_reload=False,
-    )
-    environment.filters.update(count=count, shorten=shorten, clip=clip)
-    environment.globals.update(wording=wording, box=_box, outcome_words=outcome_words, total_of=total_of)
-    return environment
 
 
 def _harmless(value: object) -> object:
@@ -147,3 +132,14 @@ def _conversation(case: CaseResult, run: Run) -> str:
 
 def _left_out(why: str) -> str:
     return render("conversation.html", steps=[Step("gap", why)])
+
+
+_ENVIRONMENT = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(_TEMPLATES),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    finalize=_harmless,
+    auto_reload=False,
+)
+_ENVIRONMENT.filters.update(count=count, shorten=shorten, clip=clip)
+_ENVIRONMENT.globals.update(wording=wording, box=_box, outcome_words=outcome_words, total_of=total_of)

@@ -1,4 +1,4 @@
-"""`replayer discover`, `evolve` and `serve`."""
+"""The commands that work on GitHub: `replayer comment`, `discover`, `evolve` and `serve`."""
 
 from importlib.util import find_spec
 from typing import Annotated
@@ -7,24 +7,50 @@ import typer
 
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.masking import mask, mask_data
-from pytest_replayer.cli.common import (
-    AgentOption,
-    DryRun,
-    Json,
-    JudgeOption,
-    open_project,
-    say,
-    say_json,
-    say_table,
-)
+from pytest_replayer.cli.options import AgentOption, DryRun, Json, JudgeOption, open_project
+from pytest_replayer.cli.output import say, say_json, say_table
 from pytest_replayer.evolver.evolve import evolve as run_loop
 from pytest_replayer.evolver.job_result import JobResult
 from pytest_replayer.evolver.user_reports import find_reports
 from pytest_replayer.github.connect import NO_TOKEN, open_repository
+from pytest_replayer.github.repository import PUBLISH_SETTING
+from pytest_replayer.run.pull_comment import keep_summary, summary_text
 
 app = typer.Typer()
 
 _COLUMNS = ("number", "route", "workspace", "environment", "ticket", "feedback")
+
+
+@app.command()
+def comment(
+    pr: Annotated[
+        int | None, typer.Option("--pr", metavar="N", min=1, help="The pull request's number.")
+    ] = None,
+    run: Annotated[str, typer.Option("--run", metavar="RUN", help="The run to sum up.")] = "latest",
+    report_url: Annotated[
+        str, typer.Option(metavar="URL", help="Where the report is. In GitHub Actions: the workflow run.")
+    ] = "",
+    dry_run: DryRun = False,
+) -> None:
+    """Keep one comment with a run's summary on a pull request."""
+    project = open_project()
+    summary = project.results.find(run).summary()
+    repository = open_repository(project.settings)
+    quotes = repository.takes_conversations if repository else project.settings.github.publish_conversations
+    text = summary_text(summary, report_url, quotes=quotes)
+    if dry_run:
+        say(text)
+    elif pr is None:
+        raise ReplayerError(
+            "give the pull request's number with --pr N, or print the comment with --dry-run."
+        )
+    elif repository is None:
+        say(NO_TOKEN)
+    else:
+        url = keep_summary(repository, pr, text)
+        say(f"The summary of run {summary.run} is {'now' if repository.writes else 'already'} at {url}")
+        if not quotes:
+            say(f"Quotes are held back: {repository.why_no_conversations}. {PUBLISH_SETTING} allows them.")
 
 
 @app.command()

@@ -1,24 +1,21 @@
-"""Options and output that the commands share."""
+"""How commands print: text, tables and JSON."""
 
 import os
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import redirect_stdout
-from typing import Annotated, TextIO
+from typing import TextIO
 
 import typer
 from rich.cells import cell_len, set_cell_size
 
 from pytest_replayer.base.files import to_json
 from pytest_replayer.base.text import one_line, printable
-from pytest_replayer.llm import JUDGE_KINDS
-from pytest_replayer.run.project import Project
-from pytest_replayer.settings import load_settings
 
 _json_out: TextIO | None = None  # standard output, once `--json` has taken it
 
 
-def _keep_stdout_for_json(context: typer.Context, as_json: bool) -> bool:
+def keep_stdout_for_json(context: typer.Context, as_json: bool) -> bool:
     """Whatever else is printed, as by a team's own Python or a program that it starts, goes to stderr."""
     global _json_out
     _json_out = None
@@ -29,23 +26,6 @@ def _keep_stdout_for_json(context: typer.Context, as_json: bool) -> bool:
             os.dup2(2, 1)
         context.with_resource(redirect_stdout(sys.stderr))
     return as_json
-
-
-Json = Annotated[bool, typer.Option("--json", help="Print JSON.", callback=_keep_stdout_for_json)]
-AgentOption = Annotated[str | None, typer.Option("--agent", help="A profile's name, or KIND:TARGET.")]
-JudgeOption = Annotated[str | None, typer.Option("--judge", help=f"{JUDGE_KINDS}.")]
-By = Annotated[str, typer.Option("--by", metavar="NAME", help="The person who takes this decision.")]
-Reason = Annotated[str, typer.Option("--reason", metavar="TEXT", help="Why.")]
-CaseId = Annotated[str, typer.Argument(metavar="ID", help="The case.")]
-RunOfCase = Annotated[
-    str | None, typer.Option("--run", metavar="RUN", help="A run. Default: the latest that has the case.")
-]
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would be written, and write nothing.")]
-
-
-def open_project(**options: object) -> Project:
-    """The suite around the working folder. `options` override the settings of the same name."""
-    return Project(load_settings(None, **options))
 
 
 def say(*lines: str) -> None:
