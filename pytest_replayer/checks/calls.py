@@ -10,6 +10,7 @@ from pytest_replayer.checks.check import Check, Reading
 from pytest_replayer.checks.values import find_value, searchable, unquoted
 from pytest_replayer.checks.verdict import Verdict
 from pytest_replayer.transcripts.model import ToolCall
+from pytest_replayer.transcripts.values import shallow
 
 NOT_CALLED = "not called"  # signatures are made of each `instead`, so none ever changes
 
@@ -117,7 +118,7 @@ def _read_arguments(text: str) -> dict[str, Any] | str:
     if not text.startswith("{"):
         return searchable(text)
     try:
-        wanted: dict[str, Any] = json.loads(text)
+        wanted: dict[str, Any] = shallow(json.loads(text))
     except (ValueError, RecursionError) as error:
         raise ValueError(
             f'the arguments are not a JSON object ({error}). Write them as {{"key": "value"}}.'

@@ -51,7 +51,7 @@ class Check:
 
     @classmethod
     def restore(cls, value: str, never: bool) -> Self:
-        """The check of a stored miss. Never raises, though a mask may have broken the value."""
+        """The check of a miss that kept only its line. Never raises, though a mask may have broken it."""
         return cls(value, never)
 
     def decide(self, reading: Reading) -> Verdict:

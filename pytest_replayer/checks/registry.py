@@ -39,15 +39,21 @@ def load_keys(settings: Settings) -> Keys:
 
 
 @cache
-def stored_kind(kind: str) -> type[Check]:
+def _stored_kind(kind: str) -> type[Check]:
     """The kind that a stored record names. A team's may be gone, so it is given only the defaults."""
     ours: dict[str, type[Check]] = {found.kind: found for found in map(resolve_name, BUILT_IN)}
     return ours.get(kind) or type(kind, (Check,), {"kind": kind, "repeatable": False})
 
 
+def check_of_line(line: str) -> Check:
+    """The check of a miss that was stored without its parts."""
+    key, _, value = line.partition(": ")
+    return _stored_kind(key.removeprefix("never ")).restore(value, key.startswith("never "))
+
+
 def _of_its_kind(stored: Any) -> Check:
     fields = vars(validate(Check, stored))
-    return stored_kind(str(stored.get("kind")))(**fields) if isinstance(stored, dict) else stored
+    return _stored_kind(str(stored.get("kind")))(**fields) if isinstance(stored, dict) else stored
 
 
 # A check within a stored record, which names its kind beside its fields.

@@ -5,10 +5,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, PlainSerializer
 
-from pytest_replayer.base.masking import mask
+from pytest_replayer.base.masking import mask, mask_data
 from pytest_replayer.base.validation import Stored, Validated, without_defaults
 from pytest_replayer.checks.check import Check
-from pytest_replayer.checks.registry import stored_kind
+from pytest_replayer.checks.registry import StoredCheck, check_of_line
 from pytest_replayer.checks.verdict import Status, Verdict
 from pytest_replayer.transcripts.model import Transcript, Usage
 
@@ -67,26 +67,28 @@ class Miss:
     check: str  # the line that did not hold, for people: `never calls: restart`
     reason: str
     instead: str = ""
-    # The same line, for code:
-    kind: str = ""
-    never: bool = False
-    value: str = ""
+    parts: StoredCheck | None = None  # the same line, for code. None in old files, or if it has a secret
     wrong_arguments: int = 0  # how many differ in the nearest call
 
     def __post_init__(self) -> None:
-        if not self.kind:  # stored by a release that kept only the words
-            key, _, self.value = self.check.partition(": ")
-            self.kind, self.never = key.removeprefix("never "), key.startswith("never ")
-            if self.kind == "calls" and self.instead.startswith("other "):
-                self.wrong_arguments = len(self.instead.split(","))
+        # An earlier release kept only the words.
+        if (
+            not self.wrong_arguments
+            and self.check.startswith("calls: ")
+            and self.instead.startswith("other ")
+        ):
+            self.wrong_arguments = len(self.instead.split(","))
 
     @classmethod
     def of(cls, check: Check, verdict: Verdict) -> Self:
-        line, reason, value = mask(str(check)), mask(verdict.reason), mask(check.value)
-        return cls(line, reason, verdict.instead, check.kind, check.never, value, verdict.wrong_arguments)
+        line = mask(str(check))
+        # Some secrets are known only by the words around them, so the parts cannot be masked one by one.
+        has_secret = line != str(check) or mask_data(check.arguments) != check.arguments
+        parts = None if has_secret else check
+        return cls(line, mask(verdict.reason), verdict.instead, parts, verdict.wrong_arguments)
 
     def as_check(self) -> Check:
-        return stored_kind(self.kind).restore(self.value, self.never)
+        return self.parts or check_of_line(self.check)
 
 
 class CheckResult(Validated):

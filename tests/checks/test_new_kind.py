@@ -1,5 +1,7 @@
 """A new kind of check is one class, and one line in the registry."""
 
+from unittest.mock import ANY
+
 from pytest_replayer.checks import registry
 from pytest_replayer.checks.check import Check
 from pytest_replayer.checks.verdict import Verdict
@@ -33,9 +35,8 @@ def test_a_registered_kind_is_read_decided_stored_and_grouped(pytester, agent, r
         "check": "at most: 1 calls",
         "reason": "it made 2 calls",
         "instead": "more calls",
-        "kind": "at most",
-        "never": False,
-        "value": "1 calls",
+        "parts": {"kind": "at most", "never": False, "value": "1 calls", "line": ANY}
+        | {"tool": "", "arguments": None, "before": ""},
     }
     assert "at most: more calls" in replayer("patterns", "list").out
 
