@@ -17,7 +17,9 @@ from pytest_replayer.base.yaml_read import MAX_YAML_BYTES, parse_yaml, yaml_even
 from pytest_replayer.base.yaml_write import to_yaml
 
 _BOM = "\ufeff"
-_NO_VALUES = re.compile(r"(?m)(?:^|(?<=^---)) *(?:~|null|\.\.\.|\[\s*\]|\{\s*\})")
+_NO_VALUES = re.compile(r"(?m)(?:^|(?<=^---)) *(?:~|null|\.\.\.|[\[{] *[\]}]?|[\]}])")
+_COMMENT = re.compile(r"(?<!\S)#[^\r\n]*")
+_BEFORE_TEXT = re.compile(r"(?:(?:[!&]\S*|#.*)\s+)*(?:[|>].*)?")  # tags, anchors, comments, a block's header
 _LIST_UNDER_KEY = re.compile(r"(?m)^( *(?:- +)?)\w+:[ \t\r]*\n( *)- ")
 
 
@@ -25,8 +27,8 @@ _LIST_UNDER_KEY = re.compile(r"(?m)^( *(?:- +)?)\w+:[ \t\r]*\n( *)- ")
 def editing(path: Path, empty: Callable[[], Any] = list) -> Iterator[Any]:
     """The file as `parse_yaml` reads it, to be changed in place; `empty()` where it has no values yet.
 
-    The file is written when the block ends without an error, and only if something changed. Comments stay,
-    except within a value that is replaced. A list that loses an item counts as replaced.
+    The file is written when the block ends without an error, and only if something changed. Comments stay:
+    those within a value that is replaced or removed move above it. A list that loses an item is replaced.
     """
     with locked(path.parent):
         remove_leftovers(path.parent, path.name)
@@ -196,7 +198,8 @@ class _TextEdit:
             self._insert(mapping.start, "[")
             self._insert(mapping.end, "".join(f", {_inline(item)}" for item in others) + "]")
             return
-        self._insert(first := mapping.children[0].start, "- ")
+        first = mapping.event.end_mark.index  # after any anchor or tag
+        self._insert(first, "- ")
         for line in re.finditer(r"\n(?= )", self._text[first : mapping.end]):
             self._insert(first + line.end(), "  ")
         if others:
@@ -212,6 +215,7 @@ class _TextEdit:
             beside, _, below = lines.partition(":")[2].partition("\n")
             if node.is_block:
                 start = self._text.index(":", key.end) + 1
+        self._move_above(key or node, self._comments_in(node, start))
         if not beside:
             start = len(self._text[:start].rstrip())
         elif self._text[start - 1 : start] == " ":
@@ -221,10 +225,29 @@ class _TextEdit:
 
     def _remove(self, key: _YamlNode, value: _YamlNode) -> None:
         """Its lines go whole, unless a dash or a comment shares them."""
+        self._move_above(key, self._comments_in(value, key.end))
         start, end = self._text.rfind("\n", 0, key.start) + 1, self._next_line(value.end)
         if self._text[start : key.start].strip() or self._text[value.end : end].strip():
             start, end = key.start, value.end
         self._splices.append((start, end, ""))
+
+    def _comments_in(self, node: _YamlNode, start: int) -> list[str]:
+        """The comments from `start` to the node's end. A `#` within a text is none."""
+        comments, end = [], node.end
+        if isinstance(node.event, yaml.ScalarEvent):
+            head = _BEFORE_TEXT.match(self._text, node.start, node.end)
+            end = head.end() if head else node.start
+        for child in node.children:
+            comments += self._comments_in(child, start)
+            start = child.end
+        return comments + _COMMENT.findall(self._text, start, end)
+
+    def _move_above(self, node: _YamlNode, comments: list[str]) -> None:
+        if comments:
+            start = self._text.rfind("\n", 0, node.start) + 1
+            lead = self._text[start : node.start]
+            indent = lead.removesuffix(lead.lstrip())
+            self._insert(start, "".join(f"{indent}{comment}\n" for comment in comments))
 
     def _insert(self, position: int, text: str) -> None:
         self._splices.append((position, position, text))

@@ -101,3 +101,13 @@ def test_merge_leaves_a_teams_values_as_they_were_typed(replayer, registry):
     registry.path.write_text(ISSUES.replace("  status:", f"{theirs}  status:"), encoding="utf-8")
     assert replayer("issues", "merge", "ISS-0001", "ISS-0002").status == 0
     assert registry.path.read_text(encoding="utf-8").count(theirs) == 3
+
+
+def test_merge_keeps_the_comments_of_a_value_that_it_fills_in(replayer, registry):
+    empty = "[\n    # ask storage\n  ]\n  fix_plan: |  # to write\n"
+    typed = ISSUES.replace("[{file: SKILL.md}]\n  fix_plan: Add a step.\n", empty)
+    registry.path.write_text(typed, encoding="utf-8")
+    assert replayer("issues", "merge", "ISS-0001", "ISS-0002").status == 0
+    merged = registry.path.read_text(encoding="utf-8")
+    assert "  # ask storage\n  affects:\n    - file: SKILL.md\n" in merged
+    assert "  # to write\n  fix_plan: ISS-0002/plan.md\n" in merged
