@@ -43,7 +43,7 @@ from pytest_replayer.llm.openai import OpenAIModel
 from pytest_replayer.results import labels
 from pytest_replayer.results.records import Trial
 from pytest_replayer.run.follow_ups import write_follow_up
-from pytest_replayer.run.trial import grade_conversation, score_conversation
+from pytest_replayer.run.scorecard import grade_conversation, score_conversation
 from pytest_replayer.settings import Profile, load_settings
 from pytest_replayer.transcripts import reading
 from pytest_replayer.transcripts.model import Message, Transcript

@@ -15,7 +15,7 @@ from pytest_replayer.cases.model import Case
 from pytest_replayer.cases.suite import Suite
 from pytest_replayer.results.records import AgentInfo, RunInfo
 from pytest_replayer.results.store import Results
-from pytest_replayer.run.trial import grade_conversation
+from pytest_replayer.run.scorecard import grade_conversation
 from pytest_replayer.settings import load_settings
 from pytest_replayer.transcripts.model import Message, ToolCall, Transcript
 

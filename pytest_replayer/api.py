@@ -10,9 +10,9 @@ from pytest_replayer.cases import layout
 from pytest_replayer.cases.model import Case
 from pytest_replayer.results.records import AgentInfo, CaseResult
 from pytest_replayer.run.project import Project
+from pytest_replayer.run.scorecard import grade_conversation
 from pytest_replayer.run.sources import read_source
 from pytest_replayer.run.start import new_info, no_judge_error
-from pytest_replayer.run.trial import grade_conversation
 from pytest_replayer.settings import load_settings
 from pytest_replayer.transcripts.model import Transcript
 from pytest_replayer.transcripts.prepare import name_tools

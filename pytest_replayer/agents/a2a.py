@@ -8,7 +8,7 @@ from functools import cached_property
 
 from pytest_replayer.agents import turns
 from pytest_replayer.agents.a2a_client import A2aClient, Data, discover
-from pytest_replayer.agents.adapter import ConversationAdapter
+from pytest_replayer.agents.base import ConversationAdapter
 from pytest_replayer.base.connections import origin
 from pytest_replayer.base.errors import ServiceError
 from pytest_replayer.base.masking import excerpt

@@ -1,6 +1,6 @@
-"""What a team's own Python agent may be, to subclass or to annotate with."""
+"""What an agent is: `Agent` and `Conversation` for a team to implement, and the adapters that we talk to."""
 
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Mapping, Sequence
 from typing import Any, Protocol
 
@@ -27,3 +27,26 @@ class Agent(Protocol):
     @abstractmethod
     def start(self, title: str, /) -> Conversation | Awaitable[Conversation]:
         """A fresh conversation. Under `--replayer-concurrency`, many threads call this at once."""
+
+
+class ConversationAdapter(ABC):
+    """A conversation with an agent of any kind."""
+
+    id = ""  # what the agent's own system calls it, such as a workspace id
+
+    @abstractmethod
+    def send(self, text: str) -> Transcript:
+        """Say this once, wait for the turn to end, and give what the agent did in that turn alone.
+
+        The result leaves out our own message and is neither masked nor renamed.
+        Raises ServiceError, also for a turn that ends without an answer.
+        """
+
+    def close(self) -> str:
+        """What went wrong in ending the conversation, if anything. It is not raised, so no answer is lost."""
+        return ""  # most kinds hold nothing, and a workspace stays for people to look at
+
+
+class AgentAdapter(Protocol):
+    def start(self, title: str) -> ConversationAdapter:
+        """A fresh conversation. Safe to call from many threads."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from pytest_replayer.agents import turns
-from pytest_replayer.agents.adapter import ConversationAdapter
+from pytest_replayer.agents.base import ConversationAdapter
 from pytest_replayer.agents.command_folder import AgentFiles, environment
 from pytest_replayer.agents.peeking import PeekingWatch, SuiteAnswers
 from pytest_replayer.base.errors import ServiceError
@@ -71,8 +71,9 @@ class CommandConversation(ConversationAdapter):
         self._history += [f"User:\n{text}", f"Assistant:\n{answer_of(turn.messages)}"]
         return replace(turn, shows_calls=False) if agent.profile.shows_calls is False else turn
 
-    def close(self) -> None:
+    def close(self) -> str:
         self._temporary.cleanup()
+        return ""
 
     def _run(self, command: list[str], text: str) -> Transcript:
         agent = self._agent

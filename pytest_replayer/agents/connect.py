@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from pytest_replayer.agents.adapter import AgentAdapter
+from pytest_replayer.agents.base import AgentAdapter
 from pytest_replayer.agents.profiles import resolve_profile
 from pytest_replayer.base import masking
 from pytest_replayer.base.errors import SettingsError

@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from pytest_replayer.agents import turns
-from pytest_replayer.agents.adapter import ConversationAdapter
+from pytest_replayer.agents.base import ConversationAdapter
 from pytest_replayer.agents.openai_stream import assemble
 from pytest_replayer.base.errors import ServiceError
 from pytest_replayer.base.http import Endpoint, Response
@@ -65,8 +65,7 @@ class ChatConversation(ConversationAdapter):
             turn, usage = _read(response)
         except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
             raise ServiceError(f"the agent's reply is not a chat completion: {response.excerpt}") from None
-        if not turns.is_answered(turn):
-            raise turns.no_answer(turn)
+        turns.require_answer(turn)
         said = "\n\n".join(message.text for message in turn if message.text)
         self._history = [*history, {"role": "assistant", "content": said}]
         if any(message.calls for message in turn):

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from pytest_replayer.agents import turns
-from pytest_replayer.agents.adapter import ConversationAdapter
+from pytest_replayer.agents.base import ConversationAdapter
 from pytest_replayer.base.errors import ReplayerError, ServiceError, SettingsError
+from pytest_replayer.base.masking import mask
 from pytest_replayer.base.team_code import describe_exception
 from pytest_replayer.base.time_limit import OverdueError, run_within
 from pytest_replayer.settings import Profile, Settings
@@ -124,9 +125,13 @@ class _ObjectConversation(ConversationAdapter):
     def send(self, text: str) -> Transcript:
         return self._adapter.read_turn(text, self._adapter.call(self._conversation.send, text))
 
-    def close(self) -> None:
-        if close := getattr(self._conversation, "close", None):
-            self._adapter.call(close)
+    def close(self) -> str:
+        try:
+            if close := getattr(self._conversation, "close", None):
+                self._adapter.call(close)
+        except ReplayerError as error:
+            return mask(f"closing the conversation failed: {error}")
+        return ""
 
 
 def _as_chat(message: Message, position: int) -> list[dict[str, Any]]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from pytest_replayer.base.errors import ServiceError
 from pytest_replayer.base.masking import excerpt
-from pytest_replayer.transcripts.model import Message, Transcript, answer_of
+from pytest_replayer.transcripts.model import Message, Transcript
 from pytest_replayer.transcripts.readers import Readers
 from pytest_replayer.transcripts.reading import read_data, read_text
 from pytest_replayer.transcripts.thinking import split_thinking
@@ -70,8 +70,7 @@ def last_turn(text: str, reply: Transcript) -> Transcript:
     """The answered turn in a reply to `text`, whether or not the reply repeats the conversation."""
     ours = echoes(text, reply.messages) or [i for i, m in enumerate(reply.messages) if m.is_user] or [-1]
     turn = after(ours[-1], reply.messages)
-    if not is_answered(turn):
-        raise no_answer(turn)
+    require_answer(turn)
     return replace(reply, messages=turn)
 
 
@@ -82,7 +81,7 @@ def is_answered(turn: list[Message]) -> bool:
 
 
 def require_answer(turn: list[Message]) -> None:
-    if not answer_of(turn):
+    if not is_answered(turn):
         raise no_answer(turn)
 
 

@@ -5,7 +5,7 @@ import uuid
 from dataclasses import astuple, replace
 
 from pytest_replayer.agents import turns
-from pytest_replayer.agents.adapter import ConversationAdapter
+from pytest_replayer.agents.base import ConversationAdapter
 from pytest_replayer.agents.workspace_api import WorkspaceClient, WorkspaceState
 from pytest_replayer.base.errors import ServiceError, SettingsError
 from pytest_replayer.base.http import Endpoint

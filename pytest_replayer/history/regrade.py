@@ -11,9 +11,9 @@ from pytest_replayer.gate.counting import trials_behind
 from pytest_replayer.results.records import CaseResult, RunInfo, Summary, Trial
 from pytest_replayer.results.store import Run
 from pytest_replayer.run.project import Project
+from pytest_replayer.run.scorecard import score_conversation
 from pytest_replayer.run.sources import keep_unmasked_verdicts
 from pytest_replayer.run.start import needs_judge, new_info, no_judge_error
-from pytest_replayer.run.trial import score_conversation
 from pytest_replayer.transcripts.model import Usage, answer_of
 from pytest_replayer.transcripts.prepare import name_tools
 

@@ -13,7 +13,7 @@ from typing import Any
 
 import pytest
 
-from pytest_replayer.agents.adapter import AgentAdapter
+from pytest_replayer.agents.base import AgentAdapter
 from pytest_replayer.cases.model import Case
 from pytest_replayer.plugin.collect import CaseItem
 from pytest_replayer.plugin.options import longest_first

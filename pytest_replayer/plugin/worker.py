@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_replayer.agents.adapter import AgentAdapter
+from pytest_replayer.agents.base import AgentAdapter
 from pytest_replayer.agents.connect import connect
 from pytest_replayer.agents.python import from_fixture
 from pytest_replayer.base.errors import ReplayerError

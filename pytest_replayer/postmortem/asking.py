@@ -35,4 +35,6 @@ def conversation_for_prompt(
         path, Trial(case="", agent=agent, conversation=source.workspace, transcript=source.transcript)
     )
     tell(f"Saved the agent's answer in {place(path)}.")
+    if source.closing_fault:
+        tell(f"The answer is whole, but {source.closing_fault}")
     return source

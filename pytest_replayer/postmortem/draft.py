@@ -17,7 +17,7 @@ from pytest_replayer.cases.lint import relative_time
 from pytest_replayer.checks.keys import Keys
 from pytest_replayer.judging.judge import Judge
 from pytest_replayer.postmortem.stored import Postmortem
-from pytest_replayer.run.trial import grade_conversation
+from pytest_replayer.run.scorecard import grade_conversation
 from pytest_replayer.transcripts.model import Transcript
 
 _NO_CAUSE = (

@@ -1,17 +1,22 @@
 """Running one case: as many trials as the gate asks for, each stored as it ends."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import copy_context
-from functools import partial
+from dataclasses import replace
 
-from pytest_replayer.agents.adapter import AgentAdapter
-from pytest_replayer.base.errors import ReplayerError
+from pytest_replayer.agents.base import AgentAdapter, ConversationAdapter
+from pytest_replayer.base.errors import AuthError, ReplayerError
+from pytest_replayer.base.masking import mask
 from pytest_replayer.cases.model import Case
 from pytest_replayer.results.records import CaseResult, Trial, TrialHead
+from pytest_replayer.run.follow_ups import write_follow_up
 from pytest_replayer.run.ledger import Ledger
 from pytest_replayer.run.project import Project
-from pytest_replayer.run.trial import LiveTrial
+from pytest_replayer.run.scorecard import Scorecard
+from pytest_replayer.transcripts.model import Message, Transcript, Usage
+from pytest_replayer.transcripts.prepare import masked, name_tools
 
 Slot = Callable[[], AbstractContextManager[object]]
 # Held around each trial. Entering or leaving it may raise a ReplayerError.
@@ -56,28 +61,15 @@ class CaseRunner:
         return trials
 
     def _trial(self, case: Case, agent: AgentAdapter, slot: Slot, nth: int) -> Trial:
-        live = LiveTrial(case, self.project.settings, self.project.judge, fresh=nth > 1)
         trial = None
         try:
             with self._around_trial(case):
-                trial = live.run(agent, partial(self._turn, case, nth, slot), self.gate.excused(case))
+                trial = _LiveTrial(self, case, slot, nth).run(agent)
         except ReplayerError as error:
             if trial is None:
                 raise
             trial.error = f"{trial.error}\n{error}".strip()  # it took place, so it is kept
-        if live.rejected:
-            self.ledger.stop(live.rejected)
         return trial
-
-    @contextmanager
-    def _turn(self, case: Case, trial: int, slot: Slot, number: int) -> Iterator[None]:
-        prefix = f"trial {trial}, " if trial > 1 else ""
-        if slot is not nullcontext and (number or trial > 1):
-            self.ledger.note(case.id, f"{prefix}waiting for a slot")
-        with slot():
-            self.ledger.begin_turn(case.id, prefix + (f"follow-up {number}" if number else "diagnosing"))
-            yield
-        self.ledger.note(case.id, f"{prefix}checking")
 
     @contextmanager
     def _judge_slot(self) -> Iterator[None]:
@@ -86,3 +78,81 @@ class CaseRunner:
             yield
         finally:
             self.ledger.release_judge()
+
+
+class _LiveTrial:
+    """One conversation: ask, check, follow up."""
+
+    def __init__(self, runner: CaseRunner, case: Case, slot: Slot, nth: int) -> None:
+        self._case, self._slot, self._nth = case, slot, nth
+        self._settings, self._ledger = runner.project.settings, runner.ledger
+        self._excused = runner.gate.excused(case)
+        self._card = Scorecard(case, runner.project.judge, fresh=nth > 1)
+        self._trial = self._card.trial
+        self._real = Transcript()
+        self._conversation: ConversationAdapter | None = None
+
+    def run(self, agent: AgentAdapter) -> Trial:
+        """Never raises for a fault of the agent or the judge: that is the trial's `error`."""
+        trial, started = self._trial, time.monotonic()
+        try:
+            self._converse(agent)
+        except ReplayerError as error:
+            trial.error = mask(str(error))
+            # With a key that is refused no other case can do better. An agent's 403 may be about one prompt.
+            if isinstance(error, AuthError) and (error.status != 403 or trial.transcript.answer):
+                self._ledger.stop(trial.error)
+        finally:
+            if self._conversation is not None:
+                trial.conversation = self._conversation.id
+                closing_fault = self._conversation.close()
+                trial.error = trial.error or closing_fault
+        trial.seconds = round(time.monotonic() - started, 3)
+        return self._card.close()
+
+    def _converse(self, agent: AgentAdapter) -> None:
+        text = self._case.prompt
+        for number in range(self._settings.follow_ups + 1):
+            with self._turn(number):
+                self._conversation = self._conversation or agent.start("Replay")
+                self._say(self._conversation, text, number)
+            self._card.add_round(self._real, self._trial.transcript)
+            open_boxes = self._card.mendable(self._excused)
+            if self._card.error:
+                return
+            if not open_boxes or number == self._settings.follow_ups:
+                break
+            text = write_follow_up(self._case, open_boxes, self._real, number + 1, self._settings)
+        self._card.recheck()
+
+    @contextmanager
+    def _turn(self, number: int) -> Iterator[None]:
+        """Waits for a free slot, and holds it. Raises ReplayerError if the run allows no further turn."""
+        prefix = f"trial {self._nth}, " if self._nth > 1 else ""
+        if self._slot is not nullcontext and (number or self._nth > 1):
+            self._ledger.note(self._case.id, f"{prefix}waiting for a slot")
+        with self._slot():
+            self._ledger.begin_turn(
+                self._case.id, prefix + (f"follow-up {number}" if number else "diagnosing")
+            )
+            yield
+        self._ledger.note(self._case.id, f"{prefix}checking")
+
+    def _say(self, conversation: ConversationAdapter, text: str, number: int) -> None:
+        trial, started = self._trial, time.monotonic()
+        self._add([Message("user", text, follow_up=number)])
+        if number:
+            trial.follow_ups.append(text)
+        trial.agent_usage += Usage(requests=1)
+        try:
+            reply = conversation.send(text)
+        finally:
+            trial.agent_seconds = round(trial.agent_seconds + time.monotonic() - started, 3)
+        trial.agent_usage += replace(reply.usage, requests=0)
+        shows_calls = reply.shows_calls or (number > 0 and self._real.shows_calls)
+        self._real.shows_calls = trial.transcript.shows_calls = shows_calls
+        self._add(name_tools(reply.messages, self._settings.tools))
+
+    def _add(self, messages: list[Message]) -> None:
+        self._real.messages += messages
+        self._trial.transcript.messages += masked(messages)

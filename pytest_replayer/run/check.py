@@ -7,9 +7,9 @@ from pytest_replayer.results.records import AgentInfo, CaseResult, Summary
 from pytest_replayer.results.store import Run
 from pytest_replayer.run.follow_ups import write_follow_up
 from pytest_replayer.run.project import Project
+from pytest_replayer.run.scorecard import grade_conversation, score_conversation
 from pytest_replayer.run.sources import Source, keep_unmasked_verdicts, read_workspace
 from pytest_replayer.run.start import agent_name, new_info, no_judge_error
-from pytest_replayer.run.trial import grade_conversation, score_conversation
 
 IMPORTED = "imported"  # the agent of a transcript file, unless --agent names one
 

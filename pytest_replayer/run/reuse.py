@@ -1,6 +1,6 @@
 """`--replayer-workspace`: running a case in a workspace that already holds a conversation."""
 
-from pytest_replayer.agents.adapter import ConversationAdapter
+from pytest_replayer.agents.base import ConversationAdapter
 from pytest_replayer.agents.find_workspace import find_workspace
 from pytest_replayer.base.validation import write_record
 from pytest_replayer.results.records import Trial

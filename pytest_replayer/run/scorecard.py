@@ -1,7 +1,7 @@
-"""How each checkbox of a case stands as a conversation goes on."""
+"""Grading a conversation round by round: how each checkbox stands, and the trial that this makes."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from pytest_replayer.base.masking import mask
@@ -9,8 +9,10 @@ from pytest_replayer.cases.model import Case, Checkbox
 from pytest_replayer.checks.check import Check
 from pytest_replayer.checks.verdict import Verdict, worst_first
 from pytest_replayer.judging.code import CodeJudge
-from pytest_replayer.results.records import CheckResult, Miss
-from pytest_replayer.transcripts.model import Transcript, Usage
+from pytest_replayer.results.records import CheckResult, Miss, Trial
+from pytest_replayer.results.store import now
+from pytest_replayer.transcripts.model import Transcript
+from pytest_replayer.transcripts.prepare import masked
 
 if TYPE_CHECKING:
     from pytest_replayer.judging.judge import Judge
@@ -37,8 +39,9 @@ class Scorecard:
         """`fresh` keeps the judge from answering out of its cache."""
         self._case, self._judge, self._fresh = case, judge, fresh
         self._scores = [CheckboxScore(box, _undecided(box)) for box in case.checkboxes]
-        self.usage = Usage()
-        self.notes: list[str] = []
+        self.trial = Trial(case=case.id, started=now(), tags=case.tags, rubric_hash=case.rubric_hash)
+        if judge is not None:
+            self.trial.judge, self.trial.judge_hash = judge.name, judge.hash
         self._round = -1
         self._seen = Transcript()
 
@@ -74,6 +77,12 @@ class Scorecard:
         """What was met before the last follow-up must still hold."""
         self._grade([s for s in self._scores if s.result.status == "met" and s.graded < self._round])
 
+    def close(self) -> Trial:
+        """The trial, with each checkbox as it now stands."""
+        self.trial.checks = self.results
+        self.trial.error = self.trial.error or self.error
+        return self.trial
+
     def _grade(self, scores: list[CheckboxScore]) -> None:
         decided: list[_Decided] = [
             [(check, self._code.decide(check)) for check in score.box.checks if not check.by_judge]
@@ -98,9 +107,9 @@ class Scorecard:
 
     def _record(self, score: CheckboxScore, verdicts: _Decided) -> None:
         for _, verdict in verdicts:
-            self.usage += verdict.usage
-            if verdict.note and verdict.note not in self.notes:
-                self.notes.append(verdict.note)
+            self.trial.judge_usage += verdict.usage
+            if verdict.note and verdict.note not in self.trial.notes:
+                self.trial.notes.append(verdict.note)
         check, worst = min(verdicts, key=lambda pair: worst_first(pair[1]))
         result, was_met = score.result, score.result.status == "met"
         score.check, score.hint, score.graded = check, worst.hint, self._round
@@ -117,6 +126,31 @@ class Scorecard:
             result.forbidden = any(c.never and v.status == "not_met" for c, v in verdicts)
             result.retracted = was_met and not result.forbidden
             result.first_miss = result.first_miss or Miss.of(check, worst)
+
+
+def score_conversation(case: Case, transcript: Transcript, judge: "Judge | None") -> tuple[Trial, Scorecard]:
+    """Each thing that the user said after the first answer starts a round, as a follow-up would."""
+    card = Scorecard(case, judge)
+    trial = card.trial
+    trial.transcript = seen = replace(transcript, messages=masked(transcript.messages))
+    trial.agent_usage = transcript.usage
+    rounds = transcript.rounds()
+    trial.follow_ups = [m.text for m in seen.messages[len(rounds[0].messages) :] if m.is_user]
+    if not transcript.answer:
+        trial.error = "the conversation has no answer from the agent."
+        return trial, card
+    for real in rounds:
+        card.add_round(real, replace(seen, messages=seen.messages[: len(real.messages)]))
+        if any(result.status == "error" for result in card.results):
+            break
+    else:
+        card.recheck()
+    return card.close(), card
+
+
+def grade_conversation(case: Case, transcript: Transcript, judge: "Judge | None") -> Trial:
+    """The trial that a finished conversation makes. A fault is its `error`; only a rejected key raises."""
+    return score_conversation(case, transcript, judge)[0]
 
 
 def _undecided(box: Checkbox) -> CheckResult:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from pytest_replayer.agents.turns import require_answer
 from pytest_replayer.base.errors import UnreadableFileError
 from pytest_replayer.base.files import check_size
 from pytest_replayer.base.masking import MASK
@@ -24,6 +23,7 @@ class Source:
     real: Transcript  # tools named, secrets not masked: only for checks by code
     workspace: str = ""
     trial: Trial | None = None
+    closing_fault: str = ""  # what went wrong in ending a conversation of our own
 
     @cached_property
     def transcript(self) -> Transcript:
@@ -52,10 +52,9 @@ def ask_once(project: Project, prompt: str, title: str) -> Source:
     try:
         reply = conversation.send(prompt)
     finally:
-        conversation.close()
-    require_answer(reply.messages)
+        fault = conversation.close()
     whole = replace(reply, messages=[Message("user", prompt), *reply.messages])
-    return Source(_named(project, whole), conversation.id)
+    return Source(_named(project, whole), conversation.id, closing_fault=fault)
 
 
 def keep_unmasked_verdicts(stored: Trial, again: Trial) -> None:

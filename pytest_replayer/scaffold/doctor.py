@@ -68,11 +68,14 @@ def _agent(project: Project) -> tuple[State, str]:
     try:
         agent = project.agent
         verify_revision(agent.profile, project.settings)
-        reply = ask_once(project, GREETING, "Connection test").transcript
+        asked = ask_once(project, GREETING, "Connection test")
     except ReplayerError as error:
         if (not project.settings.agent or _is_unreachable(error)) and _conftest_supplies_agent(project):
             return "note", _NOT_TRIED
         raise
+    if asked.closing_fault:  # it would make an error of every trial
+        return "problem", asked.closing_fault
+    reply = asked.transcript
     answered = f'{agent.name} ({agent.target}) answered "{shorten(reply.answer, 60)}"'
     checks = (check for case in project.suite.cases() for box in case.checkboxes for check in box.checks)
     if not reply.shows_calls and any(check.tool for check in checks):

@@ -140,6 +140,15 @@ def test_a_fault_in_closing_is_an_error_that_keeps_the_trial(pytester, project, 
     assert (trial["conversation"], trial["transcript"]["messages"][-1]["text"]) == ("known-only-now", "OOM")
 
 
+def test_a_fault_in_closing_loses_no_postmortem_and_is_a_problem_to_doctor(pytester, project, replayer):
+    project(profile("team"))
+    ran = replayer("postmortem", "--case", "NEW-1", "--prompt", "Why?", "--root-cause", "A full disk.")
+    assert (ran.status, "closing the conversation failed" in ran.out + ran.err) == (0, True)
+    (saved,) = pytester.path.glob("results/asked/NEW-1-*.json")
+    assert json.loads(saved.read_text())["transcript"]["messages"][-1]["text"] == "OOM"
+    pytest.LineMatcher(replayer("doctor").out.splitlines()).fnmatch_lines(["problem agent *already closed*"])
+
+
 @pytest.mark.parametrize(
     "agent_name", ["python:my_agent:own_format", """command:echo '{"verdict": "OOM"}'"""]
 )

@@ -9,7 +9,7 @@ from pytest_replayer.results.labels import load_labels
 from pytest_replayer.results.records import RunInfo
 from pytest_replayer.results.store import new_run_id
 from pytest_replayer.run.project import Project
-from pytest_replayer.run.trial import grade_conversation
+from pytest_replayer.run.scorecard import grade_conversation
 from pytest_replayer.settings import load_settings
 from pytest_replayer.transcripts.model import Message, Transcript
 from tests.support.judging import ANSWER, PROMPT, QUOTE

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from pytest_replayer.cases.expected import parse_case
 from pytest_replayer.patterns.signature import deviations
 from pytest_replayer.results.records import CheckResult, Miss, Trial
-from pytest_replayer.run.trial import grade_conversation
+from pytest_replayer.run.scorecard import grade_conversation
 from pytest_replayer.transcripts.model import Message
 from tests.patterns.world import talk, turn
 from tests.support.suites import KEYS

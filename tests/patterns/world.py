@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pytest_replayer.results.records import AgentInfo, RunInfo
 from pytest_replayer.results.store import Results
-from pytest_replayer.run.trial import grade_conversation
+from pytest_replayer.run.scorecard import grade_conversation
 from pytest_replayer.transcripts.model import Message, ToolCall, Transcript
 from tests.support.suites import PROMPT, open_suite, write_case
 
