@@ -12,10 +12,12 @@ from pytest_replayer.cli.options import By, Json, JudgeOption, Reason, open_proj
 from pytest_replayer.cli.output import say, say_aside, say_json, say_table
 from pytest_replayer.patterns import terminal
 from pytest_replayer.patterns.agent_patterns import AgentPatterns
-from pytest_replayer.patterns.approve_review import TWO_CASES
+from pytest_replayer.patterns.approve_review import TWO_CASES, approvable, approve_review
 from pytest_replayer.patterns.draft import write_draft
+from pytest_replayer.patterns.drift import assess, to_expand
 from pytest_replayer.patterns.evidence import Pack
 from pytest_replayer.patterns.page import write_page
+from pytest_replayer.patterns.review import review_packs
 
 app = typer.Typer(
     name="patterns", help="Find which failures are one problem, and notice a new one.", no_args_is_help=True
@@ -103,7 +105,7 @@ def approve(
 ) -> None:
     """Make a review or an expansion the next version of the baseline."""
     patterns = AgentPatterns(open_project(), agent)
-    approval = patterns.approve(review_id, by, reason)
+    approval = approve_review(patterns, review_id, by, reason)
     if as_json:
         say_json(approval)
         return
@@ -131,7 +133,7 @@ def drift(
 ) -> None:
     """Compare new failures with the approved patterns. Exits 1 if it finds drift."""
     patterns = AgentPatterns(open_project(judge=judge), agent)
-    assessment, is_new = patterns.drift(by_signature=by_signature)
+    assessment, is_new = assess(patterns, by_signature=by_signature)
     finding = assessment.finding if assessment else None
     if as_json:
         say_json({"assessed": is_new, "assessment": assessment})
@@ -162,7 +164,7 @@ def expand(
 ) -> None:
     """Propose new patterns from what the last drift check could not explain."""
     patterns = AgentPatterns(open_project(judge=judge), agent)
-    assessment, packs, weak = patterns.to_expand()
+    assessment, packs, weak = to_expand(patterns)
     if weak and not as_json:
         say(f"Not yet, since {TWO_CASES}:", *map(terminal.weak_signal, weak))
     _propose(patterns, packs, assessment, draft, source, by, as_json, "Nothing to expand.")
@@ -194,12 +196,12 @@ def _propose(
         else:
             say(f"Wrote {draft}. Edit it, then run: {then}")
         return
-    made = patterns.review(packs, source, by, assessment, say_aside)
+    made = review_packs(patterns, packs, source, by, assessment, say_aside)
     if as_json:
         say_json(made)
     else:
         say(*terminal.review_lines(made))
-        taken = patterns.approvable(made)
+        taken = approvable(patterns, made)
         say(*(f'"{name}" cannot be approved yet: {TWO_CASES}.' for name in taken if not taken[name]))
         say(f"Recorded in {place(patterns.store.path(made))}.")
         if any(taken.values()):

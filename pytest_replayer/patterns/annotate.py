@@ -3,9 +3,10 @@
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.checks.says import ANSWER
 from pytest_replayer.patterns.collect import is_broken
+from pytest_replayer.patterns.records import ApprovedPatterns
 from pytest_replayer.patterns.signature import deviations, is_injected
 from pytest_replayer.patterns.store import Store
-from pytest_replayer.results.records import Summary
+from pytest_replayer.results.records import CaseResult, Summary, Trial
 from pytest_replayer.results.store import Run
 from pytest_replayer.settings import Settings
 
@@ -16,24 +17,20 @@ def name_patterns(settings: Settings, run: Run, summary: Summary) -> None:
     if not missed:
         return
     try:
-        _name_misses(settings, run, summary)
+        if baseline := Store(settings, summary.agent.name).baseline():
+            for case in missed:
+                if case.shown_trial:
+                    _name_misses(baseline, case, run.trial(case.id, case.shown_trial))
     except ReplayerError as error:  # patterns decide no outcome, so the summary is still written
         missed[0].notes = [*missed[0].notes, f"No failure pattern could be named: {error}"]
 
 
-def _name_misses(settings: Settings, run: Run, summary: Summary) -> None:
-    baseline = Store(settings, summary.agent.name).baseline()
-    if baseline is None:
+def _name_misses(baseline: ApprovedPatterns, case: CaseResult, trial: Trial) -> None:
+    if is_broken(trial) or is_injected(trial.tags):
         return
-    for case in summary.cases:
-        checks = {check.key: check for check in case.checks if check.first_miss}
-        if not checks or not case.shown_trial:
-            continue
-        trial = run.trial(case.id, case.shown_trial)
-        if is_broken(trial) or is_injected(trial.tags):
-            continue
-        for index, deviation in enumerate(deviations(trial)):
-            # A fact that is lacking after an earlier fault is likely its effect, and no pattern of its own.
-            follows = index > 0 and deviation.signature.deviation == ANSWER
-            if not follows and (check := checks.get(deviation.failure.key)):
-                check.pattern = " or ".join(baseline.names_for(deviation.signature, case.id, check.key))
+    checks = {check.key: check for check in case.checks if check.first_miss}
+    for index, deviation in enumerate(deviations(trial)):
+        # A fact that is lacking after an earlier fault is likely its effect, and no pattern of its own.
+        follows = index > 0 and deviation.signature.deviation == ANSWER
+        if not follows and (check := checks.get(deviation.failure.key)):
+            check.pattern = " or ".join(baseline.names_for(deviation.signature, case.id, check.key))

@@ -1,17 +1,15 @@
 """The only writer of the baseline: a person approves a review, and it becomes the next version."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NoReturn
 
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.locks import locked
 from pytest_replayer.base.text import fold, one_line
-from pytest_replayer.patterns.approved import ApprovedPatterns, Member, Pattern
-from pytest_replayer.patterns.evidence import Evidence, Pack, hash_of_signatures, samples_of, scope_of
+from pytest_replayer.patterns.agent_patterns import AgentPatterns, required
+from pytest_replayer.patterns.evidence import Evidence, Pack, hash_of_signatures, may_be_new, samples_of
 from pytest_replayer.patterns.grouping import proposal_problems, some
-from pytest_replayer.patterns.records import Review, ReviewedPack
-from pytest_replayer.patterns.store import Store
+from pytest_replayer.patterns.records import ApprovedPatterns, Member, Pattern, Review, ReviewedPack
 from pytest_replayer.results.store import now
 
 TWO_CASES = "a new pattern needs replayable evidence from at least two cases"
@@ -33,14 +31,12 @@ class Candidate:
     evidence: list[Evidence]
 
 
-def may_be_new(evidence: list[Evidence]) -> bool:
-    """Whether two cases replay the fault. Repeats of one prove that it recurs, not that it is general."""
-    return scope_of([each for each in evidence if each.replayable]) == "across cases"
-
-
-def approve(
-    store: Store, review: Review, read_evidence: Callable[[], list[Evidence]], by: str, reason: str
-) -> PatternApproval:
+def approve_review(patterns: AgentPatterns, review_id: str, by: str, reason: str) -> PatternApproval:
+    by = required(by, "--by", "Name the person who approves.")
+    reason = required(reason, "--reason", "Say why these are the patterns.")
+    store = patterns.store
+    if (review := store.review(review_id)) is None:
+        raise ReplayerError("there is no review to approve. Run `replayer patterns review` first.")
     with locked(store.folder):
         later = [store.version(n) for n in range(review.baseline + 1, store.latest_version() + 1)]
         if earlier := next((version for version in later if version.review == review.id), None):
@@ -49,20 +45,20 @@ def approve(
         packs = [pack for pack in review.packs if pack.proposal and pack.proposal.groups]
         left_out = [f"{pack.id}: {_why_none(pack)}" for pack in review.packs if pack not in packs]
         _refuse_overtaken(review, packs, later)
-        evidence = read_evidence()
+        evidence = patterns.collected.evidence
         _refuse_stale(review, packs, evidence)
         _refuse_edited(review, packs, evidence)
         taken = []
-        for candidate in candidates(packs, evidence):
-            if review.baseline and is_unproven(candidate, current):
+        for candidate in _candidates(packs, evidence):
+            if review.baseline and _is_unproven(candidate, current):
                 left_out.append(f'"{candidate.name}": {TWO_CASES}')
             else:
                 taken.append(candidate)
         if not taken:
             _refuse(review, f"it proposes no pattern that can be approved. {'; '.join(left_out)}".strip())
         version = current.version + 1 if current else 1
-        patterns = _merged(current.patterns if current else [], taken, version)
-        if current and patterns == current.patterns:
+        merged = _merged(current.patterns if current else [], taken, version)
+        if current and merged == current.patterns:
             return PatternApproval(current, written=False, left_out=left_out)
         runs = {each.run for candidate in taken for each in candidate.evidence}
         baseline = ApprovedPatterns(
@@ -75,13 +71,19 @@ def approve(
             review=review.id,
             packs={pack.id: pack.hash for pack in packs if runs.intersection(pack.runs)},
             runs=sorted(runs),
-            patterns=patterns,
+            patterns=merged,
         )
         store.save(baseline)
         return PatternApproval(baseline, written=True, left_out=left_out)
 
 
-def candidates(packs: list[ReviewedPack], evidence: list[Evidence]) -> list[Candidate]:
+def approvable(patterns: AgentPatterns, review: Review) -> dict[str, bool]:
+    """For each name in a review, whether an approval will take it."""
+    found = _candidates(review.packs, patterns.collected.evidence)
+    return {each.name: not _is_unproven(each, patterns.baseline) for each in found}
+
+
+def _candidates(packs: list[ReviewedPack], evidence: list[Evidence]) -> list[Candidate]:
     by_run = {each.run: each for each in evidence}
     found: dict[str, Candidate] = {}
     for group in (group for pack in packs if pack.proposal for group in pack.proposal.groups):
@@ -128,7 +130,7 @@ def _refuse_edited(review: Review, packs: list[ReviewedPack], evidence: list[Evi
             _refuse(review, f"its file was edited, and {problems[0]}. Review again.")
 
 
-def is_unproven(candidate: Candidate, current: ApprovedPatterns | None) -> bool:
+def _is_unproven(candidate: Candidate, current: ApprovedPatterns | None) -> bool:
     """Whether it is a new pattern without enough evidence. Adding to or regrouping old ones is not new."""
     if current is None:
         return False

@@ -12,10 +12,9 @@ from pytest_replayer.base.packaged import packaged_text
 from pytest_replayer.base.text import shorten
 from pytest_replayer.llm.base import ConfiguredModel, Question
 from pytest_replayer.llm.shapes import Exchange, Shape, exchanges, schema_of
-from pytest_replayer.patterns.approved import ApprovedPatterns, Pattern
 from pytest_replayer.patterns.evidence import Evidence, Pack
 from pytest_replayer.patterns.grouping import Cited, Proposal, grounds_of
-from pytest_replayer.patterns.records import Attempt
+from pytest_replayer.patterns.records import ApprovedPatterns, Attempt, Pattern
 from pytest_replayer.results.store import now
 
 REPLY_CHARS = 2_000

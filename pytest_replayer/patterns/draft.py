@@ -14,9 +14,9 @@ from pytest_replayer.base.text import one_line, shorten
 from pytest_replayer.base.validation import FORMAT
 from pytest_replayer.base.yaml_model import YamlModel
 from pytest_replayer.base.yaml_read import MAX_YAML_BYTES, YamlMap, parse_yaml
-from pytest_replayer.patterns.approved import ApprovedPatterns
 from pytest_replayer.patterns.evidence import Evidence, Pack, find_pack, scope_of
 from pytest_replayer.patterns.grouping import MAX_NAME_CHARS, Cited, Group, Proposal, grounds_of, verdict_for
+from pytest_replayer.patterns.records import ApprovedPatterns
 
 
 def write_draft(path: Path, packs: list[Pack], baseline: ApprovedPatterns | None) -> None:

@@ -6,62 +6,76 @@ from itertools import chain
 
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.files import digest
+from pytest_replayer.base.locks import locked
 from pytest_replayer.base.text import count
 from pytest_replayer.checks.says import ANSWER
-from pytest_replayer.patterns.approved import ApprovedPatterns
+from pytest_replayer.patterns.agent_patterns import AgentPatterns
 from pytest_replayer.patterns.asking import Asker, ShownPack
-from pytest_replayer.patterns.evidence import Evidence, Pack, group_by_signature, hash_of
+from pytest_replayer.patterns.evidence import Evidence, Pack, group_by_signature, hash_of, may_be_new
 from pytest_replayer.patterns.grouping import coverage_problems, some
-from pytest_replayer.patterns.records import Assessment, Assigned, Attempt, DriftFinding, Signal
-from pytest_replayer.patterns.store import Store
+from pytest_replayer.patterns.records import (
+    ApprovedPatterns,
+    Assessment,
+    Assigned,
+    Attempt,
+    DriftFinding,
+    Signal,
+)
 from pytest_replayer.results.store import new_run_id, now
 
 BY_SIGNATURE = "signatures"
 
 
-def uncovered(outside: list[Evidence], assessments: list[Assessment]) -> list[Evidence]:
-    """The runs that no assessment has seen as they are now."""
-    covered = {hash for assessment in assessments for hash in assessment.evidence}
-    return [each for each in outside if each.hash not in covered]
+def assess(patterns: AgentPatterns, *, by_signature: bool) -> tuple[Assessment | None, bool]:
+    """The latest assessment, and whether it is new. Signatures never stand in for a model that failed."""
+    patterns.require_baseline()
+    with locked(patterns.store.folder):
+        assessments, baseline, outside = patterns.store.assessments(), patterns.baseline, patterns.outside
+        if baseline is None or not _uncovered(outside, assessments):
+            return next(reversed(assessments), None), False
+        asker = None if by_signature else patterns.asker()
+        assessment = Assessment(
+            id=new_run_id(),
+            agent=patterns.agent,
+            baseline=baseline.version,
+            snapshot=hash_of(outside),
+            attempts=[],
+            finding=None,
+            evidence=[each.hash for each in outside],
+        )
+        try:
+            if asker:
+                assessment.finding = _by_model(baseline, outside, asker, assessment.attempts)
+            else:
+                assessment.finding = _by_signature(baseline, outside)
+                assessment.attempts.append(Attempt(at=now(), by=BY_SIGNATURE, status="accepted"))
+        finally:
+            patterns.store.save(assessment)
+        return assessment, True
 
 
-def assess(
-    store: Store, baseline: ApprovedPatterns, outside: list[Evidence], asker: Asker | None
-) -> Assessment:
-    """Compares all evidence outside the baseline. Signatures never stand in for a model that failed."""
-    assessment = Assessment(
-        id=new_run_id(),
-        agent=store.agent,
-        baseline=baseline.version,
-        snapshot=hash_of(outside),
-        attempts=[],
-        finding=None,
-        evidence=[each.hash for each in outside],
-    )
-    try:
-        if asker:
-            assessment.finding = _by_model(baseline, outside, asker, assessment.attempts)
-        else:
-            assessment.finding = _by_signature(baseline, outside)
-            assessment.attempts.append(Attempt(at=now(), by=BY_SIGNATURE, status="accepted"))
-    finally:
-        store.save(assessment)
-    return assessment
-
-
-def signal_packs(assessments: list[Assessment], outside: list[Evidence]) -> list[Pack]:
-    """What the latest assessment could not explain, as far as it is still outside the baseline."""
-    new = uncovered(outside, assessments)
+def to_expand(patterns: AgentPatterns) -> tuple[str, list[Pack], list[Pack]]:
+    """The latest assessment's id, its signals that could become patterns, and those that lack evidence."""
+    patterns.require_baseline()
+    assessments = patterns.store.assessments()
+    new = _uncovered(patterns.outside, assessments)
     if new or not assessments:
         what = f"no assessment covers {count(len(new), 'failed run')}" if new else "there is no assessment"
         raise ReplayerError(f"{what}. Run `replayer patterns drift` first.")
-    by_run, finding = {each.run: each for each in outside}, assessments[-1].finding
+    by_run, latest = {each.run: each for each in patterns.outside}, assessments[-1]
+    signals = latest.finding.signals if latest.finding else []
     packs = []
-    signals = finding.signals if finding else []
     for signal in signals:
-        if runs := sorted(by_run.keys() & signal.runs):
+        if runs := sorted(by_run.keys() & signal.runs):  # the others have been approved since
             packs.append(Pack(digest(runs)[:10], signal.hypothesis, [by_run[run] for run in runs]))
-    return packs
+    weak = [pack for pack in packs if not may_be_new(pack.evidence)]
+    return latest.id, [pack for pack in packs if pack not in weak], weak
+
+
+def _uncovered(outside: list[Evidence], assessments: list[Assessment]) -> list[Evidence]:
+    """The runs that no assessment has seen as they are now."""
+    covered = {hash for assessment in assessments for hash in assessment.evidence}
+    return [each for each in outside if each.hash not in covered]
 
 
 def _by_model(

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, Protocol
+from typing import Literal
 
 from pytest_replayer.base.errors import ReplayerError, did_you_mean
 from pytest_replayer.base.files import digest
@@ -13,18 +13,21 @@ from pytest_replayer.patterns.signature import Failure, Signature
 Scope = Literal["across cases", "within one case", "single point"]
 
 
-class Occurrence(Protocol):
-    case: str
-    conversation: str
-
-
-@dataclass(kw_only=True)
-class Evidence:
+@dataclass
+class Occurrence:
     """One conversation that missed something in one case."""
 
     run: str  # RUN/CASE/TRIAL, where it was first stored
     case: str
     conversation: str  # stays the same however often it is graded, merged or checked
+
+    @property
+    def identity(self) -> tuple[str, str]:
+        return self.conversation, self.case
+
+
+@dataclass(kw_only=True)
+class Evidence(Occurrence):
     graded_in: str  # the run whose grading this is
     rubric: str  # the rubric's hash
     replayable: bool  # the case can run today, and still has the checkbox of the first deviation
@@ -33,10 +36,6 @@ class Evidence:
     failures: list[Failure]  # the first deviation leads
     issues: list[str] = field(default_factory=list)
     hash: str = ""
-
-    @property
-    def identity(self) -> tuple[str, str]:
-        return self.conversation, self.case
 
     def sealed(self) -> "Evidence":
         """Itself, with its hash. Linking an issue, or a regrade that finds the same, changes none."""
@@ -55,10 +54,6 @@ class Pack:
     @cached_property
     def by_run(self) -> dict[str, Evidence]:
         return {each.run: each for each in self.evidence}
-
-    @property
-    def signature_ids(self) -> list[str]:
-        return sorted({each.signature.id for each in self.evidence})
 
 
 def hash_of(evidence: Iterable[Evidence]) -> str:
@@ -82,10 +77,15 @@ def scope_of(evidence: Sequence[Occurrence]) -> Scope:
     return "across cases" if len(cases_of(evidence)) > 1 else "within one case"
 
 
-def samples_of(evidence: list[Evidence], most: int = 3) -> list[Evidence]:
-    """The newest run of each case, for the first few cases."""
+def may_be_new(evidence: list[Evidence]) -> bool:
+    """Whether two cases replay the fault. Repeats of one prove that it recurs, not that it is general."""
+    return scope_of([each for each in evidence if each.replayable]) == "across cases"
+
+
+def samples_of(evidence: list[Evidence]) -> list[Evidence]:
+    """The newest run of each case, for the first three cases."""
     newest = {each.case: each for each in sorted(evidence, key=lambda each: each.run)}
-    return [newest[case] for case in sorted(newest)[:most]]
+    return [newest[case] for case in sorted(newest)[:3]]
 
 
 def group_by_signature(evidence: Iterable[Evidence]) -> list[Pack]:

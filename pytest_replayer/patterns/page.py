@@ -7,10 +7,9 @@ from pathlib import Path
 from pytest_replayer.base.files import write_atomic
 from pytest_replayer.base.text import count
 from pytest_replayer.patterns.agent_patterns import AgentPatterns
-from pytest_replayer.patterns.approved import ApprovedPatterns, Member, Pattern
 from pytest_replayer.patterns.collect import CollectedEvidence, Measured
 from pytest_replayer.patterns.evidence import Evidence, cases_of, group_by_signature, samples_of, scope_of
-from pytest_replayer.patterns.records import Assessment
+from pytest_replayer.patterns.records import ApprovedPatterns, Assessment, Pattern
 from pytest_replayer.patterns.terminal import heading
 from pytest_replayer.reports.html import page, render
 
@@ -37,7 +36,7 @@ class _PatternRow:
         self.signatures = pattern.signatures
         held = {member.identity for member in pattern.members}
         matched = [each for each in stored if each.identity not in held]  # by a signature or an assessment
-        runs: list[Member | Evidence] = [*pattern.members, *matched]
+        runs = [*pattern.members, *matched]
         self.runs, self.unreviewed = len(runs), len(matched)
         self.scope, self.cases = scope_of(runs), cases_of(runs)
         self.last_run = max(each.run for each in runs)

@@ -8,8 +8,7 @@ from typing import TypeVar
 from pytest_replayer.base.errors import InputError, ReplayerError, did_you_mean, place
 from pytest_replayer.base.files import MB, digest, read_text
 from pytest_replayer.base.validation import S, Stored, parse_record, write_record
-from pytest_replayer.patterns.approved import ApprovedPatterns
-from pytest_replayer.patterns.records import Assessment, Review
+from pytest_replayer.patterns.records import ApprovedPatterns, Assessment, Review
 from pytest_replayer.settings import Settings
 
 MAX_BYTES = 200 * MB

@@ -5,10 +5,9 @@ from dataclasses import asdict
 
 from pytest_replayer.base.text import count, one_line
 from pytest_replayer.patterns.agent_patterns import AgentPatterns
-from pytest_replayer.patterns.approved import ApprovedPatterns
 from pytest_replayer.patterns.evidence import Occurrence, Pack, cases_of, hash_of, scope_of
 from pytest_replayer.patterns.grouping import some
-from pytest_replayer.patterns.records import Assessment, Attempt, Review
+from pytest_replayer.patterns.records import ApprovedPatterns, Assessment, Attempt, Review
 
 GROUP_COLUMNS = ("signature", "cases", "runs", "evidence", "approved", "scenario", "expected: instead")
 
