@@ -37,7 +37,7 @@ class Gate:
         cases_folder: str = "cases",
     ) -> None:
         self._approved = AgentBaseline(baseline, issue_statuses, info, false_alarm)
-        self._info, self._false_alarm = info, false_alarm
+        self._info = info
         self._cases_folder = cases_folder  # relative to the project
 
     def excused(self, case: Case) -> set[str]:
@@ -148,10 +148,10 @@ class Gate:
         records = [record for case in approved.cases.values() for record in case.checkboxes.values()]
         return GateResult(
             baseline_version=approved.baseline.version,
-            edits=find_edits(approved, suite),
+            edits=find_edits(approved, results, suite),
             checkboxes=len(records),
             cannot_gate=sum(not approved.steady(record) for record in records),
-            slipped="" if self._info.shard else suite_level_failure(approved, results, self._false_alarm),
+            slipped="" if self._info.shard else suite_level_failure(approved, results),
             notes=self._notes(approved.baseline, results),
         )
 

@@ -1,6 +1,6 @@
 """The baseline's checkboxes that the suite no longer holds as they were approved."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 
 from pytest_replayer.base.masking import mask
@@ -8,18 +8,21 @@ from pytest_replayer.base.text import one_line, printable
 from pytest_replayer.cases.model import Case, Checkbox
 from pytest_replayer.cases.suite import Suite
 from pytest_replayer.gate.baseline import CaseBaseline, Record, prompt_hash
+from pytest_replayer.gate.outcomes import GREEN, WORSE
 from pytest_replayer.gate.requirements import AgentBaseline
-from pytest_replayer.results.records import RubricEdit
+from pytest_replayer.results.records import CaseResult, RubricEdit
 
 
-def find_edits(approved: AgentBaseline, suite: Suite) -> list[RubricEdit]:
+def find_edits(approved: AgentBaseline, results: Sequence[CaseResult], suite: Suite) -> list[RubricEdit]:
     """The edits to the whole baseline, also to the cases that this run did not select."""
-    ids = set(suite.ids())
+    ids, ran = set(suite.ids()), {result.id: result for result in results}
     edits: list[RubricEdit] = []
     for case_id, before in approved.cases.items():
         if case_id not in ids:
             texts = (record.text for record in before.checkboxes.values())
             edits += [RubricEdit(case_id, text, "removed", "with its case") for text in texts]
+        elif case_id in ran and _is_untouched(before, ran[case_id]):
+            continue
         elif not (case := suite.load(case_id)).problems:
             edits += _edits(approved, before, case)
     return edits
@@ -40,6 +43,17 @@ def successors(before: CaseBaseline, case: Case) -> dict[str, Checkbox | None]:
 
 def shown_text(box: Checkbox) -> str:
     return one_line(printable(mask(box.text)))
+
+
+def _is_untouched(before: CaseBaseline, result: CaseResult) -> bool:
+    """Whether the result shows that the case has no edit, so that its file need not be read again."""
+    return (
+        result.outcome in GREEN
+        and not result.draft
+        and before.checkboxes.keys() == {check.key for check in result.checks}
+        # Another prompt shows as `new`, or as worse in a case that an xfail mark made green.
+        and not any(check.issues or check.change in ("new", *WORSE) for check in result.checks)
+    )
 
 
 def _edits(approved: AgentBaseline, before: CaseBaseline, case: Case) -> Iterator[RubricEdit]:

@@ -33,6 +33,7 @@ class AgentBaseline:
         self, baseline: Baseline | None, issue_statuses: Mapping[str, str], info: RunInfo, false_alarm: float
     ) -> None:
         self.baseline, self.statuses, self.info = baseline, issue_statuses, info
+        self.false_alarm = false_alarm
         self.cases: Mapping[str, CaseBaseline] = baseline.agents.get(info.agent.name, {}) if baseline else {}
         self.confirmation = Confirmation(self.cases.values(), false_alarm)
 

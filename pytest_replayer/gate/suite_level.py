@@ -1,4 +1,4 @@
-"""The suite-follow_ups test: have many cases slipped a little, though none enough to fail alone?
+"""The suite-level test: have many cases slipped a little, though none enough to fail alone?
 
 If nothing changed, a case's first new trial is just one more of its approved ones. So where a checkbox did
 worse in one trial than in all the others, that trial is the new one by a chance of one in six (after five
@@ -22,7 +22,7 @@ FEWEST_CASES = 3  # fewer are for confirmation to decide
 _NAMED = 10
 
 
-def suite_level_failure(approved: AgentBaseline, results: Sequence[CaseResult], false_alarm: float) -> str:
+def suite_level_failure(approved: AgentBaseline, results: Sequence[CaseResult]) -> str:
     """Why the run is red, or nothing. It reads only `results`, so merged shards decide as one run would."""
     repeats = max(REPEATS, approved.info.planned_trials - 1)
     points: dict[str, int] = {}
@@ -47,7 +47,7 @@ def suite_level_failure(approved: AgentBaseline, results: Sequence[CaseResult], 
     chance = chance_of_sum(scores, sum(points.values()))
     # A part of the suite gets its part of the budget.
     share = sum(result.id in approved.cases for result in results) / len(approved.cases)
-    if chance > false_alarm * SUITE_SHARE * share:
+    if chance > approved.false_alarm * SUITE_SHARE * share:
         return ""
     names = ", ".join(sorted(points)[:_NAMED]) + (", …" if len(points) > _NAMED else "")
     odds = f"about 1 run in {1 / chance:,.0f}" if chance > 1e-6 else "less than 1 run in a million"

@@ -5,6 +5,7 @@ from pydantic_core import to_json
 
 from pytest_replayer.base.validation import validate_json
 from pytest_replayer.checks.says import Says
+from pytest_replayer.gate.outcomes import excuse_failure
 from pytest_replayer.results.records import CaseResult
 from tests.gate.scripts import Listed, make_case, make_gate, play
 
@@ -85,3 +86,15 @@ def test_spacing_and_approved_issues_are_no_edits():
     gate = make_gate((make_case(), "0"), (known, "-"))
     whole = gate.conclude([], Listed([reworded("box   0"), known]))
     assert (whole.edits, whole.checkboxes, whole.cannot_gate) == ([], 2, 1)
+
+
+def test_a_case_that_ran_as_approved_is_not_read_again():
+    gate, suite = make_gate((make_case(), "0")), Listed([make_case()])
+    suite.load = pytest.fail
+    assert gate.conclude([play(gate, make_case(), "0")], suite).edits == []
+
+
+def test_an_xfail_mark_hides_no_edit():
+    gate, case = make_gate((make_case(), "0")), make_case(prompt="How?")
+    excuse_failure(result := play(gate, case, "1"), "xfail")
+    assert [edit.edit for edit in gate.conclude([result], Listed([case])).edits] == ["changed"]
