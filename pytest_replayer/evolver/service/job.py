@@ -1,8 +1,10 @@
-"""The child's side of `child.py`."""
+"""A job in a process of its own: a time limit can end it, and its memory goes when it does."""
 
 import logging
 import os
+import shutil
 import signal
+import subprocess
 import sys
 import threading
 from pathlib import Path
@@ -10,17 +12,59 @@ from pathlib import Path
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.files import to_json, write_atomic
 from pytest_replayer.base.masking import mask
-from pytest_replayer.base.validation import validate_json
-from pytest_replayer.evolver.apply_correction import apply_correction
-from pytest_replayer.evolver.evolve import evolve
+from pytest_replayer.base.programs import ProgramTimeoutError, run_process
+from pytest_replayer.base.text import duration
+from pytest_replayer.base.validation import Validated, validate_json
 from pytest_replayer.evolver.job_result import JobResult
-from pytest_replayer.evolver.service.child import REPLY_FILE, REQUEST_FILE, JobReply, JobRequest
 from pytest_replayer.evolver.service.logs import event, start_logging
+from pytest_replayer.evolver.service.queue import Job
 from pytest_replayer.github.connect import require_repository
 from pytest_replayer.settings import load_settings
 
+# In the scratch folder. On stdout, a team's own agent or judge could print into the reply.
+REQUEST_FILE, REPLY_FILE = "request.json", "reply.json"
 
-def main(scratch: Path) -> None:
+
+class JobRequest(Validated):
+    job: Job
+    agent: str
+    judge: str
+    dry_run: bool
+
+
+class JobReply(Validated):
+    ok: bool
+    text: str
+
+
+class StoppedError(Exception):
+    """The server was told to stop before the job had ended."""
+
+
+def run_child(request: JobRequest, scratch: Path, seconds: float, stop: threading.Event) -> JobReply:
+    """How the job ended. `scratch` is ours to empty, since a child that is killed cannot."""
+
+    def heed_stop() -> None:
+        if stop.is_set() and not (scratch / REPLY_FILE).exists():
+            raise StoppedError
+
+    shutil.rmtree(scratch, ignore_errors=True)
+    scratch.mkdir(exist_ok=True)
+    (scratch / REQUEST_FILE).write_bytes(to_json(request))
+    command = [sys.executable, "-P", "-m", __name__, str(scratch)]
+    try:
+        # The pipe stays open and empty: its end is how the child learns that the server was killed.
+        status = run_process("the job", command, watch=heed_stop, timeout=seconds, stdin=subprocess.PIPE)
+        if (scratch / REPLY_FILE).exists():
+            return validate_json(JobReply, (scratch / REPLY_FILE).read_bytes())
+        return JobReply(ok=False, text=f"Its process ended with status {status}. See the log.")
+    except ProgramTimeoutError:
+        return JobReply(ok=False, text=f"It was stopped at the time limit of {duration(seconds)}.")
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _child_main(scratch: Path) -> None:
     request = validate_json(JobRequest, (scratch / REQUEST_FILE).read_bytes())
     threading.Thread(target=_end_with_the_server, daemon=True).start()
     start_logging(job=request.job.key)
@@ -36,6 +80,10 @@ def main(scratch: Path) -> None:
 
 
 def _run(request: JobRequest, scratch: Path) -> JobResult:
+    # Imported here, so that the server does not hold the whole loop in memory.
+    from pytest_replayer.evolver.apply_correction import apply_correction
+    from pytest_replayer.evolver.evolve import evolve
+
     settings = load_settings(agent=request.agent, judge=request.judge)
     repository = require_repository(settings, dry_run=request.dry_run)
     if request.job.correction:
@@ -50,4 +98,4 @@ def _end_with_the_server() -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    _child_main(Path(sys.argv[1]))

@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.evolver.corrections import Correction
-from pytest_replayer.evolver.service.child import JobReply, JobRequest, StoppedError, run_child
 from pytest_replayer.evolver.service.config import ServiceConfig
+from pytest_replayer.evolver.service.job import JobReply, JobRequest, StoppedError, run_child
 from pytest_replayer.evolver.service.logs import event
 from pytest_replayer.evolver.service.notify import notify
 from pytest_replayer.evolver.service.queue import Job, JobState, Queue

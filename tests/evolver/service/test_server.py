@@ -16,7 +16,7 @@ from urllib.parse import urlencode
 import pytest
 from pydantic_core import to_json
 
-from pytest_replayer.evolver.service.child import REQUEST_FILE, JobRequest
+from pytest_replayer.evolver.service.job import REQUEST_FILE, JobRequest
 from pytest_replayer.evolver.service.queue import Job, Queue
 from pytest_replayer.evolver.service.web import MAX_BODY_BYTES
 from pytest_replayer.evolver.service.worker import MAX_DOUBTFUL
