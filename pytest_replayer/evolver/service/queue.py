@@ -10,6 +10,7 @@ import json
 import sqlite3
 import threading
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any, Literal
 
@@ -68,6 +69,17 @@ class Queue:
         insert = "INSERT OR IGNORE INTO jobs (key, delivery, state, correction, added) VALUES (?, ?, ?, ?, ?)"
         correction = to_json(job.correction)
         return bool(self._run(f"{insert} RETURNING id", job.key, delivery, state, correction, now()))
+
+    def add_daily_run(self, hour: int, moment: datetime) -> None:
+        """Queue the latest run that fell due, unless it was queued before. Missed days thus make one run.
+
+        A service that did not exist at that hour has missed nothing.
+        """
+        due = moment.replace(hour=hour, minute=0, second=0, microsecond=0)
+        if due > moment:
+            due -= timedelta(days=1)
+        if due + timedelta(hours=1) > datetime.fromisoformat(self.first_start):
+            self.add(Job(f"daily-{due:%Y-%m-%d}"), "queued")
 
     def oldest(self, state: JobState) -> Job | None:
         rows = self._run(

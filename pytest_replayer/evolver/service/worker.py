@@ -13,7 +13,6 @@ from pytest_replayer.evolver.service.job import JobReply, JobRequest, StoppedErr
 from pytest_replayer.evolver.service.logs import event
 from pytest_replayer.evolver.service.notify import notify
 from pytest_replayer.evolver.service.queue import Job, JobState, Queue
-from pytest_replayer.evolver.service.schedule import add_daily_run
 from pytest_replayer.evolver.texts import render
 from pytest_replayer.github.connect import require_repository
 from pytest_replayer.github.repository import Repository
@@ -126,7 +125,7 @@ class Service:
         return reason
 
     def _work(self) -> bool:
-        add_daily_run(self.queue, self.config.hour, datetime.now(UTC))
+        self.queue.add_daily_run(self.config.hour, datetime.now(UTC))
         # One that is still `running` was cut short: by a kill, or by a fault of ours.
         if (job := self.queue.oldest("running") or self.queue.oldest("queued")) is None:
             return False

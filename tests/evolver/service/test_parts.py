@@ -11,7 +11,6 @@ from pytest_replayer.base.errors import InputError
 from pytest_replayer.evolver.corrections import Correction, read_correction
 from pytest_replayer.evolver.service.notify import notify
 from pytest_replayer.evolver.service.queue import Job, Queue
-from pytest_replayer.evolver.service.schedule import add_daily_run
 from pytest_replayer.github.model import Comment, User
 from tests.support.servers import Reply
 
@@ -67,7 +66,7 @@ def daily_runs(queue, moments):
     """The moments at which a daily run starts."""
     started = []
     for moment in moments:
-        add_daily_run(queue, 2, moment)
+        queue.add_daily_run(2, moment)
         while job := queue.oldest("queued"):
             queue.end(job, "done", "")
             started.append(f"{moment:%d %H:%M}")
