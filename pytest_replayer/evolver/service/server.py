@@ -9,7 +9,7 @@ import uvicorn
 from filelock import FileLock, Timeout
 
 from pytest_replayer.base.errors import ReplayerError, place
-from pytest_replayer.evolver.service.config import read_config
+from pytest_replayer.evolver.service.config import ServiceConfig
 from pytest_replayer.evolver.service.logs import event, start_logging
 from pytest_replayer.evolver.service.web import build_app
 from pytest_replayer.evolver.service.worker import Service
@@ -22,7 +22,7 @@ RECEIVE_BYTES = 65_536
 
 def serve(settings: Settings, host: str, port: int, *, dry_run: bool) -> None:
     """Until SIGTERM or Ctrl-C."""
-    config = read_config(settings, dry_run=dry_run)
+    config = ServiceConfig(settings, dry_run=dry_run)
     has_token = open_repository(settings) is not None
     with ExitStack() as stack:
         try:

@@ -10,6 +10,7 @@ from urllib.parse import unquote_to_bytes
 
 from pydantic import ValidationError
 from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 from starlette.routing import Route
@@ -34,11 +35,6 @@ class _CommentEvent(Validated):
     comment: Comment
 
 
-class _RefusedError(Exception):
-    def __init__(self, status: int, reason: str) -> None:
-        self.status, self.reason = status, reason
-
-
 def build_app(service: Service) -> Starlette:
     async def health(request: Request) -> JSONResponse:
         waiting, unconfirmed = service.queue.count("queued"), service.queue.count("received", "doubtful")
@@ -51,11 +47,11 @@ def build_app(service: Service) -> Starlette:
         try:
             body = await _signed_body(request, service.config.secret)
             status, reply = _receive(service, request.headers.get("x-github-event", ""), delivery, body)
-        except _RefusedError as refusal:
-            event("webhook refused", logging.WARNING, delivery=delivery, reason=refusal.reason)
+        except HTTPException as refusal:
+            event("webhook refused", logging.WARNING, delivery=delivery, reason=refusal.detail)
             # Closing spares us the rest of the body.
-            refused = {"status": "refused", "reason": refusal.reason}
-            return JSONResponse(refused, refusal.status, {"connection": "close"})
+            refused = {"status": "refused", "reason": refusal.detail}
+            return JSONResponse(refused, refusal.status_code, {"connection": "close"})
         event("webhook", delivery=delivery, status=reply["status"], reason=reply["reason"])
         return JSONResponse(reply, status)
 
@@ -65,11 +61,11 @@ def build_app(service: Service) -> Starlette:
 
 
 async def _signed_body(request: Request, secret: str) -> bytes:
-    too_long = _RefusedError(413, f"the body is over {MAX_BODY_BYTES // MB} MB")
+    too_long = HTTPException(413, f"the body is over {MAX_BODY_BYTES // MB} MB")
     if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
         raise too_long
     if not (claimed := request.headers.get("x-hub-signature-256")):
-        raise _RefusedError(401, "there is no signature: give the webhook a secret")
+        raise HTTPException(401, "there is no signature: give the webhook a secret")
     signature = hmac.new(secret.encode(), digestmod=hashlib.sha256)
     with SpooledTemporaryFile(MEMORY_BYTES) as body:
         try:
@@ -80,9 +76,9 @@ async def _signed_body(request: Request, secret: str) -> bytes:
                     signature.update(chunk)
                     body.write(chunk)
         except (TimeoutError, ClientDisconnect):
-            raise _RefusedError(408, "the body did not arrive in time") from None
+            raise HTTPException(408, "the body did not arrive in time") from None
         if not hmac.compare_digest(claimed.encode(), f"sha256={signature.hexdigest()}".encode()):
-            raise _RefusedError(401, "the signature is wrong: the webhook has another secret")
+            raise HTTPException(401, "the signature is wrong: the webhook has another secret")
         body.seek(0)
         return body.read()
 
@@ -95,7 +91,7 @@ def _receive(service: Service, kind: str, delivery: str, body: bytes) -> tuple[i
     try:
         sent = validate_json(_CommentEvent, body)
     except ValidationError as error:
-        raise _RefusedError(400, f"this is no issue_comment payload: {first_problem(error)}") from None
+        raise HTTPException(400, f"this is no issue_comment payload: {first_problem(error)}") from None
     bot = service.settings.github.bot_name
     correction = read_correction(sent.repository.full_name, sent.issue.number, sent.comment, bot)
     if sent.action != "created" or correction is None:
@@ -106,7 +102,7 @@ def _receive(service: Service, kind: str, delivery: str, body: bytes) -> tuple[i
     try:
         is_new = service.receive(correction, delivery, doubtful=sent.comment.is_from_outside)
     except (sqlite3.Error, ReplayerError) as error:
-        raise _RefusedError(503, f"the job cannot be stored ({error}): deliver it again") from None
+        raise HTTPException(503, f"the job cannot be stored ({error}): deliver it again") from None
     if not is_new:
         return 200, {"status": "duplicate", "reason": "this comment was received before"}
     reason = "it runs once GitHub confirms that its author can write"
