@@ -14,9 +14,8 @@ from pytest_replayer.evolver.branch import Branch, open_branch
 from pytest_replayer.evolver.filing import answer_report, file_issues, has_feedback_issue
 from pytest_replayer.evolver.job_result import JobProblem, JobResult
 from pytest_replayer.evolver.progress import ReportProgress, save_progress
-from pytest_replayer.evolver.routing import route
 from pytest_replayer.evolver.texts import render, score_text
-from pytest_replayer.evolver.user_reports import UserReport, find_reports
+from pytest_replayer.evolver.user_reports import UserReport, find_reports, route
 from pytest_replayer.github.git import PREFIX
 from pytest_replayer.github.repository import Repository
 from pytest_replayer.postmortem.create_or_revise import run_postmortem

@@ -1,19 +1,23 @@
 """A user's report of a bad diagnosis, read from a GitHub issue. All of its text is untrusted."""
 
 import re
+import tomllib
 import unicodedata
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Literal
 from urllib.parse import urlsplit
 
 from pytest_replayer.base.connections import origin
 from pytest_replayer.base.errors import SettingsError
 from pytest_replayer.base.masking import mask
-from pytest_replayer.base.text import one_line, printable
-from pytest_replayer.evolver.routing import Route, route
+from pytest_replayer.base.packaged import packaged_text
+from pytest_replayer.base.text import one_line, plain, printable
 from pytest_replayer.github.model import GitHubIssue, Marker
 from pytest_replayer.github.repository import Repository
 from pytest_replayer.settings import Settings
+
+Route = Literal["title", "postmortem", "both"]
 
 _FLAGS = re.ASCII | re.IGNORECASE
 _ID = r"[a-z0-9][\w-]{0,127}+(?![\w/-]|[.:]\S)"
@@ -28,6 +32,8 @@ _WORKSPACE = re.compile(rf"(?<![\w/.-])(?=(?:[a-z]{{1,20}}-)?ws-\w)({_ID})", _FL
 _TICKET = re.compile(
     r"(?<![\w-])(?!(?:ISS|GH|CVE|SHA|ISO|RFC|HTTP|ERROR|WS)-)[A-Z][A-Z0-9]{1,15}-\d{3,12}\b", re.ASCII
 )
+_TOPICS = tomllib.loads(packaged_text("evolver/routes.toml"))
+_CLAUSE_END = re.compile(r"[,;、。+&]|\. | - |\b(?:and|but|also|plus)\b|而且|并且|但是|同时|另外", re.ASCII)
 _FIELDS = {
     "workspace": r"workspace(?:[ _-]?(?:id|url|link))?|工作区(?: ?ID|链接)?",
     "environment": r"environment|env|环境",
@@ -101,6 +107,23 @@ def parse_report(issue: GitHubIssue, settings: Settings, stamp: str = "") -> Use
         body=body,
         stamp=stamp,
     )
+
+
+def route(feedback: str) -> Route:
+    """Whether a report needs its conversation read. A broken button does not.
+
+    `title` only when every clause is plainly about the interface: a skipped postmortem is a lost case.
+    """
+    clauses = [clause for clause in _CLAUSE_END.split(one_line(plain(feedback)).lower()) if clause.strip()]
+    interface = [_is_about("interface", clause) for clause in clauses]
+    if not any(_is_about("diagnosis", clause) for clause in clauses):
+        return "title" if clauses and all(interface) else "both"
+    return "both" if any(interface) else "postmortem"
+
+
+def _is_about(topic: str, clause: str) -> bool:
+    # ASCII word ends, so that `UI` is found in "打开UI很卡".
+    return bool(re.search("|".join(_TOPICS[topic]), clause, re.ASCII))
 
 
 def _split_title(title: str) -> tuple[str, str]:

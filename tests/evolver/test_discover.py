@@ -4,8 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_replayer.evolver.routing import route
-from pytest_replayer.evolver.user_reports import parse_report
+from pytest_replayer.evolver.user_reports import parse_report, route
 from pytest_replayer.github.model import GitHubIssue, Marker
 from pytest_replayer.settings import Profile, Settings
 from tests.support.github import REPORT_LABELS
