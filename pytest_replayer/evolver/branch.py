@@ -12,7 +12,6 @@ from pytest_replayer.base.errors import ReplayerError, ServiceError, SettingsErr
 from pytest_replayer.evolver.job_result import JobResult
 from pytest_replayer.evolver.progress import FOLDER, ReportProgress, load_progress
 from pytest_replayer.github.git import PREFIX, Clone, checkout_of, choose_remote, origin_of
-from pytest_replayer.github.locks import machine_lock
 from pytest_replayer.github.repository import Repository
 from pytest_replayer.issues.registry import Registry
 from pytest_replayer.run.project import Project
@@ -110,7 +109,7 @@ def open_branch(
 ) -> Iterator[Branch]:
     """An error in the block becomes one of the result's problems."""
     try:
-        held = machine_lock(repository.api.base_url, repository.name.casefold(), "evolve").acquire(timeout=0)
+        held = repository.api.machine_lock(repository.name.casefold(), "evolve").acquire(timeout=0)
     except Timeout:
         raise ReplayerError(
             f"the loop for {repository.name} is running on this machine. Let it end."

@@ -9,7 +9,6 @@ from pytest_replayer.evolver.job_result import JobResult
 from pytest_replayer.evolver.progress import ReportProgress, load_progress
 from pytest_replayer.evolver.texts import render
 from pytest_replayer.evolver.user_reports import Stamp, UserReport, find_reports, read_report
-from pytest_replayer.github.locks import machine_lock
 from pytest_replayer.github.model import Marker
 from pytest_replayer.github.repository import ROOM_CHARS, Repository
 from pytest_replayer.issues.model import FoundIn, Issue
@@ -34,7 +33,7 @@ def file_and_answer(project: Project, repository: Repository) -> JobResult:
 
 def file_issues(project: Project, repository: Repository, result: JobResult) -> None:
     """File the open issues that have a plan and no link, and write the links back unless it is a dry run."""
-    with machine_lock(repository.api.base_url, repository.name.casefold(), "file"):
+    with repository.api.machine_lock(repository.name.casefold(), "file"):
         unfiled = [i for i in project.issues.issues() if i.status == "open" and not i.github_issue]
         if planless := [issue.id for issue in unfiled if not issue.fix_plan]:
             result.notes.append(f"Not filed, for want of a fix_plan: {', '.join(planless)}.")

@@ -1,17 +1,20 @@
 """GitHub's REST API on its own terms: paged by Link, one write at a time, and patient when limited."""
 
 import logging
+import tempfile
 import time
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, TypeVar
 
+from filelock import BaseFileLock, FileLock
 from pydantic import ValidationError
 
 from pytest_replayer.base import http
 from pytest_replayer.base.errors import ServiceError
+from pytest_replayer.base.files import digest
 from pytest_replayer.base.text import duration
 from pytest_replayer.base.validation import first_problem, validate_json
-from pytest_replayer.github.locks import machine_lock
 
 T = TypeVar("T")
 
@@ -59,6 +62,11 @@ class Client(http.Endpoint):
     def query(self, graphql: str, kind: type[T]) -> T:
         return _decode(self.request("POST", self._graphql, {"query": graphql}, repeatable=True), kind)
 
+    def machine_lock(self, *name: str) -> BaseFileLock:
+        """A lock between the processes of one user on one machine. It lives outside any checkout."""
+        owner = str(Path("~").expanduser())
+        return FileLock(Path(tempfile.gettempdir()) / f"replayer-{digest(owner, self.base_url, *name)}.lock")
+
     def send(self, method: str, path: str, body: Any = None, *, timeout: float = 60) -> http.Response:
         """Paces writes, and follows a renamed repository's redirects. httpx would turn a POST into a GET."""
         is_read = method == "GET" or path == self._graphql
@@ -66,7 +74,7 @@ class Client(http.Endpoint):
             if is_read:
                 response = super().send(method, path, body, timeout=timeout)
             else:
-                with machine_lock(self.base_url, "write"):
+                with self.machine_lock("write"):
                     http.pause(WRITE_GAP_SECONDS)  # under the lock, so the gap holds between processes too
                     response = super().send(method, path, body, timeout=timeout)
             if response.status_code not in (301, 302, 307, 308) or "location" not in response.headers:
