@@ -2,13 +2,14 @@
 
 import re
 
-from pytest_replayer.base.errors import AuthError, InputError, ServiceError
+from pytest_replayer.base.errors import AuthError, InputError
 from pytest_replayer.base.files import digest
 from pytest_replayer.base.text import fold
 from pytest_replayer.evolver.job_result import JobResult
 from pytest_replayer.evolver.progress import ReportProgress, load_progress
 from pytest_replayer.evolver.texts import render
 from pytest_replayer.evolver.user_reports import Stamp, UserReport, find_reports, read_report
+from pytest_replayer.github.client import suppress_status
 from pytest_replayer.github.model import Marker
 from pytest_replayer.github.repository import ROOM_CHARS, Repository
 from pytest_replayer.issues.model import FoundIn, Issue
@@ -99,13 +100,10 @@ def _report_number(place: FoundIn, repository: Repository) -> int | None:
 
 def _unanswered_report(project: Project, repository: Repository, number: int) -> UserReport | None:
     """That report, unless we have answered it. It may have been closed before its issues were filed."""
-    try:
+    issue = None
+    with suppress_status(404, 410):
         issue = repository.issue(number)
-    except ServiceError as error:
-        if error.status in (404, 410):
-            return None
-        raise
-    report = read_report(repository, issue, project.settings)
+    report = read_report(repository, issue, project.settings) if issue else None
     return report if report and not report.stamp else None
 
 

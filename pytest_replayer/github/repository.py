@@ -12,7 +12,7 @@ from pytest_replayer.base.files import digest
 from pytest_replayer.base.masking import mask
 from pytest_replayer.base.text import shorten
 from pytest_replayer.base.validation import Validated
-from pytest_replayer.github.client import Client
+from pytest_replayer.github.client import Client, suppress_status
 from pytest_replayer.github.model import Comment, GitHubIssue, Marker, Post, Pull, RepositoryInfo, User
 from pytest_replayer.settings import GitHub
 
@@ -67,20 +67,12 @@ class Repository:
     @cached_property
     def login(self) -> str:
         """Whom the token speaks for; nothing if the server has no way to say."""
-        try:
-            return self.api.get("/user", User).login
-        except ServiceError as error:
-            if error.status in _ABSENT:
-                return ""
-            if error.status != 403:  # the answer to an app's token, a workflow's among them
-                raise
-        try:
+        with suppress_status(403, *_ABSENT):
+            with suppress_status(403):  # the answer to an app's token, a workflow's among them
+                return self.api.get("/user", User).login
             login = self.api.query("{ viewer { login } }", _Viewer).data["viewer"].login
-        except ServiceError as error:
-            if error.status not in (403, *_ABSENT):
-                raise
-            return ""
-        return f"{login.removesuffix('[bot]')}[bot]"
+            return f"{login.removesuffix('[bot]')}[bot]"
+        return ""
 
     def is_named(self, name: str) -> bool:
         """Whether this is its name in the settings, or the one that it has been given since."""
@@ -93,12 +85,10 @@ class Repository:
         """
         if login not in self._writers:
             path = f"{self._path}/collaborators/{quote(login, safe='')}/permission"
-            try:
-                self._writers[login] = self.api.get(path, _Permission).permission in ("admin", "write")
-            except ServiceError as error:
-                if error.status not in _ABSENT:
-                    raise
-                self._writers[login] = None
+            writer = None
+            with suppress_status(*_ABSENT):
+                writer = self.api.get(path, _Permission).permission in ("admin", "write")
+            self._writers[login] = writer
         return self._writers[login]
 
     def trusted_marker(self, post: Post, kind: str) -> Marker | None:
@@ -111,12 +101,9 @@ class Repository:
             return not self.login
         if (author := post.user.login) == ACTIONS_LOGIN or author == self.login:
             return True
-        try:
+        writer = None
+        with suppress_status(403):  # a token without push access may not ask about others
             writer = self.can_write(author)
-        except ServiceError as error:
-            if error.status != 403:  # a token without push access may not ask about others
-                raise
-            writer = None
         if writer or self.login:
             return bool(writer)
         # Any post may be ours now, and to take ours for a stranger's would post it twice.
