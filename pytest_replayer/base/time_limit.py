@@ -67,12 +67,10 @@ def run_within(seconds: float, function: Callable[..., Any], *arguments: Any, wh
     outcome: Future[Any] = Future()
     worker.jobs.put((lambda: context.run(worker.call, function, arguments), outcome))
     try:
-        finished = wait([outcome], seconds).done
-    except BaseException:  # an interrupt
+        if not wait([outcome], seconds).done:
+            raise OverdueError
+    except BaseException:  # that, or an interrupt
         worker.abandon()
         raise
-    if not finished:
-        worker.abandon()
-        raise OverdueError
     _idle[whose].append(worker)
     return outcome.result()

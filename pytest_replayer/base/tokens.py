@@ -26,10 +26,8 @@ def read_token(*, env: str = "", file: str = "", command: str = "", root: Path |
         token, source = read_text(path, MB).strip(), f"the token file {place(path)}"
     elif command:
         with _ONE_COMMAND_AT_A_TIME:
-            token, source = (
-                _shell_output_once("token_command", command, root),
-                "the output of `token_command`",
-            )
+            token = _shell_output_once("token_command", command, root)
+        source = "the output of `token_command`"
     elif env:
         raise SettingsError(f"the variable {env} is not set. Export the token in it.")
     else:
