@@ -6,6 +6,8 @@ from typing import Any, Protocol
 
 from pytest_replayer.transcripts.model import Transcript
 
+TOKEN_VARIABLE = "REPLAYER_AGENT_TOKEN"
+
 # The answer's text, messages in a known transcript format, or a Transcript.
 AgentReply = str | Sequence[Any] | Mapping[str, Any] | Transcript
 

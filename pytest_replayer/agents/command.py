@@ -1,16 +1,18 @@
-"""An agent that is a program: any command line, or Claude Code."""
+"""An agent that is a program, any command line or Claude Code, with the folder and environment it gets."""
 
+import os
+import shlex
+import shutil
 import tempfile
 import uuid
 from dataclasses import replace
 from pathlib import Path
 
 from pytest_replayer.agents import turns
-from pytest_replayer.agents.base import ConversationAdapter
-from pytest_replayer.agents.command_folder import AgentFiles, environment
+from pytest_replayer.agents.base import TOKEN_VARIABLE, ConversationAdapter
 from pytest_replayer.agents.peeking import PeekingWatch, SuiteAnswers
-from pytest_replayer.base.errors import ServiceError
-from pytest_replayer.base.masking import excerpt, mask
+from pytest_replayer.base.errors import ServiceError, SettingsError, place
+from pytest_replayer.base.masking import SECRET_VARIABLES, excerpt, is_secret_name, mask, remember
 from pytest_replayer.base.programs import run_program
 from pytest_replayer.settings import Profile, Settings
 from pytest_replayer.transcripts.model import Transcript, answer_of
@@ -19,19 +21,27 @@ from pytest_replayer.transcripts.reading import read_text
 
 _CLAUDE_FLAGS = ("-p", "--output-format", "stream-json", "--verbose")
 _KEY_HINT = " If it needs a key from the environment, name that variable in the profile's `pass_env`."
+_WITHHELD = (
+    *(name for name in SECRET_VARIABLES if name != TOKEN_VARIABLE),
+    *("CLAUDE_CODE_OAUTH_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"),
+    *("ACTIONS_RUNTIME_TOKEN", "ACTIONS_ID_TOKEN_REQUEST_TOKEN"),
+    # These say which case is running, and where the suite is.
+    *("PYTEST_CURRENT_TEST", "PWD", "OLDPWD", "GITHUB_WORKSPACE"),
+)
+_SHELL_WORDS = {"|", "||", "&&", ";", "<", ">", ">>", "2>&1", "2>/dev/null"}
 
 
 class CommandAgent:
-    def __init__(self, profile: Profile, settings: Settings) -> None:
+    def __init__(self, token: str, profile: Profile, settings: Settings) -> None:
         self.profile, self.is_claude = profile, profile.kind == "claude-code"
         line = profile.command.strip()
         if self.is_claude and (not line or line.startswith("-")):
             line = f"claude {line}"
-        self.files = AgentFiles(profile, settings)
-        self.command = self.files.command(line)
-        self.environment = environment(profile, settings)
-        self.readers = load_readers(settings)
         self.answers = SuiteAnswers(settings)
+        self.files = _AgentFiles(profile, settings.root, self.answers.paths)
+        self.command = self.files.command(line)
+        self.environment = _environment(token, profile, settings)
+        self.readers = load_readers(settings)
 
     def start(self, title: str) -> "CommandConversation":
         return CommandConversation(self)
@@ -94,6 +104,102 @@ class CommandConversation(ConversationAdapter):
         if reply is None and agent.is_claude:
             raise ServiceError(f"the agent's output is not Claude Code's stream-json: {excerpt(out)}")
         return reply or turns.from_text(out.strip())
+
+
+class _AgentFiles:
+    """The files that a command agent is given. Checked once, so that a wrong profile stops the run early."""
+
+    def __init__(self, profile: Profile, root: Path, answers: list[Path]) -> None:
+        self._root, self._answers = root.absolute(), answers
+        self._copies = [self._source(name) for name in profile.copies]
+
+    def fill(self, folder: Path) -> None:
+        try:
+            for source in self._copies:
+                inside = source.is_relative_to(self._root)
+                target = folder / (source.relative_to(self._root) if inside else source.name)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                if source.is_dir():
+                    shutil.copytree(source, target, ignore=self._left_out, dirs_exist_ok=True)
+                else:
+                    shutil.copy2(source, target)
+        except OSError as error:
+            raise ServiceError(f"cannot copy the agent's files: {error.strerror or error}.") from None
+
+    def command(self, line: str) -> list[str]:
+        """The words of a command line, with the project's paths made to work from another folder."""
+        try:
+            words = shlex.split(line)
+        except ValueError as error:
+            raise SettingsError(f"cannot read the agent's command line: {error}.") from None
+        if not words:
+            raise SettingsError(
+                "the agent has no command. Set `command` in its profile, or write command:LINE."
+            )
+        if operators := _SHELL_WORDS.intersection(words):
+            raise SettingsError(
+                f"the agent's command has `{min(operators)}`, but no shell runs it. Put the line in a script."
+            )
+        program = self._located(words[0]) if "/" in words[0] else words[0]
+        if not (found := shutil.which(str(self._root / program) if "/" in program else program)):
+            raise SettingsError(
+                f"the agent's program `{mask(words[0])}` is not on PATH, or not executable. "
+                f"A path such as ./agent starts at {self._root}."
+            )
+        return [program if "/" in program else str(Path(found).absolute()), *map(self._argument, words[1:])]
+
+    def _argument(self, word: str) -> str:
+        option, sign, value = word.partition("=") if word.startswith("-") else ("", "", word)
+        return option + sign + self._located(value)
+
+    def _located(self, word: str) -> str:
+        if word.startswith("~/"):
+            word = str(Path(word).expanduser())
+        path = self._root / word
+        # A bare word such as `run` is a path only if it names a file. Unlike pathlib, os.path takes any text.
+        if not (os.path.isfile(path) or ("/" in word and os.path.exists(path))):  # noqa: PTH110, PTH113
+            return word
+        self._refuse_answers(path, "the agent's command line")
+        whole = Path(os.path.normpath(path))
+        copied = any(whole.is_relative_to(c) and c.is_relative_to(self._root) for c in self._copies)
+        return word if copied or whole == self._root else str(path)
+
+    def _source(self, name: str) -> Path:
+        path = Path(os.path.normpath(self._root / Path(name).expanduser()))
+        if not path.exists():
+            raise SettingsError(f"the profile's `copy` names {place(path)}, which does not exist.")
+        self._refuse_answers(path, "the profile's `copy`")
+        return path
+
+    def _refuse_answers(self, path: Path, setting: str) -> None:
+        if self._holds_answers(path):
+            raise SettingsError(f"{setting} names {place(path)}, which holds the suite's answers. Remove it.")
+
+    def _holds_answers(self, path: Path) -> bool:
+        return any(map(path.resolve().is_relative_to, self._answers))
+
+    def _left_out(self, folder: str, names: list[str]) -> list[str]:
+        """The answers; git's history, which has them too; and links that lead nowhere or in a circle."""
+        here = Path(folder)
+        return [
+            name
+            for name in names
+            if name == ".git"
+            or not (path := here / name).exists()
+            or self._holds_answers(path)
+            or (path.is_symlink() and any(p.resolve().is_relative_to(path.resolve()) for p in path.parents))
+        ]
+
+
+def _environment(token: str, profile: Profile, settings: Settings) -> dict[str, str]:
+    others = {other.token_env for other in settings.profiles.values()} - {profile.token_env}
+    withheld = {*_WITHHELD, *others} - {*profile.pass_env}
+    given = {name: value for name, value in os.environ.items() if name not in withheld}
+    for name in filter(is_secret_name, profile.pass_env):
+        remember(given.get(name, ""))
+    if token:
+        given[TOKEN_VARIABLE] = token
+    return given
 
 
 def _failure(status: int, said: str) -> ServiceError:

@@ -6,7 +6,6 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 
-from pytest_replayer.agents.command_folder import answer_paths
 from pytest_replayer.base.errors import ServiceError
 from pytest_replayer.base.masking import excerpt
 from pytest_replayer.cases.suite import Suite
@@ -25,9 +24,10 @@ class SuiteAnswers:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self.paths = answer_paths(settings)
-        self.parents = {parent for path in self.paths for parent in path.parents}
+        registries = (settings.cases_dir.parent / name for name in ("cases.yaml", "cases.yml"))
         as_set = (settings.cases_dir, settings.issues_dir, settings.results_dir)
+        self.paths = [path.resolve() for path in (*as_set, settings.cache_dir, *registries)]
+        self.parents = {parent for path in self.paths for parent in path.parents}
         whole = "|".join(re.escape(str(path.absolute())) for path in {*self.paths, *as_set})
         self.absolute = re.compile(rf"(?:{whole})/[^\s\"':]+")
         # As a search prints a hit: a path at the start of a line. A document that mentions one is no hit.

@@ -1,16 +1,18 @@
 """An agent behind a workspace API: create a workspace, send a message, read until it is answered."""
 
+import re
 import time
 import uuid
 from dataclasses import astuple, replace
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 from pytest_replayer.agents import turns
 from pytest_replayer.agents.base import ConversationAdapter
 from pytest_replayer.agents.workspace_api import WorkspaceClient, WorkspaceState
 from pytest_replayer.base.errors import ServiceError, SettingsError
 from pytest_replayer.base.http import Endpoint
-from pytest_replayer.base.masking import excerpt
-from pytest_replayer.settings import Profile, Settings
+from pytest_replayer.base.masking import excerpt, mask
+from pytest_replayer.settings import Profile, Request, Settings
 from pytest_replayer.transcripts.model import Message, Transcript, Usage
 from pytest_replayer.transcripts.readers import load_readers
 
@@ -30,8 +32,13 @@ class WorkspaceAgent:
         endpoint = Endpoint("the agent", profile.url, headers)
         self.api = WorkspaceClient(endpoint, profile.api, load_readers(settings))
         self.profile = profile
+        self.reuse = ""  # a workspace to clear for the next conversation. Later ones get fresh workspaces
 
     def start(self, title: str) -> "Workspace":
+        if self.reuse:
+            reused, self.reuse = self.reuse, ""
+            self.clear(reused)
+            return self.attach(reused)
         if "create" not in self.api.requests:
             return Workspace(self, str(uuid.uuid4()), title)
         response = self.api.call("create", {"title": title, "id": str(uuid.uuid4())})
@@ -62,6 +69,21 @@ class WorkspaceAgent:
 
     def state(self, id: str | int) -> WorkspaceState:
         return WorkspaceState(self.api, self.api.call("read", {"id": _checked(id)}).json())
+
+    def id_in(self, url: str) -> str:
+        """The id in an address of the API, or of a page such as /workspaces/ID or /chat?workspace=ID."""
+        parts = urlsplit(url)
+        read_path = self.api.requests.get("read", Request()).path or ""
+        before, placeholder, _ = read_path.partition("{id}")
+        if placeholder and before.strip("/") and (found := re.search(rf"{re.escape(before)}([^/?&#]+)", url)):
+            return unquote(found[1])
+        for name, value in parse_qsl(parts.query):
+            if re.fullmatch(r"(?i)id|(workspace|ws|conversation|session|thread)([-_]?id)?", name):
+                return value
+        route = parts.fragment.partition("?")[0] if parts.fragment.startswith("/") else parts.path
+        if found := re.search(r"/workspaces?/([^/]+)", route) or re.search(r"([^/]+)/?$", route):
+            return unquote(found[1])
+        raise SettingsError(f"{mask(url)} names no workspace. Give the workspace's id.")
 
     def as_configured(self, transcript: Transcript) -> Transcript:
         if self.profile.shows_calls is None or self.profile.api.answer:

@@ -7,9 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from pytest_replayer.plugin.collected import CollectedSuite
     from pytest_replayer.plugin.controller import Controller
-    from pytest_replayer.plugin.remote_ledger import LedgerServer
     from pytest_replayer.run.ledger import Ledger
 
 _KEY = pytest.StashKey["WorkerChannels"]()
@@ -18,7 +16,7 @@ _KEY = pytest.StashKey["WorkerChannels"]()
 class WorkerChannels:
     def __init__(self) -> None:
         self.controller: Controller | None = None
-        self._suite: CollectedSuite | None = None
+        self._collected = b""  # a CollectedSuite as JSON, which is each worker's first message
         self._nodes = 0
 
     @staticmethod
@@ -32,16 +30,16 @@ class WorkerChannels:
         """Hand a worker a channel of our own, beside xdist's."""
         self._nodes += 1
         channel = node.workerinput["replayer"] = node.gateway.newchannel()
-        server: LedgerServer | None = None
+        server = None
 
         def receive(message: Any) -> None:
             nonlocal server
-            if server is None and message is not None:
-                from pytest_replayer.plugin.remote_ledger import LedgerServer
-
-                server = LedgerServer(channel, self._ledger, self._take_suite)
             if server is not None:
                 server.receive(message)
+            elif message is not None:
+                from pytest_replayer.plugin.remote_ledger import LedgerServer
+
+                self._collected, server = message, LedgerServer(channel, self._ledger)
 
         channel.setcallback(receive, endmarker=None)
 
@@ -50,13 +48,11 @@ class WorkerChannels:
         self._session = session
 
     def pytest_xdist_node_collection_finished(self) -> None:
-        if self._suite is not None and self.controller is None:
-            from pytest_replayer.plugin.controller import Controller
+        if self._collected and self.controller is None:
+            from pytest_replayer.plugin.controller import CollectedSuite, Controller
 
-            self.controller = Controller(self._session, self._suite, slots=self._nodes)
-
-    def _take_suite(self, collected: CollectedSuite) -> None:
-        self._suite = collected
+            suite = CollectedSuite.model_validate_json(self._collected)
+            self.controller = Controller(self._session, suite, slots=self._nodes)
 
     def _ledger(self) -> Ledger:
         assert self.controller is not None

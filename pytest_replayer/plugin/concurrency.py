@@ -7,7 +7,7 @@ import logging
 import sys
 import threading
 from collections import defaultdict
-from collections.abc import Generator, Mapping
+from collections.abc import Generator
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ import pytest
 from pytest_replayer.agents.base import AgentAdapter
 from pytest_replayer.cases.model import Case
 from pytest_replayer.plugin.collect import CaseItem
+from pytest_replayer.plugin.controller import Controller
 from pytest_replayer.plugin.options import longest_first
 from pytest_replayer.plugin.worker import RESULT, CaseWorker
 from pytest_replayer.results.records import CaseResult
@@ -37,21 +38,20 @@ def refuse_setup_hooks(config: pytest.Config, suite: Path) -> None:
 
 
 class ConcurrentWorker(CaseWorker):
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
-        self._ahead: list[CaseItem] = []
+    def __init__(self, session: pytest.Session, suite: Path, controller: Controller) -> None:
+        super().__init__(session, suite, controller.ledger, controller.project)
         self._pool: Pool | None = None
         self._logs = _CaseLogs()
-
-    def put_first(self, items: list[pytest.Item], expected: Mapping[str, float]) -> None:
-        """The pool's cases come first, so that no other test runs, and captures output, while they do."""
-        for item in items:
-            if isinstance(item, CaseItem) and not any(map(item.get_closest_marker, _DECIDING_MARKS)):
-                self._ahead.append(item)
+        self._ahead = [
+            item
+            for item in session.items
+            if isinstance(item, CaseItem) and not any(map(item.get_closest_marker, _DECIDING_MARKS))
+        ]
         if longest_first(self._config):
-            self._ahead.sort(key=lambda item: -expected[item.name])
+            self._ahead.sort(key=lambda item: -controller.expected[item.name])
+        # The pool's cases come first, so that no other test runs, and captures output, while they do.
         ahead = set(self._ahead)
-        items[:] = [*self._ahead, *(item for item in items if item not in ahead)]
+        session.items[:] = [*self._ahead, *(item for item in session.items if item not in ahead)]
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_fixture_setup(self, fixturedef: pytest.FixtureDef[Any]) -> None:

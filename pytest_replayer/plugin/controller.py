@@ -12,9 +12,9 @@ import pytest
 from pytest_replayer.base.errors import ReplayerError, place
 from pytest_replayer.base.masking import mask
 from pytest_replayer.base.text import count, duration, printable
+from pytest_replayer.base.validation import Validated
 from pytest_replayer.gate.outcomes import RED, excuse_failure
-from pytest_replayer.plugin import options, team_hooks
-from pytest_replayer.plugin.collected import CollectedSuite
+from pytest_replayer.plugin import team_hooks
 from pytest_replayer.plugin.html import HtmlReport
 from pytest_replayer.plugin.progress import Progress
 from pytest_replayer.reports.terminal import check_lines, summary_lines
@@ -26,6 +26,18 @@ from pytest_replayer.run.start import RunRequest, start_run
 from pytest_replayer.settings import load_settings
 
 _NOT_RED = (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
+# Each of these settings has an option, which is None unless it is given.
+_SETTINGS = ("agent", "judge", "follow_ups", "trials", "max_turns", "judge_concurrency")
+
+
+class CollectedSuite(Validated):
+    """What collection tells the process that controls the run."""
+
+    suites: list[str]  # the `cases` folders, relative to pytest's root; a run refuses more than one
+    nodes: dict[str, str]  # the selected cases' ids, by node id
+    judged: list[str]  # those that cannot run without a judge
+    has_fixture: bool  # a `replayer_agent` fixture is defined
+    has_controller_hooks: bool  # a hook that the controller calls is implemented
 
 
 class Controller:
@@ -62,7 +74,7 @@ class Controller:
             raise ReplayerError("--dist each would run every case on every worker. Use --replayer-trials N.")
         if collected.has_controller_hooks:
             team_hooks.load_conftests(config, suite)
-        given = options.overrides(config)
+        given = {name: config.getoption(f"replayer_{name}") for name in _SETTINGS}
         self.project = Project(load_settings(suite, **given))
         shard = config.getoption("replayer_shard")
         flags = [
@@ -80,10 +92,6 @@ class Controller:
             reproduce=mask(shlex.join(["pytest", f"{os.path.relpath(suite)}/", *flags])),
         )
         self.ledger = start_run(self.project, request, self._start_agent)
-        if request.workspace:
-            from pytest_replayer.run.reuse import save_workspace
-
-            save_workspace(self.project, request.workspace, self.ledger.run, request.selected[0])
 
     def _start_agent(self) -> str | None:
         config, profile = self._config, self.project.settings.agent

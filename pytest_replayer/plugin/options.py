@@ -2,14 +2,12 @@
 
 import argparse
 import os
-from typing import Any
 
 import pytest
 
 from pytest_replayer.llm import JUDGE_KINDS
 
 MAX_CONCURRENCY = 1_024
-SETTINGS = ("agent", "judge", "follow_ups", "trials", "max_turns", "judge_concurrency")
 
 
 def add_options(parser: pytest.Parser) -> None:
@@ -35,11 +33,6 @@ def add_options(parser: pytest.Parser) -> None:
         default="longest",
         help="in parallel, start the longest cases first (default), or leave order and scheduling to pytest",
     )
-
-
-def overrides(config: pytest.Config) -> dict[str, Any]:
-    """The options that stand for settings, under the settings' names. None is not given."""
-    return {name: config.getoption(f"replayer_{name}") for name in SETTINGS}
 
 
 def longest_first(config: pytest.Config) -> bool:

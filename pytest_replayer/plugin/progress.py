@@ -11,7 +11,7 @@ from typing import Any, TextIO
 import pytest
 
 from pytest_replayer.base.text import duration, printable
-from pytest_replayer.run.ledger import RunLedger
+from pytest_replayer.run.ledger import Ledger
 
 FIRST_SECONDS = 2.0
 LONGEST_SECONDS = 30.0  # the pause between lines doubles up to this
@@ -19,7 +19,7 @@ CASES_SHOWN = 8
 
 
 class Progress:
-    def __init__(self, config: pytest.Config, ledger: RunLedger, total: int) -> None:
+    def __init__(self, config: pytest.Config, ledger: Ledger, total: int) -> None:
         self._config, self._ledger, self._total = config, ledger, total
         self._terminal: Any = config.pluginmanager.get_plugin("terminalreporter")
         self._quiet = self._terminal is None or config.get_verbosity() <= -2

@@ -8,68 +8,45 @@ import itertools
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from queue import SimpleQueue
 from typing import Any, get_type_hints
 
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.files import to_json
 from pytest_replayer.base.validation import validate_json
-from pytest_replayer.plugin.collected import CollectedSuite
-from pytest_replayer.results.records import CaseResult, Trial, TrialHead
-from pytest_replayer.run.ledger import Ledger, RunSetup
+from pytest_replayer.run.ledger import Ledger
 
 _GONE = "the controlling pytest process is gone."
+_NOT_WAITED_FOR = ("note", "release_judge", "finish_case", "stop")
 
 
 class RemoteLedger:
-    """The worker's end."""
+    """The worker's end. It has the methods of a `Ledger`, and each runs in the controller."""
 
-    def __init__(self, channel: Any, collected: CollectedSuite) -> None:
+    def __init__(self, channel: Any) -> None:
         self._channel = channel
         self._ids = itertools.count(1)
         self._waiting: dict[int, SimpleQueue[tuple[str, bytes]]] = {}
         self._sending = threading.Lock()
         channel.setcallback(self._receive, endmarker=None)
-        self._send(0, "collected", collected)
 
-    def setup(self) -> RunSetup:
-        return validate_json(RunSetup, self._ask("setup"))
+    def __getattr__(self, method: str) -> Callable[..., Any]:
+        _, result_type = _types(method)
+        return partial(self._call, method, result_type)
 
-    def earlier_trials(self, case: str) -> list[TrialHead]:
-        return validate_json(list[TrialHead], self._ask("earlier_trials", case))
-
-    def begin_turn(self, case: str, doing: str) -> None:
-        self._ask("begin_turn", case, doing)
-
-    def note(self, case: str, doing: str) -> None:
-        self._send(0, "note", case, doing)
-
-    def acquire_judge(self) -> None:
-        self._ask("acquire_judge")
-
-    def release_judge(self) -> None:
-        self._send(0, "release_judge")
-
-    def save_trial(self, trial: Trial) -> None:
-        self._ask("save_trial", trial)
-
-    def finish_case(self, result: CaseResult) -> None:
-        self._send(0, "finish_case", result)
-
-    def stop(self, reason: str) -> None:
-        self._send(0, "stop", reason)
-
-    def _ask(self, method: str, *arguments: object) -> bytes:
+    def _call(self, method: str, result_type: Any, *arguments: object) -> Any:
+        if method in _NOT_WAITED_FOR:
+            return self._send(0, method, arguments)
         call = next(self._ids)
         replies = self._waiting[call] = SimpleQueue()
-        self._send(call, method, *arguments)
+        self._send(call, method, arguments)
         error, result = replies.get()
         if error:
             raise ReplayerError(error)
-        return result
+        return validate_json(result_type, result)
 
-    def _send(self, call: int, method: str, *arguments: object) -> None:
+    def _send(self, call: int, method: str, arguments: object) -> None:
         message = call, method, to_json(arguments)
         try:
             with self._sending:
@@ -86,10 +63,8 @@ class RemoteLedger:
 class LedgerServer:
     """The controller's end, for one worker. Runs in execnet's receiving thread, which must never wait."""
 
-    def __init__(
-        self, channel: Any, ledger: Callable[[], Ledger], collected: Callable[[CollectedSuite], None]
-    ) -> None:
-        self._channel, self._ledger, self._collected = channel, ledger, collected
+    def __init__(self, channel: Any, ledger: Callable[[], Ledger]) -> None:
+        self._channel, self._ledger = channel, ledger
         self._lock = threading.Lock()
         self._judge_slots = 0  # held by this worker, and given back if it dies
         self._gone = False
@@ -99,14 +74,13 @@ class LedgerServer:
             self._gone = True
             return self._count_judge_slots(0)
         call, method, data = message
-        if method == "collected":
-            return self._collected(validate_json(tuple[CollectedSuite], data)[0])
         if method == "acquire_judge":
             return threading.Thread(target=self._acquire, args=(call,), daemon=True).start()
         if method == "release_judge":
             self._count_judge_slots(-1)
+        parameter_types, _ = _types(method)
         try:
-            result = getattr(self._ledger(), method)(*validate_json(_parameters(method), data))
+            result = getattr(self._ledger(), method)(*validate_json(parameter_types, data))
         except ReplayerError as error:
             return self._reply(call, str(error), None)
         return self._reply(call, "", result)
@@ -130,6 +104,7 @@ class LedgerServer:
 
 
 @cache
-def _parameters(method: str) -> Any:
-    *parameters, _ = get_type_hints(getattr(Ledger, method)).values()
-    return tuple[*parameters]  # type: ignore[valid-type]
+def _types(method: str) -> tuple[Any, Any]:
+    """The types of what a ledger's method takes and gives. Raises AttributeError for any other name."""
+    *parameters, result = get_type_hints(getattr(Ledger, method)).values()
+    return tuple[*parameters], result  # type: ignore[valid-type]

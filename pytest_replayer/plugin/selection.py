@@ -3,16 +3,18 @@
 import os
 from collections.abc import Generator, Sequence
 from pathlib import Path
+from typing import cast
 
 import pytest
 
+from pytest_replayer.base.files import to_json
 from pytest_replayer.plugin.collect import CaseItem
-from pytest_replayer.plugin.collected import CollectedSuite
 from pytest_replayer.plugin.concurrency import ConcurrentWorker, refuse_setup_hooks
-from pytest_replayer.plugin.controller import Controller
+from pytest_replayer.plugin.controller import CollectedSuite, Controller
 from pytest_replayer.plugin.remote_ledger import RemoteLedger
 from pytest_replayer.plugin.team_hooks import has_controller_hooks
 from pytest_replayer.plugin.worker import CaseWorker
+from pytest_replayer.run.ledger import Ledger
 from pytest_replayer.run.start import needs_judge
 
 # These options of pytest's collect, and run no test.
@@ -69,7 +71,8 @@ class CaseSelection:
         from pytest_replayer.plugin.scheduling import Fillers
 
         channel = self._config.workerinput["replayer"]  # type: ignore[attr-defined]
-        CaseWorker(session, self._suites[0], RemoteLedger(channel, self._collected(session))).register()
+        channel.send(to_json(self._collected(session)))
+        CaseWorker(session, self._suites[0], cast(Ledger, RemoteLedger(channel)))
         self._config.pluginmanager.register(Fillers())
 
     def _start_run(self, session: pytest.Session) -> None:
@@ -78,11 +81,9 @@ class CaseSelection:
             refuse_setup_hooks(self._config, suite)
         controller = Controller(session, self._collected(session), slots or 1)
         if slots:
-            worker = ConcurrentWorker(session, suite, controller.ledger, controller.project)
-            worker.put_first(session.items, controller.expected)
-            worker.register()
+            ConcurrentWorker(session, suite, controller)
         else:
-            CaseWorker(session, suite, controller.ledger, controller.project).register()
+            CaseWorker(session, suite, controller.ledger, controller.project)
 
     def _collected(self, session: pytest.Session) -> CollectedSuite:
         cases = _cases_in(session.items)

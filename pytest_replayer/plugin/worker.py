@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from pytest_replayer.agents.base import AgentAdapter
-from pytest_replayer.agents.connect import connect
+from pytest_replayer.agents.connect import connect, find_workspace
 from pytest_replayer.agents.python import from_fixture
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.cases.model import Case
@@ -32,8 +32,6 @@ class CaseWorker:
         self._suite, self._ledger, self._project = suite, ledger, project
         # Not properties: pytest 8 reads every attribute of a new plugin, and the run may not have begun.
         self._runner, self._configured_agent = cache(self._open_runner), cache(self._connect)
-
-    def register(self) -> None:
         self._config.stash[WORKER] = self
         self._config.pluginmanager.register(self)
 
@@ -44,9 +42,9 @@ class CaseWorker:
     def _connect(self) -> AgentAdapter:
         project, setup = self._runner().project, self._runner().setup
         if setup.workspace:
-            from pytest_replayer.run.reuse import ReusingAgent
-
-            return ReusingAgent(project, setup.workspace)
+            agent, workspace = find_workspace(project.settings, setup.workspace)
+            agent.reuse = workspace
+            return agent
         return connect(project.settings, setup.url).adapter
 
     def set_up(self, item: pytest.Function, case: Case, fill_fixtures: Callable[[], None]) -> None:

@@ -1,5 +1,6 @@
 """`replayer check` and `replayer follow-up`: one case against a conversation that exists."""
 
+from pytest_replayer.agents.connect import find_workspace
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.cases.model import Case
 from pytest_replayer.gate.decide import Gate
@@ -52,8 +53,6 @@ def check(project: Project, case: Case, source: Source, where: str, agent: str |
 
 def follow_up(project: Project, case: Case, workspace: str, text: str) -> tuple[str, Source]:
     """What was sent, if anything, and the conversation after it. A person's own text goes as it is."""
-    from pytest_replayer.agents.find_workspace import find_workspace
-
     source = read_workspace(project, workspace)
     if not source.real.answer:
         raise ReplayerError(f"workspace {source.workspace} has no answer to follow up yet.")
@@ -66,8 +65,6 @@ def follow_up(project: Project, case: Case, workspace: str, text: str) -> tuple[
 
 def _whose(project: Project, source: Source, where: str, named: str | None) -> AgentInfo:
     """A workspace's URL may be that of another profile than the current one, and agents must not mix."""
-    from pytest_replayer.agents.find_workspace import find_workspace
-
     settings = project.settings
     if source.workspace and source.trial is None:
         profile = find_workspace(settings, where)[0].profile

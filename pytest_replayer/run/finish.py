@@ -11,13 +11,13 @@ from pytest_replayer.gate.decide import Gate
 from pytest_replayer.reports.markdown import render_summary
 from pytest_replayer.results.records import CaseResult, Summary
 from pytest_replayer.results.store import MARKDOWN, REPORT, Run
-from pytest_replayer.run.ledger import RunLedger
+from pytest_replayer.run.ledger import Ledger
 from pytest_replayer.run.project import Project
 
 STEP_SUMMARY_BYTES = 1_000_000  # GitHub drops a step's summary above 1 MiB
 
 
-def summarise_run(project: Project, ledger: RunLedger, seconds: float, problems: list[str]) -> Summary:
+def summarise_run(project: Project, ledger: Ledger, seconds: float, problems: list[str]) -> Summary:
     info = ledger.setup().info
     gate = project.gate(info)
     results = [

@@ -2,7 +2,6 @@
 
 import threading
 import time
-from typing import Protocol
 
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.validation import Validated
@@ -22,31 +21,11 @@ class RunSetup(Validated):
     resumed: bool = False
 
 
-class Ledger(Protocol):
-    """A worker's view of the run. Arguments and results can all be sent as JSON."""
+class Ledger:
+    """Lives in the process that owns `results/`. Safe to call from many threads.
 
-    def setup(self) -> RunSetup: ...
-
-    def earlier_trials(self, case: str) -> list[TrialHead]: ...
-
-    def begin_turn(self, case: str, doing: str) -> None:
-        """Raises ReplayerError if the run has stopped or has no turn left."""
-
-    def note(self, case: str, doing: str) -> None: ...
-
-    def acquire_judge(self) -> None: ...
-
-    def release_judge(self) -> None: ...
-
-    def save_trial(self, trial: Trial) -> None: ...
-
-    def finish_case(self, result: CaseResult) -> None: ...
-
-    def stop(self, reason: str) -> None: ...
-
-
-class RunLedger:
-    """The one real ledger, in the process that owns `results/`. Safe to call from many threads."""
+    xdist's workers call its methods from afar, so their arguments and results are typed, and fit into JSON.
+    """
 
     def __init__(self, run: Run, setup: RunSetup, max_turns: int | None, judge_concurrency: int) -> None:
         self.run = run
@@ -65,6 +44,7 @@ class RunLedger:
         return self.run.heads(case)
 
     def begin_turn(self, case: str, doing: str) -> None:
+        """Raises ReplayerError if the run has stopped or has no turn left."""
         with self._lock:
             if self._turns == self._max_turns:
                 self.stop(f"it has spent its {self._turns} turns. Continue it with --replayer-resume.")

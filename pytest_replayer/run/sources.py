@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from pytest_replayer.agents.connect import find_workspace
 from pytest_replayer.base.errors import UnreadableFileError
 from pytest_replayer.base.files import check_size
 from pytest_replayer.base.masking import MASK
@@ -40,8 +41,6 @@ def read_source(project: Project, source: str) -> Source:
 
 
 def read_workspace(project: Project, id_or_url: str) -> Source:
-    from pytest_replayer.agents.find_workspace import find_workspace
-
     agent, workspace = find_workspace(project.settings, id_or_url)
     return Source(_named(project, agent.read(workspace)), workspace)
 

@@ -7,14 +7,16 @@ from pytest_replayer.agents.connect import connect
 from pytest_replayer.agents.revision import checkout_revision, skill_hash, verify_revision
 from pytest_replayer.base.errors import SettingsError, place
 from pytest_replayer.base.text import count, shorten
+from pytest_replayer.base.validation import write_record
 from pytest_replayer.cases.model import Case
 from pytest_replayer.gate.counting import what_differs
 from pytest_replayer.llm import JUDGE_KINDS
-from pytest_replayer.results.records import AgentInfo, RunInfo, RunKind
+from pytest_replayer.results.records import AgentInfo, RunInfo, RunKind, Trial
 from pytest_replayer.results.store import Run, new_run_id, now
 from pytest_replayer.run.follow_ups import templates
-from pytest_replayer.run.ledger import RunLedger, RunSetup
+from pytest_replayer.run.ledger import Ledger, RunSetup
 from pytest_replayer.run.project import Project
+from pytest_replayer.run.sources import read_workspace
 from pytest_replayer.settings import HTTP_KINDS
 from pytest_replayer.transcripts.readers import load_readers
 
@@ -76,7 +78,7 @@ def new_info(project: Project, agent: AgentInfo, kind: RunKind = "run") -> RunIn
     )
 
 
-def start_run(project: Project, request: RunRequest, start_agent: Callable[[], str | None]) -> RunLedger:
+def start_run(project: Project, request: RunRequest, start_agent: Callable[[], str | None]) -> Ledger:
     """`start_agent` is the team's start-up hook; it gives the agent's address if it started one."""
     settings = project.settings
     if request.judged and project.judge is None:
@@ -103,6 +105,8 @@ def start_run(project: Project, request: RunRequest, start_agent: Callable[[], s
         run, info = _resume(project, info, started_here=url is not None)
     else:
         run = project.results.create(info)
+    if request.workspace:
+        _save_workspace(project, request.workspace, run, request.selected[0])
     setup = RunSetup(
         info=info,
         folder=str(run.folder),
@@ -112,7 +116,7 @@ def start_run(project: Project, request: RunRequest, start_agent: Callable[[], s
         workspace=request.workspace,
         resumed=request.resume,
     )
-    return RunLedger(run, setup, settings.max_turns, settings.judge_concurrency)
+    return Ledger(run, setup, settings.max_turns, settings.judge_concurrency)
 
 
 def _identify(project: Project, request: RunRequest, url: str | None, agent: AgentInfo) -> None:
@@ -123,6 +127,15 @@ def _identify(project: Project, request: RunRequest, url: str | None, agent: Age
     agent.name, agent.kind, agent.target = configured.name, configured.profile.kind, configured.target
     from_checkout = url is not None or configured.profile.kind not in HTTP_KINDS
     agent.verified = verify_revision(configured.profile, project.settings) or from_checkout
+
+
+def _save_workspace(project: Project, id_or_url: str, run: Run, case_id: str) -> None:
+    """Keep what the workspace holds, as a file that every command takes as a SOURCE."""
+    source = read_workspace(project, id_or_url)
+    saved = Trial(
+        run=run.id, case=case_id, number=0, conversation=source.workspace, transcript=source.transcript
+    )
+    write_record(run.folder / case_id / "workspace-before.json", saved, replace=False)
 
 
 def _resume(project: Project, wanted: RunInfo, *, started_here: bool) -> tuple[Run, RunInfo]:

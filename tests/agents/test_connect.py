@@ -3,9 +3,7 @@ import sys
 
 import pytest
 
-from pytest_replayer.agents.connect import connect
-from pytest_replayer.agents.find_workspace import find_workspace
-from pytest_replayer.agents.profiles import resolve_profile
+from pytest_replayer.agents.connect import connect, find_workspace, resolve_profile
 from pytest_replayer.base import masking
 from pytest_replayer.base.errors import ReplayerError, SettingsError
 from tests.support.stand_ins import ScriptedAgent, completion

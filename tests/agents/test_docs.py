@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_replayer.agents.profiles import resolve_profile
+from pytest_replayer.agents.connect import resolve_profile
 from pytest_replayer.settings import load_settings
 from tests.support.servers import Reply
 from tests.support.stand_ins import call, chat_messages
