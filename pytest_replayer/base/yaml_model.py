@@ -1,7 +1,5 @@
 """A mapping that a person typed, validated as a pydantic model. Each problem has its line and remedy."""
 
-import re
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -38,10 +36,8 @@ class YamlModel(Validated):
         return value
 
     @classmethod
-    def from_yaml(
-        cls, mapping: YamlMap, path: Path, lines: Sequence[str] = (), problems: list[str] | None = None
-    ) -> Self:
-        """The model. `lines` are those of the whole file, in which `cut` is looked up.
+    def from_yaml(cls, mapping: YamlMap, path: Path, problems: list[str] | None = None) -> Self:
+        """The model that the mapping describes.
 
         The first problem is raised. Given a list for `problems`, all go there, and their keys are left out.
         """
@@ -56,7 +52,7 @@ class YamlModel(Validated):
                     values["extra"][key] = value
                 elif name not in names and value is not None:
                     raise ValueError(_unknown_key(name, names))
-                elif (meant := cls.as_meant(name, value, _cut(mapping, key, lines))) is not None:
+                elif (meant := cls.as_meant(name, value, mapping.cuts.get(key, ""))) is not None:
                     if name in values:
                         raise ValueError("`{key}` is given twice. Keep one.")
                     values[name], spellings[name] = meant, key
@@ -77,15 +73,6 @@ class YamlModel(Validated):
                 raise problem
             problems.append(str(problem))
         return model or cls.model_validate(values)
-
-
-def _cut(mapping: YamlMap, key: str, lines: Sequence[str]) -> str:
-    value = mapping[key]
-    line = lines[mapping.lines.get(key, mapping.line) - 1] if lines else ""
-    if "#" not in line or not isinstance(value, str):
-        return ""
-    found = re.search(rf":\s+{re.escape(value)}(\s+#\S.*)", line)
-    return found[1] if found else ""
 
 
 def _unknown_key(name: str, names: list[str]) -> str:

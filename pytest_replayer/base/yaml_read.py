@@ -14,6 +14,7 @@ MAX_YAML_BYTES = 20 * MB
 MAX_YAML_DEPTH = 50
 MAX_YAML_VALUES = 1_000_000  # counted with aliases expanded, and one more for each 100 characters of a text
 
+_TIGHT_COMMENT = re.compile(r"[ \t]+#\S.*")
 _TOO_DEEP = f"the YAML is nested over {MAX_YAML_DEPTH} deep. Flatten it."
 
 
@@ -22,6 +23,7 @@ class YamlMap(dict[str, Any]):
 
     line: int
     lines: dict[str, int]
+    cuts: dict[str, str]  # by key, what YAML took for a comment in a text like `bug #66096`
 
     def line_of(self, name: str) -> int:
         """The line of our key, however it is spelled; the mapping's own if it is absent or came by `<<`."""
@@ -39,7 +41,7 @@ def parse_yaml(text: str, path: Path, first_line: int = 1) -> Any:
     numbers of those that should be. A repeated key is an error, since one of its values would be lost.
     """
     try:
-        return _YamlBuilder(path, first_line).build(text)
+        return _YamlBuilder(text, path, first_line).build()
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
@@ -73,14 +75,14 @@ def entries_under(document: Any, key: str, path: Path, start: str) -> list[Any]:
 class _YamlBuilder:
     """Builds values from parser events: depth and alias growth are refused before they cost anything."""
 
-    def __init__(self, path: Path, first_line: int) -> None:
-        self.path, self.first_line = path, first_line
+    def __init__(self, text: str, path: Path, first_line: int) -> None:
+        self.text, self.path, self.first_line = text, path, first_line
+        self.events = yaml_events(text)
         self.anchors: dict[str, tuple[Any, int, int]] = {}  # the value, its size and its height
         self.heights: dict[int, tuple[Any, int]] = {}  # by id; holding the value keeps that unique
         self.values = 0
 
-    def build(self, text: str) -> Any:
-        self.events = yaml_events(text)
+    def build(self) -> Any:
         found = None
         for event in self.events:
             if isinstance(event, yaml.NodeEvent) and (value := self.value(event, 0)) is not None:
@@ -128,9 +130,10 @@ class _YamlBuilder:
 
     def mapping(self, start: Any, depth: int) -> YamlMap:
         found = YamlMap()
-        found.line, found.lines = self.line(start), {}
+        found.line, found.lines, found.cuts = self.line(start), {}, {}
         while not isinstance(event := next(self.events), yaml.MappingEndEvent):
-            key, value = self.value(event, depth), self.value(next(self.events), depth)
+            key, value_event = self.value(event, depth), next(self.events)
+            value = self.value(value_event, depth)
             if not isinstance(key, str):
                 raise self.error(event, "a key must be plain text. Quote a value that holds `{` or `[`.")
             if key in found.lines:
@@ -142,6 +145,9 @@ class _YamlBuilder:
                     found.update({name: base[name] for name in base if name not in found})
             else:
                 found[key], found.lines[key] = value, self.line(event)
+                if isinstance(value, str) and _is_unquoted_beside(event, value_event):
+                    comment = _TIGHT_COMMENT.match(self.text, value_event.end_mark.index)
+                    found.cuts[key] = comment[0] if comment else ""
         return found
 
     def line(self, event: Any) -> int:
@@ -149,3 +155,8 @@ class _YamlBuilder:
 
     def error(self, event: Any, problem: str) -> InputError:
         return InputError(self.path, self.line(event), problem)
+
+
+def _is_unquoted_beside(key: Any, value: Any) -> bool:
+    on_one_line = value.end_mark.line == key.end_mark.line
+    return isinstance(value, yaml.ScalarEvent) and not value.style and on_one_line

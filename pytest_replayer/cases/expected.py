@@ -70,7 +70,7 @@ def _front_matter(text: str, path: Path) -> tuple[CaseFields, int]:
         raise InputError(
             path, line + 1, "front matter holds `key: value` lines, with a space after the colon."
         )
-    return read_fields(mapping, path, text[: closing.start()].split("\n")), closing.end()
+    return read_fields(mapping, path), closing.end()
 
 
 def _note_what_lacks(case: Case, last_line: int) -> None:

@@ -69,9 +69,9 @@ class CaseFields(NamedTuple):
     problems: list[str]
 
 
-def read_fields(mapping: YamlMap, path: Path, lines: list[str]) -> CaseFields:
-    """Our keys as typed values, and a team's own as they are. `lines` are those of the whole file."""
+def read_fields(mapping: YamlMap, path: Path) -> CaseFields:
+    """Our keys as typed values, and a team's own as they are."""
     problems: list[str] = []
-    read = _CaseKeys.from_yaml(mapping, path, lines, problems)
+    read = _CaseKeys.from_yaml(mapping, path, problems)
     ours = {name: getattr(read, name) for name in KEYS if name in read.model_fields_set}
     return CaseFields(ours | read.extra, problems)

@@ -14,11 +14,11 @@ def read_registry(path: Path) -> dict[str, tuple[int, CaseFields]]:
     """Each entry's line and fields, by the case's id."""
     text = read_text(path, MAX_YAML_BYTES)
     entries: dict[str, tuple[int, CaseFields]] = {}
-    lines, line = text.split("\n"), 1
+    line = 1
     for item in filter(None, case_entries(parse_yaml(text, path) or [], path)):
         fields = CaseFields({}, [])
         if isinstance(item, YamlMap):
-            fields, line = read_fields(item, path, lines), item.line
+            fields, line = read_fields(item, path), item.line
         case_id = str(fields.values.pop("issue_id", None) or fields.values.pop("id", None) or "").strip()
         if not case_id:
             raise InputError(path, line, "an entry has no id. Start it with `- issue_id: ID`.")

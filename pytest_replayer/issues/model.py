@@ -142,9 +142,9 @@ class Issue(YamlModel):
         return [self.title, *(source.finding for source in self.found_in if source.finding)]
 
 
-def read_issue(entry: YamlMap, path: Path, lines: list[str]) -> Issue:
-    """The issue of one entry. `lines` are those of the whole file."""
-    issue = Issue.from_yaml(entry, path, lines)
+def read_issue(entry: YamlMap, path: Path) -> Issue:
+    """The issue of one entry."""
+    issue = Issue.from_yaml(entry, path)
     for name in ("id", "title"):
         if not getattr(issue, name):
             raise InputError(path, entry.line, f"this issue has no {name}. Add a line `{name}: …`.")

@@ -164,11 +164,11 @@ def _issue_entries(document: Any, path: Path) -> list[Any]:
 
 def _read_entries(text: str, path: Path) -> dict[str, Issue]:
     entries: dict[str, Issue] = {}
-    lines, line = text.split("\n"), 1
+    line = 1
     for item in filter(None, _issue_entries(parse_yaml(text, path) or [], path)):
         if not isinstance(item, YamlMap):
             raise InputError(path, line, "an entry from here on is not an issue. Start it `- id: ISS-NNNN`.")
-        issue, line = read_issue(item, path, lines), item.line
+        issue, line = read_issue(item, path), item.line
         if (first := entries.setdefault(issue.id, issue)) is not issue:
             raise InputError(path, line, f"{issue.id} is also on line {first.line}. Give one a new id.")
     return entries

@@ -111,3 +111,9 @@ def test_merge_keeps_the_comments_of_a_value_that_it_fills_in(replayer, registry
     merged = registry.path.read_text(encoding="utf-8")
     assert "  # ask storage\n  affects:\n    - file: SKILL.md\n" in merged
     assert "  # to write\n  fix_plan: ISS-0002/plan.md\n" in merged
+
+
+def test_a_pasted_line_separator_does_not_shift_the_values_below_it(replayer, registry):
+    pasted = '- {id: ISS-0001, status: open, title: "😀\u2028b\u2028c\u2028d"}\n'
+    registry.path.write_text(f"{pasted}- id: ISS-0002\n  title: bug #66096\n  status: open", encoding="utf-8")
+    assert replayer("issues", "list", "--json").json[1]["title"] == "bug #66096"
