@@ -41,7 +41,10 @@ class Response(httpx.Response):
 
     @property
     def text(self) -> str:
-        return self.content.decode(self.encoding or "utf-8", errors="replace").removeprefix("\ufeff")
+        try:
+            return self.content.decode(self.encoding or "utf-8", errors="replace").removeprefix("\ufeff")
+        except (LookupError, UnicodeError):  # Python has codecs that are no charsets, such as `base64`
+            return self.content.decode("utf-8-sig", errors="replace")
 
     @property
     def excerpt(self) -> str:

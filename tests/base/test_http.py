@@ -266,8 +266,9 @@ def test_a_team_s_own_requests_are_still_logged(replying, caplog):
         (gzip.compress('"慢"'.encode()), {"content-encoding": "gzip"}),
         ('"慢"'.encode("gbk"), {"content-type": "application/json; charset=gbk"}),
         ('"慢"'.encode("utf-8-sig"), {"content-type": "application/json; charset=utf-8"}),
+        ('"慢"'.encode(), {"content-type": "application/json; charset=base64"}),
     ],
-    ids=["gzip", "gbk", "byte order mark"],
+    ids=["gzip", "gbk", "byte order mark", "no charset"],
 )
 def test_a_reply_is_read_as_its_headers_say(replying, body, headers):
     assert post(replying(Reply(body, headers=headers))).json() == "慢"
