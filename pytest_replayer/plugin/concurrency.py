@@ -41,7 +41,7 @@ class ConcurrentWorker(CaseWorker):
     def __init__(self, session: pytest.Session, suite: Path, controller: Controller) -> None:
         super().__init__(session, suite, controller.ledger, controller.project)
         self._pool: Pool | None = None
-        self._logs = _CaseLogs()
+        self._logs, self._progress = _CaseLogs(), controller.progress
         self._ahead = [
             item
             for item in session.items
@@ -97,10 +97,17 @@ class ConcurrentWorker(CaseWorker):
             return (yield)
         finally:
             if self._pool is not None:
-                # After -x, open trials must still leave what they entered. Ctrl-C waits for nothing.
-                has_hook = bool(self._config.hook.pytest_replayer_trial.get_hookimpls())
-                self._pool.close(wait=has_hook and not isinstance(sys.exception(), KeyboardInterrupt))
+                self._pool.close()
+                if self._config.hook.pytest_replayer_trial.get_hookimpls():
+                    self._let_open_trials_leave(self._pool)
                 self._logs.remove()
+
+    def _let_open_trials_leave(self, pool: Pool) -> None:
+        """Only a trial's own thread can leave what it entered, and nothing can interrupt its turn."""
+        if isinstance(sys.exception(), KeyboardInterrupt):
+            self._ledger.stop("it was interrupted.")
+            self._progress.lines(["replayer: open trials end with their turn. Ctrl-C again abandons them."])
+        pool.wait()
 
 
 class _CaseLogs(logging.Handler):

@@ -60,7 +60,7 @@ class Controller:
         self._durations = Durations(self.project.settings.cache_dir, info.agent.name, self.project.results)
         self.expected = expected_seconds(self.nodes.values(), self._durations.seconds)
         self._html = HtmlReport(session, self.ledger.run)
-        self._progress = Progress(config, self.ledger, len(self.nodes))
+        self.progress = Progress(config, self.ledger, len(self.nodes))
         self._announce(slots)
         config.pluginmanager.register(self)
 
@@ -114,7 +114,7 @@ class Controller:
             seconds = makespan(self.expected.values(), slots) * info.planned_trials
             if seconds >= 1:
                 line += f"; expected to take about {duration(seconds)}"
-        self._progress.announce(line)
+        self.progress.announce(line)
 
     @pytest.hookimpl(trylast=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -132,7 +132,7 @@ class Controller:
             excuse_failure(result, "marked xfail")
         verbose = self._config.getoption("verbose", 0) > 0  # there is no such option under -p no:terminal
         if result and verbose and (report.when == "call" or report.failed):
-            self._progress.lines(f"    {line}" for line in check_lines(result))
+            self.progress.lines(f"    {line}" for line in check_lines(result))
         if case_id in self.ledger.results and (report.when == "teardown" or report in self._crashed):
             self._case_finished(self.ledger.results[case_id])
 
@@ -154,7 +154,7 @@ class Controller:
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> Generator[None]:
-        self._progress.close()
+        self.progress.close()
         for crash in self._crashed:  # JUnit and pytest-html keep a test only once its teardown is reported
             done = pytest.TestReport(crash.nodeid, crash.location, {}, "passed", None, "teardown")
             done.node = getattr(crash, "node", None)  # type: ignore[attr-defined]

@@ -21,7 +21,7 @@ current_case: ContextVar[str] = ContextVar("current_case", default="")
 class Pool:
     """Starts the cases in order. A case holds a slot only during a turn, so judging keeps no other waiting.
 
-    The threads are daemons: Ctrl-C does not wait for an agent.
+    The threads are daemons: Ctrl-C need not wait for an agent.
     """
 
     def __init__(
@@ -41,11 +41,12 @@ class Pool:
         future = self._futures.get(case.id)
         return future.result() if future else None
 
-    def close(self, *, wait: bool) -> None:
-        """No further case starts. With `wait`, those that have started end first."""
+    def close(self) -> None:
+        """No further case starts."""
         self._closed = True
-        if wait:
-            futures.wait(self._futures.values())
+
+    def wait(self) -> None:
+        futures.wait(self._futures.values())
 
     def _dispatch(self, cases: Sequence[Case]) -> None:
         for case in cases:

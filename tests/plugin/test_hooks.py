@@ -186,6 +186,42 @@ def test_trials_that_ran_ahead_are_left_when_the_run_stops_at_a_failure(pytester
     assert logged(pytester) == [["A"], ["B"]]
 
 
+@pytest.mark.parametrize(("interrupts", "steps"), [(1, ["turn", "left"]), (2, ["turn"])])
+def test_ctrl_c_lets_an_open_trial_leave_and_a_second_abandons_it(pytester, conftest, interrupts, steps):
+    write_cases(pytester, "A")
+    conftest(f"""
+        import signal, time
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+        def interrupt():
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+        @pytest.fixture(scope="session")
+        def replayer_agent(pytestconfig):
+            waiting = threading.Event()
+            terminal = pytestconfig.pluginmanager.get_plugin("terminalreporter")
+            terminal.write_line = lambda line, **markup: "Ctrl-C again" in line and waiting.set()
+
+            def answer(messages):
+                log("turn")
+                interrupt()
+                assert waiting.wait(60)
+                if {interrupts} == 2:
+                    interrupt()
+                    time.sleep(60)
+                return "No idea."
+            return answer
+
+        @contextlib.contextmanager
+        def pytest_replayer_trial(case):
+            yield
+            log("left")
+    """)
+    assert pytester.runpytest_subprocess("--replayer-concurrency=2").ret == pytest.ExitCode.INTERRUPTED
+    assert [step for (step,) in logged(pytester)] == steps
+    assert (outcomes(pytester.path), summary(pytester.path)["ok"]) == ({"A": "error"}, False)
+
+
 RECORDING = """
     def pytest_replayer_case_finished(result):
         in_controller = "PYTEST_XDIST_WORKER" not in os.environ
