@@ -14,7 +14,7 @@ from pytest_replayer.base.team_code import describe_exception
 from pytest_replayer.base.time_limit import OverdueError, run_within
 from pytest_replayer.settings import Profile, Settings
 from pytest_replayer.transcripts.model import Message, Transcript
-from pytest_replayer.transcripts.readers import Readers, load_readers
+from pytest_replayer.transcripts.readers import Readers, checked, load_readers
 
 _USE_A_PROFILE = 'name it in a profile with `kind = "python"`, `object = "module:attribute"` and a `timeout`'
 
@@ -81,7 +81,13 @@ class PythonAgent:
         """The turn that answers `text`, from whatever the team's code returned."""
         if isinstance(reply, str):
             reply = turns.from_text(reply)
-        elif not isinstance(reply, Transcript):
+        elif isinstance(reply, Transcript):
+            try:  # only this turn is kept, so what stands before it may be anything
+                messages = turns.turn_after(text, reply.messages)
+                reply = checked(Transcript(messages, bool(reply.shows_calls), reply.usage))
+            except (ValueError, TypeError, AttributeError) as error:
+                raise ServiceError(f"the agent returned a faulty Transcript: {error}") from None
+        else:
             try:
                 reply = turns.from_data(reply, self.readers, is_reply=True)
             except (ValueError, TypeError, RecursionError) as error:

@@ -66,10 +66,15 @@ def after(index: int, messages: list[Message]) -> list[Message]:
     return [replace(m, role="system") if m.is_user else m for m in messages[index + 1 :]]
 
 
+def turn_after(text: str, messages: list[Message]) -> list[Message]:
+    """The turn in a reply to `text`, whether or not the reply repeats the conversation."""
+    ours = echoes(text, messages) or [i for i, m in enumerate(messages) if m.is_user] or [-1]
+    return after(ours[-1], messages)
+
+
 def last_turn(text: str, reply: Transcript) -> Transcript:
-    """The answered turn in a reply to `text`, whether or not the reply repeats the conversation."""
-    ours = echoes(text, reply.messages) or [i for i, m in enumerate(reply.messages) if m.is_user] or [-1]
-    turn = after(ours[-1], reply.messages)
+    """The reply with only its turn. Raises ServiceError if that has no answer."""
+    turn = turn_after(text, reply.messages)
     require_answer(turn)
     return replace(reply, messages=turn)
 

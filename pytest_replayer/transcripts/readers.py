@@ -1,16 +1,16 @@
 """The readers of a project: the team's own first, then the built-in formats."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
 from pydantic import ValidationError
-from pydantic_core import to_jsonable_python
 
 from pytest_replayer.base.errors import SettingsError
 from pytest_replayer.base.team_code import describe_exception
-from pytest_replayer.base.validation import first_problem, validate
+from pytest_replayer.base.validation import Validated, first_problem
 from pytest_replayer.settings import Settings
 from pytest_replayer.transcripts import atif, claude_code, codex, messages, otlp
 from pytest_replayer.transcripts.builder import Builder
@@ -72,21 +72,33 @@ class _TeamReader:
             raise
         except BaseException as error:  # `sys.exit()` and `pytest.skip()` too
             raise ValueError(f"the reader `{self.name}` raised {describe_exception(error)}") from None
-        return None if found is None else Builder(self._checked(found))
-
-    def _checked(self, found: object) -> Transcript:
-        """A dataclass takes anything, and a misspelt role would silently count as nobody's words."""
+        if found is None:
+            return None
         if not isinstance(found, Transcript):
             kind = type(found).__name__
             raise ValueError(f"the reader `{self.name}` returned a {kind}. Return a Transcript or None")
         try:
-            transcript = validate(Transcript, to_jsonable_python(found, fallback=str))
-        except ValidationError as error:
-            problem = first_problem(error)
-            raise ValueError(f"the reader `{self.name}` returned a faulty Transcript: {problem}") from None
-        for call in transcript.calls:
-            shallow(call.arguments)
-        return transcript
+            return Builder(checked(found))
+        except (ValueError, TypeError) as error:
+            raise ValueError(f"the reader `{self.name}` returned a faulty Transcript: {error}") from None
+
+
+class _TeamMade(Validated, revalidate_instances="always"):
+    transcript: Transcript
+
+
+def checked(transcript: Transcript) -> Transcript:
+    """A copy of what a team's code made, fit to be graded and stored. Raises ValueError or TypeError.
+
+    A dataclass takes anything, and a misspelt role would silently count as nobody's words.
+    """
+    try:
+        copy = _TeamMade(transcript=transcript).transcript
+    except ValidationError as error:
+        raise ValueError(first_problem(error)) from None
+    for call in copy.calls:  # as plain JSON, so that masking finds every text
+        call.arguments = json.loads(json.dumps(shallow(call.arguments), default=str))
+    return copy
 
 
 def _flattened(values: Iterable[Any]) -> Iterator[Any]:

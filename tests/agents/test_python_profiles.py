@@ -132,6 +132,37 @@ def test_a_wrong_name_or_object_is_refused_with_its_line(pytester, project, repl
     pytest.LineMatcher(replayer("doctor").out.splitlines()).fnmatch_lines([f"problem agent *toml{refusal}"])
 
 
+@pytest.mark.parametrize("way", ["-n0", "-n2"])
+def test_a_returned_transcript_is_checked_and_stored_readably(pytester, replayer, way):
+    pytester.makepyfile(
+        my_agent="""
+        from datetime import date
+        from pytest_replayer import Message, ToolCall, Transcript
+
+        odd = {"day": date(2024, 1, 2), "raw": b"\\xff", "logins": ({"password": "hunter2hunter2"},)}
+        before = {
+            "ROLE": [Message("asistant", calls=[ToolCall("restart")])],
+            "RESULT": [Message("assistant", calls=[ToolCall("logs", {}, {"lines": 3})])],
+            "DICT": [{"role": "assistant"}],
+            "ODD": [Message("assistant", calls=(ToolCall("logs", odd, failed=0),))],
+            "PREAMBLE": [Message("developer", "Be brief."), Message("user", "PREAMBLE")],
+        }
+        def answer(messages):
+            return Transcript([*before[messages[0]["content"]], Message("assistant", "OOM")])
+        """
+    )
+    for name in ("ROLE", "RESULT", "DICT", "ODD", "PREAMBLE"):
+        write_case(pytester.path, name, RUBRIC, prompt=name)
+    pytester.runpytest(way, "--replayer-agent=python:my_agent:answer").assert_outcomes(passed=2, errors=3)
+    cases = case_records(pytester.path)
+    for name, problem in {"ROLE": "0.role", "RESULT": "calls.0.result", "DICT": "dict"}.items():
+        assert "returned a faulty Transcript" in cases[name]["reason"]
+        assert problem in cases[name]["reason"]
+    stored = run_folders(pytester.path)[-1] / "ODD/trial-1.json"
+    assert "hunter2" not in stored.read_text()
+    assert replayer("check", "ODD", stored).status == 0
+
+
 def test_a_fault_in_closing_is_an_error_that_keeps_the_trial(pytester, project, mode):
     project(profile("team"))
     pytester.runpytest(*mode).stdout.fnmatch_lines(["*closing*OSError at my_agent.py:*: already closed*"])
