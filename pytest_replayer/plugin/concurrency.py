@@ -7,7 +7,10 @@ import logging
 import sys
 import threading
 from collections import defaultdict
-from collections.abc import Generator
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import Future, wait
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -15,16 +18,21 @@ import pytest
 
 from pytest_replayer.agents.base import AgentAdapter
 from pytest_replayer.cases.model import Case
+from pytest_replayer.gate.outcomes import RED
 from pytest_replayer.plugin.collect import CaseItem
 from pytest_replayer.plugin.controller import Controller
 from pytest_replayer.plugin.options import longest_first
 from pytest_replayer.plugin.worker import RESULT, CaseWorker
 from pytest_replayer.results.records import CaseResult
-from pytest_replayer.run.pool import Pool, current_case
+from pytest_replayer.run.case_runner import Slot
 
 # pytest must look at these marks before a case starts, so such a case waits for its turn.
 _DECIDING_MARKS = ("skip", "skipif", "xfail", "timeout", "usefixtures")
 _OUR_FIXTURES = ("replayer_case", "replayer_agent")
+# Beyond this many unfinished cases a slot, the judge is the bottleneck and more would only pile up.
+CASES_PER_SLOT = 4
+
+_current_case: ContextVar[str] = ContextVar("current_case", default="")
 
 
 def refuse_setup_hooks(config: pytest.Config, suite: Path) -> None:
@@ -97,17 +105,80 @@ class ConcurrentWorker(CaseWorker):
             return (yield)
         finally:
             if self._pool is not None:
-                self._pool.close()
+                self._pool.closed = True
                 if self._config.hook.pytest_replayer_trial.get_hookimpls():
                     self._let_open_trials_leave(self._pool)
                 self._logs.remove()
 
-    def _let_open_trials_leave(self, pool: Pool) -> None:
+    def _let_open_trials_leave(self, pool: "Pool") -> None:
         """Only a trial's own thread can leave what it entered, and nothing can interrupt its turn."""
         if isinstance(sys.exception(), KeyboardInterrupt):
             self._ledger.stop("it was interrupted.")
             self._progress.lines(["replayer: open trials end with their turn. Ctrl-C again abandons them."])
-        pool.wait()
+        wait(pool.futures.values())
+
+
+class Pool:
+    """Starts the cases in order. A case holds a slot only during a turn, so judging keeps no other waiting.
+
+    The threads are daemons: Ctrl-C need not wait for an agent.
+    """
+
+    def __init__(
+        self, cases: Sequence[Case], run: Callable[[Case, Slot], CaseResult], slots: int, max_failures: int
+    ) -> None:
+        self._run_case = run
+        self._slots = threading.Semaphore(slots)
+        self._unfinished = threading.Semaphore(slots * CASES_PER_SLOT)
+        self.futures: dict[str, Future[CaseResult | None]] = {case.id: Future() for case in cases}
+        self._failures: list[str] = []
+        self._max_failures = max_failures
+        self.closed = False  # no further case starts
+        threading.Thread(target=self._dispatch, args=(cases,), daemon=True).start()
+
+    def take(self, case: Case) -> CaseResult | None:
+        """Wait for a case's result. None if the pool has not run it and will not."""
+        future = self.futures.get(case.id)
+        return future.result() if future else None
+
+    def _dispatch(self, cases: Sequence[Case]) -> None:
+        for case in cases:
+            self._unfinished.acquire()
+            self._slots.acquire()
+            if self.closed or 0 < self._max_failures <= len(self._failures):
+                self._slots.release()
+                self._unfinished.release()
+                self.futures[case.id].set_result(None)
+            else:
+                threading.Thread(target=self._run, args=(case,), daemon=True).start()
+
+    def _run(self, case: Case) -> None:
+        _current_case.set(case.id)
+        future = self.futures[case.id]
+        has_first_slot = True  # the dispatcher took it, so that cases start in order
+
+        @contextmanager
+        def slot() -> Iterator[None]:
+            nonlocal has_first_slot
+            if not has_first_slot:
+                self._slots.acquire()
+            has_first_slot = False
+            try:
+                yield
+            finally:
+                self._slots.release()
+
+        try:
+            result = self._run_case(case, slot)
+            if result.outcome in RED:
+                self._failures.append(case.id)
+            future.set_result(result)
+        except BaseException as error:
+            future.set_exception(error)
+        finally:
+            if has_first_slot:
+                self._slots.release()
+            self._unfinished.release()
 
 
 class _CaseLogs(logging.Handler):
@@ -133,7 +204,7 @@ class _CaseLogs(logging.Handler):
             handler.removeFilter(_in_main_thread)
 
     def emit(self, record: logging.LogRecord) -> None:
-        if case := current_case.get():
+        if case := _current_case.get():
             self._records[case].append(record)
 
     def hand_over(self, case: str) -> None:
