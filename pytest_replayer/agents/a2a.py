@@ -13,7 +13,7 @@ from urllib.parse import quote, urlsplit
 from pytest_replayer.agents import turns
 from pytest_replayer.agents.base import ConversationAdapter
 from pytest_replayer.base.connections import origin
-from pytest_replayer.base.errors import ServiceError
+from pytest_replayer.base.errors import ServiceError, suppress_status
 from pytest_replayer.base.http import Endpoint
 from pytest_replayer.base.masking import excerpt
 from pytest_replayer.settings import Profile
@@ -158,12 +158,8 @@ def _card(endpoint: Endpoint, url: str) -> Data:
     parts = urlsplit(url)
     paths = [parts.path] if parts.path.endswith(".json") else [parts.path.rstrip("/") + CARD_PATH, CARD_PATH]
     for path in dict.fromkeys(paths):
-        try:
+        with suppress_status(404, 405):
             card: Data = endpoint.request("GET", parts._replace(path=path).geturl(), repeatable=True).json()
-        except ServiceError as error:
-            if error.status not in (404, 405):
-                raise
-        else:
             return card
     raise ServiceError(f"there is no A2A agent card at {endpoint.origin}{paths[0]}. Give the card's own URL.")
 

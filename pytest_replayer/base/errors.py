@@ -8,7 +8,8 @@ ReplayerError       the message is for a user: it names the cause and the remedy
     └── AuthError   it rejected our credentials, so asking again is pointless
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 
@@ -43,6 +44,16 @@ class ServiceError(ReplayerError):
 
 class AuthError(ServiceError):
     pass
+
+
+@contextmanager
+def suppress_status(*statuses: int) -> Iterator[None]:
+    """Like `contextlib.suppress`, for a refusal with one of these statuses."""
+    try:
+        yield
+    except ServiceError as error:
+        if error.status not in statuses:
+            raise
 
 
 def place(path: Path | str, line: int | None = None) -> str:

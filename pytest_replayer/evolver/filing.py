@@ -2,14 +2,13 @@
 
 import re
 
-from pytest_replayer.base.errors import AuthError, InputError
+from pytest_replayer.base.errors import AuthError, InputError, suppress_status
 from pytest_replayer.base.files import digest
 from pytest_replayer.base.text import fold
 from pytest_replayer.evolver.job_result import JobResult
 from pytest_replayer.evolver.progress import ReportProgress, load_progress
 from pytest_replayer.evolver.texts import render
 from pytest_replayer.evolver.user_reports import Stamp, UserReport, find_reports, read_report
-from pytest_replayer.github.client import suppress_status
 from pytest_replayer.github.model import Marker
 from pytest_replayer.github.repository import ROOM_CHARS, Repository
 from pytest_replayer.issues.model import FoundIn, Issue

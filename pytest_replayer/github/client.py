@@ -4,7 +4,6 @@ import logging
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -106,16 +105,6 @@ class Client(http.Endpoint):
         if failures < http.ATTEMPTS:  # tenacity also asks after the last attempt, and then does not wait
             log.warning("GitHub's rate limit is reached. Waiting %s.", duration(seconds))
         return seconds
-
-
-@contextmanager
-def suppress_status(*statuses: int) -> Iterator[None]:
-    """Like `contextlib.suppress`, for a refusal with one of these statuses."""
-    try:
-        yield
-    except ServiceError as error:
-        if error.status not in statuses:
-            raise
 
 
 def _asked_wait(response: http.Response) -> float | None:

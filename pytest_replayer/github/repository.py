@@ -7,12 +7,12 @@ from typing import Any, TypeVar
 from urllib.parse import quote, urlencode
 
 from pytest_replayer.base import http
-from pytest_replayer.base.errors import ServiceError, SettingsError
+from pytest_replayer.base.errors import ServiceError, SettingsError, suppress_status
 from pytest_replayer.base.files import digest
 from pytest_replayer.base.masking import mask
 from pytest_replayer.base.text import shorten
 from pytest_replayer.base.validation import Validated
-from pytest_replayer.github.client import Client, suppress_status
+from pytest_replayer.github.client import Client
 from pytest_replayer.github.model import Comment, GitHubIssue, Marker, Post, Pull, RepositoryInfo, User
 from pytest_replayer.settings import GitHub
 

@@ -3,7 +3,7 @@
 import os
 import re
 
-from pytest_replayer.base.errors import ReplayerError, ServiceError, SettingsError
+from pytest_replayer.base.errors import ReplayerError, SettingsError, suppress_status
 from pytest_replayer.base.markdown import SafeMarkdown, template_environment
 from pytest_replayer.base.packaged import packaged_text
 from pytest_replayer.github.model import Marker
@@ -27,14 +27,11 @@ def summary_text(summary: Summary, report_url: str, *, quotes: bool) -> str:
 
 def keep_summary(repository: Repository, number: int, text: str) -> str:
     """Create or update the comment, and give its address."""
-    try:
-        is_issue = repository.issue(number).pull_request is None
-    except ServiceError as error:
-        if error.status not in (403, 404):  # a token for pull requests alone need not see issues
-            raise
-        is_issue = False
-    if is_issue:
-        raise ReplayerError(f"#{number} of {repository.name} is an issue. Give --pr a pull request's number.")
+    with suppress_status(403, 404):  # a token for pull requests alone need not see issues
+        if repository.issue(number).pull_request is None:
+            raise ReplayerError(
+                f"#{number} of {repository.name} is an issue. Give --pr a pull request's number."
+            )
     return repository.keep_comment(number, Marker("summary"), text).html_url
 
 
