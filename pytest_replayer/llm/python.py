@@ -47,7 +47,7 @@ class PythonModel:
             return Reply(returned, "", Usage(requests=1)).answer()
         try:
             answer = returned if isinstance(returned, Answer) else Answer(returned, Usage(requests=1))
-            return validate_json(Answer, json.dumps(asdict(answer)).encode())
+            return validate_json(Answer, json.dumps({"data": answer.data, "usage": asdict(answer.usage)}))
         except (TypeError, ValueError, RecursionError):
             raise ServiceError(
                 f"{self._place}: the judge's `ask` returned {excerpt(repr(returned))}. "
@@ -57,13 +57,18 @@ class PythonModel:
 
 def _check_model(model: Any) -> None:
     try:
-        inspect.signature(model.ask).bind("question")
-    except (AttributeError, TypeError, ValueError):
+        ask: Any = getattr(model, "ask", None)
+        name = getattr(model, "name", None)
+    except Exception as error:  # either may be a property
+        raise SettingsError(f"the judge's `ask` or `name` raised {describe_exception(error)}") from None
+    try:
+        inspect.signature(ask).bind("question")
+    except (TypeError, ValueError):
         raise SettingsError(
             f"the judge is a {type(model).__name__}, on which `ask(question)` cannot be called. "
             "Name an instance of a class with that method."
         ) from None
-    if not isinstance(getattr(model, "name", None), str | None):
+    if not isinstance(name, str | None):
         raise SettingsError("the judge's `name` is not text. Make it a string, or leave it out.")
 
 

@@ -83,6 +83,7 @@ def test_it_judges_a_run_and_regrade_finds_it_again(team, pytester, agent, repla
         "return MET",
         'return f"<think>Hm.</think>```json\\n{json.dumps(MET)}\\n```"',
         "question.schema.clear(); return MET",
+        "import collections; return collections.defaultdict(str, MET)",
     ],
 )
 def test_a_reply_is_a_dict_or_text(team, check, body):
@@ -155,6 +156,7 @@ def test_it_is_given_no_secret(team, check):
         ("python:my_judge:MET", "", "the judge is a dict"),
         ("python:my_judge:Mine", "", "Name an instance"),
         (SPEC, "def name(self): ...", "`name` is not text"),
+        (SPEC, "name = property(lambda self: {}['v'])", "`name` raised KeyError at my_judge.py:3"),
     ],
 )
 def test_a_wrong_name_or_object_is_refused_before_the_agent_is_called(
