@@ -13,6 +13,7 @@ from pytest_replayer.llm.base import ConfiguredModel
 from pytest_replayer.llm.claude_code import ClaudeCodeModel
 from pytest_replayer.llm.openai import OpenAIModel
 from pytest_replayer.llm.python import PythonModel
+from pytest_replayer.llm.remote import RemoteModel
 from pytest_replayer.llm.reply import SERVICE
 from pytest_replayer.settings import Settings
 
@@ -45,49 +46,43 @@ def _openai(name: str) -> ConfiguredModel:
     url = _variable("OPENAI_BASE_URL") or "https://api.openai.com/v1"
     vendor = _is_bedrock(url) or _host(url) == "api.openai.com"
     variables = [BEDROCK_TOKEN, "OPENAI_API_KEY"] if _is_bedrock(url) else ["OPENAI_API_KEY"]
-    variable, headers = _credentials(name, variables, required=vendor, address="OPENAI_BASE_URL")
-    return OpenAIModel(name, Endpoint(SERVICE, url, headers), key_variable=variable, may_cut=not vendor)
+    return _remote(OpenAIModel, name, url, variables, vendor=vendor)
 
 
 def _anthropic(name: str) -> ConfiguredModel:
     variables = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"]
     url = _variable("ANTHROPIC_BASE_URL").rstrip("/").removesuffix("/v1")
     if not url and _variable(BEDROCK_TOKEN) and not any(map(_variable, variables)):
-        tunnel = _variable("ANTHROPIC_BEDROCK_BASE_URL")
-        return _bedrock(name, tunnel or f"https://bedrock-runtime.{_region()}.amazonaws.com")
+        url = _variable("ANTHROPIC_BEDROCK_BASE_URL") or f"https://bedrock-runtime.{_region()}.amazonaws.com"
+        return _remote(BedrockModel, name, url, [BEDROCK_TOKEN], vendor=True)
     url = url or "https://api.anthropic.com"
     if _is_bedrock(url) and "bedrock-runtime" in _host(url) and not urlsplit(url).path:
-        return _bedrock(name, url)
+        return _remote(BedrockModel, name, url, [BEDROCK_TOKEN], vendor=True)
     # Bedrock's token goes to Bedrock, or to a tunnel on this machine; never to another party's server.
     if _is_bedrock(url):
         variables.insert(0, BEDROCK_TOKEN)
     elif _host(url) in ("localhost", "127.0.0.1", "::1"):
         variables.append(BEDROCK_TOKEN)
     vendor = _is_bedrock(url) or _host(url) == "api.anthropic.com"
-    variable, headers = _credentials(name, variables, required=vendor, address="ANTHROPIC_BASE_URL")
-    endpoint = Endpoint(SERVICE, url, headers | {"anthropic-version": VERSION})
-    return AnthropicModel(name, endpoint, key_variable=variable, may_cut=not vendor)
+    return _remote(AnthropicModel, name, url, variables, vendor=vendor)
 
 
-def _bedrock(name: str, url: str) -> ConfiguredModel:
-    variable, headers = _credentials(name, [BEDROCK_TOKEN], required=True, address="ANTHROPIC_BASE_URL")
-    return BedrockModel(name, Endpoint(SERVICE, url, headers), key_variable=variable, may_cut=False)
-
-
-def _credentials(
-    name: str, variables: list[str], *, required: bool, address: str
-) -> tuple[str, dict[str, str]]:
-    """The first of the variables that is set, and the header that carries it."""
-    for variable in variables:
-        if key := _variable(variable):
-            if variable == "ANTHROPIC_API_KEY":
-                return variable, {"x-api-key": key}
-            return variable, {"authorization": f"Bearer {key}"}
-    if required:
-        raise SettingsError(
-            f"the judge {name} needs a key. Set {variables[0]}, or set {address} to a server that needs none."
+def _remote(kind: type[RemoteModel], name: str, url: str, keys: list[str], *, vendor: bool) -> RemoteModel:
+    """The model at `url`, with the first of the variables `keys` that is set. A vendor needs one."""
+    variable = next(filter(_variable, keys), keys[0])
+    headers: dict[str, str] = {}
+    if key := _variable(variable):
+        headers = (
+            {"x-api-key": key} if variable == "ANTHROPIC_API_KEY" else {"authorization": f"Bearer {key}"}
         )
-    return variables[0], {}
+    elif vendor:
+        address = "OPENAI_BASE_URL" if kind is OpenAIModel else "ANTHROPIC_BASE_URL"
+        raise SettingsError(
+            f"the judge {name} needs a key. Set {variable}, or set {address} to a server that needs none."
+        )
+    if kind is AnthropicModel:
+        headers["anthropic-version"] = VERSION
+    return kind(name, Endpoint(SERVICE, url, headers), key_variable=variable, may_cut=not vendor)
 
 
 def _region() -> str:

@@ -1,7 +1,7 @@
 """Asking for a reply of a given shape, and once more if the first cannot be used."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, Generic, Literal, TypeVar, get_args, get_origin
 
@@ -37,7 +37,7 @@ class Exchange(Generic[Shape]):
     """One request to a model and what came of it, masked."""
 
     usage: Usage
-    problems: list[str] = field(default_factory=list)  # empty only if the reply is accepted
+    problems: list[str]  # empty only if the reply is accepted
     data: dict[str, Any] | None = None  # the JSON object, if one came
     reply: Shape | None = None  # that object, if it has the shape
     error: ReplayerError | None = None  # why no object came
@@ -60,7 +60,9 @@ def exchanges(
     `problems_of` checks what a reply says, and `ask_again` words the question's `ask` for the next try.
     """
     for _ in range(TRIES):
-        exchange = _exchange(send, question, shape, problems_of)
+        exchange = _exchange(send, question, shape)
+        if exchange.reply is not None:
+            exchange.problems = problems_of(exchange.reply)
         yield exchange
         if isinstance(exchange.error, AuthError):
             raise exchange.error
@@ -79,12 +81,7 @@ def ask(model: ConfiguredModel, shape: type[Shape], instructions: str, material:
     return last.reply
 
 
-def _exchange(
-    send: Callable[[Question], Answer],
-    question: Question,
-    shape: type[Shape],
-    problems_of: Callable[[Shape], list[str]],
-) -> Exchange[Shape]:
+def _exchange(send: Callable[[Question], Answer], question: Question, shape: type[Shape]) -> Exchange[Shape]:
     try:
         answer = send(question)
     except ReplayerError as error:
@@ -97,7 +94,7 @@ def _exchange(
         return Exchange(answer.usage, ["the reply is nested hundreds deep"])
     except ValidationError as error:
         return Exchange(answer.usage, [f"it has the wrong shape: {shorten(first_problem(error), 200)}"], data)
-    return Exchange(answer.usage, problems_of(reply), data, reply)
+    return Exchange(answer.usage, [], data, reply)
 
 
 @cache

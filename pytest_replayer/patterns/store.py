@@ -5,10 +5,11 @@ from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
-from pytest_replayer.base.errors import InputError, ReplayerError, did_you_mean, place
+from pytest_replayer.base.errors import InputError
 from pytest_replayer.base.files import MB, digest, read_text
 from pytest_replayer.base.validation import S, Stored, parse_record, write_record
 from pytest_replayer.patterns.records import ApprovedPatterns, Assessment, Review
+from pytest_replayer.results.store import find_by_start
 from pytest_replayer.settings import Settings
 
 MAX_BYTES = 200 * MB
@@ -68,15 +69,9 @@ class Store:
     def review(self, start: str = "") -> Review | None:
         """A review by its id or a start of it; by default the latest, if there is one."""
         paths = sorted(self.folder.glob("reviews/*.json"))
-        if not start:
-            return self._read_own(paths[-1], Review) if paths else None
-        matches = [path for path in paths if path.stem.startswith(start)]
-        if len(matches) > 1:
-            raise ReplayerError(f"{len(matches)} reviews start with `{start}`. Give more of the id.")
-        if not matches:
-            near = did_you_mean(start, (path.stem for path in paths))
-            raise ReplayerError(f"{place(self.folder / 'reviews')} has no review `{start}`.{near}")
-        return self._read_own(matches[0], Review)
+        if start:
+            return self._read_own(find_by_start(start, paths, "review", self.folder / "reviews"), Review)
+        return self._read_own(paths[-1], Review) if paths else None
 
     def assessments(self) -> list[Assessment]:
         """The assessments that have a finding, oldest first."""

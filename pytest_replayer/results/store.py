@@ -25,6 +25,17 @@ def new_run_id() -> str:
     return f"{datetime.datetime.now(datetime.UTC):%Y%m%d-%H%M%S-%f}"[:-3] + f"-{os.urandom(2).hex()}"
 
 
+def find_by_start(start: str, paths: list[Path], noun: str, folder: Path) -> Path:
+    """The one of the paths in `folder` whose id starts so."""
+    matches = [path for path in paths if path.stem.startswith(start)]
+    if len(matches) > 1:
+        raise ReplayerError(f"{len(matches)} {noun}s start with `{start}`. Give more of the id.")
+    if not matches:
+        near = did_you_mean(start, (path.stem for path in paths))
+        raise ReplayerError(f"{place(folder)} has no {noun} `{start}`.{near}")
+    return matches[0]
+
+
 def _names_in(folder: Path) -> list[str]:
     return [path.name for path in folder.iterdir()] if folder.is_dir() else []
 
@@ -111,11 +122,4 @@ class Results:
             if found := next(newest, None):
                 return found
             raise ReplayerError(f"{place(self.folder)} has no {name} run. Run `pytest cases/` first.")
-        matches = [run for run in runs if run.id.startswith(name)]
-        if len(matches) == 1:
-            return matches[0]
-        if matches:
-            raise ReplayerError(f"{len(matches)} runs start with `{name}`. Give more of the id.")
-        raise ReplayerError(
-            f"{place(self.folder)} has no run `{name}`.{did_you_mean(name, (r.id for r in runs))}"
-        )
+        return Run(find_by_start(name, [run.folder for run in runs], "run", self.folder))
