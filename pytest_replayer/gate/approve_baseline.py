@@ -11,9 +11,10 @@ from pytest_replayer.base.masking import mask
 from pytest_replayer.base.text import count, one_line, printable
 from pytest_replayer.cases.model import Case
 from pytest_replayer.gate.baseline import Baseline, CaseBaseline, Record, prompt_hash, trial_marks, within
+from pytest_replayer.gate.comparing import what_differs
 from pytest_replayer.gate.confirmation import Confirmation
-from pytest_replayer.gate.counting import counted_trials, what_differs
 from pytest_replayer.gate.edits import shown_text, successors
+from pytest_replayer.gate.outcomes import counted_trials
 from pytest_replayer.gate.requirements import AgentBaseline
 from pytest_replayer.results.records import RunInfo, TrialHead
 from pytest_replayer.results.store import Run, now

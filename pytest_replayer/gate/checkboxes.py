@@ -1,5 +1,7 @@
-"""One checkbox's outcome after some trials, and that in plain words."""
+"""One checkbox's outcome after some trials, and that in the words that every report uses."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pytest_replayer.base.text import count
@@ -7,7 +9,6 @@ from pytest_replayer.gate.baseline import Rounds, within
 from pytest_replayer.gate.confirmation import Confirmation
 from pytest_replayer.gate.requirements import Requirement
 from pytest_replayer.results.records import Change, CheckResult
-from pytest_replayer.results.rounds import rounds_in_words
 
 
 @dataclass
@@ -57,6 +58,20 @@ def decide_checkbox(
         too_much = required.most_help is not None and within(rounds, required.most_help) < len(rounds)
         outcome.failed = None in rounds or too_much
     return outcome
+
+
+def round_in_words(met_in: int | None) -> str:
+    if met_in is None:
+        return "missed"
+    return f"met after follow-up {met_in}" if met_in else "met unaided"
+
+
+def rounds_in_words(rounds: Sequence[int | None]) -> str:
+    """`met unaided in 4 and missed in 1 of 5 trials`; for one trial, without numbers."""
+    if len(rounds) == 1:
+        return round_in_words(rounds[0])
+    parts = (f"{round_in_words(met_in)} in {times}" for met_in, times in Counter(rounds).most_common())
+    return f"{' and '.join(parts)} of {len(rounds)} trials"
 
 
 def explain(outcome: CheckboxOutcome) -> tuple[Change, str]:

@@ -1,13 +1,26 @@
-"""Whether one stored run did worse than another. What the gate found during a run comes first."""
+"""Whether two stored runs are alike, and whether one did worse. What the gate found in a run comes first."""
 
 import math
 import statistics
 from typing import Literal
 
 from pytest_replayer.gate.outcomes import WORSE
-from pytest_replayer.results.records import CheckSummary, Summary
+from pytest_replayer.results.records import CheckSummary, RunInfo, Summary
 
 Direction = Literal["regressed", "needs_more_help", "fixed", "needs_less_help", "flaky"]
+
+
+def what_differs(one: RunInfo, other: RunInfo) -> str:
+    """What keeps two runs from measuring the same thing, as in `the judge`. Empty if they are alike."""
+    alike = {
+        "the agent": one.agent.name == other.agent.name,
+        "the skill": one.agent.skill_hash == other.agent.skill_hash,
+        # Without `skill_paths`, the commit is all that tells whether the agent changed.
+        "the checkout": bool(one.agent.skill_hash) or one.agent.revision == other.agent.revision,
+        "the judge": one.judge_hash == other.judge_hash,
+        "the limit on follow-ups": one.max_follow_ups == other.max_follow_ups,
+    }
+    return next((what for what, same in alike.items() if not same), "")
 
 
 def rounds_of(check: CheckSummary, most_help: int | None = None) -> list[int | None]:

@@ -9,9 +9,8 @@ from pytest_replayer.cases.model import Case
 from pytest_replayer.cases.suite import Suite
 from pytest_replayer.gate.baseline import Baseline
 from pytest_replayer.gate.checkboxes import CheckboxOutcome, decide_checkbox, explain
-from pytest_replayer.gate.counting import counted_trials
 from pytest_replayer.gate.edits import find_edits
-from pytest_replayer.gate.outcomes import is_green, trial_outcome
+from pytest_replayer.gate.outcomes import counted_trials, is_green, trial_outcome
 from pytest_replayer.gate.requirements import AgentBaseline
 from pytest_replayer.gate.suite_level import suite_level_failure
 from pytest_replayer.results.records import (

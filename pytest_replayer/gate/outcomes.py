@@ -1,6 +1,11 @@
-"""What a decided case or run means: green or red, which checkbox is at fault, and the exit status."""
+"""What a decided case or run means: green or red, by which trials and checkboxes, and the exit status."""
+
+from collections.abc import Sequence
+from typing import TypeVar
 
 from pytest_replayer.results.records import CaseResult, CheckSummary, Outcome, Summary, TrialHead
+
+T = TypeVar("T", bound=TrialHead)
 
 GREEN = ("passed", "known")  # outcomes; `skipped` is neither green nor red
 RED = ("failed", "error")
@@ -17,6 +22,20 @@ def trial_outcome(trial: TrialHead) -> Outcome:
     if trial.error:
         return "error"
     return "passed" if all(check.status == "met" for check in trial.checks) else "failed"
+
+
+def counted_trials(trials: Sequence[T], rubric_hash: str, *, undecided_too: bool = False) -> list[T]:
+    """The trials that measured this rubric. A resumed run also holds the ones that it had to repeat."""
+    whole = (trial for trial in trials if trial.rubric_hash == rubric_hash and not trial.error)
+    return [trial for trial in whole if trial.clean or undecided_too]
+
+
+def trials_behind(outcome: Outcome | None, trials: Sequence[T]) -> list[T]:
+    """The stored trials that gave a case its outcome. The last one counts even if it broke."""
+    if not trials:
+        return []
+    *earlier, last = trials
+    return [*counted_trials(earlier, last.rubric_hash, undecided_too=outcome not in GREEN), last]
 
 
 def at_fault(case: CaseResult, check: CheckSummary) -> bool:

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from pytest_replayer.base.errors import ReplayerError, place
-from pytest_replayer.gate.counting import what_differs
+from pytest_replayer.gate.comparing import what_differs
 from pytest_replayer.results.durations import Durations
 from pytest_replayer.results.records import CaseResult, Summary
 from pytest_replayer.results.store import Run, new_run_id

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pytest_replayer.base.masking import mask
 from pytest_replayer.base.text import one_line
 from pytest_replayer.cases.model import Case
-from pytest_replayer.gate.counting import trials_behind
+from pytest_replayer.gate.outcomes import trials_behind
 from pytest_replayer.results.records import CaseResult, RunInfo, Summary, Trial
 from pytest_replayer.results.store import Run
 from pytest_replayer.run.project import Project

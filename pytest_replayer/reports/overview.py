@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from pytest_replayer.base.text import count, duration
+from pytest_replayer.gate.checkboxes import rounds_in_words
 from pytest_replayer.gate.outcomes import WORSE, at_fault
 from pytest_replayer.gate.statistics import pass_hat_k, wilson
 from pytest_replayer.reports.wording import excuse, gist, short_revision, state, status_words, urgent_first
 from pytest_replayer.results.records import OUTCOMES, CaseResult, CheckSummary, Outcome, Summary
-from pytest_replayer.results.rounds import rounds_in_words
 from pytest_replayer.transcripts.model import Usage
 
 # In the order of reading, each with the outcome whose colour it takes.

@@ -9,7 +9,7 @@ from pytest_replayer.base.errors import SettingsError, place
 from pytest_replayer.base.text import count, shorten
 from pytest_replayer.base.validation import write_record
 from pytest_replayer.cases.model import Case
-from pytest_replayer.gate.counting import what_differs
+from pytest_replayer.gate.comparing import what_differs
 from pytest_replayer.llm import JUDGE_KINDS
 from pytest_replayer.results.records import AgentInfo, RunInfo, RunKind, Trial
 from pytest_replayer.results.store import Run, new_run_id, now
