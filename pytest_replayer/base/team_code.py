@@ -40,8 +40,12 @@ def describe_exception(error: BaseException) -> str:
         if frame.f_globals.get("__name__", "").partition(".")[0]
         not in ("pytest_replayer", "pkgutil", "importlib")
     ]
-    installed = ("<", *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")))
-    own = [frame for frame in frames if not frame[0].startswith(installed)] or frames
+    own = [frame for frame in frames if not _is_library(frame[0])] or frames
     where = f" at {place(*own[-1])}" if own else ""
     said = f": {excerpt(str(error))}" if str(error) else ""
     return f"{type(error).__name__}{where}{said}"
+
+
+def _is_library(file: str) -> bool:
+    is_installed = not {"site-packages", "dist-packages"}.isdisjoint(Path(file).parts)
+    return is_installed or file.startswith(("<", sysconfig.get_path("stdlib")))
