@@ -9,11 +9,8 @@ import typer
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.masking import mask
 from pytest_replayer.base.validation import without_defaults
-from pytest_replayer.cli.github import say_job_result
 from pytest_replayer.cli.options import DryRun, Json, open_project
 from pytest_replayer.cli.output import say, say_json, say_table
-from pytest_replayer.evolver.filing import file_and_answer
-from pytest_replayer.github.connect import open_repository
 from pytest_replayer.history.verify import verify as verify_issues
 from pytest_replayer.issues.merge import merge as merge_issues
 from pytest_replayer.issues.model import Affected, Issue, choice
@@ -154,6 +151,11 @@ def verify(
 @app.command()
 def file(dry_run: DryRun = False, as_json: Json = False) -> None:
     """File the open issues that have a plan on GitHub, and write their links back."""
+    # At the top, these would double the time of every other subcommand.
+    from pytest_replayer.cli.github import say_job_result
+    from pytest_replayer.evolver.filing import file_and_answer
+    from pytest_replayer.github.connect import open_repository
+
     project = open_project()
     repository = open_repository(project.settings, dry_run=dry_run)
     say_job_result(file_and_answer(project, repository) if repository else None, dry_run, as_json)

@@ -10,7 +10,6 @@ from pytest_replayer.base.errors import place
 from pytest_replayer.base.text import count
 from pytest_replayer.cli.options import AgentOption, Json, JudgeOption, open_project
 from pytest_replayer.cli.output import say, say_json
-from pytest_replayer.scaffold.doctor import examine
 from pytest_replayer.scaffold.init import scaffold
 from pytest_replayer.scaffold.lint import lint_suite
 
@@ -66,6 +65,8 @@ def doctor(agent: AgentOption = None, judge: JudgeOption = None, as_json: Json =
 
     The agent is sent one short message, and the judge a few easy questions.
     """
+    from pytest_replayer.scaffold.doctor import examine  # spares `lint` the HTTP client
+
     parts = []
     for part in examine(open_project(agent=agent, judge=judge)):
         parts.append(part)
