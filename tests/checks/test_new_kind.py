@@ -35,8 +35,11 @@ def test_a_registered_kind_is_read_decided_stored_and_grouped(pytester, agent, r
         "check": "at most: 1 calls",
         "reason": "it made 2 calls",
         "instead": "more calls",
-        "parts": {"kind": "at most", "never": False, "value": "1 calls", "line": ANY}
-        | {"tool": "", "arguments": None, "before": ""},
+        "wrong_arguments": 0,
+        "parts": {
+            **{"kind": "at most", "never": False, "value": "1 calls", "line": ANY},
+            **{"tool": "", "arguments": None, "before": ""},
+        },
     }
     assert "at most: more calls" in replayer("patterns", "list").out
 
