@@ -12,8 +12,8 @@ from pytest_replayer.base.errors import ServiceError
 from pytest_replayer.base.http import Endpoint, Response
 from pytest_replayer.base.masking import excerpt
 from pytest_replayer.settings import Profile
+from pytest_replayer.transcripts.messages import read_messages
 from pytest_replayer.transcripts.model import Message, Transcript, Usage
-from pytest_replayer.transcripts.openai_chat import read_messages
 from pytest_replayer.transcripts.values import usage_of
 
 # The protocol requires a model's name. A server that is one agent ignores it.

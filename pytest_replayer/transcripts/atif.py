@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from pytest_replayer.transcripts.anthropic import add_content
 from pytest_replayer.transcripts.builder import Builder
+from pytest_replayer.transcripts.messages import add_content
 from pytest_replayer.transcripts.model import Usage
 from pytest_replayer.transcripts.values import (
     JsonObject,

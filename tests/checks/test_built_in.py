@@ -6,8 +6,8 @@ import pytest
 from pytest_replayer.cases.expected import parse_case
 from pytest_replayer.judging.code import CodeJudge
 from pytest_replayer.settings import NamedTool
+from pytest_replayer.transcripts.messages import read_messages
 from pytest_replayer.transcripts.model import Message, ToolCall, Transcript
-from pytest_replayer.transcripts.openai_chat import read_messages
 from pytest_replayer.transcripts.prepare import name_tools
 from tests.support.suites import KEYS
 

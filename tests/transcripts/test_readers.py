@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from pytest_replayer.transcripts.messages import read_messages
 from pytest_replayer.transcripts.model import Usage
-from pytest_replayer.transcripts.openai_chat import read_messages
 from pytest_replayer.transcripts.reading import read_data, read_file, read_text
 from tests.transcripts import samples
 from tests.transcripts.samples import asks, event, lines, request, says, tool_span, trace, use
