@@ -11,7 +11,7 @@ from pytest_replayer.base.masking import excerpt
 from pytest_replayer.transcripts.model import Message, Transcript
 from pytest_replayer.transcripts.readers import Readers
 from pytest_replayer.transcripts.reading import read_data, read_text
-from pytest_replayer.transcripts.thinking import split_thinking
+from pytest_replayer.transcripts.speakers import split_thinking
 
 POLL_SHARE = 0.03
 LONGEST_POLL_SECONDS = 2.0

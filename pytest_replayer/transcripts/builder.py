@@ -3,9 +3,8 @@
 from collections import OrderedDict, deque
 from typing import Any
 
-from pytest_replayer.transcripts.injected import RETRY_ENDING, split_injected
 from pytest_replayer.transcripts.model import Message, ToolCall, Transcript
-from pytest_replayer.transcripts.thinking import split_thinking
+from pytest_replayer.transcripts.speakers import RETRY_ENDING, split_injected, split_thinking
 from pytest_replayer.transcripts.values import parsed, text_of, word
 
 _ANSWER_TOOL = "final_result"  # how pydantic-ai gives a structured answer

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from pytest_replayer.transcripts.builder import Builder
-from pytest_replayer.transcripts.injected import typed_command
 from pytest_replayer.transcripts.messages import add_content
 from pytest_replayer.transcripts.model import Usage
+from pytest_replayer.transcripts.speakers import typed_command
 from pytest_replayer.transcripts.values import JsonObject, as_object, text_of, usage_of, word
 
 _INJECTED = ("isMeta", "isSynthetic", "isCompactSummary", "isApiErrorMessage")

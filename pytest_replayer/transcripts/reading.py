@@ -1,7 +1,9 @@
 """Reading a conversation in whichever known format its content has. Nothing is masked or renamed here."""
 
+import json
 import os
 import re
+from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
@@ -10,10 +12,9 @@ from typing import Any
 from pytest_replayer.base import files
 from pytest_replayer.base.errors import InputError
 from pytest_replayer.transcripts.builder import Builder
-from pytest_replayer.transcripts.json_stream import BrokenJson, JsonStream
 from pytest_replayer.transcripts.model import Message, Transcript
 from pytest_replayer.transcripts.readers import BUILT_IN, Reader, Readers
-from pytest_replayer.transcripts.values import shallow
+from pytest_replayer.transcripts.values import TOO_DEEP, shallow
 
 MAX_BYTES = 200 * files.MB
 MAX_SUBAGENT_DEPTH = 20
@@ -27,6 +28,60 @@ _JSON_START = re.compile(r'\s*(?:\{\s*(?:"|\Z)|\[\s*(?:[\[{]|\Z))')
 _TELLTALE = re.compile(
     r'"role"\s*:\s*"(?:user|assistant|system)"|"(?:resourceSpans|tool_calls|session_id)"\s*:|"ATIF-v'
 )
+_NOT_BLANK = re.compile(r"[^\s\ufeff]")
+_LINE_OF_JSON = re.compile(r'^\ufeff?(?:\{\s*"|\[\s*\{)', re.MULTILINE)
+_DECODER = json.JSONDecoder()
+
+
+class _BrokenJson(ValueError):
+    pass
+
+
+class _JsonStream:
+    """JSON, or JSON Lines, one value at a time, so that a long log is never in memory twice.
+
+    With `among_logs`, lines that start no object or list of objects are passed over.
+    """
+
+    def __init__(self, text: str, *, among_logs: bool = False) -> None:
+        self._text, self._next = text, _LINE_OF_JSON if among_logs else _NOT_BLANK
+        self._at: int | None = None
+        self.characters = 0  # how much of the text was JSON
+
+    @property
+    def line(self) -> int | None:
+        """Where the value in hand starts, or where the JSON broke."""
+        return None if self._at is None else self._text.count("\n", 0, self._at) + 1
+
+    def __iter__(self) -> Iterator[Any]:
+        end = 0
+        while found := self._next.search(self._text, end):
+            start = found.start()
+            if found[0].startswith("\ufeff"):
+                start += 1
+            self._at = start
+            try:
+                value, end = _DECODER.raw_decode(self._text, start)
+            except json.JSONDecodeError as error:
+                raise self._broken(error) from None
+            except RecursionError:
+                raise _BrokenJson(TOO_DEEP) from None
+            except ValueError:
+                raise _BrokenJson("a number has thousands of digits") from None
+            self.characters += end - start
+            if self.characters == end - start and not _NOT_BLANK.search(self._text, end):
+                # A lone document has no line worth naming, and its text can be freed.
+                self._at, self._text, found = None, "", None
+            yield value
+        self._at = None
+
+    def _broken(self, error: json.JSONDecodeError) -> _BrokenJson:
+        last = len(self._text.rstrip()) - 1
+        self._at = min(error.pos, last)
+        rest = self._text[error.pos : last + 1] if last - error.pos < 12 else None
+        if error.msg.startswith("Unterminated") or (rest is not None and not rest.endswith(("}", "]"))):
+            return _BrokenJson("the JSON is cut off here. Save or export the whole conversation again")
+        return _BrokenJson(f"this is not valid JSON, or a line is cut off ({error.msg.removesuffix(' at')})")
 
 
 def read_file(path: Path, readers: Readers = BUILT_IN) -> Transcript:
@@ -52,11 +107,11 @@ def read_text(text: str, readers: Readers = BUILT_IN) -> Transcript | None:
     Raises ValueError if the transcript is damaged, or says that the run failed.
     """
     for reader in readers:
-        stream = JsonStream(text, among_logs=True)
+        stream = _JsonStream(text, among_logs=True)
         try:
             builder = reader(stream)
         except ValueError as error:
-            if isinstance(error, BrokenJson) and not _is_damaged_transcript(text, stream, reader):
+            if isinstance(error, _BrokenJson) and not _is_damaged_transcript(text, stream, reader):
                 continue
             raise ValueError(f"line {stream.line}: {error}" if stream.line else str(error)) from None
         if builder is None:
@@ -69,7 +124,7 @@ def read_text(text: str, readers: Readers = BUILT_IN) -> Transcript | None:
     return None
 
 
-def _is_damaged_transcript(text: str, stream: JsonStream, reader: Reader) -> bool:
+def _is_damaged_transcript(text: str, stream: _JsonStream, reader: Reader) -> bool:
     """Or else it is prose with a stray brace. We know no signs of a team's format, so any JSON may be it."""
     began = stream.characters or _JSON_START.match(text.removeprefix("\ufeff"))
     return bool(began and (reader not in BUILT_IN or _TELLTALE.search(text)))
@@ -107,7 +162,7 @@ def _read_path(path: Path, readers: Readers) -> Builder:
         raise InputError(path, None, "the file is empty.")
     if not _JSON_START.match(text):
         raise InputError(path, None, _UNKNOWN)
-    streams = [JsonStream(text) for _ in readers]
+    streams = [_JsonStream(text) for _ in readers]
     del text  # so that a stream can free it
     for reader, stream in zip(readers, streams, strict=True):
         try:

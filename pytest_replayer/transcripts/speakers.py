@@ -1,4 +1,4 @@
-"""Telling what a person typed from what a harness sent in their name."""
+"""Whose words a text holds: a person's or a harness's, a model's answer or its thinking."""
 
 import re
 
@@ -24,6 +24,8 @@ _WHOLE = re.compile(
     r"|EXECUTION RESULT of \["
 )
 RETRY_ENDING = "\n\nFix the errors and try again."  # pydantic-ai's, on a prompt or on a tool's result
+# A tag right after a backtick is being talked about, not used.
+_THINK_TAG = re.compile(r"<(?<!`<)(/?)think(?:ing)?>", re.IGNORECASE)
 
 
 def split_injected(text: str) -> tuple[str, str]:
@@ -50,3 +52,23 @@ def typed_command(harness: str) -> str:
         for part in ("name", "args")
     )
     return f"{name} {arguments}".strip() if name else ""
+
+
+def split_thinking(text: str) -> tuple[str, str]:
+    """The answer and the thinking.
+
+    A block that is never closed runs to the end. A first tag that closes ends a block that the
+    server's chat template opened.
+    """
+    answer: list[str] = []
+    thinking: list[str] = []
+    start, inside = 0, False
+    for tag in _THINK_TAG.finditer(text):
+        closes = bool(tag[1])
+        was_thinking = inside or (closes and not start)
+        (thinking if was_thinking else answer).append(text[start : tag.start()])
+        start, inside = tag.end(), not closes
+    if not start:
+        return text, ""
+    (thinking if inside else answer).append(text[start:])
+    return "".join(answer).strip(), "\n\n".join(filter(None, map(str.strip, thinking)))

@@ -1,6 +1,6 @@
 import pytest
 
-from pytest_replayer.transcripts.thinking import split_thinking
+from pytest_replayer.transcripts.speakers import split_thinking
 
 
 @pytest.mark.parametrize(
