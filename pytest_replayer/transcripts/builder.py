@@ -20,8 +20,8 @@ class Builder:
         self.failure = ""  # why the last run ended badly, if the record says that it did
         self.linked: list[tuple[int, list[str]]] = []  # where a sub-agent ran, and where its file may be
         self.continued_in = ""  # the file that holds the rest of the conversation
-        self._waiting: dict[str, deque[ToolCall]] = {}
-        self._batch: OrderedDict[str, int] = OrderedDict()  # of each waiting id, oldest first
+        # By id, oldest first: the batch in which calls were made, and those that still lack a result.
+        self._waiting: OrderedDict[str, tuple[int, deque[ToolCall]]] = OrderedDict()
         self._batches = 0
 
     def transcript(self) -> Transcript:
@@ -29,9 +29,8 @@ class Builder:
         if last and last.calls and last.calls[-1].name == _ANSWER_TOOL and not last.calls[-1].failed:
             self.assistant(last.calls[-1].arguments_text)
         has_calls = any(message.calls for message in self.messages)
-        return Transcript(
-            self.messages, self.shows_calls and (has_calls or not self.unrecorded_calls), self.usage
-        )
+        shows_calls = self.shows_calls and (has_calls or not self.unrecorded_calls)
+        return Transcript(self.messages, shows_calls, self.usage)
 
     def fail(self, reason: str) -> None:
         self.failure = reason
@@ -63,18 +62,13 @@ class Builder:
             self.messages.append(Message("assistant", text, thinking, subagent=self.subagent))
 
     def call(self, id: Any, name: Any, arguments: Any) -> ToolCall:
-        if not word(name):
-            raise ValueError("a tool call has no name")
-        call, key = ToolCall(word(name), parsed(arguments)), word(id)
-        last = self._own_last()
-        if last is None or (last.calls and last.calls[-1].result is not None):
-            self.messages.append(last := Message("assistant", subagent=self.subagent))
-        last.calls.append(call)
+        """A call whose result comes later."""
+        call, key = self.finished_call(name, arguments, None), word(id)
         # An id that comes again after other talk is a new call's: the old call never got its result.
-        if key not in self._waiting or self._batch[key] != self._batches:
-            self._waiting[key], self._batch[key] = deque(), self._batches
-            self._batch.move_to_end(key)
-        self._waiting[key].append(call)
+        if key not in self._waiting or self._waiting[key][0] != self._batches:
+            self._waiting[key] = self._batches, deque()
+            self._waiting.move_to_end(key)
+        self._waiting[key][1].append(call)
         return call
 
     def result(self, id: Any, content: Any, *, failed: bool = False) -> None:
@@ -83,27 +77,35 @@ class Builder:
         key, text = word(id), text_of(content)
         if key not in self._waiting:
             key = "" if key else self._first_waiting()
-        if not (calls := self._waiting.get(key)):
+        if key not in self._waiting:
             self.system(text)
             return
+        _, calls = self._waiting[key]
         call = calls.popleft()
         call.result, call.failed = text, call.failed or failed or text.endswith(RETRY_ENDING)
         if not calls:
-            del self._waiting[key], self._batch[key]
+            del self._waiting[key]
 
     def finished_call(self, name: Any, arguments: Any, content: Any, *, failed: bool = False) -> ToolCall:
         """A call that is recorded together with its result."""
-        call = self.call("\0", name, arguments)
-        del self._waiting["\0"], self._batch["\0"]
-        call.result, call.failed = None if content is None else text_of(content), failed
+        if not word(name):
+            raise ValueError("a tool call has no name")
+        call = ToolCall(word(name), parsed(arguments), None if content is None else text_of(content), failed)
+        last = self._own_last()
+        if last is None or (last.calls and last.calls[-1].result is not None):
+            self.messages.append(last := Message("assistant", subagent=self.subagent))
+        last.calls.append(call)
         return call
 
     def _first_waiting(self) -> str:
-        """For a result without an id: the oldest open call of the latest batch."""
-        latest = next(reversed(self._batch.values()), 0)
-        while self._batch.get(key := next(iter(self._batch), ""), latest) != latest:
-            del self._waiting[key], self._batch[key]
-        return key
+        """For a result without an id: the oldest open call of the latest batch. Earlier ones are given up."""
+        while self._waiting:
+            key, (batch, _) = next(iter(self._waiting.items()))
+            latest, _ = next(reversed(self._waiting.values()))
+            if batch == latest:
+                return key
+            del self._waiting[key]
+        return ""
 
     def _own_last(self) -> Message | None:
         last = self.messages[-1] if self.messages else None

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 
 from pytest_replayer.transcripts.builder import Builder
 from pytest_replayer.transcripts.model import ToolCall
-from pytest_replayer.transcripts.spans import Span, SpanMessage, ToolRun, spans_of
+from pytest_replayer.transcripts.spans import Span, SpanMessage, spans_of
 from pytest_replayer.transcripts.values import JsonObject
 
 MAX_SPAN_DEPTH = 200
@@ -39,7 +39,7 @@ def read(builder: Builder, documents: Iterable[JsonObject]) -> None:
         if tree.question[span] is span and not builder.subagent:
             thread.ask(span, own[0].inputs if own else [])
         if span.run:
-            thread.add_run(span.run)
+            thread.add_run(span.call_id, span.run)
         elif span in wanted:
             thread.add_request(span, tree.question[span])
         if (root := tree.closes.get(span)) and root not in answered and tree.tool_above[root] is None:
@@ -112,12 +112,12 @@ class _Thread:
                 self._add_assistant(said)
             self._answered_in.add(span.trace)
 
-    def add_run(self, run: ToolRun) -> None:
+    def add_run(self, id: str, run: ToolCall) -> None:
         """A call that the model asked for is already there, and only gains its outcome."""
         requested = self._requested[run.name]
-        if found := next((p for p in requested if not run.id or p[0] in ("", run.id)), None):
+        if found := next((p for p in requested if not id or p[0] in ("", id)), None):
             requested.remove(found)
-        call = found[1] if found else self.builder.call(run.id, run.name, run.arguments)
+        call = found[1] if found else self.builder.call(id, run.name, run.arguments)
         call.result, call.failed = run.result, run.failed
 
     def _add_inputs(self, inputs: list[SpanMessage], trace: str, asked: str) -> None:
@@ -139,9 +139,8 @@ class _Thread:
                 self.builder.system(said.text)
             elif said.text.strip() != asked.strip():
                 # A prompt that starts afresh in the middle of a trace is the next step of a pipeline.
-                harness = (asked and asked in said.text) or (
-                    not continues and (asked or trace in self._answered_in)
-                )
+                next_step = not continues and (asked or trace in self._answered_in)
+                harness = next_step or (asked and asked in said.text)
                 add = self.builder.system if harness else self.builder.user
                 add(said.text)
 

@@ -32,32 +32,28 @@ def _named(call: ToolCall, tools: Mapping[str, NamedTool]) -> list[ToolCall]:
             value = call.arguments.get(tool.argument, "")
             text = " ".join(map(str, value)) if isinstance(value, list) else str(value)
         if span := search(tool.pattern, text):
-            outage = bool(tool.outage_when and search(tool.outage_when, call.result or ""))
-            failed = (
-                call.failed
-                or outage
-                or bool(tool.failed_when and search(tool.failed_when, call.result or ""))
-            )
+            outage = _result_has(tool.outage_when, call)
+            failed = call.failed or outage or _result_has(tool.failed_when, call)
             via = call.name if name != call.name else ""
             found.append((span[0], replace(call, name=name, via=via, failed=failed, outage=outage)))
     return [named for _, named in sorted(found, key=lambda pair: pair[0])] or [call]
 
 
+def _result_has(pattern: str, call: ToolCall) -> bool:
+    return bool(pattern and search(pattern, call.result or ""))
+
+
 def masked(messages: list[Message]) -> list[Message]:
     return [
+        replace(said, text=mask(said.text), thinking=mask(said.thinking), calls=_masked_calls(said))
+        for said in messages
+    ]
+
+
+def _masked_calls(message: Message) -> list[ToolCall]:
+    return [
         replace(
-            message,
-            text=mask(message.text),
-            thinking=mask(message.thinking),
-            calls=[
-                replace(
-                    call,
-                    name=mask(call.name),
-                    arguments=mask_data(call.arguments),
-                    result=None if call.result is None else mask(call.result),
-                )
-                for call in message.calls
-            ],
+            call, name=mask(call.name), arguments=mask_data(call.arguments), result=mask_data(call.result)
         )
-        for message in messages
+        for call in message.calls
     ]

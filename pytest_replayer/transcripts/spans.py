@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from pytest_replayer.transcripts.model import Usage
+from pytest_replayer.transcripts.model import ToolCall, Usage
 from pytest_replayer.transcripts.values import (
     JsonObject,
     as_object,
@@ -19,6 +19,8 @@ from pytest_replayer.transcripts.values import (
 _ADK = "gcp.vertex.agent"
 _INPUTS = ("gen_ai.input.messages", "gen_ai.prompt", "llm.input_messages")
 _OUTPUTS = ("gen_ai.output.messages", "gen_ai.completion", "llm.output_messages")
+_ARGUMENTS = ("gen_ai.tool.call.arguments", "input.value", f"{_ADK}.tool_call_args", "tool_arguments")
+_RESULTS = ("gen_ai.tool.call.result", "output.value", f"{_ADK}.tool_response", "tool_response")
 _THINKING = ("reasoning", "thinking")
 _ROLES = {"human": "user", "model": "assistant", "ai": "assistant", "function": "tool"}
 
@@ -34,17 +36,6 @@ class SpanMessage:
     answers: str = ""  # the id of the call whose result this is
 
 
-@dataclass
-class ToolRun:
-    """One execution of a tool."""
-
-    id: str
-    name: str
-    arguments: Any
-    result: str | None
-    failed: bool
-
-
 @dataclass(eq=False)
 class Span:
     trace: str
@@ -55,7 +46,8 @@ class Span:
     usage: Usage
     inputs: list[SpanMessage]
     outputs: list[SpanMessage]
-    run: ToolRun | None
+    run: ToolCall | None  # the execution of a tool that it records
+    call_id: str
     asked: str  # the plain text that a chain or an agent was given
     replied: str
 
@@ -84,6 +76,7 @@ def _span(span: JsonObject) -> Span:
         [] if is_tool else _messages(given, _INPUTS, "user"),
         [] if is_tool else _messages(given, _OUTPUTS, "assistant"),
         _run(span, given) if is_tool else None,
+        word(_first(given, "gen_ai.tool.call.id", "tool.id", "tool_call.id")),
         _plain(given.get("input.value")) if whole else "",
         _plain(given.get("output.value")) if whole else "",
     )
@@ -114,36 +107,28 @@ def _plain(value: Any) -> str:
 
 
 def _usage(given: JsonObject) -> Usage:
-    def tokens(*genai: str, openinference: str) -> int:
-        return number(
-            _first(given, *(f"gen_ai.usage.{k}" for k in genai), f"llm.token_count.{openinference}")
-        )
+    def tokens(genai: str, older: str, openinference: str) -> int:
+        keys = f"gen_ai.usage.{genai}", f"gen_ai.usage.{older}", f"llm.token_count.{openinference}"
+        return number(_first(given, *keys))
 
     return Usage(
         1,
-        tokens("input_tokens", "prompt_tokens", openinference="prompt"),
-        tokens("output_tokens", "completion_tokens", openinference="completion"),
-        tokens(
-            "cache_read.input_tokens", "cache_read_input_tokens", openinference="prompt_details.cache_read"
-        ),
+        tokens("input_tokens", "prompt_tokens", "prompt"),
+        tokens("output_tokens", "completion_tokens", "completion"),
+        tokens("cache_read.input_tokens", "cache_read_input_tokens", "prompt_details.cache_read"),
     )
 
 
-def _run(span: JsonObject, given: JsonObject) -> ToolRun:
+def _run(span: JsonObject, given: JsonObject) -> ToolCall:
     status = as_object(span.get("status"))
-    result = _first(
-        given, "gen_ai.tool.call.result", "output.value", f"{_ADK}.tool_response", "tool_response"
-    )
+    result = _first(given, *_RESULTS)
     failed = status.get("code") in (2, "STATUS_CODE_ERROR") or "error.type" in given
     if result is None and failed:
         result = status.get("message") or given.get("exception.message")
     outcome = as_object(parsed(result))
-    return ToolRun(
-        word(_first(given, "gen_ai.tool.call.id", "tool.id", "tool_call.id")),
+    return ToolCall(
         word(_first(given, "gen_ai.tool.name", "tool.name") or span.get("name")),
-        _first(
-            given, "gen_ai.tool.call.arguments", "input.value", f"{_ADK}.tool_call_args", "tool_arguments"
-        ),
+        _first(given, *_ARGUMENTS),
         None if result is None else text_of(result),
         failed or ("isError" in outcome and is_flagged(outcome)),  # an MCP result
     )
@@ -188,17 +173,15 @@ def _said(message: JsonObject, default_role: str) -> Iterator[SpanMessage]:
             if said.calls:  # the provider ran the tool, and its result stands inside the model's message
                 yield SpanMessage(said.role, "\n".join(filter(None, texts)), said.thinking, said.calls)
                 said, texts = SpanMessage(said.role), []
-            yield SpanMessage(
-                "tool", text_of(_first(part, "response", "result", kind)), answers=word(part.get("id"))
-            )
+            result = text_of(_first(part, "response", "result", kind))
+            yield SpanMessage("tool", result, answers=word(part.get("id")))
         elif kind in _THINKING:
             said.thinking += text_of(part.get("content"))
         elif kind == "text":
             texts.append(text_of([part]))
     for call in _numbered(message, "tool_calls") or objects(message.get("tool_calls"), "tool_calls"):
-        flat = {key.rpartition(".")[2]: value for key, value in call.items()} | as_object(
-            call.get("function")
-        )
+        flat = {key.rpartition(".")[2]: value for key, value in call.items()}
+        flat |= as_object(call.get("function"))
         said.calls.append((word(flat.get("id")), word(flat.get("name")), flat.get("arguments")))
     said.text = "\n".join(filter(None, texts))
     if said.text or said.thinking or said.calls or said.answers:

@@ -96,8 +96,8 @@ def is_flagged(item: JsonObject) -> bool:
     )
 
 
-def usage_of(value: Any, requests: int = 1) -> Usage:
-    """Token counts, under any vendor's names."""
+def usage_of(value: Any) -> Usage:
+    """One request's token counts, under any vendor's names."""
     if not (given := as_object(value)):
         return Usage()
     details = as_object(given.get("prompt_tokens_details") or given.get("input_tokens_details"))
@@ -105,7 +105,7 @@ def usage_of(value: Any, requests: int = 1) -> Usage:
     # Anthropic alone counts the cache apart from the input.
     read, written = (number(given.get(f"cache_{use}_input_tokens")) for use in ("read", "creation"))
     return Usage(
-        requests,
+        1,
         number(given.get("input_tokens") or given.get("prompt_tokens")) + read + written,
         number(given.get("output_tokens") or given.get("completion_tokens")),
         read or number(cached),
