@@ -2,13 +2,11 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
 from pydantic import ValidationError
 
-from pytest_replayer.base.errors import SettingsError
 from pytest_replayer.base.team_code import describe_exception
 from pytest_replayer.base.validation import Validated, first_problem
 from pytest_replayer.settings import Settings
@@ -48,19 +46,15 @@ BUILT_IN: Readers = (_read_built_in,)
 
 
 def load_readers(settings: Settings) -> Readers:
-    return [*(_TeamReader(name, _import_function(name, settings)) for name in settings.readers), *BUILT_IN]
+    return [*(_TeamReader(name, settings) for name in settings.readers), *BUILT_IN]
 
 
-def _import_function(name: str, settings: Settings) -> Any:
-    if not callable(function := settings.import_object(name)):
-        raise SettingsError(f"the reader `{name}` is a {type(function).__name__}. It must be a function.")
-    return function
-
-
-@dataclass(frozen=True)
 class _TeamReader:
-    name: str
-    function: Callable[[Any], object]
+    def __init__(self, name: str, settings: Settings) -> None:
+        self.name, self.function = name, settings.import_object(name)
+        if not callable(self.function):
+            kind = type(self.function).__name__
+            raise settings.error_at(name, f"the reader `{name}` is a {kind}. It must be a function.")
 
     def __call__(self, values: Iterable[Any]) -> Builder | None:
         documents = list(values)

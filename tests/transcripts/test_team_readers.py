@@ -61,3 +61,8 @@ def test_a_name_that_leads_nowhere_stops_the_run_before_the_agent_is_asked(pytes
     result = pytester.runpytest("cases", *mode)
     assert (result.ret, told.conversations) == (pytest.ExitCode.USAGE_ERROR, [])
     result.stderr.fnmatch_lines(["*pyproject.toml:2: there is no module `formats`*"])
+
+
+def test_a_name_that_is_no_function_is_refused_at_its_line(pytester, reader, replayer):
+    reader("return None\nread = 3")
+    assert "pyproject.toml:2: the reader `formats:read` is a int" in replayer("check", "A", "t.json").err
