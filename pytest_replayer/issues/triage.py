@@ -1,6 +1,6 @@
-"""From findings to the registry: each one joins the issue that it repeats, or becomes a new one."""
+"""From a finding to the registry: it joins the issue that it repeats, or becomes a new one."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import asdict, dataclass, field, replace
 from typing import Literal
 
@@ -70,20 +70,34 @@ class _DuplicateReply(Shaped):
 
 def triage(
     registry: Registry,
-    findings: Iterable[Finding],
-    found_in: FoundIn,
+    finding: Finding,
+    source: FoundIn,
     model: ConfiguredModel | None,
     *,
     reserved: Collection[str] = (),
-) -> list[Triaged]:
-    """A model's fault is raised, and its finding is neither filed nor merged. Repeating the call is safe."""
-    found_in = validate(FoundIn, mask_data(asdict(found_in)))
-    done = []
-    for finding in map(cleaned, findings):
-        # The lock is held while the model thinks, or two writers could file one fault twice.
-        with locked(registry.folder):
-            done.append(_triage_one(registry, finding, found_in, model, reserved))
-    return done
+) -> Triaged:
+    """A model's fault is raised, and the finding is neither filed nor merged. Repeating the call is safe."""
+    finding, source = cleaned(finding), validate(FoundIn, mask_data(asdict(source)))
+    # The lock is held while the model thinks, or two writers could file one fault twice.
+    with locked(registry.folder):
+        if same := _near_identical(registry, finding, source):
+            return _found_again(registry, same, finding, source)
+        shortlist = Index(registry.issues()).nearest(finding.title, SHORTLIST, finding.affects)
+        candidates = [registry.get(match.id) for match in shortlist]
+        if model and candidates and (same := _ask_which(model, finding, candidates)):
+            return _found_again(registry, same, finding, source)
+        issue = Issue(
+            title=finding.title,
+            type=finding.type,
+            severity=finding.severity,
+            affects=finding.affects,
+            description=finding.description,
+            fix_plan=finding.inline_plan(),
+            found_in=[source],
+        )
+        issue = registry.add(issue, None if finding.simple else finding.plan, reserved)
+    suggestions = [] if model else [match for match in shortlist[:3] if match.score >= WORTH_SUGGESTING]
+    return Triaged(issue, "new", suggestions)
 
 
 def cleaned(finding: Finding) -> Finding:
@@ -92,32 +106,6 @@ def cleaned(finding: Finding) -> Finding:
     finding.title = one_line(printable(finding.title)) or "Untitled finding"
     finding.type, finding.severity = choice("type", finding.type), choice("severity", finding.severity)
     return finding
-
-
-def _triage_one(
-    registry: Registry,
-    finding: Finding,
-    source: FoundIn,
-    model: ConfiguredModel | None,
-    reserved: Collection[str],
-) -> Triaged:
-    if same := _near_identical(registry, finding, source):
-        return _found_again(registry, same, finding, source)
-    shortlist = Index(registry.issues()).nearest(finding.title, SHORTLIST, finding.affects)
-    if model and shortlist and (same := _ask_which(model, finding, [registry.get(m.id) for m in shortlist])):
-        return _found_again(registry, same, finding, source)
-    issue = Issue(
-        title=finding.title,
-        type=finding.type,
-        severity=finding.severity,
-        affects=finding.affects,
-        description=finding.description,
-        fix_plan=finding.inline_plan(),
-        found_in=[source],
-    )
-    issue = registry.add(issue, None if finding.simple else finding.plan, reserved)
-    suggestions = [] if model else [match for match in shortlist[:3] if match.score >= WORTH_SUGGESTING]
-    return Triaged(issue, "new", suggestions)
 
 
 def _near_identical(registry: Registry, finding: Finding, source: FoundIn) -> Issue | None:

@@ -15,8 +15,6 @@ def triage_report(
     title: str,
     *,
     report_url: str,
-    workspace: str = "",
-    description: str = "",
     issue_type: str = "UX",
     reserved_issue_ids: Collection[str] = (),
 ) -> Triaged:
@@ -24,12 +22,12 @@ def triage_report(
     finding = Finding(
         title=shorten(mask(title), 200),
         type=issue_type,
-        description=description or f"A user reported: {title}",
+        description=f"A user reported: {title}",
         steps=["Reproduce what the report describes, find the part at fault and correct it."],
         verify="Ask the reporter to confirm the fix.",
     )
-    source, reserved = FoundIn(ws=workspace, report=report_url), taken_issue_ids(project, reserved_issue_ids)
-    return triage(project.issues, [finding], source, project.model, reserved=reserved)[0]
+    source, reserved = FoundIn(report=report_url), taken_issue_ids(project, reserved_issue_ids)
+    return triage(project.issues, finding, source, project.model, reserved=reserved)
 
 
 def taken_issue_ids(project: Project, reserved: Collection[str]) -> set[str]:

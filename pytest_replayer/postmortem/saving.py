@@ -120,7 +120,7 @@ class PostmortemSaver:
         done = [self._file_finding(key, source, reserved) for key in postmortem.analysis.findings]
         for issue in self._tied_issues():
             again = Finding(title=issue.title, type=issue.type or "FLOW", affects=issue.affects)
-            done += triage(registry, [again], source, None)
+            done.append(triage(registry, again, source, None))
         standing = {triaged.issue.id for triaged in done}
         for key in postmortem.links.keys() - postmortem.analysis.findings.keys():
             stale = postmortem.links.pop(key)
@@ -144,7 +144,7 @@ class PostmortemSaver:
             if linked.issue.title == finding.title or self._is_ours(key, finding.title):
                 postmortem.written[key] = [digest(finding.title)]
                 return linked
-        (triaged,) = triage(registry, [finding], source, self._project.model, reserved=reserved)
+        triaged = triage(registry, finding, source, self._project.model, reserved=reserved)
         postmortem.links[key], postmortem.written[key] = triaged.issue.id, [digest(finding.title)]
         present = self._present_text(triaged.issue)
         if present == self._wanted_text(triaged.issue, finding):

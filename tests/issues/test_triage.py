@@ -13,7 +13,7 @@ TITLE = "Agent concludes on a latency alert without first reading the TopSQL vie
 @pytest.fixture
 def registry(tmp_path):
     registry = Registry(tmp_path)
-    triage(registry, [Finding(title=TITLE, type="FLOW", affects=[Affected(file="a.md")])], FoundIn("A"), None)
+    triage(registry, Finding(title=TITLE, type="FLOW", affects=[Affected(file="a.md")]), FoundIn("A"), None)
     return registry
 
 
@@ -27,7 +27,7 @@ def model(judge):
 
 
 def found(registry, title, case="B", model=None, **fields):
-    return triage(registry, [Finding(title=title, type="flow", **fields)], FoundIn(case), model)[0]
+    return triage(registry, Finding(title=title, type="flow", **fields), FoundIn(case), model)
 
 
 def test_a_near_identical_finding_merges_once(registry):
