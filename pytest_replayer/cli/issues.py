@@ -12,7 +12,6 @@ from pytest_replayer.base.validation import without_defaults
 from pytest_replayer.cli.options import DryRun, Json, open_project
 from pytest_replayer.cli.output import say, say_json, say_table
 from pytest_replayer.history.verify import verify as verify_issues
-from pytest_replayer.issues.merge import merge as merge_issues
 from pytest_replayer.issues.model import Affected, Issue, choice
 from pytest_replayer.issues.similar import Index
 
@@ -120,7 +119,7 @@ def merge(
     """Make two issues one. Nothing is deleted, and cases may go on naming either id."""
     registry = open_project().issues
     joining = registry.get(duplicate)
-    kept = merge_issues(registry, keep, duplicate)
+    kept = registry.merge(keep, duplicate)
     say(f"{joining.id} is now part of {kept.id}, which is {kept.status}.")
     if joining.github_issue not in ("", kept.github_issue):
         say(f"Close {joining.github_issue} as a duplicate on GitHub.")

@@ -22,10 +22,11 @@ from pytest_replayer.base.yaml_read import YamlMap, plain_key
 IssueType = Literal["FLOW", "UX", "TOOLING", "KNOWLEDGE", "REASONING", "CROSS-REF", "TEMPLATE"]
 Severity = Literal["P0-critical", "P1-high", "P2-medium", "P3-low"]
 
-TYPES: tuple[str, ...] = get_args(IssueType)
-SEVERITIES: tuple[str, ...] = get_args(Severity)  # most urgent first
-STATUSES = ("open", "in_progress", "fixed", "wontfix")
-CHOICES = {"type": TYPES, "severity": SEVERITIES, "status": STATUSES}
+CHOICES: dict[str, tuple[str, ...]] = {
+    "type": get_args(IssueType),
+    "severity": get_args(Severity),  # most urgent first
+    "status": ("open", "in_progress", "fixed", "wontfix"),
+}
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -43,9 +44,8 @@ class Registry:
         """The issue, or the one that it was merged into."""
         entries, wanted = self.entries(), plain_id(issue_id)
         if wanted not in entries:
-            raise ReplayerError(
-                f"{place(self.path)} has no issue `{issue_id}`.{did_you_mean(wanted, entries)}"
-            )
+            near = did_you_mean(wanted, entries)
+            raise ReplayerError(f"{place(self.path)} has no issue `{issue_id}`.{near}")
         return _survivor(entries[wanted], entries, self.path)
 
     def statuses(self) -> dict[str, str]:
@@ -95,6 +95,19 @@ class Registry:
             with self.changing() as change:
                 change.append(issue)
             return self.get(issue.id)
+
+    def merge(self, keep_id: str, duplicate_id: str) -> Issue:
+        """The duplicate's entry and plan stay, marked `merged_into`, so nothing is lost and its id works."""
+        with self.changing() as change:
+            keep, duplicate = self.get(keep_id), self.get(duplicate_id)
+            if keep.id == duplicate.id:
+                raise ReplayerError(f"`{keep_id}` and `{duplicate_id}` are one issue already, {keep.id}.")
+            sources = [replace(s, finding=s.finding or duplicate.title) for s in duplicate.found_in]
+            change.set(duplicate.id, merged_into=keep.id)
+            change.extend(keep.id, "found_in", [s for s in sources if s not in keep.found_in])
+            change.extend(keep.id, "affects", [a for a in duplicate.affects if a not in keep.affects])
+            change.set(keep.id, **_taken_over(keep, duplicate))
+        return self.get(keep.id)
 
     def _next_id(self, plan: Callable[[str], str] | None, reserved: Collection[str]) -> str:
         """An id above every one that has left a trace, so that a deleted entry's is not used again."""
@@ -150,6 +163,21 @@ class RegistryEdit:
 
     def _entry(self, issue_id: str) -> Any:
         return next(e for e in self._entries if e and plain_id(str(e[key_in(e, "id")])) == issue_id)
+
+
+def _taken_over(keep: Issue, duplicate: Issue) -> dict[str, str]:
+    """The fields that a merge copies to the issue that stays."""
+    fields = {
+        name: getattr(duplicate, name)
+        for name in ("type", "severity", "github_issue", "description", "fix_plan")
+        if getattr(duplicate, name) and not getattr(keep, name)
+    }
+    severities = CHOICES["severity"]
+    if keep.severity and duplicate.severity in severities[: severities.index(keep.severity)]:
+        fields["severity"] = duplicate.severity
+    if keep.status == "fixed" and duplicate.status != "fixed":
+        fields["status"] = duplicate.status  # a merge must not close what nobody has verified
+    return fields
 
 
 def _stored(value: Any) -> Any:
