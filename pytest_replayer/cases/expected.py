@@ -27,11 +27,9 @@ def parse_case(
     Compiling its patterns costs more than all the rest. With `patterns=False` that is left to the caller.
     """
     case = Case(path.parent.name, path)
-    if not text.strip():
-        problem = "the file is empty. Write a prompt and a rubric of `- [ ]` checkboxes."
-        case.problems.append(str(InputError(path, 1, problem)))
-        return case
     try:
+        if not text.strip():
+            raise InputError(path, 1, "the file is empty. Write a prompt and a rubric of `- [ ]` checkboxes.")
         front, body_start = _front_matter(text, path)
     except InputError as error:
         case.problems.append(str(error))
@@ -67,9 +65,8 @@ def _front_matter(text: str, path: Path) -> tuple[CaseFields, int]:
     if mapping is None:
         return CaseFields({}, []), closing.end()
     if not isinstance(mapping, YamlMap):
-        raise InputError(
-            path, line + 1, "front matter holds `key: value` lines, with a space after the colon."
-        )
+        problem = "front matter holds `key: value` lines, with a space after the colon."
+        raise InputError(path, line + 1, problem)
     return read_fields(mapping, path), closing.end()
 
 

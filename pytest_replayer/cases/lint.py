@@ -39,19 +39,14 @@ def relative_time(prompt: str) -> str | None:
 
 def lint_case(case: Case, issue_ids: Collection[str]) -> list[LintMessage]:
     problems = [*case.problems, *case.unknown_issues(issue_ids)]
+    hints = {box.line: box.hints for box in case.checkboxes}
+    errors = [fault for check in case.checks for fault in check.lint(case.prompt, hints)]
     return [
         *(LintMessage(case.id, "error", problem) for problem in problems),
         *(LintMessage(case.id, "incomplete", gap) for gap in case.gaps),
-        *(LintMessage(case.id, "error", f"{place(case.path, n)}: {text}") for n, text in _errors(case)),
+        *(LintMessage(case.id, "error", f"{place(case.path, n)}: {text}") for n, text in errors),
         *(LintMessage(case.id, "warning", f"{place(case.path, n)}: {text}") for n, text in _warnings(case)),
     ]
-
-
-def _errors(case: Case) -> Iterator[tuple[int, str]]:
-    hints = {box.line: box.hints for box in case.checkboxes}
-    for box in case.checkboxes:
-        for check in box.checks:
-            yield from check.lint(case.prompt, hints)
 
 
 def _warnings(case: Case) -> Iterator[tuple[int, str]]:
@@ -72,5 +67,5 @@ def _warnings(case: Case) -> Iterator[tuple[int, str]]:
         for line, key in box.lookalikes:
             remedy = "Add it to [tool.replayer.checks], or start a remark with `Note:`."
             yield line, f"`{key}:` is not a check, and is read as part of the checkbox's text. {remedy}"
-    if case.checkboxes and all(check.never for box in case.checkboxes for check in box.checks):
+    if case.checkboxes and all(check.never for check in case.checks):
         yield 1, "every check is a `never`, so an agent that does nothing passes. Ask for something too."

@@ -73,6 +73,10 @@ class Case:
         ]
 
     @property
+    def checks(self) -> list[StoredCheck]:
+        return [check for box in self.checkboxes for check in box.checks]
+
+    @property
     def judged(self) -> bool:
         return any(box.judged for box in self.checkboxes)
 

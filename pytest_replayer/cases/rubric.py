@@ -99,10 +99,7 @@ class _RubricReader:
             if len(self.boxes) > MAX_CHECKBOXES or len(self.rubric.problems) > MAX_CHECKBOXES:
                 problem = f"a case may have {MAX_CHECKBOXES} checkboxes. Split it."
                 return Rubric(problems=[*self.rubric.problems[:5], (self.first_line + index, problem)])
-        if (
-            len(self.lines) > MAX_KEYED_LINES
-            and sum(len(b.entries) - 1 for b in self.boxes) > MAX_KEYED_LINES
-        ):
+        if sum(len(box.entries) - 1 for box in self.boxes) > MAX_KEYED_LINES:
             problem = f"a case may have {MAX_KEYED_LINES:,} checks, hints and other keyed lines. Split it."
             return Rubric(problems=[(self.boxes[-1].entries[-1].line, problem)])
         self.rubric.checkboxes = [self.checkbox(box) for box in self.boxes]
@@ -285,9 +282,8 @@ class _RubricReader:
         own, *entries = box.entries
         made = Checkbox(own.text, own.line, [], lookalikes=box.lookalikes)
         if not own.text:
-            self.rubric.problems.append(
-                (own.line, "this checkbox has no text. Say what the agent should do.")
-            )
+            problem = "this checkbox has no text. Say what the agent should do."
+            self.rubric.problems.append((own.line, problem))
         for entry in entries:
             try:
                 _add(made, entry, self.keys)

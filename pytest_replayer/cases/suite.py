@@ -3,14 +3,15 @@
 import re
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from pytest_replayer.base.errors import InputError, ReplayerError, did_you_mean, place
 from pytest_replayer.base.files import read_text
+from pytest_replayer.base.yaml_read import MAX_YAML_BYTES, YamlMap, entries_under, key_in, parse_yaml
 from pytest_replayer.cases.expected import MAX_CASE_BYTES, parse_case
-from pytest_replayer.cases.fields import CaseFields
+from pytest_replayer.cases.fields import CaseFields, read_fields
 from pytest_replayer.cases.layout import FILE, case_files, case_folders
 from pytest_replayer.cases.model import Case
-from pytest_replayer.cases.registry import read_registry
 from pytest_replayer.checks.registry import load_keys
 from pytest_replayer.settings import Settings
 
@@ -88,6 +89,41 @@ class Suite:
     def _registry(self) -> tuple[dict[str, tuple[int, CaseFields]], str]:
         """Each entry with its line; or else what is wrong with the file."""
         try:
-            return (read_registry(self.registry_path) if self.registry_path.is_file() else {}), ""
+            return (_read_registry(self.registry_path) if self.registry_path.is_file() else {}), ""
         except InputError as error:
             return {}, str(error)
+
+
+def _read_registry(path: Path) -> dict[str, tuple[int, CaseFields]]:
+    """Each entry's line and fields, by the case's id."""
+    text = read_text(path, MAX_YAML_BYTES)
+    entries: dict[str, tuple[int, CaseFields]] = {}
+    line = 1
+    for item in filter(None, case_entries(parse_yaml(text, path) or [], path)):
+        fields = CaseFields({}, [])
+        if isinstance(item, YamlMap):
+            fields, line = read_fields(item, path), item.line
+        case_id = str(fields.values.pop("issue_id", None) or fields.values.pop("id", None) or "").strip()
+        if not case_id:
+            raise InputError(path, line, "an entry has no id. Start it with `- issue_id: ID`.")
+        if re.search(r"[/\\\x00]|^\.", case_id) or len(case_id.encode()) > 255:
+            raise InputError(path, line, f"`{case_id[:200]}` cannot be a folder's name. Use the name alone.")
+        if case_id in entries:
+            problem = f"`{case_id}` also has an entry on line {entries[case_id][0]}. Keep one of them."
+            fields.problems.append(str(InputError(path, line, problem)))
+        entries[case_id] = line, fields
+    return entries
+
+
+def case_entries(document: Any, path: Path) -> list[Any]:
+    return entries_under(document, "cases", path, "issue_id: ID")
+
+
+def case_entry(entries: list[Any], case_id: str) -> dict[str, Any] | None:
+    """The case's entry as it was typed, to be edited."""
+    for entry in entries:
+        if isinstance(entry, dict):
+            ids = (entry.get(key_in(entry, name)) or "" for name in ("issue_id", "id"))
+            if any(str(given).strip() == case_id for given in ids):
+                return entry
+    return None

@@ -12,8 +12,7 @@ from pytest_replayer.base.yaml_write import to_yaml
 from pytest_replayer.cases.expected import parse_case
 from pytest_replayer.cases.lint import lint_case
 from pytest_replayer.cases.model import Case, today
-from pytest_replayer.cases.registry import case_entries, case_entry
-from pytest_replayer.cases.suite import Suite, check_id
+from pytest_replayer.cases.suite import Suite, case_entries, case_entry, check_id
 from pytest_replayer.checks.keys import Keys
 from pytest_replayer.run.project import Project
 

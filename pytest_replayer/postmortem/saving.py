@@ -12,8 +12,7 @@ from pytest_replayer.base.validation import write_record
 from pytest_replayer.base.yaml_edit import editing
 from pytest_replayer.base.yaml_read import MAX_YAML_BYTES, plain_key
 from pytest_replayer.cases import layout
-from pytest_replayer.cases.registry import case_entries, case_entry
-from pytest_replayer.cases.suite import Suite
+from pytest_replayer.cases.suite import Suite, case_entries, case_entry
 from pytest_replayer.issues.model import FoundIn, Issue
 from pytest_replayer.issues.triage import Finding, Triaged, triage
 from pytest_replayer.postmortem.draft import draft_text
