@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pytest_replayer.base.text import is_cjk
 from pytest_replayer.cases.model import Checkbox
 from pytest_replayer.checks.judged import Judged
-from pytest_replayer.checks.keys import Keys, plain_spelling, written_key
+from pytest_replayer.checks.keys import Keys, written_key
 from pytest_replayer.checks.values import read_words, unquoted
 
 MAX_CHECKBOXES = 200
@@ -176,7 +176,7 @@ class _RubricReader:
         """Whether a bullet below no checkbox has a key. Away from checkboxes, only a check's counts."""
         if in_rubric:
             return self.keys.split(text) is not None
-        return bool(indent and self.boxes) and plain_spelling(written_key(text)) in self.keys.checks
+        return bool(indent and self.boxes) and self.keys.has_check_as_spelt(written_key(text))
 
     def close(self, indent: int) -> None:
         while self.open and self.open[-1].indent >= indent:

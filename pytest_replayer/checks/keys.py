@@ -57,6 +57,10 @@ class Keys:
         kind, never = self.checks[key]
         return kind.read(written, never, line)
 
+    def has_check_as_spelt(self, written: str) -> bool:
+        """Whether it is a check's very key, letter case aside."""
+        return any(self._spelt[key].lower() == written.lower() for key in self.checks)
+
     def is_prose(self, key: str) -> bool:
         """Whether the value of this key may wrap over lines as it likes."""
         return self.checks[key][0].by_judge if key in self.checks else key == "hint"
