@@ -11,7 +11,7 @@ from pytest_replayer.base.text import shorten
 from pytest_replayer.cli.options import AgentOption, By, Json, JudgeOption, open_project
 from pytest_replayer.cli.output import say, say_aside, say_json, say_table
 from pytest_replayer.postmortem.approve_draft import approve as approve_case
-from pytest_replayer.postmortem.asking import conversation_for_prompt
+from pytest_replayer.postmortem.conversation import conversation_for_prompt
 from pytest_replayer.postmortem.create_or_revise import PostmortemResult, check_case_id, run_postmortem
 from pytest_replayer.run.sources import read_source
 

@@ -19,13 +19,11 @@ from pytest_replayer.checks.says import Concludes
 from pytest_replayer.issues.triage import Finding, cleaned
 from pytest_replayer.llm.base import ConfiguredModel
 from pytest_replayer.postmortem import cause_words
-from pytest_replayer.postmortem.critique import ProposedFault, ask_for_critique
 from pytest_replayer.postmortem.deficiencies import FindingWriter
 from pytest_replayer.postmortem.facts import Facts, facts_of, results_of
-from pytest_replayer.postmortem.inputs import CopiedCheckbox
 from pytest_replayer.postmortem.phrasings import phrased
 from pytest_replayer.postmortem.root_cause import Cause, Remark, sentences
-from pytest_replayer.postmortem.scores import Score, scores
+from pytest_replayer.postmortem.scores import ProposedFault, Score, ask_for_critique, scores
 from pytest_replayer.run.withhold import Withholder
 from pytest_replayer.settings import Settings
 from pytest_replayer.transcripts.model import Transcript
@@ -35,6 +33,14 @@ MAX_BROKEN_TOOLS = 5
 
 _CHECKABLE_NAME = re.compile(r"\w[\w.:/-]{0,99}")
 _EXPLAIN_A_WRONG_CAUSE = ("FLOW", "KNOWLEDGE", "REASONING", "CROSS-REF")  # types of issue
+
+
+@dataclass
+class CopiedCheckbox:
+    """A person's checkbox, from the case that a stored trial ran."""
+
+    box: Checkbox
+    reason: str | None  # why the trial missed it unaided. None: it was met, so nothing is filed
 
 
 @dataclass

@@ -1,19 +1,52 @@
-"""A conversation as a postmortem reads it, and as it keeps it."""
+"""A postmortem's conversation: asking the agent for one, reading it, and the copy that is kept."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
-from pytest_replayer.base.errors import ReplayerError
+from pytest_replayer.base.errors import ReplayerError, place
+from pytest_replayer.base.files import digest
 from pytest_replayer.base.text import fold
+from pytest_replayer.base.validation import write_record
 from pytest_replayer.postmortem.facts import without_middle
 from pytest_replayer.postmortem.phrasings import phrased
 from pytest_replayer.postmortem.root_cause import Remark, find_cause
+from pytest_replayer.postmortem.stored import find_postmortem
+from pytest_replayer.results.records import AgentInfo, Trial
 from pytest_replayer.run.follow_ups import MAX_FOLLOW_UPS, templates
-from pytest_replayer.run.sources import Source
+from pytest_replayer.run.project import Project
+from pytest_replayer.run.sources import Source, ask_once, read_source
 from pytest_replayer.settings import Settings
 from pytest_replayer.transcripts.model import Message, ToolCall, Transcript
 
 MAX_QUESTION_CHARS = 400  # anything longer is an answer, whatever it ends with
 KEPT_OUTPUT_CHARS = 200_000  # of all tool output together, in the stored copy of a conversation
+
+
+def conversation_for_prompt(
+    project: Project, prompt: str, case_id: str, *, adds_cause: bool, tell: Callable[[str], None]
+) -> Source:
+    """For `--prompt`: ask the agent, unless its last answer still waits for its postmortem or for the cause.
+
+    An answer is slow to get and may never come again, so it is saved before anything else can fail.
+    """
+    # A bad judge setting or a damaged registry stops us before the agent's time is spent.
+    _ = project.model, project.issues.entries()
+    path = project.results.folder / "asked" / f"{case_id}-{digest(prompt, project.settings.agent)}.json"
+    if path.is_file():
+        saved = read_source(project, str(path))
+        transcript = conversation_of(saved, project.settings)
+        earlier = find_postmortem(project.settings.cases_dir, case_id, transcript, saved.workspace)[1]
+        if earlier is None or not earlier.finished or (adds_cause and not earlier.analysis.cause):
+            tell(f"Using the agent's answer in {place(path)}. To ask again, delete that file.")
+            return saved
+    source = ask_once(project, prompt, "Postmortem")
+    agent = AgentInfo(name=project.agent.name)
+    trial = Trial(case="", agent=agent, conversation=source.workspace, transcript=source.transcript)
+    write_record(path, trial)
+    tell(f"Saved the agent's answer in {place(path)}.")
+    if source.closing_fault:
+        tell(f"The answer is whole, but {source.closing_fault}")
+    return source
 
 
 def conversation_of(source: Source, settings: Settings) -> Transcript:
@@ -91,11 +124,9 @@ def abridged(transcript: Transcript) -> Transcript:
             return without_middle(message.text, share)
         return message.text if message.text == prompt else without_middle(message.text)
 
-    return replace(
-        transcript,
-        messages=[
-            replace(message, text=text_of(message), thinking="", calls=list(map(short, message.calls)))
-            for message in transcript.messages
-            if message.role != "system"
-        ],
-    )
+    messages = [
+        replace(message, text=text_of(message), thinking="", calls=list(map(short, message.calls)))
+        for message in transcript.messages
+        if message.role != "system"
+    ]
+    return replace(transcript, messages=messages)

@@ -15,11 +15,16 @@ from pytest_replayer.issues.triage import Triaged
 from pytest_replayer.postmortem.analysis import Drafter
 from pytest_replayer.postmortem.conversation import abridged, conversation_of
 from pytest_replayer.postmortem.draft import check_draft, expiry, notes_on_draft
-from pytest_replayer.postmortem.inputs import PostmortemInputs, fingerprint
 from pytest_replayer.postmortem.root_cause import Remark, find_cause, remarks_in, stated
 from pytest_replayer.postmortem.saving import PostmortemSaver
 from pytest_replayer.postmortem.scores import Score, mean
-from pytest_replayer.postmortem.stored import Postmortem, find_postmortem, load_postmortem
+from pytest_replayer.postmortem.stored import (
+    Postmortem,
+    PostmortemInputs,
+    find_postmortem,
+    fingerprint,
+    load_postmortem,
+)
 from pytest_replayer.run.project import Project
 from pytest_replayer.run.sources import Source
 from pytest_replayer.transcripts.model import Transcript

@@ -7,9 +7,9 @@ from pytest_replayer.base.markdown import block, code, inline
 from pytest_replayer.base.text import count, shorten
 from pytest_replayer.issues.model import Affected
 from pytest_replayer.issues.triage import Finding
-from pytest_replayer.postmortem.critique import ProposedFault
 from pytest_replayer.postmortem.facts import Facts, ToolUse
 from pytest_replayer.postmortem.root_cause import Cause
+from pytest_replayer.postmortem.scores import ProposedFault
 
 _VERIFY = (
     "Run `pytest cases/`. The checkboxes that name this issue must be met with no follow-up, and no other "

@@ -1,19 +1,77 @@
-"""`postmortem.json`: what a postmortem concluded and wrote, so that it can be finished or revised."""
+"""`postmortem.json`: what a postmortem rests on, concluded and wrote, for finishing or revising it."""
 
 import datetime
 from pathlib import Path
 
-from pytest_replayer.base.validation import Stored, read_record
+from pytest_replayer.base.files import digest
+from pytest_replayer.base.masking import mask
+from pytest_replayer.base.validation import Stored, Validated, read_record
 from pytest_replayer.cases import layout
-from pytest_replayer.postmortem.analysis import Analysis
-from pytest_replayer.postmortem.inputs import PostmortemInputs
+from pytest_replayer.postmortem.analysis import Analysis, CopiedCheckbox
+from pytest_replayer.postmortem.root_cause import Cause, stated
 from pytest_replayer.postmortem.scores import mean
-from pytest_replayer.results.records import StoredTranscript
+from pytest_replayer.results.labels import load_labels
+from pytest_replayer.results.records import StoredTranscript, Trial
 from pytest_replayer.run.project import Project
-from pytest_replayer.transcripts.model import Transcript
+from pytest_replayer.transcripts.model import Message, Transcript
 
 STORED_FILE = "postmortem.json"
 REPORT_FILE = "postmortem.md"
+
+
+class PostmortemInputs(Validated):
+    """All that the analysis rests on beside the conversation's text. The same inputs again change nothing."""
+
+    conversation: str  # its fingerprint
+    messages: int
+    workspace: str = ""
+    report: str = ""
+    report_url: str = ""
+    given: Cause | None = None  # by `--root-cause`, or by the case that a stored trial ran
+    corrections: list[str] = []  # made since, oldest first
+    missed: list[CopiedCheckbox] = []
+    tags: list[str] = []
+    expires: datetime.date | None = None  # of the case that a stored trial ran, whose telemetry it shares
+
+    def combined_with(self, later: "PostmortemInputs") -> "PostmortemInputs":
+        """These inputs with what a rerun adds. What the rerun leaves out is not forgotten."""
+        repeated = later.given is None or later.given == self.given
+        return self.replace(
+            conversation=later.conversation,
+            messages=later.messages,
+            report=later.report or self.report,
+            report_url=self.report_url or later.report_url,
+            given=later.given or self.given,
+            corrections=self.corrections if repeated else [],
+        )
+
+    def is_continued_by(self, transcript: Transcript) -> bool:
+        return fingerprint(transcript.messages[: self.messages]) == self.conversation
+
+    def add_case_of(self, trial: Trial, project: Project) -> None:
+        """Take the root cause and the missed checkboxes, which are a person's, from a stored trial's case."""
+        case = project.suite.load(trial.case)
+        if case.root_cause:
+            self.given = stated(mask(case.root_cause), f"case {case.id}", of_case=True)
+        labels = load_labels(project.settings.cases_dir)
+        overruled = {label.checkbox_id for label in labels if label.false_miss}
+        first_misses = {
+            check.key: check.first_miss
+            for check in trial.checks
+            if (trial.run, trial.case, trial.number, check.key) not in overruled
+        }
+        graded = [(box, first_misses[box.key]) for box in case.checkboxes if box.key in first_misses]
+        missed = [CopiedCheckbox(box, miss.reason) for box, miss in graded if miss]
+        # A trial that missed nothing gets the whole rubric, which then shows the draft to be useless.
+        self.missed = missed or [CopiedCheckbox(box, None) for box, _ in graded]
+        self.tags, self.expires = case.tags, case.expires
+
+
+def fingerprint(messages: list[Message]) -> str:
+    """A hash of the messages without tool names and flags, which change with the settings."""
+    return digest(
+        [(m.role, m.text, list(dict.fromkeys(c.arguments_text for c in m.calls))) for m in messages]
+    )
 
 
 class Postmortem(Stored):
@@ -55,9 +113,8 @@ def find_postmortem(
         if case_id.lower() in names and (earlier := load_postmortem(cases_dir / case_id)):
             old = earlier.inputs
             may_have_grown = workspace and old.workspace == workspace
-            if (may_have_grown or old.messages == len(transcript.messages)) and old.is_continued_by(
-                transcript
-            ):
+            may_be_same = may_have_grown or old.messages == len(transcript.messages)
+            if may_be_same and old.is_continued_by(transcript):
                 return case_id, earlier
     return next(case_id for case_id in ids if _is_free(cases_dir / case_id)), None
 

@@ -11,9 +11,8 @@ from pytest_replayer.cases.model import today
 from pytest_replayer.postmortem.analysis import Drafter
 from pytest_replayer.postmortem.draft import draft_text
 from pytest_replayer.postmortem.facts import is_empty
-from pytest_replayer.postmortem.inputs import PostmortemInputs
 from pytest_replayer.postmortem.root_cause import stated
-from pytest_replayer.postmortem.stored import Postmortem
+from pytest_replayer.postmortem.stored import Postmortem, PostmortemInputs
 from pytest_replayer.run.follow_ups import templates
 from pytest_replayer.settings import Settings
 from pytest_replayer.transcripts.model import Message, ToolCall, Transcript
