@@ -7,7 +7,7 @@ from pytest_replayer.base.files import write_atomic
 from pytest_replayer.base.locks import locked
 from pytest_replayer.base.text import one_line, printable
 from pytest_replayer.base.yaml_edit import editing
-from pytest_replayer.base.yaml_read import plain_key
+from pytest_replayer.base.yaml_read import key_in
 from pytest_replayer.base.yaml_write import to_yaml
 from pytest_replayer.cases.expected import parse_case
 from pytest_replayer.cases.lint import lint_case
@@ -38,10 +38,9 @@ def approve(project: Project, case_id: str, name: str) -> tuple[Case, bool]:
         if suite.registry_path.is_file():
             with editing(suite.registry_path) as data:
                 if (entry := case_entry(case_entries(data, suite.registry_path), case.id)) is not None:
-                    keys = {plain_key(str(key)): key for key in entry}
-                    entry[keys.get("reviewer", "reviewer")] = name
-                    if "draft" in keys:
-                        entry[keys["draft"]] = False
+                    entry[key_in(entry, "reviewer")] = name
+                    if (draft := key_in(entry, "draft")) in entry:
+                        entry[draft] = False
         write_atomic(case.path, text)
         return case, True
 

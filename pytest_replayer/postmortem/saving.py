@@ -10,7 +10,7 @@ from pytest_replayer.base.locks import locked, remove_leftovers
 from pytest_replayer.base.text import shorten
 from pytest_replayer.base.validation import write_record
 from pytest_replayer.base.yaml_edit import editing
-from pytest_replayer.base.yaml_read import MAX_YAML_BYTES, plain_key
+from pytest_replayer.base.yaml_read import MAX_YAML_BYTES, key_in
 from pytest_replayer.cases import layout
 from pytest_replayer.cases.suite import Suite, case_entries, case_entry
 from pytest_replayer.issues.model import FoundIn, Issue
@@ -21,6 +21,7 @@ from pytest_replayer.postmortem.stored import REPORT_FILE, STORED_FILE, Postmort
 from pytest_replayer.postmortem.template import report_text
 from pytest_replayer.run.project import Project
 
+_FILES = (layout.FILE, REPORT_FILE)
 _IssueText = tuple[tuple[str, str, str], str]  # the entry's title, severity and description, and the plan
 
 
@@ -36,7 +37,7 @@ class PostmortemSaver:
 
     def begin(self) -> None:
         """Claim the id and keep the analysis. A new folder appears whole, since half of one breaks runs."""
-        texts = self._texts()
+        texts = {name: self._text(name) for name in _FILES}
         for name, text in texts.items():
             self._remember(name, text)
         if self._folder.exists():
@@ -56,29 +57,30 @@ class PostmortemSaver:
     def finish(self, reserved: Collection[str]) -> list[Triaged]:
         """Write whatever is still missing, and return the postmortem's issues."""
         postmortem, registry = self._postmortem, self._registry
-        self._write_files([name for name in (layout.FILE, REPORT_FILE) if not self._existing(name)])
+        self._write_files([name for name in _FILES if not self._existing(name)])
         if postmortem.finished:
             known = [registry.get(id_) for id_ in postmortem.links.values() if id_ in registry.entries()]
             return _each_once([Triaged(issue, "unchanged") for issue in (*known, *self._tied_issues())])
         remove_leftovers(self._folder)
         triaged = self._file_issues(taken_issue_ids(self._project, reserved))
-        self._write_files([layout.FILE, REPORT_FILE])
+        self._write_files(_FILES)
         self._write_entry()
         postmortem.finished = True
         self._save()
         self.written.append(self._folder / STORED_FILE)
         return _each_once(triaged)
 
-    def _texts(self) -> dict[str, str]:
-        postmortem = self._postmortem
-        return {layout.FILE: draft_text(postmortem), REPORT_FILE: report_text(postmortem, self._settings)}
+    def _text(self, name: str) -> str:
+        if name == REPORT_FILE:
+            return report_text(self._postmortem, self._settings)
+        return draft_text(self._postmortem)
 
     def _existing(self, name: str) -> Path | None:
         return next((path for path in self._folder.iterdir() if path.name.lower() == name), None)
 
-    def _write_files(self, names: list[str]) -> None:
+    def _write_files(self, names: Collection[str]) -> None:
         for name in names:
-            text, existing = self._texts()[name], self._existing(name)
+            text, existing = self._text(name), self._existing(name)
             present = read_text(existing, MAX_YAML_BYTES) if existing else None
             if present == text:
                 continue
@@ -102,15 +104,15 @@ class PostmortemSaver:
                 entry = {"issue_id": postmortem.case, "prompt": prompt, "date_added": added}
                 entries.append(entry)
                 self.written.append(path)
-            key = next((key for key in entry if plain_key(str(key)) == "expected_root_cause"), None)
-            if not cause or (key and entry[key] == cause):
+            key = key_in(entry, "expected_root_cause")
+            if not cause or entry.get(key) == cause:
                 return
-            if key and entry[key] and not self._is_ours("entry", str(entry[key])):
+            if entry.get(key) and not self._is_ours("entry", str(entry[key])):
                 self._leave(f"The root cause in {path.name} is a person's")
                 return
             self._remember("entry", cause)
             self._save()
-            entry[key or "expected_root_cause"] = cause
+            entry[key] = cause
             self.written.append(path)
 
     def _file_issues(self, reserved: Collection[str]) -> list[Triaged]:
@@ -124,9 +126,8 @@ class PostmortemSaver:
         for key in postmortem.links.keys() - postmortem.analysis.findings.keys():
             stale = postmortem.links.pop(key)
             if stale not in standing:
-                self.warnings.append(
-                    f"{stale} no longer follows from this postmortem. Close it if you agree."
-                )
+                warning = f"{stale} no longer follows from this postmortem. Close it if you agree."
+                self.warnings.append(warning)
         for triaged in done:
             if triaged.action != "unchanged":
                 self.written.append(registry.path)
