@@ -37,8 +37,13 @@ def test_a_registered_kind_is_read_decided_stored_and_grouped(pytester, agent, r
         "instead": "more calls",
         "wrong_arguments": 0,
         "parts": {
-            **{"kind": "at most", "never": False, "value": "1 calls", "line": ANY},
-            **{"tool": "", "arguments": None, "before": ""},
+            "kind": "at most",
+            "never": False,
+            "value": "1 calls",
+            "line": ANY,
+            "tool": "",
+            "arguments": None,
+            "before": "",
         },
     }
     assert "at most: more calls" in replayer("patterns", "list").out
