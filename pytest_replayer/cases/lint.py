@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from typing import Literal
 
 from pytest_replayer.base.errors import place
-from pytest_replayer.cases.fields import KEYS
+from pytest_replayer.cases.expected import KEYS
 from pytest_replayer.cases.model import Case, today
 
 WARN_DAYS_BEFORE_EXPIRY = 14

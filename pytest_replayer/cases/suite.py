@@ -8,8 +8,7 @@ from typing import Any
 from pytest_replayer.base.errors import InputError, ReplayerError, did_you_mean, place
 from pytest_replayer.base.files import read_text
 from pytest_replayer.base.yaml_read import MAX_YAML_BYTES, YamlMap, entries_under, key_in, parse_yaml
-from pytest_replayer.cases.expected import MAX_CASE_BYTES, parse_case
-from pytest_replayer.cases.fields import CaseFields, read_fields
+from pytest_replayer.cases.expected import MAX_CASE_BYTES, CaseFields, parse_case, read_fields
 from pytest_replayer.cases.layout import FILE, case_files, case_folders
 from pytest_replayer.cases.model import Case
 from pytest_replayer.checks.registry import load_keys

@@ -30,7 +30,7 @@ _PLACE = (  # in lower-case text
 
 class Withholder:
     def __init__(self, case: Case, transcript: Transcript, data_sources: Iterable[str]) -> None:
-        checks = [check for box in case.checkboxes for check in box.checks]
+        checks = case.checks
         self._values = [value for check in checks for value in check.withheld]
         self._values += [value for box in case.checkboxes for value in box.withhold]
         self._values.sort(key=len, reverse=True)

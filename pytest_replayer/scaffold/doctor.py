@@ -77,7 +77,7 @@ def _agent(project: Project) -> tuple[State, str]:
         return "problem", asked.closing_fault
     reply = asked.transcript
     answered = f'{agent.name} ({agent.target}) answered "{shorten(reply.answer, 60)}"'
-    checks = (check for case in project.suite.cases() for box in case.checkboxes for check in box.checks)
+    checks = (check for case in project.suite.cases() for check in case.checks)
     if not reply.shows_calls and any(check.tool for check in checks):
         return "note", f"{answered}, with no tool calls. Unless it shows them, `calls:` checks stay unknown."
     return "ok", answered
