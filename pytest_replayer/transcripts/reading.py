@@ -24,7 +24,7 @@ _UNKNOWN = (
     "items, Anthropic messages, a Claude Code or Codex log, OTLP spans, or an ATIF trajectory. "
     "For another, name your own reader in `readers`."
 )
-_JSON_START = re.compile(r'\s*(?:\{\s*(?:"|\Z)|\[\s*(?:[\[{]|\Z))')
+_JSON_START = re.compile(r'\s*(?:\{\s*(?:"|\Z)|\[\s*(?:[\[{"]|\Z))')
 _TELLTALE = re.compile(
     r'"role"\s*:\s*"(?:user|assistant|system)"|"(?:resourceSpans|tool_calls|session_id)"\s*:|"ATIF-v'
 )

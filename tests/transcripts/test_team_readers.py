@@ -66,3 +66,9 @@ def test_a_name_that_leads_nowhere_stops_the_run_before_the_agent_is_asked(pytes
 def test_a_name_that_is_no_function_is_refused_at_its_line(pytester, reader, replayer):
     reader("return None\nread = 3")
     assert "pyproject.toml:2: the reader `formats:read` is a int" in replayer("check", "A", "t.json").err
+
+
+def test_a_file_that_is_a_list_of_texts_reaches_it(pytester, reader, replayer):
+    reader('return Transcript([Message("assistant", data[1])])')
+    (pytester.path / "t.json").write_text('["Why?", "OOM"]')
+    assert replayer("check", "A", "t.json").status == 0
