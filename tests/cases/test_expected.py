@@ -314,3 +314,8 @@ def test_every_wrong_field_is_named_and_the_others_are_read():
         [f"{PATH}:5:", "`draft`"],
     ]
     assert (case.tags, case.extra) == (["oom"], {"line": "theirs"})
+
+
+def test_away_from_checkboxes_a_key_in_another_spelling_is_prose():
+    case = parse_case(f"{HEAD}- [ ] A\n## Evidence\n  - never-calls: x", PATH, KEYS)
+    assert (case.problems, case.evidence_chain) == ([], "- never-calls: x")

@@ -51,3 +51,10 @@ def test_a_retyped_repeat_is_not_the_agents_own(word, echo):
 def test_an_answer_may_take_up_the_question(prompt, answer):
     assert says("GC", talk(prompt, answer))
     assert Quotable(talk(prompt, answer)).holds(answer)
+
+
+def test_a_repeat_is_known_in_a_long_conversation_too():
+    asked = [f"Could hotspot{number} be to blame here?" for number in range(100)]
+    turns = [message for said in asked for message in talk(said, "No.").messages]
+    transcript = Transcript([*turns, Message("assistant", f"{asked[70].upper()}\nI suspect hotspot3.")])
+    assert (says("hotspot70", transcript), says("hotspot3", transcript)) == (False, True)
