@@ -1,9 +1,12 @@
-"""Reading the files that people write, and writing ours so that a kill leaves them whole."""
+"""Reading files, and writing ours so that neither a kill nor a second writer leaves them broken."""
 
 import hashlib
 import os
 import re
 import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +37,12 @@ def check_size(path: Path, limit: int) -> None:
         raise InputError(path, None, problem)
 
 
+@cache
+def packaged_text(path: str) -> str:
+    """A file of the package, such as `judging/prompts/judge.md`, without white space at either end."""
+    return (Path(__file__).parents[1] / path).read_text(encoding="utf-8").strip()
+
+
 def write_atomic(path: Path, data: str | bytes, *, replace: bool = True) -> None:
     """Readers see the old file or the new one. With `replace=False` an existing file is an error."""
     draft = path.with_name(f".{path.name}.{os.getpid()}-{threading.get_ident()}.tmp")
@@ -49,6 +58,29 @@ def write_atomic(path: Path, data: str | bytes, *, replace: bool = True) -> None
             raise
     except OSError as error:
         raise ReplayerError(f"cannot write {place(path)}: {error.strerror}.") from None
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """One writer, of any process or thread, at a time in a folder. It nests, and a kill releases it."""
+    from filelock import FileLock  # it imports asyncio, which a reader need not wait for
+
+    private = folder.resolve() / ".replayer_cache"
+    with ExitStack() as stack:
+        try:
+            private.mkdir(parents=True, exist_ok=True)
+            if not (ignore := private / ".gitignore").exists():
+                write_atomic(ignore, "*\n")
+            stack.enter_context(FileLock(private / "edit.lock", is_singleton=True))
+        except OSError as error:
+            raise ReplayerError(f"cannot write in {place(folder)}: {error.strerror}.") from None
+        yield
+
+
+def remove_leftovers(folder: Path, names: str = "*") -> None:
+    """Deletes a killed writer's half-written copies. Only for files that are written under a lock."""
+    for leftover in folder.glob(f".{names}.*.tmp"):
+        leftover.unlink(missing_ok=True)
 
 
 def to_json(value: object, indent: int | None = None) -> bytes:

@@ -2,7 +2,7 @@
 
 import re
 
-from pytest_replayer.base.packaged import packaged_text
+from pytest_replayer.base.files import packaged_text
 
 _ENDINGS = "ations?|ing|e[ds]|[es]"
 _BOLD = re.compile(rf"(?<=\w{{3}})(?:{_ENDINGS}|ions?|ie[ds]|y)$")

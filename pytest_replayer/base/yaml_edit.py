@@ -11,8 +11,7 @@ from typing import Any
 import yaml
 
 from pytest_replayer.base.errors import InputError
-from pytest_replayer.base.files import read_text, write_atomic
-from pytest_replayer.base.locks import locked, remove_leftovers
+from pytest_replayer.base.files import locked, read_text, remove_leftovers, write_atomic
 from pytest_replayer.base.yaml_read import MAX_YAML_BYTES, parse_yaml, yaml_events
 from pytest_replayer.base.yaml_write import to_yaml
 

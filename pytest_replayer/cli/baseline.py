@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from pytest_replayer.base.errors import ReplayerError, place
-from pytest_replayer.base.locks import locked
+from pytest_replayer.base.files import locked
 from pytest_replayer.base.text import count
 from pytest_replayer.cli.options import By, Json, Reason, open_project
 from pytest_replayer.cli.output import say, say_json, say_table

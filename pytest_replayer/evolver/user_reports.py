@@ -10,8 +10,8 @@ from urllib.parse import urlsplit
 
 from pytest_replayer.base.connections import origin
 from pytest_replayer.base.errors import SettingsError
+from pytest_replayer.base.files import packaged_text
 from pytest_replayer.base.masking import mask
-from pytest_replayer.base.packaged import packaged_text
 from pytest_replayer.base.text import one_line, plain, printable
 from pytest_replayer.github.model import GitHubIssue, Marker
 from pytest_replayer.github.repository import Repository

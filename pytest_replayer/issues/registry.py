@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_replayer.base.errors import InputError, ReplayerError, did_you_mean, place
-from pytest_replayer.base.files import MB, read_text, write_atomic
-from pytest_replayer.base.locks import locked, remove_leftovers
+from pytest_replayer.base.files import MB, locked, read_text, remove_leftovers, write_atomic
 from pytest_replayer.base.masking import mask, mask_data
 from pytest_replayer.base.validation import without_defaults
 from pytest_replayer.base.yaml_edit import editing

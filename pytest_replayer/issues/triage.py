@@ -5,11 +5,9 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Literal
 
 from pytest_replayer.base.errors import ServiceError
-from pytest_replayer.base.files import to_json
-from pytest_replayer.base.locks import locked
+from pytest_replayer.base.files import locked, packaged_text, to_json
 from pytest_replayer.base.markdown import inline
 from pytest_replayer.base.masking import mask_data
-from pytest_replayer.base.packaged import packaged_text
 from pytest_replayer.base.text import one_line, printable, shorten
 from pytest_replayer.base.validation import validate
 from pytest_replayer.issues.model import Affected, FoundIn, Issue, choice

@@ -12,9 +12,8 @@ from typing import Literal
 from pydantic import ValidationInfo, field_validator
 
 from pytest_replayer.base.errors import AuthError, ReplayerError
-from pytest_replayer.base.files import digest
+from pytest_replayer.base.files import digest, packaged_text
 from pytest_replayer.base.masking import excerpt, mask
-from pytest_replayer.base.packaged import packaged_text
 from pytest_replayer.base.text import shorten
 from pytest_replayer.base.threads import together
 from pytest_replayer.cases.model import Case

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NoReturn
 
 from pytest_replayer.base.errors import ReplayerError
-from pytest_replayer.base.locks import locked
+from pytest_replayer.base.files import locked
 from pytest_replayer.base.text import fold, one_line
 from pytest_replayer.patterns.agent_patterns import AgentPatterns, required
 from pytest_replayer.patterns.evidence import Evidence, Pack, hash_of_signatures, may_be_new, samples_of

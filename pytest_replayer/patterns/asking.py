@@ -6,9 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from pytest_replayer.base.files import digest, to_json
+from pytest_replayer.base.files import digest, packaged_text, to_json
 from pytest_replayer.base.masking import mask
-from pytest_replayer.base.packaged import packaged_text
 from pytest_replayer.base.text import shorten
 from pytest_replayer.llm.base import ConfiguredModel, Question
 from pytest_replayer.llm.shapes import Exchange, Shape, exchanges, schema_of

@@ -7,9 +7,8 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BeforeValidator
 
 from pytest_replayer.base.errors import InputError, ReplayerError
-from pytest_replayer.base.files import read_text, write_atomic
+from pytest_replayer.base.files import packaged_text, read_text, write_atomic
 from pytest_replayer.base.masking import mask
-from pytest_replayer.base.packaged import packaged_text
 from pytest_replayer.base.text import one_line, shorten
 from pytest_replayer.base.validation import FORMAT
 from pytest_replayer.base.yaml_model import YamlModel

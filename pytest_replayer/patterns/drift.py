@@ -5,8 +5,7 @@ from functools import partial
 from itertools import chain
 
 from pytest_replayer.base.errors import ReplayerError
-from pytest_replayer.base.files import digest
-from pytest_replayer.base.locks import locked
+from pytest_replayer.base.files import digest, locked
 from pytest_replayer.base.text import count
 from pytest_replayer.checks.says import ANSWER
 from pytest_replayer.patterns.agent_patterns import AgentPatterns

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from pytest_replayer.base.files import packaged_text
 from pytest_replayer.base.markdown import inline
-from pytest_replayer.base.packaged import packaged_text
 from pytest_replayer.base.text import fold, is_chinese, one_line, printable, shorten
 from pytest_replayer.base.validation import Validated
 from pytest_replayer.base.words import stem

@@ -3,8 +3,7 @@
 import re
 
 from pytest_replayer.base.errors import InputError, ReplayerError
-from pytest_replayer.base.files import write_atomic
-from pytest_replayer.base.locks import locked
+from pytest_replayer.base.files import locked, write_atomic
 from pytest_replayer.base.text import one_line, printable
 from pytest_replayer.base.yaml_edit import editing
 from pytest_replayer.base.yaml_read import key_in

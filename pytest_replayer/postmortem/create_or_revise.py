@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from pytest_replayer.base.errors import ReplayerError
-from pytest_replayer.base.locks import locked
+from pytest_replayer.base.files import locked
 from pytest_replayer.base.masking import mask
 from pytest_replayer.cases.model import Case, today
 from pytest_replayer.cases.suite import Suite, check_id

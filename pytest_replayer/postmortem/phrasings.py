@@ -6,7 +6,7 @@ import unicodedata
 from functools import cache
 from typing import Any
 
-from pytest_replayer.base.packaged import packaged_text
+from pytest_replayer.base.files import packaged_text
 
 
 @cache

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from pytest_replayer.base.packaged import packaged_text
+from pytest_replayer.base.files import packaged_text
 from pytest_replayer.base.text import fold
 from pytest_replayer.llm.base import ConfiguredModel
 from pytest_replayer.llm.shapes import Shaped, ask

@@ -5,8 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from pytest_replayer.base.errors import ReplayerError, place
-from pytest_replayer.base.files import digest, read_text, write_atomic
-from pytest_replayer.base.locks import locked, remove_leftovers
+from pytest_replayer.base.files import digest, locked, read_text, remove_leftovers, write_atomic
 from pytest_replayer.base.text import shorten
 from pytest_replayer.base.validation import write_record
 from pytest_replayer.base.yaml_edit import editing

@@ -6,7 +6,7 @@ Efficiency is about the whole conversation, and the other scores about the first
 from dataclasses import dataclass
 from typing import Literal
 
-from pytest_replayer.base.packaged import packaged_text
+from pytest_replayer.base.files import packaged_text
 from pytest_replayer.base.text import count, fold, shorten
 from pytest_replayer.issues.model import IssueType, Severity
 from pytest_replayer.judging import material

@@ -9,8 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from pytest_replayer.base.errors import InputError
-from pytest_replayer.base.files import digest, read_text
-from pytest_replayer.base.locks import locked
+from pytest_replayer.base.files import digest, locked, read_text
 from pytest_replayer.base.validation import (
     FORMAT,
     Stored,

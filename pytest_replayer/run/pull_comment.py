@@ -4,8 +4,8 @@ import os
 import re
 
 from pytest_replayer.base.errors import ReplayerError, SettingsError, suppress_status
+from pytest_replayer.base.files import packaged_text
 from pytest_replayer.base.markdown import SafeMarkdown, template_environment
-from pytest_replayer.base.packaged import packaged_text
 from pytest_replayer.github.model import Marker
 from pytest_replayer.github.repository import PUBLISH_SETTING, ROOM_CHARS, Repository
 from pytest_replayer.reports.markdown import render_summary

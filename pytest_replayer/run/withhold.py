@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import cache
 
 from pytest_replayer.base import regexes
-from pytest_replayer.base.packaged import packaged_text
+from pytest_replayer.base.files import packaged_text
 from pytest_replayer.base.text import CJK, fold, lower_case, plain
 from pytest_replayer.base.words import common_words, singular, stem
 from pytest_replayer.cases.model import Case
