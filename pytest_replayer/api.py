@@ -16,7 +16,7 @@ from pytest_replayer.run.start import new_info, no_judge_error
 from pytest_replayer.settings import load_settings
 from pytest_replayer.transcripts.model import Transcript
 from pytest_replayer.transcripts.prepare import name_tools
-from pytest_replayer.transcripts.readers import load_readers
+from pytest_replayer.transcripts.readers import checked, load_readers
 from pytest_replayer.transcripts.reading import read_data
 
 
@@ -49,6 +49,10 @@ def read_transcript(source: str | PathLike[str] | list[Any] | dict[str, Any]) ->
 
 def grade(case: Case, transcript: Transcript, *, judge: str | None = None) -> CaseResult:
     """The result of a conversation, under its case's settings. No baseline applies, and no run is stored."""
+    try:
+        transcript = checked(transcript)
+    except (ValueError, TypeError) as error:
+        raise ReplayerError(f"the Transcript is faulty: {error}.") from None
     project = Project(load_settings(case.path.parents[1], judge=judge))
     if case.judged and project.judge is None:
         raise no_judge_error([case], 1, "`judge` in [tool.replayer], as")

@@ -149,6 +149,7 @@ def test_a_broken_measurement_is_no_verdict(pytester):
         (lambda: read_transcript({"a": 1}), "no known transcript format"),
         (lambda: read_transcript([*CHAT, {"role": "robot"}]), "`role` must be one of"),
         (lambda: grade(load_case("PROSE"), read_transcript(CHAT)), "no judge is set"),
+        (lambda: grade(load_case("PROSE"), Transcript([Message("agent", "OOM")])), "messages.0.role"),
     ],
 )
 def test_bad_input_is_named(pytester, call, message):
