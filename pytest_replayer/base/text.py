@@ -5,9 +5,8 @@ import unicodedata
 from functools import lru_cache
 
 CJK = "\u3040-\u9fff\uf900-\ufaff"  # Chinese characters and kana, for a pattern's set
-_IS_CJK = re.compile(f"[{CJK}]")
 _UNSPACED = f"[\u3001-\u303f{CJK}]"  # with their punctuation
-_SPACE_IN_CJK = re.compile(f" (?:(?<={_UNSPACED} )|(?={_UNSPACED}))")
+_SPACE_IN_CJK = f" (?:(?<={_UNSPACED} )|(?={_UNSPACED}))"  # slow to compile, so only when needed
 _ODD_SPACING = re.compile(r"[ \n\t\r]{2,}|[\n\t\r]")
 _ESCAPED = re.compile(r"\\([_*#`\[\]()|.!-])")
 _STARS = re.compile(r"\*(?:(?<=\S\*)\**|\*+|(?=\S))")  # a lone star, as in `SELECT *`, is not emphasis
@@ -18,7 +17,7 @@ _LOOKALIKES |= dict(zip("‘’“”‐‑–−", "''\"\"----", strict=True))
 
 
 def is_cjk(character: str) -> bool:
-    return bool(_IS_CJK.match(character))
+    return not character.isascii() and bool(re.match(f"[{CJK}]", character))
 
 
 def is_chinese(text: str) -> bool:
@@ -39,7 +38,9 @@ def plain(text: str) -> str:
 @lru_cache(maxsize=128)
 def _flat(text: str) -> tuple[str, str]:
     """The plain text on one line, and the same in lower case, with equal offsets."""
-    line = _SPACE_IN_CJK.sub("", _ODD_SPACING.sub(" ", plain(text).strip()))
+    line = _ODD_SPACING.sub(" ", plain(text).strip())
+    if not line.isascii():
+        line = re.sub(_SPACE_IN_CJK, "", line)
     return line, lower_case(line)
 
 

@@ -11,7 +11,6 @@ from pytest_replayer.base.errors import InputError, ReplayerError, did_you_mean,
 from pytest_replayer.base.files import MB, locked, read_text, remove_leftovers, write_atomic
 from pytest_replayer.base.masking import mask, mask_data
 from pytest_replayer.base.validation import without_defaults
-from pytest_replayer.base.yaml_edit import editing
 from pytest_replayer.base.yaml_read import MAX_YAML_BYTES, YamlMap, entries_under, key_in, parse_yaml
 from pytest_replayer.issues.model import CHOICES, Issue, choice, id_for, number_of, plain_id, read_issue
 
@@ -75,6 +74,8 @@ class Registry:
     @contextmanager
     def changing(self) -> Iterator["RegistryEdit"]:
         """Several changes that are written together or not at all."""
+        from pytest_replayer.base.yaml_edit import editing  # every run reads the registry, and none edits it
+
         self.entries()  # a fault is reported with its line before anything is touched
         with editing(self.path) as data:
             yield RegistryEdit(_issue_entries(data, self.path))

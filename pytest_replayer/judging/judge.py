@@ -21,7 +21,6 @@ from pytest_replayer.checks.check import Check
 from pytest_replayer.checks.verdict import Verdict
 from pytest_replayer.judging import material
 from pytest_replayer.judging.cache import VerdictCache
-from pytest_replayer.judging.negation import only_forbids
 from pytest_replayer.judging.quotes import Quotable
 from pytest_replayer.llm.base import Answer, ConfiguredModel, Question
 from pytest_replayer.llm.shapes import Exchange, Shaped, exchanges, schema_of
@@ -133,8 +132,11 @@ class Judge:
         """Why a pass cannot be believed; nothing for one that can, or for any other verdict."""
         if reply.verdict == "met" and not quotable.holds(reply.quote):
             return [self._phrases["no_quote"].format(quote=excerpt(reply.quote))]
-        if reply.verdict == "met_by_absence" and not check.never and not only_forbids(check.value):
-            return [self._phrases["not_negative"]]
+        if reply.verdict == "met_by_absence" and not check.never:
+            from pytest_replayer.judging.negation import only_forbids  # its patterns are slow to compile
+
+            if not only_forbids(check.value):
+                return [self._phrases["not_negative"]]
         return []
 
     def _problem(self, exchange: Exchange[_JudgeReply]) -> str:

@@ -8,7 +8,6 @@ import pytest
 
 from pytest_replayer.agents.base import AgentAdapter
 from pytest_replayer.agents.connect import connect, find_workspace
-from pytest_replayer.agents.python import from_fixture
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.cases.model import Case
 from pytest_replayer.plugin.team_hooks import around_trial
@@ -66,6 +65,8 @@ class CaseWorker:
             return result
         fill_fixtures()
         if runner.setup.from_fixture:
+            from pytest_replayer.agents.python import from_fixture
+
             return self._run(case, from_fixture(item.funcargs["replayer_agent"], runner.project.settings))
         return self._run(case, self._configured_agent())
 
