@@ -53,7 +53,7 @@ def _compiled(pattern: str) -> "regex.Pattern[str]":
     return _small(pattern) or _large(pattern)
 
 
-@lru_cache(maxsize=512)  # a case's patterns are used together; keeping more only burdens the collector
+@lru_cache(maxsize=4_096)  # what 1,000 cases may have. A usual one takes 0.1 ms to compile, and 8 KB
 def _small(pattern: str) -> "regex.Pattern[str] | None":
     return _compile(pattern) if _unrolled_size(pattern) <= MAX_CHARS else None
 
