@@ -28,7 +28,7 @@ def w1(bench: Bench) -> Iterator[Row]:
         AGENT_EVAL: suite.agent_eval(),
     }
     ours, pydantic, agent_eval = bench.race("w1", contenders)
-    yield Row(f"wall / {PYDANTIC_EVALS}", ours["wall"] / pydantic["wall"], 0.5)
+    yield Row(f"wall / {PYDANTIC_EVALS}", ours["wall"] / pydantic["wall"], 0.4)
     yield Row(f"wall / {AGENT_EVAL}", ours["wall"] / agent_eval["wall"])
     yield Row("memory, MB", ours["mb"], 80)
 
@@ -88,7 +88,7 @@ def w3(bench: Bench) -> Iterator[Row]:
         AGENT_EVAL: suite.agent_eval(),
     }
     ours, pydantic, agent_eval = bench.race("w3", contenders)
-    yield Row(f"wall / {PYDANTIC_EVALS} (then toward 0.5)", ours["wall"] / pydantic["wall"], 1)
+    yield Row(f"wall / {PYDANTIC_EVALS}", ours["wall"] / pydantic["wall"], 1)
     yield Row(f"wall / {AGENT_EVAL}", ours["wall"] / agent_eval["wall"])
 
 
