@@ -1,6 +1,6 @@
 """Calling a team's hooks, so that a fault in one is reported and loses no result."""
 
-from collections.abc import Iterator
+from collections.abc import Coroutine, Generator, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -57,7 +57,10 @@ def call_case_finished(config: pytest.Config, result: CaseResult, faults: list[s
     hook = config.hook.pytest_replayer_case_finished
     if hook.get_hookimpls():  # a copy for nobody would be felt in a large suite
         with _noting_faults(faults, f"For {result.id}, pytest_replayer_case_finished"):
-            hook(result=result.model_copy(deep=True))
+            for returned in hook(result=result.model_copy(deep=True)):
+                if isinstance(returned, Coroutine | Generator):
+                    returned.close()  # or Python warns that it was never awaited
+                    raise TypeError("its body never ran. Write it without `async` and `yield`.")
 
 
 @contextmanager

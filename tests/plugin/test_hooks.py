@@ -307,3 +307,14 @@ def test_a_fault_in_taking_note_loses_no_result_and_is_not_green(pytester, conft
     result.stdout.fnmatch_lines(
         ["*For [AB], pytest_replayer_case_finished raised OSError at conftest.py:12: no dashboard (2 cases*"]
     )
+
+
+@pytest.mark.parametrize("way", ["-n0", "-n2"])
+@pytest.mark.parametrize("hook", ["async def {}(result): ...", "def {}(result): yield"])
+def test_a_note_that_is_never_taken_is_not_green(pytester, agent, hook, way):
+    agent(lambda said: "OOM")
+    write_cases(pytester, "A")
+    pytester.makeconftest(hook.format("pytest_replayer_case_finished"))
+    result = pytester.runpytest(way)
+    assert (result.ret, outcomes(pytester.path)) == (1, {"A": "passed"})
+    result.stdout.fnmatch_lines(["*pytest_replayer_case_finished*never ran*without `async` and `yield`*"])
