@@ -49,6 +49,10 @@ def read_transcript(source: str | PathLike[str] | list[Any] | dict[str, Any]) ->
 
 def grade(case: Case, transcript: Transcript, *, judge: str | None = None) -> CaseResult:
     """The result of a conversation, under its case's settings. No baseline applies, and no run is stored."""
+    if not isinstance(case, Case) or not isinstance(transcript, Transcript):
+        raise ReplayerError("`grade` takes what `load_case` gives, and then what `read_transcript` gives.")
+    if not isinstance(judge, str | None):
+        raise ReplayerError('`judge` is written as in the settings, such as "python:my_judge:model".')
     try:
         transcript = checked(transcript)
     except (ValueError, TypeError) as error:

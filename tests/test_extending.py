@@ -150,6 +150,9 @@ def test_a_broken_measurement_is_no_verdict(pytester):
         (lambda: read_transcript([*CHAT, {"role": "robot"}]), "`role` must be one of"),
         (lambda: grade(load_case("PROSE"), read_transcript(CHAT)), "no judge is set"),
         (lambda: grade(load_case("PROSE"), Transcript([Message("agent", "OOM")])), "messages.0.role"),
+        (lambda: grade("PROSE", read_transcript(CHAT)), "what `load_case` gives"),
+        (lambda: grade(load_case("PROSE"), CHAT), "what `read_transcript` gives"),
+        (lambda: grade(load_case("PROSE"), read_transcript(CHAT), judge=object()), "python:my_judge:model"),
     ],
 )
 def test_bad_input_is_named(pytester, call, message):
