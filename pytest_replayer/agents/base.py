@@ -4,12 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Mapping, Sequence
 from typing import Any, Protocol
 
-from pytest_replayer.transcripts.model import Transcript
+from pytest_replayer.transcripts.model import Message, Transcript
 
 TOKEN_VARIABLE = "REPLAYER_AGENT_TOKEN"
 
-# The answer's text, messages in a known transcript format, or a Transcript.
-AgentReply = str | Sequence[Any] | Mapping[str, Any] | Transcript
+# The answer's text, messages of ours or in a known transcript format, or a Transcript.
+AgentReply = str | Sequence[Any] | Mapping[str, Any] | Message | Transcript
 
 
 class Conversation(Protocol):

@@ -35,7 +35,7 @@ def from_profile(name: str, profile: Profile, settings: Settings) -> "PythonAgen
 def from_fixture(agent: object, settings: Settings) -> "PythonAgent":
     if problem := _why_no_agent(agent):
         raise SettingsError(f"the `replayer_agent` fixture gave {problem}")
-    return PythonAgent(agent, Profile(), load_readers(settings), _USE_A_PROFILE)
+    return PythonAgent(agent, Profile(), load_readers(settings), _USE_A_PROFILE, is_fixture=True)
 
 
 def _why_no_agent(agent: object) -> str:
@@ -60,6 +60,7 @@ class PythonAgent:
     profile: Profile
     readers: Readers
     timeout_remedy: str = turns.RAISE_TIMEOUT
+    is_fixture: bool = False
 
     def start(self, title: str) -> ConversationAdapter:
         if callable(getattr(self.agent, "start", None)):
@@ -72,13 +73,19 @@ class PythonAgent:
             return run_within(self.profile.timeout, function, *arguments)
         except OverdueError:
             raise turns.timed_out(self.profile.timeout, remedy=self.timeout_remedy) from None
-        except ReplayerError:
+        except (ReplayerError, KeyboardInterrupt):
             raise
-        except (Exception, SystemExit) as error:
+        except BaseException as error:
+            if self.is_fixture and not isinstance(error, Exception | SystemExit):
+                raise  # `pytest.skip` and `pytest.fail` mean in a fixture's code what they always do
             raise ServiceError(f"the agent raised {describe_exception(error)}") from None
 
     def read_turn(self, text: str, reply: Any) -> Transcript:
         """The turn that answers `text`, from whatever the team's code returned."""
+        if isinstance(reply, Message):
+            reply = [reply]
+        if isinstance(reply, list) and any(isinstance(item, Message) for item in reply):
+            reply = Transcript(reply)
         if isinstance(reply, str):
             reply = turns.from_text(reply)
         elif isinstance(reply, Transcript):

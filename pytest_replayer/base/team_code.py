@@ -11,6 +11,7 @@ from typing import Any
 from pytest_replayer.base.errors import SettingsError, place
 from pytest_replayer.base.masking import excerpt
 
+_CALLERS = ("pytest_replayer", "pkgutil", "importlib", "concurrent")  # what stands between us and their code
 _NAME = re.compile(r"([^\W\d][\w.]*):([^\W\d][\w.]*)")
 
 
@@ -29,7 +30,20 @@ def import_object(name: str, root: Path) -> Any:
             raise SettingsError(
                 f"there is no module `{parts[1]}` in {root}. Put it there, or install it."
             ) from None
+        if isinstance(error, AttributeError) and (own := _hidden_file(parts[1], root)):
+            raise SettingsError(
+                f"a loaded module of the same name hides {place(own, None)}. Rename yours."
+            ) from None
         raise SettingsError(f"importing `{name}` raised {describe_exception(error)}") from None
+
+
+def _hidden_file(module: str, root: Path) -> Path | None:
+    """The module's file in `root`, if Python has loaded another module under that name."""
+    own = root / f"{module}.py"
+    if module not in sys.modules or not own.is_file():
+        return None
+    loaded = getattr(sys.modules[module], "__file__", None)
+    return None if loaded and Path(loaded).resolve() == own.resolve() else own
 
 
 def describe_exception(error: BaseException) -> str:
@@ -37,8 +51,7 @@ def describe_exception(error: BaseException) -> str:
     frames = [
         (frame.f_code.co_filename, line)
         for frame, line in traceback.walk_tb(error.__traceback__)
-        if frame.f_globals.get("__name__", "").partition(".")[0]
-        not in ("pytest_replayer", "pkgutil", "importlib")
+        if frame.f_globals.get("__name__", "").partition(".")[0] not in _CALLERS
     ]
     own = [frame for frame in frames if not _is_library(frame[0])] or frames
     where = f" at {place(*own[-1])}" if own else ""

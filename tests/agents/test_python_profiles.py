@@ -219,3 +219,48 @@ def test_what_it_prints_stays_out_of_a_commands_json(pytester, project, monkeypa
     )
     assert (ran.ret, ran.stderr.str().count("noise")) == (0, 4)
     assert json.loads(ran.stdout.str())
+
+
+@pytest.mark.parametrize("outcome", ["skip", "fail", "xfail"])
+def test_pytests_outcomes_are_errors_of_a_named_agent(pytester, project, replayer, outcome):
+    project('agent = "python:gives_up:answer"')
+    pytester.makepyfile(gives_up=f"import pytest\ndef answer(messages): pytest.{outcome}('no key')")
+    said = "*the agent raised *ed at gives_up.py:2: no key*"
+    ran = pytester.runpytest()
+    ran.assert_outcomes(errors=1)
+    ran.stdout.fnmatch_lines([said])
+    pytest.LineMatcher(replayer("doctor").out.splitlines()).fnmatch_lines([f"problem agent{said}"])
+
+
+def test_the_fixtures_agent_may_skip_its_case(pytester, project):
+    project("")
+    pytester.makeconftest(
+        "import pytest\n@pytest.fixture\ndef replayer_agent(): return lambda messages: pytest.skip('no key')"
+    )
+    pytester.runpytest().assert_outcomes(skipped=1)
+
+
+@pytest.mark.parametrize("reply", ["SAID", "[Message('assistant', calls=[ToolCall('logs')]), SAID]"])
+def test_our_own_messages_are_a_reply(pytester, project, reply):
+    project('agent = "python:plain:answer"')
+    pytester.makepyfile(
+        plain=f"""
+        from pytest_replayer import Message, ToolCall
+
+        SAID = Message("assistant", "OOM")
+        def answer(messages): return {reply}
+        """
+    )
+    pytester.runpytest().assert_outcomes(passed=1)
+
+
+def test_a_wrong_signature_is_not_blamed_on_pythons_own_files(pytester, project):
+    project('agent = "python:plain:answer"')
+    pytester.makepyfile(plain="def answer(): ...")
+    pytester.runpytest().stdout.fnmatch_lines(["*the agent raised TypeError: answer() takes 0 positional*"])
+
+
+def test_a_module_that_another_hides_is_named(pytester, project, replayer):
+    project('agent = "python:random:answer"')
+    pytester.makepyfile(random="def answer(messages): ...")
+    assert "hides random.py. Rename yours." in replayer("doctor").out
