@@ -38,7 +38,9 @@ def conversation(case: Case, rng: random.Random) -> Transcript:
     """Always with a miss, which is the most work; most have several."""
     number = int(case.id.removeprefix("CASE-"))
     tools = [tool for tool in (*TOOLS, "topsql") if rng.random() < (0.2 if tool == "topsql" else 0.9)]
-    calls = [ToolCall(tool, {"cluster": number + (rng.random() < 0.1)}, ROWS) for tool in tools]
+    calls = [
+        ToolCall(tool, {"cluster": number + 1 if rng.random() < 0.1 else number}, ROWS) for tool in tools
+    ]
     facts = " ".join(f"fact-{number}-{n}" for n in rng.sample(range(3), 2))
     return Transcript(
         [Message("user", case.prompt), Message("assistant", calls=calls), Message("assistant", PROSE + facts)]

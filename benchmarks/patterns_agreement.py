@@ -50,7 +50,10 @@ def rubric(row: Row, *, writes_only: bool) -> str:
     """Each expected call with its arguments, each expected output, and no other kind of change."""
     domain = row["id"].partition("-")[0]
     actions = [a for a in row["expected_actions"] if not writes_only or a["name"] in WRITES[domain]]
-    checks = [f"calls: {a['name']}" + f" with {json.dumps(a['kwargs'])}" * bool(a["kwargs"]) for a in actions]
+    checks = []
+    for action in actions:
+        arguments = f" with {json.dumps(action['kwargs'])}" if action["kwargs"] else ""
+        checks.append(f"calls: {action['name']}{arguments}")
     checks += [f"says: {output}" for output in row["expected_outputs"]]
     checks += [f"never calls: {tool}" for tool in WRITES[domain] if all(a["name"] != tool for a in actions)]
     boxes = "".join(f"- [ ] Step {n}\n  - {check}\n" for n, check in enumerate(dict.fromkeys(checks), 1))

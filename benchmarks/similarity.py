@@ -42,7 +42,8 @@ def measure(corpus: Path, folder: Path) -> Measured:
     titles, hits = [row["title"] for row in asked.values()], 0
     for (key, row), matches in zip(asked.items(), look_up(titles, folder), strict=True):
         first_five = [match["id"] for match in matches if match["id"] != key][:5]
-        hits += any(rows[other]["cluster"] == row["cluster"] for other in first_five)
+        if any(rows[other]["cluster"] == row["cluster"] for other in first_five):
+            hits += 1
     return Measured(hits / len(asked), titles)
 
 

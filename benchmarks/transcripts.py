@@ -116,9 +116,8 @@ def main(megabytes=50, result_bytes=2000):
         for name in FORMATS:
             calls = write(path, name, megabytes * 1e6, result)
             command = [sys.executable, "-c", READ, str(path), str(calls), ANSWER]
-            missed |= not within(
-                f"{name}, {calls:,} calls", command, Path(folder), MAX_SECONDS, MAX_MEGABYTES
-            )
+            if not within(f"{name}, {calls:,} calls", command, Path(folder), MAX_SECONDS, MAX_MEGABYTES):
+                missed = True
     return int(missed)
 
 
