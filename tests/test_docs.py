@@ -45,7 +45,8 @@ def test_the_readme_goes_from_green_to_red(tmp_path):
 @pytest.mark.parametrize("page", ["cases", "running", "gate", "reports", "issues"])
 def test_a_pages_commands_succeed_on_the_example(tmp_path, page):
     copy_example(tmp_path)
-    lines = ["pytest cases/"] * 2 * (page == "reports") + commands(f"docs/{page}.md")
+    earlier_runs = ["pytest cases/"] * 2 if page == "reports" else []
+    lines = earlier_runs + commands(f"docs/{page}.md")
     assert set(statuses(tmp_path, lines)) == {0}
 
 

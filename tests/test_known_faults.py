@@ -159,7 +159,8 @@ def test_another_rubric_or_judge_than_the_baselines_is_named(pytester, replayer,
     assert replayer("baseline", "approve", "--by", "on-call", "--reason", "first").status == 0
     if change == "rubric":
         write_case(pytester.path, "A", "- [ ] Names the cause\n  - judge: Blames memory")
-    result = pytester.runpytest(*["--replayer-judge=openai:another"] * (change == "judge"))
+    options = ["--replayer-judge=openai:another"] if change == "judge" else []
+    result = pytester.runpytest(*options)
     assert said in result.stdout.str()
 
 

@@ -52,7 +52,7 @@ def official():
                 await task.add_artifact([helpers.new_text_part("So far: nothing.")])
                 return await task.requires_input(remark("Which cluster?"))
             if text != "silent":
-                resumed = " (resumed)" * bool(context.current_task)
+                resumed = " (resumed)" if context.current_task else ""
                 await task.add_artifact(
                     [helpers.new_text_part(p) for p in (answer[:2], answer[2:] + resumed)]
                 )

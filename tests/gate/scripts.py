@@ -21,7 +21,8 @@ def make_case(boxes=1, name="A", issue="", kind="says", prompt="Why?", **fields)
     checkboxes = [
         Checkbox(f"box {n}", 10 + n, [KEYS.read_check(kind, f"word{n}")], issues=[]) for n in range(boxes)
     ]
-    checkboxes[0].issues += [issue] * bool(issue)
+    if issue:
+        checkboxes[0].issues.append(issue)
     return Case(name, Path(f"cases/{name}/expected.md"), prompt, checkboxes, **fields)
 
 

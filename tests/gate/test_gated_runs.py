@@ -83,7 +83,7 @@ def test_a_resumed_run_finishes_the_confirmation(team):
 def test_an_excuse_added_to_a_steady_case_changes_nothing(team, excuse, workers):
     (team.root / "issues").mkdir()
     (team.root / "issues" / "issues.yaml").write_text("- id: ISS-0001\n  title: Misses it\n  status: open\n")
-    rubric = RUBRIC + "  - issue: ISS-0001\n" * (excuse != "draft")
+    rubric = RUBRIC if excuse == "draft" else RUBRIC + "  - issue: ISS-0001\n"
     write_case(team.root, "A", rubric, draft=excuse != "issue")
     ran = team.run("-n", workers, answers=[WRONG])
     ran.assert_outcomes(passed=1, failed=1)

@@ -35,7 +35,7 @@ def one(*rounds, **fields):
 )
 def test_each_change_and_its_exit_status(compare, a, b, change, status):
     ran = compare(one(*a), one(*b), "--json")
-    assert [each["change"] for each in ran.json["changes"]] == [change] * bool(change)
+    assert [each["change"] for each in ran.json["changes"]] == ([change] if change else [])
     assert (ran.status, ran.json["worse"]) == (status, bool(status))
 
 

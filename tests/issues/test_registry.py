@@ -27,7 +27,8 @@ def test_no_file_is_no_issues_and_reading_loads_no_writer(tmp_path, registry):
     folder = registry("- {id: ISS-1, title: T}").folder
     code = (
         "import sys, pathlib; from pytest_replayer.issues.registry import Registry;"
-        "print(Registry(pathlib.Path(sys.argv[1])).statuses(), {'filelock'} & set(sys.modules))"
+        "writers = {'pytest_replayer.base.yaml_edit', 'filelock'};"
+        "print(Registry(pathlib.Path(sys.argv[1])).statuses(), writers & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code, folder]) == b"{'ISS-0001': 'open'} set()\n"
 

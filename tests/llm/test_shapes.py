@@ -23,8 +23,9 @@ def test_a_listed_word_may_come_back_in_another_case():
 
 
 def test_an_unlisted_word_is_refused():
-    with pytest.raises(ValidationError, match="type\n  Input should be 'FLOW' or 'CROSS-REF'"):
+    with pytest.raises(ValidationError, match=r"type\n  Input should be 'FLOW' or 'CROSS-REF'") as raised:
         Finding.model_validate({"type": "flowing", "title": ""})
+    assert [error["input"] for error in raised.value.errors()] == ["flowing"]
 
 
 def test_the_judges_schema_is_sent_as_earlier_releases_sent_it():

@@ -18,8 +18,8 @@ def finding(status, known=(), new=(), undecided=(), pattern="calls logs"):
     return {
         "status": status,
         "reason": "r",
-        "assigned": [{"pattern": pattern, "runs": list(known)}] * bool(known),
-        "signals": [{"hypothesis": "It restarts nodes", "runs": list(new)}] * bool(new),
+        "assigned": [{"pattern": pattern, "runs": list(known)}] if known else [],
+        "signals": [{"hypothesis": "It restarts nodes", "runs": list(new)}] if new else [],
         "undecided": list(undecided),
     }
 

@@ -216,7 +216,8 @@ def test_a_full_disk_is_an_error_that_leaves_earlier_results_whole(pytester, age
         if len(saved) == 2:
             write(path, data[:10])
             raise OSError(errno.ENOSPC, "No space left on device")
-        saved.extend([path] * ("trial" in path.name))
+        if "trial" in path.name:
+            saved.append(path)
         return write(path, data)
 
     monkeypatch.setattr(Path, "write_bytes", fill_up)

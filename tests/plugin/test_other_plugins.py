@@ -59,7 +59,9 @@ def test_concurrency_refuses_a_time_limit_until_it_is_lifted(pytester, agent, be
     beside("timeout")
     told = agent(lambda said: "OOM")
     write_cases(pytester.path, "A")
-    arguments = ["--replayer-concurrency=2", *["--timeout=60"] * (source == "option")]
+    arguments = ["--replayer-concurrency=2"]
+    if source == "option":
+        arguments.append("--timeout=60")
     if source == "variable":
         monkeypatch.setenv("PYTEST_TIMEOUT", "60")
     if source == "file":

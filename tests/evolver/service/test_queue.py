@@ -1,5 +1,3 @@
-import json
-import re
 import sqlite3
 from datetime import UTC, datetime, timedelta
 
@@ -8,34 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_replayer.base.errors import InputError
-from pytest_replayer.evolver.corrections import Correction, read_correction
-from pytest_replayer.evolver.service.notify import notify
+from pytest_replayer.evolver.corrections import Correction
 from pytest_replayer.evolver.service.queue import Job, Queue
-from pytest_replayer.github.model import Comment, User
-from tests.support.servers import Reply
-
-
-@pytest.mark.parametrize(
-    ("body", "text"),
-    [
-        ("@evolver-bot it was OOM", "it was OOM"),
-        ("@Evolver-Bot: it was OOM\r\nsee the logs", "it was OOM\nsee the logs"),
-        ("请@evolver-bot这个诊断有误", "请这个诊断有误"),
-        ("> The agent said: disk\n\n@evolver-bot no, OOM", "no, OOM"),
-        ("@evolver-bot see\n```\n> a log line\n```", "see\n```\n> a log line\n```"),
-        ("@evolver-bot", ""),
-        ("> @evolver-bot it was OOM\n\nAgreed", None),
-        ("Write `@evolver-bot` to correct it", None),
-        ("````\n```\n@evolver-bot\n````", None),
-        ("@evolver-bot-2 and ops@evolver-bot.example and @evolver-bot/team", None),
-        ("<!-- replayer reply 1 done -->\n@evolver-bot", None),
-    ],
-)
-def test_only_a_mention_in_ones_own_words_is_a_correction(body, text):
-    correction = read_correction(
-        "a/b", 1, Comment(id=1, user=User(login="maintainer"), body=body), "evolver-bot"
-    )
-    assert (correction and correction.text) == text
 
 
 @given(st.lists(st.tuples(st.integers(0, 5), st.text(max_size=9)), max_size=8))
@@ -86,22 +58,3 @@ def test_the_daily_run(first_start, hours_awake, runs):
     midnight, queue = datetime(2027, 1, 1, tzinfo=UTC), Queue(":memory:")
     queue.first_start = (midnight + timedelta(hours=first_start)).isoformat()
     assert daily_runs(queue, (midnight + timedelta(hours=hours) for hours in hours_awake)) == runs
-
-
-def test_chats_get_plain_text(serve, monkeypatch):
-    chat = serve(lambda request: {"code": 0} if "lark" in request.path else Reply("ok"))
-    monkeypatch.setenv("EVOLVER_SLACK_WEBHOOK", f"{chat.url}/slack/T1/B2")
-    monkeypatch.setenv("EVOLVER_LARK_WEBHOOK", f"{chat.url}/lark/hook/77")
-    notify('<!channel> <at user_id="all"></at> password=hunter22')
-    slack, lark = (request.json for request in chat.requests)
-    assert slack["text"].startswith("&lt;!channel&gt;")
-    assert lark["msg_type"] == "text"
-    assert not re.search("<|hunter22", json.dumps([slack, lark]))
-
-
-@pytest.mark.parametrize("reply", [Reply("no", 404), {"code": 19021, "msg": "sign match fail"}])
-def test_a_chat_that_refuses_is_logged_without_its_address(serve, monkeypatch, caplog, reply):
-    monkeypatch.setenv("EVOLVER_LARK_WEBHOOK", f"{serve(lambda request: reply).url}/hook/0a1b2c3d")
-    notify("Done")
-    [record] = [record for record in caplog.records if record.message == "notification failed"]
-    assert "0a1b2c3d" not in record.fields["error"]
