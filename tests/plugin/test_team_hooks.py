@@ -190,11 +190,17 @@ def test_trials_that_ran_ahead_are_left_when_the_run_stops_at_a_failure(pytester
 def test_ctrl_c_lets_an_open_trial_leave_and_a_second_abandons_it(pytester, conftest, interrupts, steps):
     write_cases(pytester, "A")
     conftest(f"""
-        import signal, time
+        import signal
         signal.signal(signal.SIGINT, signal.default_int_handler)
+        signal.signal(signal.SIGURG, lambda *_: None)
 
-        def interrupt():
+        def interrupt(until):
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            # Python sleeps through a signal that comes just before it blocks on a lock. Another wakes it.
+            for _ in range(600):
+                if until.wait(0.1):
+                    return
+                signal.pthread_kill(threading.main_thread().ident, signal.SIGURG)
 
         @pytest.fixture(scope="session")
         def replayer_agent(pytestconfig):
@@ -204,11 +210,10 @@ def test_ctrl_c_lets_an_open_trial_leave_and_a_second_abandons_it(pytester, conf
 
             def answer(messages):
                 log("turn")
-                interrupt()
-                assert waiting.wait(60)
+                interrupt(until=waiting)
+                assert waiting.is_set()
                 if {interrupts} == 2:
-                    interrupt()
-                    time.sleep(60)
+                    interrupt(until=threading.Event())
                 return "No idea."
             return answer
 
