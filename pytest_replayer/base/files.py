@@ -89,7 +89,9 @@ def to_json(value: object, indent: int | None = None) -> bytes:
         return pydantic_core.to_json(value, indent=indent, inf_nan_mode="null")
     except pydantic_core.PydanticSerializationError as error:
         # Of all that we write, only a name or an argument that the locale could not decode has no JSON.
-        raise ReplayerError(f"some text does not fit this locale ({error}). Set PYTHONUTF8=1.") from None
+        raise ReplayerError(
+            f"cannot write JSON ({error}). For an encoding error, set PYTHONUTF8=1."
+        ) from None
 
 
 def digest(*parts: object) -> str:

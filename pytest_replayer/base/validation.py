@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
+from pydantic import VERSION, BaseModel, ConfigDict, TypeAdapter, ValidationError
 
 from pytest_replayer.base.errors import InputError, UnreadableFileError
 from pytest_replayer.base.files import to_json, write_atomic
@@ -17,9 +17,14 @@ T = TypeVar("T")
 FORMAT = 1  # of stored files. Within a format, keys are only added, each with a default
 
 
+# A process then pays only for the schemas that it uses. Earlier releases of pydantic build one unsafely in
+# threads, and cannot write a model that was only ever read as part of another.
+_DEFERS_SAFELY = tuple(map(int, VERSION.split(".")[:2])) >= (2, 14)
+
+
 class Validated(BaseModel):
-    # A process pays only for the schemas that it uses. No error repeats its input, which may be a secret.
-    model_config = ConfigDict(defer_build=True, hide_input_in_errors=True, protected_namespaces=())
+    # No error repeats its input, which may be a secret.
+    model_config = ConfigDict(defer_build=_DEFERS_SAFELY, hide_input_in_errors=True, protected_namespaces=())
 
     def replace(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)
