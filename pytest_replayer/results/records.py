@@ -1,6 +1,6 @@
 """What a run stores. Keys are only ever added, with a default, so that stored runs keep opening."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, PlainSerializer
@@ -91,7 +91,9 @@ class Miss:
         return self.parts or check_of_line(self.check)
 
 
-class CheckResult(Validated):
+# The two records of a checkbox are dataclasses: a large run holds so many that models would add 100 MB.
+@dataclass(kw_only=True)
+class CheckResult:
     """One checkbox in one trial."""
 
     key: str
@@ -146,13 +148,14 @@ class Trial(TrialHead):
     transcript: StoredTranscript = Field(default_factory=Transcript)
 
 
+@dataclass(kw_only=True)
 class CheckSummary(CheckResult):
     """One checkbox over a case's trials. The inherited fields are those of the case's shown trial."""
 
-    rounds: list[int | None] = []  # per clean trial: the round in which it was met, or None
+    rounds: list[int | None] = field(default_factory=list)  # per clean trial: when it was met, or None
     change: Change = ""
     excuse: str = ""  # why its miss does not fail the case: an issue id, `draft` or `unsteady`
-    issues: list[str] = []
+    issues: list[str] = field(default_factory=list)
     remark: str = ""  # one sentence for people: "met unaided in 5 of 5 baseline trials, now in 0 of 4"
     pattern: str = ""  # the approved failure pattern that its miss belongs to
 

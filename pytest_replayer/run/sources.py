@@ -60,7 +60,7 @@ def keep_unmasked_verdicts(stored: Trial, again: Trial) -> None:
     """Code decided on a stored trial's text before its secrets were masked, and that text is gone."""
     if any(MASK in repr(message) for message in stored.transcript.messages):
         by_code = {c.key: c for c in stored.checks if _decided_by_code(c)}
-        again.checks = [by_code.get(check.key, check).replace(line=check.line) for check in again.checks]
+        again.checks = [replace(by_code.get(check.key, check), line=check.line) for check in again.checks]
 
 
 def _decided_by_code(check: CheckResult) -> bool:

@@ -88,7 +88,10 @@ def store(folder, summary, transcript=None, *, finished=True):
 
 
 def _fields(record, kind):
-    return {name: getattr(record, name) for name in kind.model_fields}
+    return {
+        name: getattr(record, name)
+        for name in getattr(kind, "model_fields", None) or kind.__dataclass_fields__
+    }
 
 
 def eventful():
