@@ -5,6 +5,8 @@ import re
 import sys
 import sysconfig
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,24 @@ from pytest_replayer.base.masking import excerpt
 
 _CALLERS = ("pytest_replayer", "pkgutil", "importlib", "concurrent")  # what stands between us and their code
 _NAME = re.compile(r"([^\W\d][\w.]*):([^\W\d][\w.]*)")
+
+
+class TeamCodeError(Exception):
+    """What a team's code raised, as `describe_exception` words it."""
+
+
+@contextmanager
+def catching_team_errors(*passing: type[BaseException]) -> Iterator[None]:
+    """Turns whatever the block raises into a TeamCodeError, except Ctrl-C and the `passing` types.
+
+    `sys.exit`, `pytest.skip` and `pytest.fail` raise no Exception, and must not decide an outcome either.
+    """
+    try:
+        yield
+    except (KeyboardInterrupt, *passing):
+        raise
+    except BaseException as error:
+        raise TeamCodeError(describe_exception(error)) from None
 
 
 def import_object(name: str, root: Path) -> Any:

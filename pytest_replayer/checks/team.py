@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from pytest_replayer.base.errors import place
 from pytest_replayer.base.masking import excerpt
-from pytest_replayer.base.team_code import describe_exception
+from pytest_replayer.base.team_code import TeamCodeError, catching_team_errors
 from pytest_replayer.base.text import fold
 from pytest_replayer.checks.check import Check, Reading
 from pytest_replayer.checks.values import as_pattern
@@ -24,11 +24,10 @@ class TeamCheck(Check):
 
     def decide(self, reading: Reading) -> Verdict:
         try:
-            returned = type(self).function(self.value, deepcopy(reading.transcript))
-        except KeyboardInterrupt:
-            raise
-        except BaseException as error:  # `sys.exit()` and `pytest.skip()` must not pass for a verdict
-            return self._error(f"raised {describe_exception(error)}")
+            with catching_team_errors():
+                returned = type(self).function(self.value, deepcopy(reading.transcript))
+        except TeamCodeError as error:
+            return self._error(f"raised {error}")
         if isinstance(returned, bool):
             returned = Verdict("met" if returned else "not_met")
         if not isinstance(returned, Verdict):

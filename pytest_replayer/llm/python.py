@@ -11,7 +11,7 @@ from typing import Any
 from pytest_replayer.base.errors import ServiceError, SettingsError, place
 from pytest_replayer.base.files import digest
 from pytest_replayer.base.masking import excerpt
-from pytest_replayer.base.team_code import describe_exception
+from pytest_replayer.base.team_code import TeamCodeError, catching_team_errors, describe_exception
 from pytest_replayer.base.time_limit import OverdueError, run_within
 from pytest_replayer.base.validation import validate_json
 from pytest_replayer.llm.base import Answer, Model, Question
@@ -36,13 +36,12 @@ class PythonModel:
     def ask(self, question: Question) -> Answer:
         given = copy.deepcopy(question.showing_schema().masked())  # other questions share its schema
         try:
-            returned = run_within(TIMEOUT_SECONDS, self._model.ask, given, whose="judge")
+            with catching_team_errors(OverdueError):
+                returned = run_within(TIMEOUT_SECONDS, self._model.ask, given, whose="judge")
         except OverdueError:
             raise ServiceError(f"the judge did not answer within {TIMEOUT_SECONDS:g} s.") from None
-        except KeyboardInterrupt:
-            raise
-        except BaseException as error:  # `sys.exit` and `pytest.skip` must not decide an outcome either
-            raise ServiceError(f"the judge raised {describe_exception(error)}") from None
+        except TeamCodeError as error:
+            raise ServiceError(f"the judge raised {error}") from None
         if isinstance(returned, str):
             return Reply(returned, "", Usage(requests=1)).answer()
         try:

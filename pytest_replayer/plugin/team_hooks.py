@@ -9,7 +9,7 @@ import pytest
 
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.masking import mask
-from pytest_replayer.base.team_code import describe_exception
+from pytest_replayer.base.team_code import TeamCodeError, catching_team_errors
 from pytest_replayer.cases.model import Case
 from pytest_replayer.results.records import CaseResult
 
@@ -66,8 +66,7 @@ def call_case_finished(config: pytest.Config, result: CaseResult, faults: list[s
 @contextmanager
 def _noting_faults(faults: list[str], what: str) -> Iterator[None]:
     try:
-        yield
-    except KeyboardInterrupt:
-        raise
-    except BaseException as error:  # `pytest.fail`, `pytest.skip` and `sys.exit` raise no Exception
-        faults.append(mask(f"{what} raised {describe_exception(error)}"))
+        with catching_team_errors():
+            yield
+    except TeamCodeError as error:
+        faults.append(mask(f"{what} raised {error}"))

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from pytest_replayer.base.team_code import describe_exception
+from pytest_replayer.base.team_code import TeamCodeError, catching_team_errors
 from pytest_replayer.base.validation import Validated, first_problem
 from pytest_replayer.settings import Settings
 from pytest_replayer.transcripts import atif, claude_code, codex, messages, otlp
@@ -61,11 +61,10 @@ class _TeamReader:
         if not documents:
             return None
         try:
-            found = self.function(documents[0] if len(documents) == 1 else documents)
-        except KeyboardInterrupt:
-            raise
-        except BaseException as error:  # `sys.exit()` and `pytest.skip()` too
-            raise ValueError(f"the reader `{self.name}` raised {describe_exception(error)}") from None
+            with catching_team_errors():
+                found = self.function(documents[0] if len(documents) == 1 else documents)
+        except TeamCodeError as error:
+            raise ValueError(f"the reader `{self.name}` raised {error}") from None
         if found is None:
             return None
         if not isinstance(found, Transcript):
