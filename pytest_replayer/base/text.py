@@ -5,6 +5,7 @@ import unicodedata
 from functools import lru_cache
 
 CJK = "\u3040-\u9fff\uf900-\ufaff"  # Chinese characters and kana, for a pattern's set
+_IS_CJK = re.compile(f"[{CJK}]")
 _UNSPACED = f"[\u3001-\u303f{CJK}]"  # with their punctuation
 _SPACE_IN_CJK = f" (?:(?<={_UNSPACED} )|(?={_UNSPACED}))"  # slow to compile, so only when needed
 _ODD_SPACING = re.compile(r"[ \n\t\r]{2,}|[\n\t\r]")
@@ -17,7 +18,7 @@ _LOOKALIKES |= dict(zip("‘’“”‐‑–−", "''\"\"----", strict=True))
 
 
 def is_cjk(character: str) -> bool:
-    return not character.isascii() and bool(re.match(f"[{CJK}]", character))
+    return bool(_IS_CJK.match(character))
 
 
 def is_chinese(text: str) -> bool:
