@@ -13,7 +13,7 @@ from pytest_replayer.base.errors import ReplayerError, place
 from pytest_replayer.base.masking import mask
 from pytest_replayer.base.text import count, duration, printable
 from pytest_replayer.base.validation import Validated
-from pytest_replayer.gate.outcomes import RED, excuse_failure
+from pytest_replayer.gate.outcomes import RED, excuse_failure, is_green
 from pytest_replayer.plugin import team_hooks
 from pytest_replayer.plugin.html import HtmlReport
 from pytest_replayer.plugin.progress import Progress
@@ -190,7 +190,7 @@ class Controller:
         if self._hook_faults:
             how_often = count(len(self._hook_faults), "case")
             summary.problems.append(f"{self._hook_faults[0]} ({how_often} in all)")
-            summary.ok = False
+            summary.ok = is_green(summary)
         self._html.summary = summary
         if self.project.settings.patterns_dir.is_dir():
             from pytest_replayer.patterns.annotate import name_patterns
