@@ -1,7 +1,6 @@
 """The Python steps of the workflow that release 0.1.0 wrote into users' repositories. Never edit them."""
 
 import json
-import shutil
 from pathlib import Path
 
 import pytest
@@ -29,9 +28,7 @@ if not Results(load_settings().results_dir).find().info().agent.verified:
 """
 
 
-@pytest.fixture(autouse=True)
-def project(pytester):
-    shutil.copytree(Path(__file__).with_name("format_1"), pytester.path, dirs_exist_ok=True)
+pytestmark = pytest.mark.usefixtures("project")
 
 
 @pytest.mark.parametrize("private", ["true", "false"])
