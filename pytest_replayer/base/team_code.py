@@ -29,9 +29,9 @@ def catching_team_errors(*passing: type[BaseException]) -> Iterator[None]:
     """
     try:
         yield
-    except (KeyboardInterrupt, *passing):
-        raise
     except BaseException as error:
+        if isinstance(error, (KeyboardInterrupt, *passing)):
+            raise
         raise TeamCodeError(describe_exception(error)) from None
 
 
