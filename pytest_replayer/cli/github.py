@@ -9,7 +9,6 @@ from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.masking import mask, mask_data
 from pytest_replayer.cli.options import AgentOption, DryRun, Json, JudgeOption, open_project
 from pytest_replayer.cli.output import say, say_json, say_table
-from pytest_replayer.evolver.evolve import evolve as run_loop
 from pytest_replayer.evolver.job_result import JobResult
 from pytest_replayer.evolver.user_reports import find_reports
 from pytest_replayer.github.connect import NO_TOKEN, open_repository
@@ -76,6 +75,8 @@ def evolve(
     agent: AgentOption = None, judge: JudgeOption = None, dry_run: DryRun = False, as_json: Json = False
 ) -> None:
     """Run the loop once: reports on GitHub become cases, issues and a pull request."""
+    from pytest_replayer.evolver.evolve import evolve as run_loop  # at the top, `serve` would hold it too
+
     settings = open_project(agent=agent, judge=judge).settings
     repository = open_repository(settings, dry_run=dry_run)
     say_job_result(run_loop(settings, repository) if repository else None, dry_run, as_json)

@@ -34,7 +34,7 @@ def say(*lines: str) -> None:
 
 
 def say_aside(text: str) -> None:
-    """Progress goes to stderr, so that `--json` prints nothing else."""
+    """Progress goes to stderr, with or without `--json`."""
     typer.echo(printable(text), err=True)
 
 
