@@ -3,7 +3,6 @@
 from pytest_replayer.base.errors import InputError, ReplayerError, place
 from pytest_replayer.cases.lint import LintMessage, lint_case
 from pytest_replayer.cases.model import Case
-from pytest_replayer.gate.baseline import load_baseline
 from pytest_replayer.run.project import Project
 
 
@@ -20,7 +19,7 @@ def lint_suite(project: Project, ids: list[str]) -> tuple[list[Case], list[LintM
         findings.append(LintMessage("", "error", str(error)))
         issue_ids = {issue for case in cases for box in case.checkboxes for issue in box.issues}
     try:
-        load_baseline(project.settings.cases_dir)
+        _ = project.baseline  # reading it checks it
     except InputError as error:
         findings.append(LintMessage("", "error", str(error)))
     for case in cases:
