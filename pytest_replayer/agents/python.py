@@ -59,7 +59,7 @@ class PythonAgent:
     agent: Any
     profile: Profile
     readers: Readers
-    timeout_remedy: str = turns.RAISE_TIMEOUT
+    timeout_remedy: str
     is_fixture: bool = False
 
     def start(self, title: str) -> ConversationAdapter:

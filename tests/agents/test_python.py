@@ -6,6 +6,7 @@ import threading
 import pytest
 
 from pytest_replayer.agents.python import PythonAgent, from_fixture
+from pytest_replayer.agents.turns import RAISE_TIMEOUT
 from pytest_replayer.base.errors import ServiceError, SettingsError
 from pytest_replayer.settings import Profile, Settings
 from pytest_replayer.transcripts.model import Message, ToolCall, Transcript
@@ -16,7 +17,7 @@ TURN = list(chat_messages([call("logs", {"n": 1}, "OOM"), "Disk."]))
 
 
 def ask(obj, timeout=5):
-    return PythonAgent(obj, Profile(timeout=timeout), BUILT_IN).start("a").send("Why?")
+    return PythonAgent(obj, Profile(timeout=timeout), BUILT_IN, RAISE_TIMEOUT).start("a").send("Why?")
 
 
 def test_text_shows_no_calls_and_no_thinking():
