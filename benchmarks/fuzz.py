@@ -207,8 +207,8 @@ class Targets:
         case = Suite(load_settings(self.root / "suite")).load("A")
         lint_case(case, [])
         if not case.problems:
-            trial, card = score_conversation(case, self.conversation, None)
-            to_json(trial)
+            card = score_conversation(case, self.conversation, None)
+            to_json(card.trial)
             write_follow_up(case, card.mendable(), self.conversation, 3, self.settings)
 
     def registry(self, text: str) -> None:

@@ -50,7 +50,8 @@ def regrade(project: Project, old: Run) -> tuple[Run, Summary]:
             stored = trials_behind(was, stored)
         if not stored:
             return gate.without_conversation(case, old.id, was)
-        trials = [_regraded(project, case, trial, info, gate.excused(case)) for trial in stored]
+        excused = gate.excused(case)
+        trials = [_regraded(project, case, trial, info, excused) for trial in stored]
         for trial in trials:
             run.save_trial(trial)
         return gate.result(case, trials)
@@ -72,7 +73,8 @@ def _regraded(project: Project, case: Case, old: Trial, info: RunInfo, excused: 
         stored.error = "the case's prompt has changed since this conversation. Run the case again."
         return stored
     transcript = replace(old.transcript, messages=name_tools(old.transcript.messages, project.settings.tools))
-    new, card = score_conversation(case, transcript, project.judge)
+    card = score_conversation(case, transcript, project.judge)
+    new = card.trial
     cut_short = old.error and info.kind != "check" and len(old.follow_ups) < info.max_follow_ups
     if cut_short and not new.error and card.mendable(excused):
         new.error = "its conversation broke off before a follow-up that was due. Run the case again."

@@ -84,9 +84,9 @@ def _gate(project: Project) -> Gate:
 
 
 def _written_for(project: Project, case: Case, source: Source) -> str:
-    trial, card = score_conversation(case, source.real, project.judge)
-    if trial.error:
-        raise ReplayerError(f"no follow-up was sent: {trial.error}")
+    card = score_conversation(case, source.real, project.judge)
+    if card.trial.error:
+        raise ReplayerError(f"no follow-up was sent: {card.trial.error}")
     if not (open_boxes := card.mendable(_gate(project).excused(case))):
         return ""
     if (number := len(source.real.rounds())) > project.settings.follow_ups:

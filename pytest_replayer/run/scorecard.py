@@ -128,7 +128,7 @@ class Scorecard:
             result.first_miss = result.first_miss or Miss.of(check, worst)
 
 
-def score_conversation(case: Case, transcript: Transcript, judge: "Judge | None") -> tuple[Trial, Scorecard]:
+def score_conversation(case: Case, transcript: Transcript, judge: "Judge | None") -> Scorecard:
     """Each thing that the user said after the first answer starts a round, as a follow-up would."""
     card = Scorecard(case, judge)
     trial = card.trial
@@ -138,19 +138,20 @@ def score_conversation(case: Case, transcript: Transcript, judge: "Judge | None"
     trial.follow_ups = [m.text for m in seen.messages[len(rounds[0].messages) :] if m.is_user]
     if not transcript.answer:
         trial.error = "the conversation has no answer from the agent."
-        return trial, card
+        return card
     for real in rounds:
         card.add_round(real, replace(seen, messages=seen.messages[: len(real.messages)]))
         if any(result.status == "error" for result in card.results):
             break
     else:
         card.recheck()
-    return card.close(), card
+    card.close()
+    return card
 
 
 def grade_conversation(case: Case, transcript: Transcript, judge: "Judge | None") -> Trial:
     """The trial that a finished conversation makes. A fault is its `error`; only a rejected key raises."""
-    return score_conversation(case, transcript, judge)[0]
+    return score_conversation(case, transcript, judge).trial
 
 
 def _undecided(box: Checkbox) -> CheckResult:
