@@ -1,7 +1,6 @@
 """An agent that is a program, any command line or Claude Code, with the folder and environment it gets."""
 
 import os
-import shlex
 import shutil
 import tempfile
 import uuid
@@ -14,6 +13,7 @@ from pytest_replayer.agents.claude_setup import ClaudeSetup
 from pytest_replayer.agents.peeking import PeekingWatch, SuiteAnswers
 from pytest_replayer.base.errors import ServiceError, SettingsError, place
 from pytest_replayer.base.masking import SECRET_VARIABLES, excerpt, is_secret_name, mask, remember
+from pytest_replayer.base.paths import has_folder, split_command
 from pytest_replayer.base.programs import run_program
 from pytest_replayer.settings import Profile, Settings
 from pytest_replayer.transcripts.model import Message, Transcript
@@ -138,7 +138,7 @@ class _AgentFiles:
     def command(self, line: str) -> list[str]:
         """The words of a command line, with the project's paths made to work from another folder."""
         try:
-            words = shlex.split(line)
+            words = split_command(line)
         except ValueError as error:
             raise SettingsError(f"cannot read the agent's command line: {error}.") from None
         if not words:
@@ -149,13 +149,16 @@ class _AgentFiles:
             raise SettingsError(
                 f"the agent's command has `{min(operators)}`, but no shell runs it. Put the line in a script."
             )
-        program = self._located(words[0]) if "/" in words[0] else words[0]
-        if not (found := shutil.which(str(self._root / program) if "/" in program else program)):
+        program = self._located(words[0]) if has_folder(words[0]) else words[0]
+        if not (found := shutil.which(str(self._root / program) if has_folder(program) else program)):
             raise SettingsError(
                 f"the agent's program `{mask(words[0])}` is not on PATH, or not executable. "
                 f"A path such as ./agent starts at {self._root}."
             )
-        return [program if "/" in program else str(Path(found).absolute()), *map(self._argument, words[1:])]
+        return [
+            program if has_folder(program) else str(Path(found).absolute()),
+            *map(self._argument, words[1:]),
+        ]
 
     def _argument(self, word: str) -> str:
         option, sign, value = word.partition("=") if word.startswith("-") else ("", "", word)
@@ -166,7 +169,7 @@ class _AgentFiles:
             word = str(Path(word).expanduser())
         path = self._root / word
         # A bare word such as `run` is a path only if it names a file. Unlike pathlib, os.path takes any text.
-        if not (os.path.isfile(path) or ("/" in word and os.path.exists(path))):  # noqa: PTH110, PTH113
+        if not (os.path.isfile(path) or (has_folder(word) and os.path.exists(path))):  # noqa: PTH110, PTH113
             return word
         self._refuse_answers(path, "the agent's command line")
         whole = Path(os.path.normpath(path))

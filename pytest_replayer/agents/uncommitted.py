@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pytest_replayer.agents.revision import BY_PRODUCTS, content_hash, git_status
 from pytest_replayer.base.files import MB, digest
+from pytest_replayer.base.paths import relative_path
 from pytest_replayer.base.validation import Stored
 from pytest_replayer.settings import Settings
 
@@ -116,7 +117,7 @@ def _may_be_input(file: Path) -> bool:
 
 
 def _hashes(files: list[Path], root: Path) -> dict[str, str]:
-    names = (Path(os.path.relpath(file, root)).as_posix().encode(errors="backslashreplace") for file in files)
+    names = (relative_path(file, root).encode(errors="backslashreplace") for file in files)
     return {name.decode(): _hash(file) for name, file in zip(names, files, strict=True)}
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import pytest
 
 from pytest_replayer.base.errors import ReplayerError
+from pytest_replayer.base.paths import relative_path
 from pytest_replayer.cases.model import Case
 from pytest_replayer.cases.suite import Suite
 from pytest_replayer.plugin.worker import WORKER
@@ -43,7 +44,7 @@ class SuiteFolder(pytest.Directory):
 
     def _refuse_unreadable_names(self, ids: list[str]) -> None:
         """Neither a report nor xdist could write such a name, and they would find out only after the run."""
-        for name in (os.path.relpath(self.path), *ids):
+        for name in (relative_path(self.path), *ids):
             try:
                 name.encode()
             except UnicodeEncodeError:

@@ -12,6 +12,7 @@ import pytest
 from pytest_replayer.agents.connect import holder_of
 from pytest_replayer.base.errors import ReplayerError, place
 from pytest_replayer.base.masking import mask
+from pytest_replayer.base.paths import relative_path
 from pytest_replayer.base.text import count, duration, printable
 from pytest_replayer.base.validation import Validated
 from pytest_replayer.gate.outcomes import RED, excuse_failure, is_green
@@ -94,7 +95,7 @@ class Controller:
             shard=f"{shard[0]}/{shard[1]}" if shard else "",
             workspace=workspace,
             resume=config.getoption("replayer_resume"),
-            reproduce=mask(shlex.join(["pytest", f"{os.path.relpath(suite)}/", *flags])),
+            reproduce=mask(shlex.join(["pytest", f"{relative_path(suite)}/", *flags])),
         )
         self.ledger = start_run(self.project, request, self._start_agent)
 

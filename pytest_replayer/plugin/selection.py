@@ -1,6 +1,5 @@
 """From the collected items to a run: which cases it has, and which process controls it."""
 
-import os
 from collections.abc import Generator, Sequence
 from pathlib import Path
 from typing import cast
@@ -8,6 +7,7 @@ from typing import cast
 import pytest
 
 from pytest_replayer.base.files import to_json
+from pytest_replayer.base.paths import relative_path
 from pytest_replayer.plugin.collect import CaseItem
 from pytest_replayer.plugin.concurrency import ConcurrentWorker, refuse_setup_hooks
 from pytest_replayer.plugin.controller import CollectedSuite, Controller
@@ -88,7 +88,7 @@ class CaseSelection:
     def _collected(self, session: pytest.Session) -> CollectedSuite:
         cases = _cases_in(session.items)
         return CollectedSuite(
-            suites=[os.path.relpath(suite, self._config.rootpath) for suite in self._suites],
+            suites=[relative_path(suite, self._config.rootpath) for suite in self._suites],
             nodes={item.nodeid: item.name for item in cases},
             judged=[item.name for item in cases if needs_judge(item.case)],
             has_fixture=self._has_fixture,

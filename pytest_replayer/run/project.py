@@ -1,10 +1,10 @@
 """A suite with everything around it. Each part is loaded when first used, and once."""
 
-import os
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from pytest_replayer.agents.connect import ConfiguredAgent, connect
+from pytest_replayer.base.paths import relative_path
 from pytest_replayer.cases.suite import Suite
 from pytest_replayer.gate.baseline import Baseline, load_baseline
 from pytest_replayer.gate.decide import Gate
@@ -56,5 +56,5 @@ class Project:
         """The gate that decides this run."""
         # One conversation that has already taken place cannot be confirmed, so no baseline applies to it.
         baseline = None if info.kind == "check" else self.baseline
-        cases_folder = os.path.relpath(self.settings.cases_dir, self.settings.root).replace(os.sep, "/")
+        cases_folder = relative_path(self.settings.cases_dir, self.settings.root)
         return Gate(baseline, self.issues.statuses(), info, self.settings.false_alarm, cases_folder)
