@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import tempfile
 import uuid
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +10,7 @@ from pytest_replayer.agents import turns
 from pytest_replayer.agents.base import TOKEN_VARIABLE, ConversationAdapter
 from pytest_replayer.agents.claude_setup import ClaudeSetup
 from pytest_replayer.agents.peeking import PeekingWatch, SuiteAnswers
+from pytest_replayer.base.cleanup import TemporaryFolder
 from pytest_replayer.base.errors import ServiceError, SettingsError, place
 from pytest_replayer.base.masking import SECRET_VARIABLES, excerpt, is_secret_name, mask, remember
 from pytest_replayer.base.paths import has_folder, split_command
@@ -63,10 +63,10 @@ class CommandConversation(ConversationAdapter):
         self._history: list[str] = []
         self._last_reply: list[Message] = []
         try:
-            self._temporary = tempfile.TemporaryDirectory(prefix="agent-", ignore_cleanup_errors=True)
+            self._temporary = TemporaryFolder("agent-")
         except OSError as error:
             raise ServiceError(f"cannot make a folder for the agent: {error.strerror}.") from None
-        self._folder = Path(self._temporary.name).resolve()
+        self._folder = self._temporary.path
         self._watch = PeekingWatch(agent.answers, self._folder)
         try:
             agent.files.fill(self._folder)
@@ -91,7 +91,7 @@ class CommandConversation(ConversationAdapter):
         return replace(turn, shows_calls=False) if agent.profile.shows_calls is False else turn
 
     def close(self) -> str:
-        self._temporary.cleanup()
+        self._temporary.remove()
         return ""
 
     def _run(self, command: list[str], text: str) -> Transcript:

@@ -1,25 +1,24 @@
 """Running another program, within limits of time and output, so that it does not outlive its use."""
 
-import atexit
 import math
 import os
-import signal
 import subprocess
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
 
+from pytest_replayer.base.cleanup import Cleanup
 from pytest_replayer.base.errors import ServiceError, SettingsError
 from pytest_replayer.base.files import MB
 from pytest_replayer.base.masking import excerpt
+from pytest_replayer.base.process_tree import POLITE_SECONDS, ProcessTree, process_ids
 
 MAX_OUTPUT_BYTES = 100 * MB
 SHELL_SECONDS = 60
-
-_running: dict["subprocess.Popen[bytes]", bool] = {}  # whether each is isolated
+BRIEF_SECONDS = 0.5  # from SIGTERM to SIGKILL for what a program left behind, which each turn would wait for
 
 
 class ProgramStartError(ServiceError):
@@ -30,6 +29,10 @@ class ProgramTimeoutError(ServiceError):
     pass
 
 
+class _OutputLimitError(ServiceError):
+    pass
+
+
 def run_process(
     service: str,
     command: Sequence[str],
@@ -37,29 +40,45 @@ def run_process(
     watch: Callable[[], None],
     timeout: float = math.inf,
     isolated: bool = True,
+    env: Mapping[str, str] | None = None,
     **popen_options: Any,
 ) -> int:
     """A program's exit status. `service` names it in messages, and `watch` may end it by raising.
 
     An `isolated` program has no terminal, and all that it starts ends with it. Any other may prompt for a
-    password and leave a helper running, and it ends when our process group is killed.
+    password, and may leave a helper running if it ends by itself. Neither kind outlives this process.
     """
+    tree, older = ProcessTree.new(), process_ids()
+    cleanup = Cleanup(tree.end)  # before the start, so that we cannot be killed between the two
+    env = {**(os.environ if env is None else env), **tree.environment}
     try:
-        process = subprocess.Popen(command, start_new_session=isolated, **popen_options)
+        process = subprocess.Popen(command, start_new_session=isolated, env=env, **popen_options)
     except OSError as error:
+        cleanup.dismiss()
         raise ProgramStartError(f"cannot start {service}: {error.strerror}.") from None
-    _running[process] = isolated
-    deadline = time.monotonic() + timeout
-    with process:
+    deadline, polite_seconds = time.monotonic() + timeout, POLITE_SECONDS
+    try:
+        tree = tree.rooted_at(process.pid)
+        cleanup.replace(tree.end)
+        while process.returncode is None:
+            if time.monotonic() > deadline:
+                raise ProgramTimeoutError(f"{service} did not answer within {timeout:g} s.")
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(0.05)
+            watch()
+    except _OutputLimitError:
+        polite_seconds = BRIEF_SECONDS  # it is filling the disk
+        raise
+    finally:
         try:
-            while process.returncode is None:
-                if time.monotonic() > deadline:
-                    raise ProgramTimeoutError(f"{service} did not answer within {timeout:g} s.")
-                with suppress(subprocess.TimeoutExpired):
-                    process.wait(0.05)
-                watch()
+            if process.returncode is None:
+                tree.end(polite_seconds, older)
+            elif isolated:
+                tree.end(BRIEF_SECONDS, older)
         finally:
-            _end(process)
+            cleanup.dismiss()  # once the program has been waited for, its id may become another's
+            process.kill()
+            process.wait()
     return process.returncode
 
 
@@ -75,7 +94,7 @@ def run_program(
 
         def limit_output() -> None:
             if sum(os.fstat(file.fileno()).st_size for file in (out, err)) > MAX_OUTPUT_BYTES:
-                raise ServiceError(f"{service} printed over {MAX_OUTPUT_BYTES / MB:g} MB, the limit.")
+                raise _OutputLimitError(f"{service} printed over {MAX_OUTPUT_BYTES / MB:g} MB, the limit.")
 
         given.write(text.encode(errors="replace"))
         given.seek(0)
@@ -118,18 +137,3 @@ def shell_output(setting: str, command: str, root: Path | None) -> str:
             f"`{setting}` failed with exit status {status}: {excerpt(err) or 'it gave no reason'}"
         )
     return out.removeprefix("\ufeff").strip()
-
-
-def _end(process: "subprocess.Popen[bytes]") -> None:
-    with suppress(ProcessLookupError, PermissionError):
-        if _running.pop(process, False) and hasattr(os, "killpg"):
-            os.killpg(process.pid, signal.SIGKILL)
-        else:
-            process.kill()
-
-
-@atexit.register
-def _end_all() -> None:
-    """Ctrl-C does not reach another process group, and a daemon thread gets no turn to clean up."""
-    for process in list(_running):
-        _end(process)

@@ -1,13 +1,13 @@
 """The branch that a job works on, in a clone of its own, under the settings of the working folder."""
 
 import re
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import Timeout
 
+from pytest_replayer.base.cleanup import TemporaryFolder
 from pytest_replayer.base.errors import ReplayerError, ServiceError, SettingsError, place
 from pytest_replayer.evolver.job_result import JobResult
 from pytest_replayer.evolver.progress import FOLDER, ReportProgress, load_progress
@@ -75,11 +75,11 @@ class Branch:
         branches, project = [self.clone.default_branch, *self.clone.branches], self.project
         self.reserved_issue_ids.update(self.repository.filed)
         name = project.issues.path.name
-        with tempfile.TemporaryDirectory(dir=self.clone.folder.parent) as folder:
+        with TemporaryFolder("issues-", self.clone.folder.parent) as folder:
             for text in {self.clone.read(branch, (self._issues / name).as_posix()) for branch in branches}:
-                (Path(folder) / name).write_text(text, encoding="utf-8")
+                (folder / name).write_text(text, encoding="utf-8")
                 try:
-                    self.reserved_issue_ids.update(Registry(Path(folder)).entries())
+                    self.reserved_issue_ids.update(Registry(folder).entries())
                 except ReplayerError:  # one damaged branch must not stop the loop
                     self.reserved_issue_ids.update(re.findall(r"ISS-\d{4}\b", text))
         cases = {case for branch in branches for case in self.clone.names(branch, self._cases.as_posix())}
@@ -114,8 +114,8 @@ def open_branch(
         raise ReplayerError(
             f"the loop for {repository.name} is running on this machine. Let it end."
         ) from None
-    with held, tempfile.TemporaryDirectory(prefix="replayer-", dir=scratch) as folder:
-        clone = Path(folder).resolve() / "clone"
+    with held, TemporaryFolder("replayer-", scratch) as folder:
+        clone = folder / "clone"
         clone.mkdir()
         branch = Branch(settings, repository, clone)
         with result.whole_job():

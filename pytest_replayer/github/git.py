@@ -141,7 +141,7 @@ def _git(
     name, command = f"`git {arguments[0]}`", ["git", *options, *arguments]
     env = {key: value for key, value in os.environ.items() if key not in _OTHER_CHECKOUT} | dict(variables)
     try:
-        # Not isolated: ssh may ask for a passphrase, and no push may outlive a job that is killed.
+        # Not isolated: ssh may ask for a passphrase.
         status, out, err = run_program(
             name, command, cwd=folder, env=env, timeout=GIT_SECONDS, isolated=False
         )

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shutil
-import tempfile
 import threading
 import weakref
 from collections.abc import Iterator
@@ -15,6 +14,7 @@ from typing import Any
 
 from pydantic import Field
 
+from pytest_replayer.base.cleanup import TemporaryFolder
 from pytest_replayer.base.connections import public_address
 from pytest_replayer.base.errors import AuthError, LastingError, ServiceError, SettingsError
 from pytest_replayer.base.masking import SECRET_VARIABLES, excerpt
@@ -71,8 +71,9 @@ class ClaudeCodeModel:
         self._variables = _ONLY_OUR_CACHE_MARK | (_NO_FALLBACK if model else {})
         self._slots = threading.Semaphore(MAX_PROCESSES)
         # One for all questions: for some models the CLI names it ahead of the conversation.
-        self._folder = Path(tempfile.mkdtemp(prefix="replayer-judge-"))
-        weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
+        folder = TemporaryFolder("replayer-judge-")
+        self._folder = folder.path
+        weakref.finalize(self, folder.remove)
 
     def ask(self, question: Question) -> Answer:
         question = question.masked()

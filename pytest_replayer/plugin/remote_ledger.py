@@ -12,6 +12,7 @@ from functools import cache, partial
 from queue import SimpleQueue
 from typing import Any, get_type_hints
 
+from pytest_replayer.base.cleanup import start_owed_cleanups
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.files import to_json
 from pytest_replayer.base.validation import validate_json
@@ -55,6 +56,8 @@ class RemoteLedger:
             raise ReplayerError(_GONE) from None
 
     def _receive(self, reply: tuple[int, str, bytes] | None) -> None:
+        if reply is None:
+            start_owed_cleanups()  # no answer can be stored any more, and xdist lets a worker run on
         replies = [reply] if reply else [(call, _GONE, b"") for call in list(self._waiting)]
         for call, error, result in replies:
             self._waiting.pop(call).put((error, result))

@@ -8,6 +8,7 @@ import pytest
 
 from pytest_replayer.base import programs
 from pytest_replayer.base.errors import AuthError, LastingError, SettingsError
+from pytest_replayer.base.process_tree import MARK_VARIABLE
 from pytest_replayer.llm import claude_code
 from pytest_replayer.llm.base import Question
 from pytest_replayer.transcripts.model import Usage
@@ -113,6 +114,7 @@ def test_questions_about_one_conversation_share_a_cached_start(claude, tmp_path)
     for ask in ("One?", "Two?"):
         model.ask(Question("Grade.", "The conversation.", ask, {}))
         seen.append(json.loads((tmp_path / "seen.json").read_text()))
+        del seen[-1]["environment"][MARK_VARIABLE]
         assert json.loads(seen[-1].pop("stdin"))["message"]["content"] == [
             {"type": "text", "text": "The conversation.", "cache_control": {"type": "ephemeral"}},
             {"type": "text", "text": ask},

@@ -1,9 +1,7 @@
 """A job in a process of its own: a time limit can end it, and its memory goes when it does."""
 
 import logging
-import os
 import shutil
-import signal
 import subprocess
 import sys
 import threading
@@ -53,8 +51,7 @@ def run_child(request: JobRequest, scratch: Path, seconds: float, stop: threadin
     (scratch / REQUEST_FILE).write_bytes(to_json(request))
     command = [sys.executable, "-P", "-m", __name__, str(scratch)]
     try:
-        # The pipe stays open and empty: its end is how the child learns that the server was killed.
-        status = run_process("the job", command, watch=heed_stop, timeout=seconds, stdin=subprocess.PIPE)
+        status = run_process("the job", command, watch=heed_stop, timeout=seconds, stdin=subprocess.DEVNULL)
         if (scratch / REPLY_FILE).exists():
             return validate_json(JobReply, (scratch / REPLY_FILE).read_bytes())
         return JobReply(ok=False, text=f"Its process ended with status {status}. See the log.")
@@ -66,7 +63,6 @@ def run_child(request: JobRequest, scratch: Path, seconds: float, stop: threadin
 
 def _child_main(scratch: Path) -> None:
     request = validate_json(JobRequest, (scratch / REQUEST_FILE).read_bytes())
-    threading.Thread(target=_end_with_the_server, daemon=True).start()
     start_logging(job=request.job.key)
     try:
         result = _run(request, scratch)
@@ -89,12 +85,6 @@ def _run(request: JobRequest, scratch: Path) -> JobResult:
     if request.job.correction:
         return apply_correction(settings, repository, request.job.correction, scratch)
     return evolve(settings, repository, scratch)
-
-
-def _end_with_the_server() -> None:
-    """The restarted server runs this job again, and two at once would file twice."""
-    os.read(sys.stdin.fileno(), 1)
-    os.killpg(os.getpid(), signal.SIGKILL)
 
 
 if __name__ == "__main__":

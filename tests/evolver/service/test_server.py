@@ -4,8 +4,6 @@ import json
 import os
 import socket
 import sqlite3
-import subprocess
-import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -14,9 +12,7 @@ from itertools import pairwise
 from urllib.parse import urlencode
 
 import pytest
-from pydantic_core import to_json
 
-from pytest_replayer.evolver.service.job import REQUEST_FILE, JobRequest
 from pytest_replayer.evolver.service.queue import Job, Queue
 from pytest_replayer.evolver.service.web import MAX_BODY_BYTES
 from pytest_replayer.evolver.service.worker import MAX_DOUBTFUL
@@ -201,16 +197,17 @@ def test_jobs_accepted_before_sigkill_run_after_the_restart(github, start, hang)
     assert all("Comment on the report" in "".join(github.said_on(number)) for number in (first, second))
 
 
-def test_a_job_does_not_outlive_its_server(github, team, hang, tmp_path):
-    arrived, _ = hang("/issues")
-    (tmp_path / REQUEST_FILE).write_bytes(
-        to_json(JobRequest(job=Job("daily"), agent="", judge="", dry_run=False))
-    )
-    command = [sys.executable, "-m", "pytest_replayer.evolver.service.job", tmp_path]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as job:
-        assert arrived.wait(60)
-        job.stdin.close()  # as the server's death does
-        assert job.wait(30) == -9
+def test_a_job_and_its_clone_do_not_outlive_the_server(github, team, start, hang, tmp_path):
+    def clones():
+        return list(tmp_path.glob("state/work/replayer-*"))
+
+    report = github.add_report("[Agent] TCOC-5140: wrong diagnosis", team.conversation("ws-1"))
+    arrived, _ = hang(f"/issues/{report}/comments")
+    evolver = start(**daily_is_due())
+    assert arrived.wait(60)
+    assert clones()
+    evolver.process.kill()
+    until(lambda: not clones(), 30)  # the job waits for GitHub, so only its end removes the clone
 
 
 def test_a_job_that_keeps_being_cut_short_is_given_up(github, start, chat, tmp_path):
