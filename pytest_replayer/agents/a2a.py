@@ -1,17 +1,19 @@
 """An agent that speaks A2A. The protocol shows results, and not the tool calls behind them."""
 
+import copy
 import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 from urllib.parse import quote, urlsplit
 
 from pytest_replayer.agents import turns
 from pytest_replayer.agents.a2a_parts import words_of
 from pytest_replayer.agents.base import ConversationAdapter
+from pytest_replayer.base.cleanup import Cleanup
 from pytest_replayer.base.connections import origin
 from pytest_replayer.base.errors import ServiceError, suppress_status
 from pytest_replayer.base.http import Endpoint
@@ -22,12 +24,14 @@ from pytest_replayer.transcripts.builder import Builder
 from pytest_replayer.transcripts.model import Transcript
 
 CARD_PATH = "/.well-known/agent-card.json"
+CANCEL_SECONDS = 5
 
 Data = dict[str, Any]
 
 # A task's history and metadata hold its progress and its tool traffic, which are not the answer.
 _TASK = Keys("kind id contextId status artifacts history metadata")
 _STATUS = Keys("state message")
+_ENDED = ("completed", "failed", "canceled", "cancelled", "rejected")
 
 
 class A2aAgent:
@@ -49,6 +53,8 @@ class A2aConversation(ConversationAdapter):
         self._client, self._profile, self._settings = client, profile, settings
         self._begun = False
         self._paused: Data = {}  # a task that waits for our next message; a finished one takes no more
+        self._open_task: str | None = None
+        self._cancellation: Cleanup | None = None
 
     def send(self, text: str) -> Transcript:
         if self._begun and not self.id:
@@ -57,7 +63,7 @@ class A2aConversation(ConversationAdapter):
                 "Have it give one, or pass --replayer-follow-ups 0."
             )
         builder = Builder(Transcript(shows_calls=False), self._settings.harmless_names)
-        with _shaped_like("task or message"):
+        with self._cancelling_on_error(), _shaped_like("task or message"):
             reply = self._ask(text)
             self.id, self._begun = reply.get("contextId") or self.id, True
             builder.assistant(
@@ -67,16 +73,54 @@ class A2aConversation(ConversationAdapter):
             raise ServiceError(f"the agent's reply has no words. {builder.messages[0].text}")
         return turns.turn_in(builder.transcript(), turns.NO_ECHO, self._settings)
 
+    def close(self) -> str:
+        self._cancel()  # a refusal is no fault of the trial: the task waits for input, or we were interrupted
+        return ""
+
     def _ask(self, text: str) -> Data:
         timeout, looks = self._profile.timeout, turns.polls(time.monotonic())
         ids = {name: id for name, id in (("contextId", self.id), ("taskId", self._paused.get("id"))) if id}
         # Polling outlasts a gateway's time limit. But a paused task looks paused until it is taken up again.
         reply = self._client.send(text, ids, self._profile.body, blocking=bool(self._paused), timeout=timeout)
+        self._keep_track(reply)
         while "status" in reply and _state(reply) in ("submitted", "working"):
             if next(looks) > timeout:
                 raise turns.timed_out(timeout, f" (task {excerpt(reply['id'])} is `{_state(reply)}`)")
             reply = self._client.task(reply["id"])
+        self._keep_track(reply)
         return reply
+
+    def _keep_track(self, reply: Data) -> None:
+        if "status" in reply:
+            self._owe_cancellation(None if _state(reply) in _ENDED else reply.get("id"))
+
+    def _owe_cancellation(self, task_id: str | None) -> None:
+        """Have this task, and no other, cancelled if we end before it does."""
+        if task_id != self._open_task:
+            if self._cancellation:
+                self._cancellation.dismiss()
+            self._open_task = task_id
+            self._cancellation = Cleanup(partial(self._client.cancel, task_id)) if task_id else None
+
+    def _cancel(self) -> str:
+        """Why the open task, if there is one, could not be cancelled."""
+        fault = ""
+        try:
+            if self._cancellation:
+                self._cancellation.run()
+        except ServiceError as error:
+            fault = str(error)
+        self._owe_cancellation(None)
+        return fault
+
+    @contextmanager
+    def _cancelling_on_error(self) -> Iterator[None]:
+        try:
+            yield
+        except ServiceError as error:
+            if fault := self._cancel():
+                error.args = (f"{error}\nIts task could not be cancelled, and may still run: {fault}",)
+            raise
 
     def _outcome(self, builder: Builder, task: Data) -> str:
         state, remark = _state(task), words_of(builder, task["status"].get("message") or {})
@@ -122,6 +166,17 @@ class A2aClient:
         if self.rest:
             return self._request("GET", f"/tasks/{quote(id, safe='')}", None, repeatable=True)
         return self._rpc("tasks/get" if self.old else "GetTask", {"id": id}, repeatable=True)
+
+    def cancel(self, id: str) -> None:
+        hasty = replace(self, endpoint=copy.copy(self.endpoint))
+        hasty.endpoint.max_wait_seconds = 1  # somebody may be waiting for the run to stop
+        with _shaped_like("task"):
+            if self.rest:
+                path = f"/tasks/{quote(id, safe='')}:cancel"
+                hasty._request("POST", path, {"id": id}, repeatable=True, timeout=CANCEL_SECONDS)
+            else:
+                method = "tasks/cancel" if self.old else "CancelTask"
+                hasty._rpc(method, {"id": id}, repeatable=True, timeout=CANCEL_SECONDS)
 
     def _rpc(self, method: str, params: Data, *, repeatable: bool, timeout: float = 60) -> Data:
         if self.tenant:

@@ -1,10 +1,13 @@
 """The agent's words in the parts of an A2A message or artifact."""
 
+import base64
+import email.message
 import json
+import re
 
 from pytest_replayer.transcripts.accounting import Keys, holds_call
 from pytest_replayer.transcripts.builder import Builder
-from pytest_replayer.transcripts.values import JsonObject, as_object, objects, word
+from pytest_replayer.transcripts.values import JsonObject, as_object, objects, parsed, word
 
 _HOLDER = Keys(
     "kind role parts metadata",
@@ -12,6 +15,9 @@ _HOLDER = Keys(
 )
 _PART = Keys("kind type text data file raw url metadata", "filename mediaType")
 _FILE_KEYS = ("file", "raw", "url")
+_TEXT_TYPE = re.compile(r"text/.+|application/(.+\+|x-)?(json|yaml|xml|markdown|toml|sql)")
+_UNDECLARED = "application/octet-stream"
+_TEXT_SUFFIXES = (".md", ".markdown", ".txt", ".json", ".yaml", ".yml", ".csv", ".log")
 _ASIDES = ("thought", "thinking", "reasoning")
 
 
@@ -30,17 +36,46 @@ def _words_in(builder: Builder, part: JsonObject) -> str:
         builder.unread("a part of the kind", kind)
         return ""
     builder.account(part, _PART, "a part")
-    if any(part.get(key) for key in _FILE_KEYS):
-        media = part.get("mediaType") or as_object(part.get("file")).get("mimeType")
-        if not word(media).startswith("image/"):  # a chart has no words that a check could read
-            builder.unread("a part of the kind", "file")
-    if part.get("data") is None:
-        text: str = part.get("text") or ""
-        return text
-    if holds_call(part["data"]) and "data" not in builder.harmless_names:
-        builder.unread("what looks like a tool call in a part of the kind", "data")
+    if part.get("data") is not None:
+        return _set_apart(builder, json.dumps(part["data"], ensure_ascii=False), part["data"], "data")
+    text: str = part.get("text") or ""
+    return text + _file_words(builder, part) if any(part.get(key) for key in _FILE_KEYS) else text
+
+
+def _file_words(builder: Builder, part: JsonObject) -> str:
+    """The text of a file that the part itself holds. An address that an agent names is never fetched."""
+    file = as_object(part.get("file"))  # as protocol 0.3 has it
+    header = email.message.Message()
+    header["content-type"] = word(part.get("mediaType") or file.get("mimeType")) or _UNDECLARED
+    media, name = header.get_content_type(), word(part.get("filename") or file.get("name"))
+    if media.startswith("image/"):  # a chart has no words that a check could read
         return ""
-    return f"\n{json.dumps(part['data'], ensure_ascii=False)}\n"
+    is_text = _TEXT_TYPE.fullmatch(media) or (media == _UNDECLARED and name.lower().endswith(_TEXT_SUFFIXES))
+    text = _decoded(word(part.get("raw") or file.get("bytes")), header.get_content_charset("utf-8"))
+    if not (is_text and text):
+        builder.unread("a part of the kind", "file")
+        return ""
+    data = parsed(text)  # prose may quote a call, and is no less the answer
+    return _set_apart(builder, text, None if isinstance(data, str) else data, "file")
+
+
+def _decoded(content: str, charset: str) -> str:
+    """The text in base64 of either alphabet, padded or not, as protobuf's JSON allows. Empty for no text."""
+    content = "".join(content.split()).rstrip("=")
+    try:
+        raw = base64.b64decode(content + "=" * (-len(content) % 4), altchars="-_", validate=True)
+        text = raw.decode(charset).removeprefix("\ufeff")
+    except (ValueError, LookupError):
+        return ""
+    return "" if "\0" in text else text
+
+
+def _set_apart(builder: Builder, text: str, data: object, kind: str) -> str:
+    """A part's text on lines of its own, unless the `data` that it spells may be tool traffic."""
+    if holds_call(data) and kind not in builder.harmless_names:
+        builder.unread("what looks like a tool call in a part of the kind", kind)
+        return ""
+    return f"\n{text}\n"
 
 
 def _is_aside(item: JsonObject) -> bool:

@@ -1,6 +1,8 @@
 """Against servers built on the official a2a-sdk, and against stand-ins for what that never sends."""
 
 import asyncio
+import base64
+import json
 import socket
 import threading
 
@@ -11,6 +13,7 @@ from tests.support.servers import Reply
 
 pytestmark = pytest.mark.filterwarnings("ignore:Legacy A2A tracing")
 A2A = 'kind = "a2a"\n'
+CANCELLED = []  # the context of each task that the official server has cancelled
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +48,7 @@ def official():
                 return task.new_agent_message([helpers.new_text_part(words)])
 
             await task.start_work(remark("Perhaps memory."))
-            await asyncio.sleep(0.02)
+            await asyncio.sleep(60 if text == "hang" else 0.02)
             if text == "fail":
                 return await task.failed(remark("The model is down."))
             if text == "pause":
@@ -59,7 +62,8 @@ def official():
             return await task.complete()
 
         async def cancel(self, context, queue):
-            raise NotImplementedError
+            CANCELLED.append(context.context_id)
+            await TaskUpdater(queue, context.task_id, context.context_id).cancel()
 
     listener = socket.create_server(("127.0.0.1", 0))
     url = f"http://127.0.0.1:{listener.getsockname()[1]}"
@@ -119,6 +123,26 @@ def test_a_task_without_a_result_is_an_error(agent, text, problem):
         agent.start("a").send(text)
 
 
+@pytest.mark.parametrize("binding", ["rpc", "rest", "old"])
+@pytest.mark.parametrize("earlier", ["message", "pause"])
+def test_a_task_that_is_too_slow_is_cancelled(official, agent_at, binding, earlier):
+    agent = agent_at(f"{official}/{binding}", A2A)
+    conversation = agent.start("a")
+    conversation.send(earlier)
+    agent.profile.timeout = 0.2
+    with pytest.raises(ServiceError, match=r"within 0\.2 s") as raised:
+        conversation.send("hang")
+    assert "could not be cancelled" not in str(raised.value)
+    assert (conversation.close(), CANCELLED.count(conversation.id)) == ("", 1)
+
+
+@pytest.mark.parametrize(("text", "cancellations"), [("pause", 1), ("task", 0)])
+def test_only_a_task_that_still_waits_is_cancelled_at_the_end(agent, text, cancellations):
+    conversation = agent.start("a")
+    conversation.send(text)
+    assert (conversation.close(), CANCELLED.count(conversation.id)) == ("", cancellations)
+
+
 def stand_in(reply, card=None):
     def handler(request):
         if request.method == "POST":
@@ -174,6 +198,20 @@ def test_a_hang_times_out(serve, agent_at):
         agent_at(server.url, f"{A2A}timeout = 0.2").start("a").send("Why?")
 
 
+@pytest.mark.parametrize("refusal", [{"error": "busy"}, [], Reply("", 429, {"retry-after": 100})], ids=str)
+def test_a_failed_cancellation_does_not_hide_the_fault_in_polling(graded, serve, refusal):
+    replies = {
+        "SendMessage": {"result": {"task": {"id": "t", "status": {"state": "TASK_STATE_WORKING"}}}},
+        "GetTask": {"error": "no database"},
+        "CancelTask": refusal,
+    }
+    server = serve(stand_in(lambda request: replies[request.json["method"]]))
+    result = graded(server.url, A2A, "says: OOM")
+    result.expect("no database")
+    result.expect("could not be cancelled")
+    assert [request.json["method"] for request in server.requests if request.body] == list(replies)
+
+
 @pytest.mark.parametrize(
     ("card", "problem"),
     [
@@ -189,6 +227,10 @@ def test_an_unusable_card_is_named(serve, agent_at, card, problem):
 
 SAID = {"text": "The disk is full."}
 RESTART = {"name": "restart", "args": {"why": "memory"}}
+
+
+def file_part(content, **keys):
+    return {"raw": base64.urlsafe_b64encode(content).decode().rstrip("="), **keys}
 
 
 def done(*parts, artifact=None, **more):
@@ -210,7 +252,12 @@ def done(*parts, artifact=None, **more):
         ),
         (done({"data": {"advice": "restart"}}), "not_met"),
         (done({"data": RESTART}), "unknown"),
-        (done({"kind": "file", "file": {"bytes": "UmVzdGFydA==", "mimeType": "text/markdown"}}), "unknown"),
+        (done({"kind": "file", "file": {"bytes": "UmVzdGFydA==", "mimeType": "text/markdown"}}), "not_met"),
+        (done({"raw": "UmVzdGFydA==", "mediaType": "application/pdf"}), "unknown"),
+        (done({"raw": "UmVzdGFydP8=", "mediaType": "text/plain"}), "unknown"),
+        (done({"raw": "Restart, not base64.", "mediaType": "text/plain"}), "unknown"),
+        (done({"url": "/report.md", "mediaType": "text/markdown"}), "unknown"),
+        (done(file_part(json.dumps(RESTART).encode(), mediaType="application/json")), "unknown"),
         (done({"raw": "UmVzdGFydA=="}), "unknown"),
         (done({"kind": "card", "text": "Restart."}), "unknown"),
         (done({"markdown": "Restart."}), "unknown"),
@@ -227,3 +274,18 @@ def done(*parts, artifact=None, **more):
 def test_every_part_and_state_is_accounted_for(graded, serve, result, expected):
     server = serve(stand_in({"result": result}))
     graded(server.url, A2A, "never says: restart").expect(expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "charset", "keys"),
+    [
+        ("# 原因\n内存???>>>", "utf-8-sig", {"mediaType": "text/markdown"}),
+        ("内存不足", "gbk", {"mediaType": "Text/Plain; charset=GBK"}),
+        ('{"cause": "OOM"}', "utf-8", {"mediaType": "application/problem+json"}),
+        (f"It ran {json.dumps(RESTART)}.", "utf-8", {"filename": "REPORT.MD"}),
+        ("cause: OOM", "utf-8", {"filename": "a.yml", "mediaType": "application/octet-stream"}),
+    ],
+)
+def test_a_text_file_is_part_of_the_answer(serve, agent_at, text, charset, keys):
+    server = serve(stand_in({"result": done(file_part(text.encode(charset), **keys))}))
+    assert agent_at(server.url, A2A).start("a").send("Why?").answer == f"The disk is full.\n{text}"
