@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationError, model_validator
 
-from pytest_replayer.base import masking
+from pytest_replayer.base import masking, proxies
 from pytest_replayer.base.errors import InputError, ReplayerError, SettingsError, did_you_mean
 from pytest_replayer.base.files import MB, read_text
 from pytest_replayer.base.regexes import BadPatternError, search
@@ -205,6 +205,7 @@ def load_settings(cases: Path | None = None, **options: object) -> Settings:
         first = error.errors()[0]
         raise SettingsError(f"the option {str(first['loc'][0]).replace('_', '-')}: {first['msg']}.") from None
     settings._root = root
+    proxies.remember_passwords()
     masking.configure(settings.redact, [profile.token_env for profile in settings.profiles.values()])
     return settings
 

@@ -41,14 +41,14 @@ class ChatAgent:
     def start(self, title: str) -> "ChatConversation":
         return ChatConversation(self)
 
-    def complete(self, history: list[dict[str, str]]) -> Response:
+    def complete(self, endpoint: Endpoint, history: list[dict[str, str]]) -> Response:
         profile = self.profile
         body: dict[str, Any] = {"model": profile.model or DEFAULT_MODEL}
         if profile.stream:
             body |= {"stream": True, "stream_options": {"include_usage": True}}
         body |= {**profile.body, "messages": [*profile.body.get("messages", []), *history]}
         try:
-            return self.endpoint.request("POST", self.path, body, repeatable=False, timeout=profile.timeout)
+            return endpoint.request("POST", self.path, body, repeatable=False, timeout=profile.timeout)
         except ServiceError as error:
             if error.status in (400, 404, 422) and body["model"] == DEFAULT_MODEL and "model" in error.body:
                 error.args = (f"{error} Name the `model` in a profile.",)
@@ -57,13 +57,13 @@ class ChatAgent:
 
 class ChatConversation(ConversationAdapter):
     def __init__(self, agent: ChatAgent) -> None:
-        self._agent = agent
+        self._agent, self._endpoint = agent, agent.endpoint.for_conversation()
         self._history: list[dict[str, str]] = []
         self._showed_calls = False
 
     def send(self, text: str) -> Transcript:
         history = [*self._history, user_message(text)]
-        response = self._agent.complete(history)
+        response = self._agent.complete(self._endpoint, history)
         try:
             reply = _read(response, self._agent.settings)
         except (ValueError, TypeError, LookupError, AttributeError, RecursionError):

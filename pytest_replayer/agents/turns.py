@@ -1,8 +1,6 @@
-"""What every kind of agent needs to tell one turn from the rest, and to wait for its end."""
+"""What every kind of agent needs to tell one turn from the rest."""
 
 import json
-import time
-from collections.abc import Iterator
 from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
@@ -17,22 +15,9 @@ from pytest_replayer.transcripts.reading import read_data, read_text
 from pytest_replayer.transcripts.thinking import split_thinking
 from pytest_replayer.transcripts.values import parsed
 
-POLL_SHARE = 0.03
-LONGEST_POLL_SECONDS = 2.0
 RAISE_TIMEOUT = "raise the profile's `timeout`"
 ANY_WORDS = ""  # each of the user's messages echoes it
 NO_ECHO = -1  # where our message stands in a reply that is the turn alone
-
-
-def polls(began: float) -> Iterator[float]:
-    """The seconds since `began`, on the monotonic clock, each time that it is worth looking again.
-
-    The first look is at once. The pause doubles up to 30 ms, and from a second on it is 3% of the wait.
-    """
-    while True:
-        yield time.monotonic() - began
-        waited = time.monotonic() - began
-        time.sleep(min(waited, POLL_SHARE * max(waited, 1), LONGEST_POLL_SECONDS))
 
 
 def from_text(text: str) -> Transcript:

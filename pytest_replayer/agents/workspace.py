@@ -1,18 +1,19 @@
 """An agent behind a workspace API: create a workspace, send a message, read until it is answered."""
 
 import re
-import time
 import uuid
+from collections.abc import Iterator
 from dataclasses import astuple, replace
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from pytest_replayer.agents import history, turns
 from pytest_replayer.agents.base import ConversationAdapter
+from pytest_replayer.agents.polling import Polling
 from pytest_replayer.agents.workspace_api import WorkspaceClient
 from pytest_replayer.agents.workspace_state import WorkspaceState
 from pytest_replayer.base.errors import ServiceError, SettingsError
-from pytest_replayer.base.http import Endpoint, Response
+from pytest_replayer.base.http import Endpoint
 from pytest_replayer.base.masking import excerpt, mask
 from pytest_replayer.settings import Profile, Request, Settings
 from pytest_replayer.transcripts.model import Message, Transcript, Usage
@@ -27,6 +28,8 @@ _SOUNDS_FINAL = {
     *("idle", "done", "complete", "completed", "finished", "success", "succeeded", "null"),
     *("error", "failed", "failure", "cancelled", "canceled", "aborted", "expired"),
 }
+# A workspace may have one of these until its first message, so they are no sign that the message came.
+_SOUNDS_UNUSED = {"new", "created", "empty", "ready", "open", "draft"}
 _FORGETS = (
     "with `create = false` and no `{id}` in `api.send`, each follow-up would reach the agent without the "
     "conversation. Send `{id}` if the agent keeps conversations, else `{history}`; or set `follow_ups = 0`."
@@ -48,40 +51,41 @@ class WorkspaceAgent:
             raise settings.error_at(f"profiles.{name}", _FORGETS)
 
     def start(self, title: str) -> "Workspace":
+        api = self.api.for_conversation()
         if self.reuse:
             reused, self.reuse = self.reuse, ""
-            self.clear(reused)
-            return self.attach(reused)
-        if "create" not in self.api.requests:
-            return Workspace(self, str(uuid.uuid4()), title)
-        response = self.api.call("create", {"title": title, "id": str(uuid.uuid4())})
-        id = self.api.field("id", response.json())
+            self.clear(reused, api)
+            return self._attach(api, reused)
+        if "create" not in api.requests:
+            return Workspace(self, api, str(uuid.uuid4()), title)
+        response = api.call("create", {"title": title, "id": str(uuid.uuid4())})
+        id = api.field("id", response.json())
         if type(id) not in (str, int) or id == "" or not str(id).isprintable():
-            raise self.api.misfit("id", f"it finds no id in {response.excerpt}")
-        return Workspace(self, id, title)
+            raise api.misfit("id", f"it finds no id in {response.excerpt}")
+        return Workspace(self, api, id, title)
 
     def attach(self, id: str) -> "Workspace":
         """Go on with a conversation that exists."""
-        if "read" not in self.api.requests:
-            return Workspace(self, id)
-        state = self.state(id)
+        return self._attach(self.api.for_conversation(), id)
+
+    def _attach(self, api: WorkspaceClient, id: str) -> "Workspace":
+        if "read" not in api.requests:
+            return Workspace(self, api, id)
+        state = _state(api, id)
         if state.working and state.transcript.messages:
             raise ServiceError(
                 f"workspace {id} has the status `{excerpt(state.status)}`. Wait until its turn is over."
             )
-        return Workspace(self, id, before=state)
+        return Workspace(self, api, id, before=state)
 
     def read(self, id: str) -> Transcript:
         """The whole conversation as it stands."""
-        state = self.state(id)
+        state = _state(self.api.for_conversation(), id)
         state.check_fields()
         return self.as_configured(state.transcript)
 
-    def clear(self, id: str) -> None:
-        self.api.call("clear", {"id": _checked(id)})
-
-    def state(self, id: str | int) -> WorkspaceState:
-        return WorkspaceState(self.api, self.api.call("read", {"id": _checked(id)}).json())
+    def clear(self, id: str, api: WorkspaceClient | None = None) -> None:
+        (api or self.api).call("clear", {"id": _checked(id)})
 
     def id_in(self, url: str) -> str:
         """The id in an address of the API, or of a page such as /workspaces/ID or /chat?workspace=ID."""
@@ -106,13 +110,19 @@ class WorkspaceAgent:
 
 class Workspace(ConversationAdapter):
     def __init__(
-        self, agent: WorkspaceAgent, id: str | int, title: str = "", before: WorkspaceState | None = None
+        self,
+        agent: WorkspaceAgent,
+        api: WorkspaceClient,
+        id: str | int,
+        title: str = "",
+        before: WorkspaceState | None = None,
     ) -> None:
         self.id = str(id)
-        self._agent, self._api = agent, agent.api
+        self._agent, self._api = agent, api
         self._values = {"id": _checked(id), "title": title}
-        self._before = before or WorkspaceState(agent.api, None)  # as the last turn left it
+        self._before = before or WorkspaceState(api, None)  # as the last turn left it
         self._history: list[Any] = self._before.given_messages
+        self._worked = False  # whether this turn's work was seen before its message was found
 
     def send(self, text: str) -> Transcript:
         take = self._send_and_poll if "read" in self._api.requests else self._send_and_take
@@ -132,52 +142,88 @@ class Workspace(ConversationAdapter):
     def _start(self, text: str, state: WorkspaceState) -> int:
         return turns.turn_start(text, state.transcript.messages, self._before.transcript.messages)
 
-    def _post(self, text: str) -> Response:
+    def _message(self, text: str) -> dict[str, Any]:
         so_far = (
             self._history if "content" in self._api.sent else [*self._history, history.user_message(text)]
         )
-        values = {**self._values, "content": text, "history": so_far}
-        return self._api.call("send", values, self._agent.profile.timeout)
+        return {**self._values, "content": text, "history": so_far}
 
     def _send_and_take(self, text: str) -> tuple[WorkspaceState, Transcript]:
-        state = WorkspaceState(self._api, self._post(text).json())
+        response = self._api.call("send", self._message(text), self._agent.profile.timeout)
+        state = WorkspaceState(self._api, response.json())
         state.check_ending()
         return state, turns.turn_in(state.transcript, self._start(text, state), self._agent.settings)
 
     def _send_and_poll(self, text: str) -> tuple[WorkspaceState, Transcript]:
-        began = time.monotonic()
+        polling = Polling(self._agent.profile.timeout, proven=self._before.data is not None)
+        self._worked = False
+        self._deliver(text, polling)
+        state, turn = self._wait(text, polling)
+        now, earlier = astuple(state.transcript.usage), astuple(self._before.transcript.usage)
+        spent = Usage(*(max(total - part, 0) for total, part in zip(now, earlier, strict=True)))
+        return state, Transcript(turn, state.transcript.shows_calls, spent)
+
+    def _deliver(self, text: str, polling: Polling) -> None:
+        """Get the message into the workspace, and only once."""
+        shows_arrival = self._api.settings.status or not self._api.settings.answer
         try:
-            self._post(text)
+            self._api.endpoint.deliver(
+                *self._api.filled("send", self._message(text)),
+                find=lambda: self._arrival(text, polling),
+                timeout=self._agent.profile.timeout,
+                also_after=[503] if shows_arrival else [],
+            )
         except ServiceError as error:
             if not error.maybe_arrived:
                 raise
-            if not self._arrived(text):
+            if self._arrival(text, polling) is None:
                 raise ServiceError(
                     f"{error} The message is not in workspace {self.id}. "
                     "It may still arrive, so it was not sent again.",
                     status=error.status,
                     maybe_arrived=True,
                 ) from None
-        state, turn = self._wait(text, began)
-        now, earlier = astuple(state.transcript.usage), astuple(self._before.transcript.usage)
-        spent = Usage(*(max(total - part, 0) for total, part in zip(now, earlier, strict=True)))
-        return state, Transcript(turn, state.transcript.shows_calls, spent)
 
-    def _arrived(self, text: str) -> bool:
-        looks = turns.polls(time.monotonic())
-        while next(looks) <= GRACE_SECONDS:
-            state = self._agent.state(self._values["id"])
-            if state.working or self._turn(text, state, trusting=False) is not None:
-                return True
-        return False
+    def _states(self, polling: Polling) -> Iterator[WorkspaceState]:
+        def read(seconds: float) -> WorkspaceState:
+            response = self._api.endpoint.attempt(*self._api.filled("read", self._values), timeout=seconds)
+            return WorkspaceState(self._api, response.json())
 
-    def _wait(self, text: str, began: float) -> tuple[WorkspaceState, list[Message]]:
-        timeout, looks = self._agent.profile.timeout, turns.polls(began)
-        worked, last_sign = False, time.monotonic() - began
+        return polling.states(read, lambda state: f"workspace {self.id} is `{excerpt(state.status)}`")
+
+    def _arrival(self, text: str, polling: Polling) -> WorkspaceState | None:
+        """A state that shows that our message came, or None once the workspace has rested without one.
+
+        Work alone is no proof: a workspace that is starting up turns messages away.
+        """
+        polling.allow(2 * GRACE_SECONDS)
+        states, worked, last_sign = self._states(polling), False, polling.watched
+        while True:
+            state = next(states)
+            if self._turn(text, state, trusting=False) is not None:
+                return state
+            if state.failed and not self._before.failed:
+                return state
+            if state.working and state.status not in _SOUNDS_FINAL | _SOUNDS_UNUSED:
+                worked, last_sign = True, polling.watched
+            elif polling.watched - last_sign > GRACE_SECONDS:
+                break
+        if self._turn(text, state, trusting=worked or not self._api.settings.answer) is None:
+            polling.allow(self._agent.profile.timeout)  # the turn begins with the next attempt
+            return None
+        if worked or self._before.data is not None:
+            self._worked = worked
+            return state
+        raise ServiceError(
+            f"sending to workspace {self.id} failed, and it shows a user's message in other words than ours. "
+            "That may be ours or an example, so ours was not sent again."
+        )
+
+    def _wait(self, text: str, polling: Polling) -> tuple[WorkspaceState, list[Message]]:
+        states, worked, last_sign = self._states(polling), self._worked, polling.watched
         seen: list[Message] | None = None
         while True:
-            waited = next(looks)
-            state = self._agent.state(self._values["id"])
+            state, waited = next(states), polling.watched
             if state.working and state.status not in _SOUNDS_FINAL:
                 worked, last_sign = True, waited
             elif state.working:
@@ -200,8 +246,6 @@ class Workspace(ConversationAdapter):
                 patience = GRACE_SECONDS if begun else START_SECONDS
                 if self._api.settings.status and waited - last_sign > patience:
                     raise self._unanswered(state, turn)
-            if waited > timeout:
-                raise turns.timed_out(timeout, f" (workspace {self.id} is `{excerpt(state.status)}`)")
 
     def _turn(self, text: str, state: WorkspaceState, *, trusting: bool) -> list[Message] | None:
         """What follows our message, or None while the workspace shows no trace of it.
@@ -236,6 +280,10 @@ class Workspace(ConversationAdapter):
             f"workspace {self.id} is idle, and our message is not among its messages. "
             "If the API lists only the agent's words, set `api.answer`."
         )
+
+
+def _state(api: WorkspaceClient, id: str) -> WorkspaceState:
+    return WorkspaceState(api, api.call("read", {"id": _checked(id)}).json())
 
 
 def _checked(id: str | int) -> str | int:

@@ -1,9 +1,10 @@
 """The requests and fields of a workspace API: the default ones, with a profile's changes."""
 
+import copy
 import json
 import re
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, Self
 from urllib.parse import quote
 
 from pytest_replayer.base.errors import ServiceError, SettingsError
@@ -42,16 +43,24 @@ class WorkspaceClient:
             name: _compile(name, getattr(settings, name)) for name in ("id", "status", "messages", "answer")
         }
 
+    def for_conversation(self) -> Self:
+        client = copy.copy(self)
+        client.endpoint = self.endpoint.for_conversation()
+        return client
+
     def call(self, name: str, values: Values, timeout: float = 60) -> Response:
+        # A second `create` leaves an empty workspace behind, and no more.
+        return self.endpoint.request(*self.filled(name, values), repeatable=name != "send", timeout=timeout)
+
+    def filled(self, name: str, values: Values) -> tuple[str, str, Any]:
+        """A request's method, path and body."""
         if name not in self.requests:
             raise SettingsError(
                 f"this agent's profile has `{name} = false`, so it cannot {name} a workspace."
             )
         request = self.requests[name]
         path = _PLACEHOLDER.sub(lambda found: quote(_as_text(values, found[1]), safe=""), request.path or "")
-        body = _filled(request.body, values)
-        # A second `create` leaves an empty workspace behind, and no more.
-        return self.endpoint.request(request.method, path, body, repeatable=name != "send", timeout=timeout)
+        return request.method, path, _filled(request.body, values)
 
     def field(self, name: str, data: Any) -> Any:
         try:

@@ -3,27 +3,31 @@
 import logging
 import ssl
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, partial
+from typing import Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
-from urllib.request import getproxies, proxy_bypass
 
 import httpx
 
 from pytest_replayer.base import masking
 from pytest_replayer.base.errors import SettingsError
+from pytest_replayer.base.proxies import proxy_for
 
 MAX_IDLE_CLIENTS = 64
+CONNECT_SECONDS = 15
 KEEP_ALIVE_SECONDS = 2  # a connection that has been idle for long may have been dropped unannounced
 
 _idle: dict[str, list[httpx.Client]] = {}  # by origin
 _lock = threading.Lock()
 
-# httpx logs each URL, which may hold a secret. What a team's own code requests is logged as ever.
-_is_our_request = ContextVar("is_our_request", default=False)
-logging.getLogger("httpx").addFilter(lambda record: not _is_our_request.get())
+_deadline: ContextVar[float | None] = ContextVar("deadline", default=None)  # of our request under way
+# These log URLs, cookies and a proxy's password. What a team's own code requests is logged as ever.
+for _name in ("httpx", "httpcore.http11", "httpcore.socks"):
+    logging.getLogger(_name).addFilter(lambda record: _deadline.get() is None)
 
 
 def origin(url: str) -> str:
@@ -46,16 +50,23 @@ def public_address(url: str) -> str:
 
 
 @contextmanager
-def borrow_client(address: str) -> Iterator[httpx.Client]:
-    """A client for one request alone: a shared one now and then closes a connection that is in use."""
+def borrow_client(address: str, timeout: float = 60, *, fresh: bool = False) -> Iterator[httpx.Client]:
+    """A client for one request alone: a shared one now and then closes a connection that is in use.
+
+    The whole request has `timeout` seconds. A `fresh` client has no connection that the server may be
+    closing just now, after which nobody could tell whether the request was read.
+    """
     with _lock:
         idle = _idle.setdefault(address, [])
-        client = idle.pop() if idle else _new_client(address)
-    before = _is_our_request.set(True)
+        if idle and fresh:
+            idle.pop().close()  # the new one takes its place
+        client = idle.pop() if idle and not fresh else _new_client(address)
+    client.timeout = httpx.Timeout(timeout, connect=min(timeout, CONNECT_SECONDS))
+    before = _deadline.set(time.monotonic() + timeout)
     try:
         yield client
     finally:
-        _is_our_request.reset(before)
+        _deadline.reset(before)
         client.cookies.clear()  # its next request may belong to another conversation
         if len(idle) < MAX_IDLE_CLIENTS:
             idle.append(client)
@@ -64,12 +75,40 @@ def borrow_client(address: str) -> Iterator[httpx.Client]:
 
 
 def _new_client(address: str) -> httpx.Client:
+    proxy = None
+    if url := proxy_for(address):
+        trusted = _tls_context(load_certificates=True) if url.startswith("https") else None
+        proxy = httpx.Proxy(url, ssl_context=trusted)
     transport = httpx.HTTPTransport(
         verify=_tls_context(load_certificates=address.startswith("https")),
-        proxy=_proxy(address),
+        proxy=proxy,
         limits=httpx.Limits(keepalive_expiry=KEEP_ALIVE_SECONDS),
     )
-    return httpx.Client(transport=transport, auth=httpx.Auth())  # so only headers authenticate
+    return httpx.Client(
+        transport=transport,
+        auth=httpx.Auth(),  # so only headers authenticate
+        event_hooks={"request": [lambda request: request.extensions.update(trace=_watch)]},
+    )
+
+
+def _watch(event: str, details: dict[str, Any]) -> None:
+    """Follows a connection's making, through httpcore's `trace` extension.
+
+    httpx times each read alone, so a `102 Processing` or a byte now and then would hold a request for ever.
+    """
+    if event.endswith((".connect_tcp.complete", ".start_tls.complete")):
+        stream = details["return_value"]
+        stream.read, stream.write = partial(_by_deadline, stream.read), partial(_by_deadline, stream.write)
+    elif event.endswith(".setup_socks5_connection.failed"):  # httpx would let socksio's own errors through
+        raise httpx.ProxyError(f"the SOCKS5 handshake failed ({details['exception']})")
+
+
+def _by_deadline(transfer: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    left = (_deadline.get() or 0) - time.monotonic()
+    if left <= 0:
+        raise httpx.ReadTimeout("the deadline has passed")
+    own_limit = options.pop("timeout", None) or CONNECT_SECONDS  # httpcore gives a SOCKS handshake none
+    return transfer(*arguments, **options, timeout=min(left, own_limit))
 
 
 @cache
@@ -80,25 +119,3 @@ def _tls_context(*, load_certificates: bool) -> ssl.SSLContext:
     context = httpx.create_ssl_context(trust_env=False)
     context.load_default_certs()  # the system's and SSL_CERT_FILE's too, where a company's own are
     return context
-
-
-def _proxy(address: str) -> str | None:
-    """The proxy for an origin, by HTTP_PROXY, HTTPS_PROXY and NO_PROXY. None can reach our own loopback.
-
-    Left to itself, httpx would fail on a SOCKS proxy in ALL_PROXY even where it does not apply.
-    """
-    parts = urlsplit(address)
-    if parts.hostname in ("localhost", "127.0.0.1", "::1"):
-        return None
-    proxy = getproxies().get(parts.scheme)
-    if not proxy or proxy_bypass(parts.netloc):
-        return None
-    url = proxy if "://" in proxy else f"http://{proxy}"
-    try:
-        origin(url)
-    except SettingsError:  # its value is not shown, since it may hold a password
-        raise SettingsError(
-            f"{parts.scheme.upper()}_PROXY is not the address of an HTTP proxy, and SOCKS is not supported. "
-            "Write it as http://host:port, or name the service's host in NO_PROXY."
-        ) from None
-    return url

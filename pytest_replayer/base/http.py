@@ -1,30 +1,32 @@
 """HTTP with bounded retries. A request that may have been acted on is repeated only if that is harmless."""
 
 import base64
+import copy
 import json
 import random
 import time
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Callable, Collection, Mapping
+from contextlib import closing, suppress
 from email.utils import parsedate_to_datetime
-from typing import Any
+from typing import Any, Self, TypeVar
 from urllib.parse import urlsplit
 
 import httpx
-import tenacity
 
 from pytest_replayer.base import masking
+from pytest_replayer.base.compression import unpack
 from pytest_replayer.base.connections import borrow_client, origin
 from pytest_replayer.base.errors import AuthError, ServiceError, SettingsError
 from pytest_replayer.base.files import MB
+from pytest_replayer.base.proxies import proxy_for
+
+T = TypeVar("T")
 
 ATTEMPTS = 5
 FIRST_WAIT_SECONDS = 0.25
-CONNECT_SECONDS = 15
 MAX_REPLY_BYTES = 100 * MB
+SECRET_COOKIE_CHARS = 8
 
-# httpx unpacks what it has read in one piece. With other encodings, or several, a piece can be gigabytes.
-_ENCODINGS = ("gzip", "deflate")
 # Servers name these charsets and send characters of the larger one, as browsers allow.
 _SUPERSETS = {"gb2312": "gb18030", "gbk": "gb18030"}
 # Frameworks name these by default, whatever the body is. Their own letters almost never spell valid UTF-8.
@@ -40,6 +42,14 @@ class TransientError(ServiceError):
     asked_wait: float | None = None  # in seconds, if the service named a time
 
 
+class OverdueReplyError(ServiceError):
+    """No whole reply came in time."""
+
+
+class UnreadableReplyError(ServiceError):
+    """A body that was cut short or is no JSON, such as a gateway's own page."""
+
+
 class Response(httpx.Response):
     """A whole reply, whose faults are told in the name of the service that sent it."""
 
@@ -50,8 +60,9 @@ class Response(httpx.Response):
         """The body in its declared charset, or else in UTF-8. A damaged text would be graded as it stands."""
         try:
             return self.decoded("strict")
-        except UnicodeError:
-            raise ServiceError(
+        except UnicodeError as error:
+            is_cut = isinstance(error, UnicodeDecodeError) and error.end == len(error.object)
+            raise (UnreadableReplyError if is_cut else ServiceError)(
                 f"the reply of {self.service} is not valid {self.charset_encoding or 'UTF-8'}. Have it send "
                 f"UTF-8, or name its charset in Content-Type. It sent: {self.excerpt}",
                 body=self.excerpt,
@@ -60,7 +71,12 @@ class Response(httpx.Response):
     @property
     def excerpt(self) -> str:
         """The start of the body, fit for a message."""
-        return masking.excerpt(self.decoded("replace")) or "(an empty body)"
+        text = self.decoded("replace")
+        # Masking remembers for good, which is too long for the cookies of every conversation.
+        for cookie in self.request.headers.get("cookie", "").split("; "):
+            if len(value := cookie.partition("=")[2].strip('"')) >= SECRET_COOKIE_CHARS:
+                text = text.replace(value, masking.MASK)
+        return masking.excerpt(text) or "(an empty body)"
 
     @property
     def retry_after(self) -> float | None:
@@ -80,7 +96,7 @@ class Response(httpx.Response):
             return json.loads(self.text, **options)
         except (ValueError, RecursionError):
             problem = f"{self.service} did not answer in JSON: {self.excerpt}"
-            raise ServiceError(problem, body=self.excerpt) from None
+            raise UnreadableReplyError(problem, body=self.excerpt) from None
 
     def decoded(self, errors: str) -> str:
         charset = self.charset_encoding or "utf-8"
@@ -100,6 +116,7 @@ class Endpoint:
 
     max_wait_seconds = 120.0
     repeats_timeouts = False  # a model that was too slow would be so again, and would be paid again
+    cookies: httpx.Cookies | None = None  # only a conversation keeps any
 
     def __init__(self, service: str, url: str, headers: Mapping[str, str] | None = None) -> None:
         """`service` names it in messages: "the agent", "the judge"."""
@@ -107,7 +124,7 @@ class Endpoint:
         self.origin = origin(url)
         masking.remember_url(url)
         self._base = urlsplit(url)
-        self._headers = {"user-agent": "pytest-replayer", "accept-encoding": ", ".join(_ENCODINGS)}
+        self._headers = {"user-agent": "pytest-replayer", "accept-encoding": "gzip, deflate"}
         # As a header, so that it is masked, and so that a configured token takes its place.
         if (address := httpx.URL(url)).username:
             credentials = base64.b64encode(f"{address.username}:{address.password}".encode()).decode()
@@ -118,6 +135,12 @@ class Endpoint:
                 masking.remember(value.rpartition(" ")[2])
             if not (value.isascii() and value.isprintable()):
                 raise SettingsError(f"the `{name}` header for {service} has a line break or non-ASCII text.")
+
+    def for_conversation(self) -> Self:
+        """A copy that keeps cookies of its own, by which a balancer finds the same server again."""
+        endpoint = copy.copy(self)
+        endpoint.cookies = httpx.Cookies()
+        return endpoint
 
     def url(self, path: str) -> str:
         """A path below the base address, which keeps the base's query, or a whole URL of the same origin."""
@@ -136,56 +159,92 @@ class Endpoint:
     ) -> Response:
         """A 2xx response to a JSON request, or ServiceError.
 
-        A refused connection, a 429 and a 503 with Retry-After were not acted on, and are always tried again.
-        Resets, cut bodies and other 5xx are tried again only when the request is `repeatable`.
+        A refused connection, a 429 and a 503 with Retry-After claim that nothing was done, and are always
+        tried again. Resets, cut bodies and other 5xx are tried again only when the request is `repeatable`.
         """
 
-        def attempt() -> Response:
-            response = self.send(method, path, body, timeout=timeout)
-            if not response.is_success:
-                raise self.refusal(response)
-            return response
+        def attempt(is_first: bool) -> Response:
+            return self.attempt(method, path, body, timeout=timeout, fresh=not (repeatable and is_first))
 
-        def is_worth_repeating(error: BaseException) -> bool:
-            if not isinstance(error, TransientError) or (error.maybe_arrived and not repeatable):
-                return False
-            return (error.asked_wait or 0) <= self.max_wait_seconds
+        return self._repeat(attempt, lambda error: repeatable or not error.maybe_arrived)
 
-        def wait(state: Any) -> float:
-            return self.seconds_to_wait(state.outcome.exception(), state.attempt_number)
+    def deliver(
+        self,
+        method: str,
+        path: str,
+        body: Any,
+        *,
+        find: Callable[[], T | None],
+        timeout: float = 60,
+        also_after: Collection[int] = (),
+    ) -> Response | T:
+        """Like a `request` that is not repeatable, where `find` can look for what the request makes.
 
-        retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception(is_worth_repeating),
-            stop=tenacity.stop_after_attempt(ATTEMPTS),
-            wait=wait,
-            sleep=pause,
+        A server may act and still answer 429 or 503. So `find` looks before each further attempt, and what it
+        finds is the result. `also_after` has more statuses after which a look that finds nothing will do.
+        """
+
+        def attempt(is_first: bool) -> Response | T:
+            return self.attempt(method, path, body, timeout=timeout, fresh=True)
+
+        return self._repeat(
+            attempt, lambda error: not error.maybe_arrived or error.status in also_after, find
         )
-        try:
-            return retrying(attempt)
-        except tenacity.RetryError as given_up:
-            last = given_up.last_attempt.exception() or given_up
-        last.args = (f"{last} (tried {ATTEMPTS} times)",)
-        raise last
 
-    def send(self, method: str, path: str, body: Any = None, *, timeout: float = 60) -> Response:
+    def _repeat(
+        self,
+        attempt: Callable[[bool], T],
+        may_repeat: Callable[[TransientError], bool],
+        find: Callable[[], T | None] | None = None,
+    ) -> T:
+        failures = 0
+        while True:
+            try:
+                return attempt(failures == 0)
+            except TransientError as error:
+                if not may_repeat(error) or (error.asked_wait or 0) > self.max_wait_seconds:
+                    raise
+                failures += 1
+                if failures < ATTEMPTS:
+                    pause(self.seconds_to_wait(error, failures))
+                if find and error.status and (found := find()) is not None:
+                    return found
+                if failures == ATTEMPTS:
+                    error.args = (f"{error} (tried {ATTEMPTS} times)",)
+                    raise
+
+    def attempt(
+        self, method: str, path: str, body: Any = None, *, timeout: float, fresh: bool = False
+    ) -> Response:
+        """A 2xx response at the first try, or ServiceError. `fresh` asks for a new connection."""
+        response = self.send(method, path, body, timeout=timeout, fresh=fresh)
+        if not response.is_success:
+            raise self.refusal(response)
+        return response
+
+    def send(
+        self, method: str, path: str, body: Any = None, *, timeout: float = 60, fresh: bool = False
+    ) -> Response:
         """One attempt, whatever its status. Raises ServiceError when no whole response came in time."""
-        url, deadline = self.url(path), time.monotonic() + timeout
-        content, headers = None, self._headers
+        url, content, headers = self.url(path), None, self._headers
         if body is not None:
             content = _JSON.encode(body).encode(errors="replace")
             headers = {"content-type": "application/json", **headers}
-        limits = httpx.Timeout(timeout, connect=min(timeout, CONNECT_SECONDS))
         try:
-            with (
-                borrow_client(self.origin) as client,
-                client.stream(method, url, content=content, headers=headers, timeout=limits) as streamed,
-            ):
-                return self._read(streamed, deadline)
+            with borrow_client(self.origin, timeout, fresh=fresh) as client:
+                request = client.build_request(method, url, content=content, headers=headers)
+                self._add_cookies(request)
+                with closing(client.send(request, stream=True)) as streamed:
+                    if self.cookies is not None:
+                        self.cookies.extract_cookies(streamed)
+                    return self._read(streamed)
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
-            problem = f"cannot reach {self.service} at {self.origin}: {error}. Is it running?"
+            proxy = proxy_for(self.origin).rpartition("//")[2].rpartition("@")[2]
+            route = f"{self.origin} through the proxy {proxy}" if proxy else self.origin
+            problem = f"cannot reach {self.service} at {route}: {error}. Is it running?"
             raise TransientError(masking.mask(problem)) from None
         except httpx.TimeoutException:
-            kind = TransientError if self.repeats_timeouts else ServiceError
+            kind = TransientError if self.repeats_timeouts else OverdueReplyError
             raise kind(f"{self.service} did not answer within {timeout:g} s.", maybe_arrived=True) from None
         except httpx.RequestError as error:
             problem = f"the connection to {self.service} broke: {str(error) or type(error).__name__}"
@@ -220,21 +279,33 @@ class Endpoint:
         seconds = FIRST_WAIT_SECONDS * 2.0 ** (failures - 1) * random.uniform(0.6, 1)
         return 4 * seconds if error.status == 429 else seconds  # a rate limit lifts in seconds, not at once
 
-    def _read(self, streamed: httpx.Response, deadline: float) -> Response:
-        """httpx has no limit on a reply's size, and times each read but not the whole."""
+    def _add_cookies(self, request: httpx.Request) -> None:
+        """The jar adds nothing to a Cookie header that is there. A configured cookie goes before its own."""
+        if not self.cookies:
+            return
+        configured = [pair.strip() for pair in request.headers.pop("cookie", "").split(";") if pair.strip()]
+        taken = ("=", *(f"{pair.partition('=')[0]}=" for pair in configured))
+        self.cookies.set_cookie_header(request)
+        kept = [pair for pair in request.headers.pop("cookie", "").split("; ") if not pair.startswith(taken)]
+        if header := "; ".join(filter(None, [*configured, *kept])):
+            request.headers = httpx.Headers([*request.headers.raw, (b"cookie", header.encode())])
+
+    def _read(self, streamed: httpx.Response) -> Response:
+        """httpx has no limit on a reply's size."""
+        packed = bytearray()
+        for chunk in streamed.iter_raw():
+            packed += chunk
+            if len(packed) > MAX_REPLY_BYTES:
+                break
         headers = streamed.headers.copy()
-        if headers.pop("content-encoding", "").lower() not in _ENCODINGS:
-            streamed.headers = headers  # so it is left packed
-        content = bytearray()
-        for chunk in streamed.iter_bytes():
-            content += chunk
-            if len(content) > MAX_REPLY_BYTES:
-                raise ServiceError(f"{self.service} sent over {MAX_REPLY_BYTES // MB} MB in one reply.")
-            if time.monotonic() > deadline:
-                raise httpx.ReadTimeout("the deadline has passed")
-        whole = Response(
-            streamed.status_code, headers=headers, content=bytes(content), request=streamed.request
-        )
+        encodings = headers.pop("content-encoding", "").replace(",", " ").split()
+        try:
+            content = unpack(bytes(packed), encodings, MAX_REPLY_BYTES)
+        except ValueError as error:
+            raise httpx.DecodingError(str(error)) from None
+        if len(content) > MAX_REPLY_BYTES:
+            raise ServiceError(f"{self.service} sent over {MAX_REPLY_BYTES // MB} MB in one reply.")
+        whole = Response(streamed.status_code, headers=headers, content=content, request=streamed.request)
         whole.service = self.service
         return whole
 

@@ -3,7 +3,7 @@
 import logging
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 
 class RateLimitError(http.TransientError):
-    """GitHub wants a pause. Nothing was acted on."""
+    """GitHub wants a pause."""
 
 
 class Client(http.Endpoint):
@@ -55,9 +55,14 @@ class Client(http.Endpoint):
             address = response.links["next"]["url"]
         raise ServiceError(f"GitHub's list at {path} has over {MAX_PAGES:,} pages, which is the limit.")
 
-    def write(self, method: str, path: str, body: Any, kind: type[T], *, repeatable: bool) -> T:
-        """If a write that is not `repeatable` fails with `maybe_arrived`, look before sending it again."""
-        return _decode(self.request(method, path, body, repeatable=repeatable), kind)
+    def change(self, method: str, path: str, body: Any) -> None:
+        """A write that does no harm when it is repeated."""
+        _decode(self.request(method, path, body, repeatable=True), object)
+
+    def create(self, path: str, body: Any, kind: type[T], find: Callable[[], T | None]) -> T:
+        """The new post. If this fails with `maybe_arrived`, look before sending it again."""
+        made = self.deliver("POST", path, body, find=find)
+        return _decode(made, kind) if isinstance(made, http.Response) else made
 
     def query(self, graphql: str, kind: type[T]) -> T:
         return _decode(self.request("POST", self._graphql, {"query": graphql}, repeatable=True), kind)
@@ -67,16 +72,18 @@ class Client(http.Endpoint):
         owner = str(Path("~").expanduser())
         return FileLock(Path(tempfile.gettempdir()) / f"replayer-{digest(owner, self.base_url, *name)}.lock")
 
-    def send(self, method: str, path: str, body: Any = None, *, timeout: float = 60) -> http.Response:
+    def send(
+        self, method: str, path: str, body: Any = None, *, timeout: float = 60, fresh: bool = False
+    ) -> http.Response:
         """Paces writes, and follows a renamed repository's redirects. httpx would turn a POST into a GET."""
         is_read = method == "GET" or path == self._graphql
         for _ in range(MAX_REDIRECTS):
             if is_read:
-                response = super().send(method, path, body, timeout=timeout)
+                response = super().send(method, path, body, timeout=timeout, fresh=fresh)
             else:
                 with self.machine_lock("write"):
                     http.pause(WRITE_GAP_SECONDS)  # under the lock, so the gap holds between processes too
-                    response = super().send(method, path, body, timeout=timeout)
+                    response = super().send(method, path, body, timeout=timeout, fresh=fresh)
             if response.status_code not in (301, 302, 307, 308) or "location" not in response.headers:
                 return response
             path = str(response.url.join(response.headers["location"]))  # any other origin is refused
@@ -102,8 +109,7 @@ class Client(http.Endpoint):
         seconds = error.asked_wait
         if seconds is None:
             seconds = SECONDARY_WAIT_SECONDS * 2.0 ** (failures - 1)
-        if failures < http.ATTEMPTS:  # tenacity also asks after the last attempt, and then does not wait
-            log.warning("GitHub's rate limit is reached. Waiting %s.", duration(seconds))
+        log.warning("GitHub's rate limit is reached. Waiting %s.", duration(seconds))
         return seconds
 
 

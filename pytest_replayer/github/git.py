@@ -9,6 +9,7 @@ from pytest_replayer.base.connections import origin
 from pytest_replayer.base.errors import ReplayerError, ServiceError
 from pytest_replayer.base.masking import mask
 from pytest_replayer.base.programs import ProgramStartError, run_program
+from pytest_replayer.base.proxies import proxy_for
 from pytest_replayer.base.text import shorten
 
 PREFIX = "evolver/"
@@ -79,6 +80,8 @@ class Clone:
         if url.startswith(("http://", "https://")):
             config |= {"credential.helper": "", f"credential.{origin(url)}.helper": _HELPER}
             self._variables["REPLAYER_GIT_TOKEN"] = token
+            # Left to itself, git reads the variables by other rules, and prints one that it cannot parse.
+            self._variables[f"{url.partition(':')[0]}_proxy"] = proxy_for(origin(url))
         self._options = [part for name, value in config.items() for part in ("-c", f"{name}={value}")]
         self._run("init", "--quiet")
         wanted = (f"+refs/heads/{name}:{_tip(name)}" for name in (default_branch, f"{PREFIX}*"))

@@ -207,7 +207,7 @@ class Repository:
         while made is None:
             attempt += 1
             try:
-                made = self.api.write("POST", f"{self._path}/{path}", body, kind, repeatable=False)
+                made = self.api.create(f"{self._path}/{path}", body, kind, find)
             except ServiceError as error:
                 if not error.maybe_arrived:
                     raise
@@ -220,7 +220,7 @@ class Repository:
 
     def _change(self, what: str, method: str, path: str, body: Any) -> None:
         if not self.dry_run:
-            self.api.write(method, f"{self._path}/{path}", body, object, repeatable=True)
+            self.api.change(method, f"{self._path}/{path}", body)
         self.writes.append(what)
 
 

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from pytest_replayer.agents import turns, workspace
+from pytest_replayer.agents import polling, workspace
 from pytest_replayer.base.errors import AuthError, ServiceError, SettingsError
 from tests.support.servers import Reply
 from tests.support.stand_ins import ScriptedAgent, call, chat_messages
@@ -52,7 +52,7 @@ def messages_sent(server):
 
 def test_an_instant_agent_costs_three_requests_and_no_sleep(serve, agent_at, monkeypatch):
     server = serve(ScriptedAgent(lambda said: ["Looking.", call("logs", {"n": 1}, "OOM"), "It ran out."]))
-    monkeypatch.setattr(turns.time, "sleep", pytest.fail)
+    monkeypatch.setattr(polling.time, "sleep", pytest.fail)
     turn = agent_at(server.url).start("GH-1").send("Why?")
     assert [(r.method, r.path) for r in server.requests] == [
         ("POST", "/api/workspaces"),
@@ -68,8 +68,8 @@ def test_the_pause_grows_with_the_wait(monkeypatch):
     clock = SimpleNamespace(now=0.001)
     clock.monotonic = lambda: clock.now
     clock.sleep = lambda seconds: setattr(clock, "now", clock.now + seconds)
-    monkeypatch.setattr(turns, "time", clock)
-    looks = list(itertools.takewhile(lambda waited: waited < 1800, turns.polls(0)))
+    monkeypatch.setattr(polling, "time", clock)
+    looks = list(itertools.takewhile(lambda waited: waited < 1800, polling.polls(0)))
     assert all(b - a <= min(0.0301 * max(a, 1), 2.001) for a, b in itertools.pairwise(looks))
     assert sum(look < 1 for look in looks) < 40
     assert len(looks) < 1100

@@ -69,7 +69,7 @@ def test_no_request_closes_the_connection_of_another(race):
 
 def test_the_same_race_breaks_a_shared_client(race, monkeypatch):
     with httpx.Client(trust_env=False) as shared:
-        monkeypatch.setattr(http, "borrow_client", lambda address: nullcontext(shared))
+        monkeypatch.setattr(http, "borrow_client", lambda *where, fresh: nullcontext(shared))
         with pytest.raises(ServiceError, match="the connection to the agent broke"):
             race()
 

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import httpx
 import pytest
 
-from pytest_replayer.base import http
+from pytest_replayer.base import connections, http
 from pytest_replayer.base.errors import AuthError, ServiceError, SettingsError
 from pytest_replayer.base.http import Endpoint
 from tests.support.servers import Reply
@@ -215,13 +215,13 @@ def test_a_header_with_a_line_break_is_refused():
 
 
 @pytest.mark.parametrize(
-    "value", ["socks5://me:hunter2@{}", "ftp://me:hunter2@{}", "http://me:hunter2@{}port"]
+    "value", ["socks4://me:hunter2@{}", "ftp://me:hunter2@{}", "http://me:hunter2@{}port"]
 )
 def test_an_unusable_proxy_is_named_without_its_password(replying, monkeypatch, value):
     server = replying({})
     monkeypatch.setenv("http_proxy", value.format(server.url.removeprefix("http://")))
     monkeypatch.setenv("no_proxy", "")
-    with pytest.raises(SettingsError, match="HTTP_PROXY is not the address of an HTTP proxy") as raised:
+    with pytest.raises(SettingsError, match="HTTP_PROXY is not the address of an HTTP or SOCKS5") as raised:
         Endpoint("the agent", remote_name(server)).request("GET", "/", repeatable=True)
     assert "hunter2" not in str(raised.value)
     assert server.requests == []
@@ -280,12 +280,13 @@ def test_the_limit_counts_unpacked_bytes(replying, monkeypatch):
     with pytest.raises(ServiceError, match="over 1 MB"):
         post(replying(Reply(packed, headers={"content-encoding": "gzip"})))
     twice = gzip.compress(packed)
-    assert post(replying(Reply(twice, headers={"content-encoding": "gzip, gzip"}))).content == twice
+    with pytest.raises(ServiceError, match="over 1 MB"):
+        post(replying(Reply(twice, headers={"content-encoding": "gzip, gzip"})))
 
 
 def test_the_time_limit_is_for_the_whole_reply(replying, monkeypatch):
     clock = itertools.count(step=25)  # no single read is late
-    monkeypatch.setattr(http, "time", SimpleNamespace(monotonic=lambda: next(clock)))
+    monkeypatch.setattr(connections, "time", SimpleNamespace(monotonic=lambda: next(clock)))
     with pytest.raises(ServiceError, match="did not answer within 60 s"):
         post(replying("x" * 1_000_000))
 

@@ -61,7 +61,7 @@ def test_a_limit_that_never_lifts_ends_the_tries(github, repository):
     github.fail("POST", "/issues", secondary_limit(retry_after=1), times=50)
     with pytest.raises(RateLimitError):
         create(repository)
-    assert len(github.requests) == 5
+    assert [request.method for request in github.requests] == ["POST", "GET"] * 5
 
 
 def test_a_refusal_is_not_tried_again_and_does_not_show_the_token(github, repository):
