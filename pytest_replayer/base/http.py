@@ -16,6 +16,7 @@ import httpx
 from pytest_replayer.base import masking
 from pytest_replayer.base.compression import unpack
 from pytest_replayer.base.connections import borrow_client, origin
+from pytest_replayer.base.cookies import ConversationCookies, mask_cookies
 from pytest_replayer.base.errors import AuthError, ServiceError, SettingsError
 from pytest_replayer.base.files import MB
 from pytest_replayer.base.proxies import proxy_for
@@ -25,7 +26,6 @@ T = TypeVar("T")
 ATTEMPTS = 5
 FIRST_WAIT_SECONDS = 0.25
 MAX_REPLY_BYTES = 100 * MB
-SECRET_COOKIE_CHARS = 8
 
 # Servers name these charsets and send characters of the larger one, as browsers allow.
 _SUPERSETS = {"gb2312": "gb18030", "gbk": "gb18030"}
@@ -71,12 +71,7 @@ class Response(httpx.Response):
     @property
     def excerpt(self) -> str:
         """The start of the body, fit for a message."""
-        text = self.decoded("replace")
-        # Masking remembers for good, which is too long for the cookies of every conversation.
-        for cookie in self.request.headers.get("cookie", "").split("; "):
-            if len(value := cookie.partition("=")[2].strip('"')) >= SECRET_COOKIE_CHARS:
-                text = text.replace(value, masking.MASK)
-        return masking.excerpt(text) or "(an empty body)"
+        return masking.excerpt(mask_cookies(self.decoded("replace"), self.request)) or "(an empty body)"
 
     @property
     def retry_after(self) -> float | None:
@@ -116,7 +111,7 @@ class Endpoint:
 
     max_wait_seconds = 120.0
     repeats_timeouts = False  # a model that was too slow would be so again, and would be paid again
-    cookies: httpx.Cookies | None = None  # only a conversation keeps any
+    cookies: ConversationCookies | None = None  # only a conversation keeps any
 
     def __init__(self, service: str, url: str, headers: Mapping[str, str] | None = None) -> None:
         """`service` names it in messages: "the agent", "the judge"."""
@@ -137,9 +132,9 @@ class Endpoint:
                 raise SettingsError(f"the `{name}` header for {service} has a line break or non-ASCII text.")
 
     def for_conversation(self) -> Self:
-        """A copy that keeps cookies of its own, by which a balancer finds the same server again."""
+        """A copy that keeps cookies of its own."""
         endpoint = copy.copy(self)
-        endpoint.cookies = httpx.Cookies()
+        endpoint.cookies = ConversationCookies()
         return endpoint
 
     def url(self, path: str) -> str:
@@ -233,7 +228,8 @@ class Endpoint:
         try:
             with borrow_client(self.origin, timeout, fresh=fresh) as client:
                 request = client.build_request(method, url, content=content, headers=headers)
-                self._add_cookies(request)
+                if self.cookies:
+                    self.cookies.add_to(request)
                 with closing(client.send(request, stream=True)) as streamed:
                     if self.cookies is not None:
                         self.cookies.extract_cookies(streamed)
@@ -278,17 +274,6 @@ class Endpoint:
             return error.asked_wait
         seconds = FIRST_WAIT_SECONDS * 2.0 ** (failures - 1) * random.uniform(0.6, 1)
         return 4 * seconds if error.status == 429 else seconds  # a rate limit lifts in seconds, not at once
-
-    def _add_cookies(self, request: httpx.Request) -> None:
-        """The jar adds nothing to a Cookie header that is there. A configured cookie goes before its own."""
-        if not self.cookies:
-            return
-        configured = [pair.strip() for pair in request.headers.pop("cookie", "").split(";") if pair.strip()]
-        taken = ("=", *(f"{pair.partition('=')[0]}=" for pair in configured))
-        self.cookies.set_cookie_header(request)
-        kept = [pair for pair in request.headers.pop("cookie", "").split("; ") if not pair.startswith(taken)]
-        if header := "; ".join(filter(None, [*configured, *kept])):
-            request.headers = httpx.Headers([*request.headers.raw, (b"cookie", header.encode())])
 
     def _read(self, streamed: httpx.Response) -> Response:
         """httpx has no limit on a reply's size."""
