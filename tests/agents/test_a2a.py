@@ -123,17 +123,24 @@ def test_a_task_without_a_result_is_an_error(agent, text, problem):
         agent.start("a").send(text)
 
 
-@pytest.mark.parametrize("binding", ["rpc", "rest", "old"])
-@pytest.mark.parametrize("earlier", ["message", "pause"])
+@pytest.mark.parametrize(("binding", "earlier"), [("rpc", "task"), ("rest", "task"), ("old", "pause")])
 def test_a_task_that_is_too_slow_is_cancelled(official, agent_at, binding, earlier):
     agent = agent_at(f"{official}/{binding}", A2A)
     conversation = agent.start("a")
     conversation.send(earlier)
-    agent.profile.timeout = 0.2
-    with pytest.raises(ServiceError, match=r"within 0\.2 s") as raised:
+    agent.profile.timeout = 0.5
+    with pytest.raises(ServiceError, match=r"within 0\.5 s") as raised:
         conversation.send("hang")
     assert "could not be cancelled" not in str(raised.value)
     assert (conversation.close(), CANCELLED.count(conversation.id)) == ("", 1)
+
+
+@pytest.mark.parametrize("binding", ["rpc", "rest"])
+def test_a_task_whose_id_never_came_is_looked_for_and_cancelled(official, agent_at, binding):
+    profile, before = f"{A2A}timeout = 0.5\nbody = {{returnImmediately = false}}", len(CANCELLED)
+    with pytest.raises(ServiceError, match=r"within 0\.5 s\.$"):
+        agent_at(f"{official}/{binding}", profile).start("a").send("hang")
+    assert len(CANCELLED) == before + 1
 
 
 @pytest.mark.parametrize(("text", "cancellations"), [("pause", 1), ("task", 0)])
@@ -181,7 +188,7 @@ def test_a_broken_reply_is_named_and_not_asked_for_again(serve, agent_at, reply,
     server = serve(stand_in(reply))
     with pytest.raises(ServiceError, match=problem):
         agent_at(server.url, A2A).start("a").send("Why?")
-    assert sum(request.method == "POST" for request in server.requests) == 1
+    assert sum(b"Why?" in request.body for request in server.requests) == 1
 
 
 @pytest.mark.parametrize("mark", ["adk_thought", "kagent_thought", "kagent.dev/a2a/thought", "kagent_type"])
