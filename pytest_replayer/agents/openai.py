@@ -17,7 +17,7 @@ from pytest_replayer.transcripts.accounting import holds_call
 from pytest_replayer.transcripts.builder import Builder
 from pytest_replayer.transcripts.chat import envelopes
 from pytest_replayer.transcripts.endings import waits_for_tools
-from pytest_replayer.transcripts.model import Transcript
+from pytest_replayer.transcripts.model import Transcript, answer_of
 from pytest_replayer.transcripts.prepare import prepared
 from pytest_replayer.transcripts.values import JsonObject
 
@@ -65,20 +65,18 @@ class ChatConversation(ConversationAdapter):
         history = [*self._history, user_message(text)]
         response = self._agent.complete(self._endpoint, history)
         try:
-            reply = _read(response, self._agent.settings)
+            reply, said = _read(response, self._agent.settings)
         except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
             raise ServiceError(f"the agent's reply is not a chat completion: {response.excerpt}") from None
-        turn = turns.turn_in(reply, turns.NO_ECHO, self._agent.settings).messages
-        spoken = prepared(Transcript(turn), self._agent.settings).messages
-        said = "\n\n".join(message.text for message in spoken if message.is_agent and message.text)
         self._history = [*history, {"role": "assistant", "content": said}]
-        if any(message.calls for message in turn):
+        if any(message.calls for message in reply.messages):
             self._showed_calls = True
         shown = self._agent.profile.shows_calls
-        return Transcript(turn, self._showed_calls if shown is None else shown, reply.usage)
+        return Transcript(reply.messages, self._showed_calls if shown is None else shown, reply.usage)
 
 
-def _read(response: Response, settings: Settings) -> Transcript:
+def _read(response: Response, settings: Settings) -> tuple[Transcript, str]:
+    """The turn in a reply, and the agent's words in it, which go into the history."""
     text, builder = response.text, Builder(harmless_names=settings.harmless_names)
     # By the body, since some servers stream unasked, and some do not when asked.
     is_stream = re.match(r"\s*(data|event|id|retry|error)?:", text)
@@ -92,15 +90,20 @@ def _read(response: Response, settings: Settings) -> Transcript:
         problem = f"the agent's turn ended badly: {mask(builder.failure)}."
         raise ServiceError(_EXPLAINED.get(str(reason).lower(), problem))
     reply = builder.transcript()
-    by_tool = any(message.via for message in prepared(reply, settings).messages)
+    reply.messages = turns.after(turns.NO_ECHO, reply.messages)
+    spoken = prepared(reply, settings).messages
+    by_tool = any(message.via for message in spoken)
     if waits_for_tools(reason) and not by_tool:
         raise ServiceError(_WANTS_TOOLS)
     if by_tool and not is_stream:  # the words beside an answer tool's call are narration
         reply.messages.sort(key=lambda message: bool(message.calls))
+        spoken.sort(key=lambda message: bool(message.via))
     if not waits_for_tools(reason) and all(call.unanswered for call in reply.calls):
         for call in reply.calls:  # the protocol has no place for results: the server lists what it ran
             call.unanswered = call.parallel = False
-    return reply
+    if not answer_of(spoken):
+        raise turns.no_answer(reply.messages)
+    return reply, "\n\n".join(message.text for message in spoken if message.is_agent and message.text)
 
 
 def _split(completion: JsonObject) -> tuple[list[JsonObject], JsonObject]:

@@ -11,8 +11,9 @@ from typing import Any
 
 from pytest_replayer.transcripts.accounting import could_matter, holds_call
 from pytest_replayer.transcripts.builder import Builder
+from pytest_replayer.transcripts.chat.messages import listed_calls
 from pytest_replayer.transcripts.chat.parts import thought_in
-from pytest_replayer.transcripts.values import JsonObject, as_object, objects, word
+from pytest_replayer.transcripts.values import JsonObject, as_object, word
 
 MAX_OPEN_CALLS = 256  # whose pieces may come interleaved
 
@@ -120,12 +121,7 @@ class StreamedMessages:
         """Add a delta, and say whether it held words, thinking or a call."""
         texts = {key: delta[key] for key in _TEXTS if isinstance(delta.get(key), str)}
         content, thoughts = self._content_of(delta)
-        calls = objects(delta.get("tool_calls"), "tool_calls")
-        if old_form := delta.get("function_call"):
-            # Some servers give the first call in both forms.
-            names = {None, *(as_object(call.get("function")).get("name") for call in calls)}
-            if not calls or old_form.get("name") not in names:
-                calls = [*calls, {"function": old_form}]
+        calls = listed_calls(self._builder, delta)
         held = bool(content or thoughts or calls or any(texts.values()))
         if any(texts.values()) and not content:
             # Groq names the channel of its thinking, and not of its words.

@@ -8,13 +8,14 @@ from typing import Any
 from pytest_replayer.agents.openai_deltas import StreamedMessages, keep_rest
 from pytest_replayer.base.errors import ServiceError
 from pytest_replayer.base.masking import excerpt
-from pytest_replayer.transcripts.accounting import calls_within, could_matter, holds_call
+from pytest_replayer.transcripts.accounting import calls_within, could_matter, holds_call, labels_in
 from pytest_replayer.transcripts.builder import Builder
 from pytest_replayer.transcripts.values import JsonObject, as_object, number, objects, parsed, word
 
 _CUT_OFF = "the agent's stream was cut off: it ends without a finish reason or [DONE]."
 _KEEP_ALIVE = re.compile(r"(?i)\W*(?:p[io]ng|keep[-_ ]?alive|heartbeat)[\W\dTZ]*")  # perhaps with the time
 _PLAIN_EVENTS = ("", "message", "data", "delta", "chunk", "chat.completion.chunk", "usage", "done", "end")
+_MARKS = ("id", "retry")  # the fields by which a client takes a stream up again
 _PADDING = ("obfuscation", "p", "nonce", "cost")  # OpenAI's and Cloudflare's, and a gateway's price
 
 
@@ -24,7 +25,7 @@ def assemble(stream: str, builder: Builder) -> tuple[list[JsonObject], JsonObjec
     Events that are no chunks are accounted for with the builder. Raises ServiceError if the stream failed.
     """
     completion = _StreamedCompletion(builder)
-    for name, data in _events(stream):
+    for name, data in _events(stream, builder):
         if name.lower() == "error":
             raise _failed(data)
         if data == "[DONE]":
@@ -136,7 +137,14 @@ def _failed(problem: Any) -> ServiceError:
     return ServiceError(f"the agent reports an error in its stream: {reason}")
 
 
-def _events(stream: str) -> Iterator[tuple[str, str]]:
+def _may_hold_call(field: str, value: str) -> bool:
+    """Whether a line beside the data is more than a remark. An `id` or a `retry` should be one word."""
+    if field in _MARKS:
+        return could_matter("id", value)
+    return holds_call(value[value.find("{") : value.rfind("}") + 1])
+
+
+def _events(stream: str, builder: Builder) -> Iterator[tuple[str, str]]:
     """The name and data of each event. `splitlines` would also split at U+2028, which JSON may hold."""
     for block in re.sub(r"\r\n?", "\n", stream).split("\n\n"):
         name, data = "", []
@@ -145,12 +153,18 @@ def _events(stream: str) -> Iterator[tuple[str, str]]:
             if field == "data":
                 data.append(value)
             elif field == "event":
+                if name not in ("", value):  # it would be lost behind this one
+                    yield name, ""
                 name = value
             elif field.lower() == "error":
                 raise _failed(value)
-            elif not field and (value.lower().startswith("error") or holds_call(value[value.find("{") :])):
+            elif not field and value.lower().startswith("error"):
                 yield "comment", value
-            elif field not in ("", "id", "retry") and not _KEEP_ALIVE.fullmatch(field):
+            elif field not in ("", *_MARKS) and not _KEEP_ALIVE.fullmatch(field):
                 raise ServiceError(f"the agent's stream has a line that is no event: {excerpt(line)}")
+            elif _may_hold_call(field, value):
+                yield field if field in _MARKS else "comment", value
+            elif value:
+                builder.labels |= labels_in(field or "comment", value)
         if name or data:
             yield name, "\n".join(data).strip()

@@ -1,6 +1,7 @@
 """What every kind of agent needs to tell one turn from the rest."""
 
 import json
+from collections import Counter
 from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
@@ -18,6 +19,10 @@ from pytest_replayer.transcripts.values import parsed
 RAISE_TIMEOUT = "raise the profile's `timeout`"
 ANY_WORDS = ""  # each of the user's messages echoes it
 NO_ECHO = -1  # where our message stands in a reply that is the turn alone
+_STRAY_CALL = (
+    "A call of `{}` stands before our message, so it may or may not be of this turn. "
+    "If it is not, list the tool in `harmless_names` under [tool.replayer]."
+)
 
 
 def from_text(text: str) -> Transcript:
@@ -89,6 +94,17 @@ def after(index: int, messages: list[Message]) -> list[Message]:
     earlier_gaps = {m.text: m for m in messages[: index + 1] if m.gap}
     turn = (replace(m, role="system") if m.is_user else m for m in messages[index + 1 :])
     return [*earlier_gaps.values(), *outage_notices(messages[: index + 1]), *turn]
+
+
+def with_stray_calls(
+    turn: Transcript, whole: Transcript, earlier: Transcript, settings: Settings
+) -> Transcript:
+    """The turn, after a gap for each tool whose new call stands before our message and so in no turn."""
+    stray = Counter(call.name for call in whole.calls)
+    stray -= Counter(call.name for call in (*earlier.calls, *turn.calls))
+    names = [name for name in stray if name not in settings.harmless_names]
+    gaps = [Message("system", _STRAY_CALL.format(excerpt(name)), gap="calls") for name in names]
+    return replace(turn, messages=[*gaps, *turn.messages])
 
 
 def turn_start(text: str, messages: list[Message], earlier: list[Message]) -> int:

@@ -129,6 +129,7 @@ class Workspace(ConversationAdapter):
         state, turn = take(text)
         if "history" in self._api.sent:
             self._history = self._with_turn(text, state, turn.messages)
+        turn = turns.with_stray_calls(turn, state.transcript, self._before.transcript, self._agent.settings)
         self._before = state
         return self._agent.as_configured(turn)
 

@@ -5,12 +5,20 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from pytest_replayer.transcripts.accounting import Keys
+from pytest_replayer.transcripts.accounting import Keys, holds_call, labels_in
 from pytest_replayer.transcripts.endings import ENDING_KEYS, is_good_ending, is_good_status, waits_for_tools
 from pytest_replayer.transcripts.model import Message, ToolCall, Transcript
 from pytest_replayer.transcripts.speakers import split_injected
 from pytest_replayer.transcripts.thinking import split_thinking, written_call
-from pytest_replayer.transcripts.values import JsonObject, as_object, is_flagged, parsed, text_of, word
+from pytest_replayer.transcripts.values import (
+    JsonObject,
+    as_object,
+    beside_text,
+    is_flagged,
+    parsed,
+    text_of,
+    word,
+)
 
 _MAX_GAPS_IN_A_TURN = 20
 _IF_HARMLESS = (
@@ -188,6 +196,7 @@ class Builder:
         if not (same_step and self._marks_steps):
             self._batches += 1
         key, text = word(id), text_of(content)
+        self._account_for_parts(content)
         if key not in self._waiting:
             key = "" if key else self._first_waiting()
         if key not in self._waiting:
@@ -213,7 +222,17 @@ class Builder:
         if last is None or (last.calls and last.calls[-1].result is not None):
             self.messages.append(last := Message("assistant", subagent=self.subagent))
         last.calls.append(call)
+        self._account_for_parts(content)
         return call
+
+    def _account_for_parts(self, result: Any) -> None:
+        """Only the text of a result's parts is kept. A tool may put any key beside it, but not a call."""
+        for rest in beside_text(result):
+            holders = [key for key, value in rest.items() if holds_call({key: value})]
+            for key in holders or (rest if holds_call(rest) else ()):
+                self.unread("a key of a result's part", key)
+            for key, value in rest.items():
+                self.labels |= labels_in(str(key), value)
 
     def _go_on(self) -> None:
         """The agent speaks or acts again, as after a retry, so its last reply was not the turn's end."""

@@ -1,6 +1,7 @@
 """Taking JSON apart without trusting its shape. A wrong shape is a ValueError with the reason."""
 
 import json
+from collections.abc import Iterator
 from typing import Any
 
 from pytest_replayer.transcripts.model import Usage
@@ -50,7 +51,7 @@ def text_of(content: Any) -> str:
     """Content as text, be it a string, a list of parts or data."""
     if content is None or isinstance(content, str):
         return content or ""
-    if isinstance(content, list) and all(isinstance(p, str) or "type" in as_object(p) for p in content):
+    if _is_parts(content):
         return "\n".join(filter(None, map(_part_text, content)))
     return json.dumps(shallow(content), ensure_ascii=False, default=str)
 
@@ -58,14 +59,26 @@ def text_of(content: Any) -> str:
 def _part_text(part: Any) -> str:
     if isinstance(part, str):
         return part
+    if key := _text_key(part):
+        return str(part[key])
     kind = word(part["type"])
-    keys = ("text", "refusal", "content") if kind == "text" else ("text", "refusal")
-    for key in keys:
-        if isinstance(text := part.get(key), str):
-            return text
-    if is_media(kind):
-        return f"[{kind}]"
-    return text_of(dict(part))
+    return f"[{kind}]" if is_media(kind) else text_of(dict(part))
+
+
+def _text_key(part: JsonObject) -> str:
+    keys = ("text", "refusal", "content") if part["type"] == "text" else ("text", "refusal")
+    return next((key for key in keys if isinstance(part.get(key), str)), "")
+
+
+def beside_text(content: Any) -> Iterator[JsonObject]:
+    """For each part of the content, the keys that `text_of` leaves out."""
+    for part in content if _is_parts(content) else ():
+        if isinstance(part, dict) and ((key := _text_key(part)) or is_media(word(part["type"]))):
+            yield {other: value for other, value in part.items() if other not in ("type", key)}
+
+
+def _is_parts(content: Any) -> bool:
+    return isinstance(content, list) and all(isinstance(p, str) or "type" in as_object(p) for p in content)
 
 
 def is_media(kind: str) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from pytest_replayer.transcripts.accounting import LABELS, Keys
+from pytest_replayer.transcripts.accounting import LABELS, Keys, labels_in, names
 from pytest_replayer.transcripts.builder import Builder
 from pytest_replayer.transcripts.chat.langchain import take_graph_ending
 from pytest_replayer.transcripts.chat.messages import add_assistant, add_entry, is_entry
@@ -43,10 +43,10 @@ _RESPONSE = (
     "parent_config checkpoint parent_checkpoint todos follow_up_actions"
 )
 # A benchmark's labels say what should have been called, and how the run was scored.
-_EXPECTED = "expected_actions expected_outputs passed task"
+_BENCHMARK = names("messages expected_actions expected_outputs passed task")
 _ENVELOPE = Keys(
-    " ".join((FLAGS, _EXPECTED, "incomplete_details", *ENDING_KEYS)),
-    f"{LABELS} {_REQUEST} {_RESPONSE}",
+    " ".join((FLAGS, "incomplete_details", *ENDING_KEYS)),
+    f"{LABELS} {_REQUEST} {_RESPONSE} task expected_actions expected_outputs",
     is_open=True,
 )
 _CHOICE = Keys(
@@ -85,10 +85,22 @@ def account_for_rest(builder: Builder, envelope: JsonObject, taken: Collection[s
     }
     if _apply_listed_calls(builder, rest.get("tool_calls"), start):
         del rest["tool_calls"]
+    if _is_scored_run(envelope):
+        rest.pop("expected_actions", None)
+    elif "task" in rest:
+        builder.labels |= labels_in("task", rest["task"])
     builder.usage += usage_of(envelope.get("usage") or _own_counts(envelope))
     take_graph_ending(builder, rest)
     builder.account(rest, _ENVELOPE, "the reply")
     builder.account_ending(envelope)
+
+
+def _is_scored_run(envelope: JsonObject) -> bool:
+    """Whether this is a benchmark's record, whose expected actions have the shape of calls and are none."""
+    actions = envelope.get("expected_actions")
+    if not (envelope.keys() >= _BENCHMARK and isinstance(actions, list)):
+        return False
+    return all(as_object(action).keys() == {"name", "kwargs"} for action in actions)
 
 
 def _is_envelope(item: JsonObject) -> bool:

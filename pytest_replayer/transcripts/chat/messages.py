@@ -5,7 +5,15 @@ A list may mix chat messages, with the parts of any vendor, and the items of the
 
 from typing import Any
 
-from pytest_replayer.transcripts.accounting import LABELS, Keys, holds_call, labels_in, names
+from pytest_replayer.transcripts.accounting import (
+    LABELS,
+    Keys,
+    call_in,
+    could_matter,
+    holds_call,
+    labels_in,
+    names,
+)
 from pytest_replayer.transcripts.builder import Builder
 from pytest_replayer.transcripts.chat import ai_sdk, langchain, responses
 from pytest_replayer.transcripts.chat.parts import add_content, holds_results, thought_in
@@ -17,6 +25,7 @@ from pytest_replayer.transcripts.values import (
     first_of,
     is_flagged,
     objects,
+    parsed,
     usage_of,
     word,
 )
@@ -155,19 +164,44 @@ def _listed(value: Any) -> list[Any]:
     return [value] if value else []
 
 
+def listed_calls(builder: Builder, item: JsonObject) -> list[JsonObject]:
+    """The calls in `tool_calls` and `function_call` of a message, or their pieces in a stream's delta."""
+    calls = objects(item.get("tool_calls"), "tool_calls")
+    functions = [as_object(call.get("function")) for call in calls]
+    for call, function in zip(calls, functions, strict=True):
+        _account_for_other_forms(builder, call, function or as_object(call.get("custom")))
+    old_form = item.get("function_call") or {}
+    if not isinstance(old_form, dict):
+        raise ValueError("`function_call` must be an object")
+    # Some servers give the first call in both forms, and some fill an unused form with nulls.
+    if any(old_form.values()) and not any(_repeats(old_form, function) for function in functions):
+        return [*calls, {"function": old_form}]
+    return calls
+
+
+def _account_for_other_forms(builder: Builder, call: JsonObject, tool: JsonObject) -> None:
+    """A call is read from one place, its `tool`. Its `custom` or its own keys could spell a second call."""
+    if not tool:
+        return
+    custom = call.get("custom")
+    if could_matter("custom", custom) and not (isinstance(custom, dict) and _repeats(custom, tool)):
+        builder.unread("a call's key", "custom")
+    if call_in(call) and not _repeats(call, tool):
+        builder.unread("a second call beside a call's", "function")
+
+
+def _repeats(form: JsonObject, tool: JsonObject) -> bool:
+    """Whether another form of a call adds no name and no arguments to it."""
+    given, known = (parsed(first_of(each, "arguments", "input", "args")) for each in (form, tool))
+    return form.get("name") in (None, "", tool.get("name")) and (not given or given == known)
+
+
 def _add_calls(builder: Builder, item: JsonObject) -> None:
     for holder in (item, as_object(item.get("content"))):
         for invocation in objects(holder.get("toolInvocations"), "toolInvocations"):
             if not builder.call_with(invocation.get("toolCallId")):  # or else it repeats a part
                 ai_sdk.add_invocation(builder, invocation)
-    calls = objects(item.get("tool_calls"), "tool_calls")
-    if old_form := item.get("function_call"):
-        if not isinstance(old_form, dict):
-            raise ValueError("`function_call` must be an object")
-        # Some servers give the first call in both forms, and some fill an unused form with nulls.
-        listed = [as_object(call.get("function")).get("name") for call in calls]
-        if any(old_form.values()) and old_form.get("name") not in listed:
-            calls = [*calls, {"function": old_form}]
+    calls = listed_calls(builder, item)
     for call in calls:
         nested = call.get("function") or call.get("custom") or {}
         if not isinstance(nested, dict):
