@@ -53,8 +53,10 @@ class Polling:
         """
         last: list[T] = []
         fault: ServiceError | None = None
-        failures = 0
+        failures, failed_at = 0, 0.0
         for waited in polls(self._began):
+            if fault:
+                self._outages += waited - failed_at
             try:
                 # Half of the time left, so that a read that hangs is not the last.
                 share = (self._allowed - waited) / 2
@@ -63,9 +65,8 @@ class Polling:
                 is_unproven = isinstance(error, http.UnreadableReplyError) and not self._proven
                 if is_unproven and self._outages > UNPROVEN_SECONDS:
                     raise
-                fault, failures = error, failures + 1
+                fault, failures, failed_at = error, failures + 1, waited
                 self._pause_after(error, failures)
-                self._outages += time.monotonic() - self._began - waited
             else:
                 fault, failures, self._proven = None, 0, True
                 yield last[0]

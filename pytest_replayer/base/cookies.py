@@ -13,12 +13,13 @@ SECRET_CHARS = 8  # a shorter value, such as `en`, would garble a message
 class ConversationCookies(httpx.Cookies):
     def add_to(self, request: httpx.Request) -> None:
         """httpx adds nothing to a Cookie header that is there. A configured cookie wins over its namesake."""
+        request.headers.encoding = "utf-8"  # a server may put any letters in a cookie
         configured = _pairs(request.headers.pop("cookie", ""))
         taken = {pair.partition("=")[0] for pair in configured}
         self.set_cookie_header(request)
         kept = [p for p in _pairs(request.headers.pop("cookie", "")) if p.partition("=")[0] not in taken]
         if header := "; ".join([*configured, *kept]):
-            request.headers = httpx.Headers([*request.headers.raw, (b"cookie", header.encode())])
+            request.headers["cookie"] = header
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A cleanup is pickled with its cookies, and the jar's lock cannot be."""

@@ -3,9 +3,11 @@
 import asyncio
 import base64
 import json
+import re
 import socket
 import threading
 
+import httpx
 import pytest
 
 from pytest_replayer.base.errors import ServiceError
@@ -148,6 +150,30 @@ def test_only_a_task_that_still_waits_is_cancelled_at_the_end(agent, text, cance
     conversation = agent.start("a")
     conversation.send(text)
     assert (conversation.close(), CANCELLED.count(conversation.id)) == ("", cancellations)
+
+
+@pytest.mark.parametrize("stores", [True, False])
+@pytest.mark.parametrize("binding", ["rpc", "rest"])
+def test_after_a_429_the_tasks_show_whether_the_message_came(official, serve, agent_at, binding, stores):
+    refused, passed_on = set(), []
+
+    def gateway(request):
+        id = re.search(rb'"messageId": "(.*?)"', request.body)
+        is_refused = id and id[1] not in refused
+        if stores or not is_refused:
+            passed_on.extend(id.groups() if id else ())
+            headers = {name: request.headers.get(name, "") for name in ("a2a-version", "content-type")}
+            reply = client.request(request.method, request.path, content=request.body, headers=headers)
+        if is_refused:
+            refused.add(id[1])
+            return Reply("busy", 429)
+        return Reply(reply.content, reply.status_code)
+
+    with httpx.Client(base_url=official, trust_env=False) as client:
+        conversation = agent_at(f"{serve(gateway).url}/{binding}", A2A).start("a")
+        answers = [conversation.send(text).answer for text in ("pause", "10842", "more")]
+    assert answers[1:] == ["pause / 10842 (resumed)", "pause / 10842 / more"]
+    assert len(passed_on) == 3
 
 
 def stand_in(reply, card=None):

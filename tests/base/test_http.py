@@ -2,11 +2,16 @@ import gzip
 import itertools
 import logging
 import socket
+import sys
 import threading
 import time
+import tracemalloc
+import zlib
+from contextlib import suppress
 from email.utils import formatdate
 from types import SimpleNamespace
 
+import brotli
 import httpx
 import pytest
 
@@ -15,6 +20,20 @@ from pytest_replayer.base.errors import AuthError, ServiceError, SettingsError
 from pytest_replayer.base.http import Endpoint
 from tests.support.servers import Reply
 
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+PACKERS = {
+    "gzip": lambda plain: gzip.compress(plain[:2]) + gzip.compress(plain[2:], 1),
+    "X-Gzip": lambda plain: gzip.compress(plain, 1),
+    "deflate": lambda plain: zlib.compress(plain, 1),
+    "identity, deflate": lambda plain: zlib.compress(plain, 1, wbits=-15),
+    "br": lambda plain: brotli.compress(plain, quality=1),
+    "zstd": zstd.compress,
+    "zstd, br": lambda plain: brotli.compress(zstd.compress(plain)),
+}
 TOKEN = "dummy-token-4711"
 AMBIGUOUS = [
     pytest.param(Reply(fault="reset"), id="reset"),
@@ -282,6 +301,48 @@ def test_the_limit_counts_unpacked_bytes(replying, monkeypatch):
     twice = gzip.compress(packed)
     with pytest.raises(ServiceError, match="over 1 MB"):
         post(replying(Reply(twice, headers={"content-encoding": "gzip, gzip"})))
+
+
+@pytest.mark.parametrize("encoding", PACKERS)
+def test_a_packed_reply_is_read_whole_or_not_at_all(replying, monkeypatch, encoding):
+    monkeypatch.setattr(http, "MAX_REPLY_BYTES", 1_000_000)
+    good, bomb = PACKERS[encoding]('"慢"'.encode()), PACKERS[encoding](bytes(20_000_000))
+    server = replying(
+        *(Reply(body, headers={"content-encoding": encoding}) for body in (good, good[:-2], bomb))
+    )
+    assert post(server).json() == "慢"
+    with pytest.raises(ServiceError, match="damaged"):
+        post(server)
+    tracemalloc.start()
+    try:
+        with pytest.raises(ServiceError, match="over 1 MB"):
+            post(server)
+        assert tracemalloc.get_traced_memory()[1] < 10_000_000
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    ("start", "drip"),
+    [
+        (b"", b"HTTP/1.1 102 Processing\r\n\r\n"),
+        (b"HTTP/1.1 200 OK\r\nx: ", b"y"),
+        (b"HTTP/1.1 200 OK\r\n\r\n", b" "),
+    ],
+    ids=["102", "headers", "body"],
+)
+def test_signs_of_life_do_not_stretch_the_timeout(start, drip):
+    def answer():
+        with suppress(OSError), listener.accept()[0] as connection:
+            connection.sendall(start)
+            for _ in range(500):  # and then it hangs up, which is another error
+                connection.sendall(drip)
+                time.sleep(0.01)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=answer, daemon=True).start()
+        with pytest.raises(ServiceError, match=r"did not answer within 0\.1 s"):
+            post(SimpleNamespace(url=f"http://127.0.0.1:{listener.getsockname()[1]}"), timeout=0.1)
 
 
 def test_the_time_limit_is_for_the_whole_reply(replying, monkeypatch):

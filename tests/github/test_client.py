@@ -57,6 +57,14 @@ def test_a_limit_that_lasts_long_is_an_error_that_says_how_long(github, reposito
     assert pauses == [1]
 
 
+@pytest.mark.parametrize("reply", [refusal(429, "Too many"), secondary_limit(retry_after=1)])
+def test_what_was_made_despite_a_limit_is_not_made_again(github, repository, reply):
+    github.fail("POST", "/issues", reply, after=True)
+    github.fail("POST", "/comments", reply, after=True)
+    repository.keep_comment(create(repository).number, Marker("report"), "One")
+    assert sum(request.method == "POST" for request in github.requests) == 2
+
+
 def test_a_limit_that_never_lifts_ends_the_tries(github, repository):
     github.fail("POST", "/issues", secondary_limit(retry_after=1), times=50)
     with pytest.raises(RateLimitError):

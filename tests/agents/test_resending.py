@@ -1,0 +1,111 @@
+"""A 429 or a 503 does not prove that a message was not stored."""
+
+import itertools
+import threading
+
+import pytest
+
+from pytest_replayer.agents import workspace
+from pytest_replayer.base.errors import ServiceError
+from tests.support.servers import Reply
+from tests.support.stand_ins import ScriptedAgent, completion
+
+BUSY = [Reply("busy", 429), Reply("busy", 503, {"Retry-After": "0"}), Reply("busy", 503)]
+
+
+@pytest.fixture(autouse=True)
+def _little_patience(monkeypatch):
+    monkeypatch.setattr(workspace, "GRACE_SECONDS", 0.01)
+
+
+def is_message(request):
+    return request.method == "POST" and request.path.endswith("/messages")
+
+
+def refusing(agent, busy, *, stores):
+    """The agent behind a gateway that lets only each third message's answer through."""
+    count = itertools.count(1)
+
+    def handler(request):
+        if not is_message(request) or next(count) % 3 == 0:
+            return agent(request)
+        if stores:
+            agent(request)
+        return busy
+
+    return handler
+
+
+@pytest.mark.parametrize("stores", [True, False])
+@pytest.mark.parametrize("busy", BUSY, ids=["429", "503 with Retry-After", "503"])
+def test_each_message_arrives_once_and_gets_its_verdict(graded, serve, busy, stores):
+    agent = ScriptedAgent(lambda said: "Disk." if len(said) == 2 else "Memory.")
+    url = serve(refusing(agent, busy, stores=stores)).url
+    graded(url, "", "says: Disk", settings="follow_ups = 1").expect("met")
+    assert {len(said) for said in agent.conversations} == {2}
+    assert all(first != second for first, second in agent.conversations)
+
+
+@pytest.mark.parametrize("meanwhile", [["starting", "starting", "idle"], ["new"]])
+def test_a_status_alone_is_no_sign_that_the_message_came(serve, agent_at, meanwhile):
+    agent = ScriptedAgent(lambda said: "Disk.")
+    gateway = refusing(agent, BUSY[0], stores=False)
+    statuses = itertools.chain(meanwhile, itertools.repeat(meanwhile[-1]))
+
+    def handler(request):
+        is_early = request.method == "GET" and not agent.conversations[0]
+        return {"status": next(statuses), "messages": []} if is_early else gateway(request)
+
+    assert agent_at(serve(handler).url).start("a").send("Why?").answer == "Disk."
+    assert agent.conversations == [["Why?"]]
+
+
+def showing(serve, *states):
+    states = itertools.chain(states, itertools.repeat(states[-1]))
+    return serve(lambda r: next(states) if r.method == "GET" else BUSY[0] if is_message(r) else {"id": 1})
+
+
+REWORDED = {
+    "status": "idle",
+    "messages": [{"role": "user", "content": "[masked]"}, {"role": "assistant", "content": "Disk."}],
+}
+
+
+@pytest.mark.parametrize(
+    ("last", "toml"), [(REWORDED, ""), ({"status": "idle", "text": "Disk."}, 'api.answer = "text"')]
+)
+def test_a_message_may_show_only_after_an_outage_and_the_work(serve, agent_at, last, toml):
+    server = showing(serve, *[Reply("", 502)] * 6, *[{"status": "running"}] * 4, last)
+    assert agent_at(server.url, toml).start("a").send("Why?").answer == "Disk."
+    assert sum(map(is_message, server.requests)) == 1
+
+
+def test_other_words_that_may_be_an_example_are_neither_graded_nor_repeated(serve, agent_at):
+    server = showing(serve, REWORDED)
+    with pytest.raises(ServiceError, match="not sent again"):
+        agent_at(server.url).start("a").send("Why?")
+    assert sum(map(is_message, server.requests)) == 1
+
+
+@pytest.mark.parametrize("busy", BUSY[:2])
+@pytest.mark.parametrize(
+    "toml", ['kind = "openai"', 'api.read = false\napi.answer = "choices[0].message.content"']
+)
+def test_where_nobody_can_look_the_refusal_is_believed(serve, agent_at, busy, toml):
+    replies = iter([busy, busy, completion("Disk.")])
+    server = serve(lambda request: next(replies) if b"Why?" in request.body else {"id": 1})
+    assert agent_at(server.url, toml).start("a").send("Why?").answer == "Disk."
+
+
+@pytest.mark.parametrize("toml", ["", 'kind = "openai"'])
+def test_a_message_never_meets_a_connection_that_the_server_is_closing(serve, agent_at, toml):
+    agent, used = ScriptedAgent(lambda said: "Disk."), set()
+
+    def handler(request):
+        if threading.current_thread() in used:  # the stand-in has a thread for each connection
+            return Reply(fault="reset")
+        used.add(threading.current_thread())
+        return completion("Disk.") if toml else agent(request)
+
+    conversation = agent_at(serve(handler).url, toml).start("a")
+    assert [conversation.send(text).answer for text in ("Why?", "Sure?")] == ["Disk."] * 2
