@@ -201,8 +201,9 @@ def test_a_job_and_its_clone_do_not_outlive_the_server(github, team, start, hang
     def clones():
         return list(tmp_path.glob("state/work/replayer-*"))
 
-    report = github.add_report("[Agent] TCOC-5140: wrong diagnosis", team.conversation("ws-1"))
-    arrived, _ = hang(f"/issues/{report}/comments")
+    github.add_report("[Agent] TCOC-5140: wrong diagnosis", team.conversation("ws-1"))
+    hang("/issues")[1].set()  # the reports are listed before there is a clone
+    arrived, _ = hang("/issues")
     evolver = start(**daily_is_due())
     assert arrived.wait(60)
     assert clones()
