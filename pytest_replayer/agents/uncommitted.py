@@ -28,7 +28,6 @@ _NOT_THE_TEAMS = BY_PRODUCTS | {"node_modules", "site-packages", ".venv", ".tox"
 class Uncommitted(Stored):
     """A hash of each such file, by its path from the root."""
 
-    run: str = ""  # the run that began with these
     code: dict[str, str] = {}
     data: dict[str, str] = {}  # prompts and settings, or outputs: so one that comes or goes is no change
 

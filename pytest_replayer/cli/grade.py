@@ -78,6 +78,7 @@ def regrade(
     """Grade a stored run again with today's rubrics and judge. The agent is not called."""
     project = open_project(judge=judge)
     old = project.results.find(run)
+    old.require_ended()
     if not project.settings.judge and (earlier := old.info().judge):
         project = open_project(judge=earlier)
     _end_with_run(project, *regrade_run(project, old), as_json)

@@ -4,7 +4,7 @@ import os
 import shlex
 import time
 from collections.abc import Generator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
@@ -97,7 +97,9 @@ class Controller:
             resume=config.getoption("replayer_resume"),
             reproduce=mask(shlex.join(["pytest", f"{relative_path(suite)}/", *flags])),
         )
-        self.ledger = start_run(self.project, request, self._start_agent)
+        until_exit = ExitStack()
+        config.add_cleanup(until_exit.close)
+        self.ledger = start_run(self.project, request, self._start_agent, until_exit)
 
     def _start_agent(self) -> str | None:
         config, profile = self._config, self.project.settings.agent
@@ -115,7 +117,7 @@ class Controller:
         if info.judge:
             line += f", judged by {info.judge}"
         if setup.resumed:
-            line += f"; resuming {info.run}"
+            line += f"; resuming {info.run}, a run of {count(len(info.selected), 'case')}"
         elif self._durations.seconds:
             seconds = makespan(self.expected.values(), slots) * info.planned_trials
             if seconds >= 1:

@@ -17,7 +17,7 @@ def add_options(parser: pytest.Parser) -> None:
     add("--replayer-follow-ups", type=int, metavar="N", help="follow-ups a case may get, 0 to 3 (default: 3)")
     add("--replayer-trials", type=int, metavar="N", help="run each case N times, to measure it (default: 1)")
     add("--replayer-max-turns", type=int, metavar="N", help="stop after N messages to the agent")
-    add("--replayer-resume", action="store_true", help="repeat the latest run's errors and unfinished cases")
+    add("--replayer-resume", action="store_true", help="repeat a run's errors and unfinished cases")
     add("--replayer-workspace", metavar="WS", help="save and clear this workspace, and run one case in it")
     add(
         "--replayer-concurrency",

@@ -4,14 +4,18 @@ import datetime
 import os
 import re
 from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from pytest_replayer.base.errors import ReplayerError, did_you_mean, place
+from pytest_replayer.base.files import remove_leftovers
 from pytest_replayer.base.validation import read_record, write_record
 from pytest_replayer.results.records import RunInfo, Summary, Trial, TrialHead
 
 MARKDOWN, REPORT = "summary.md", "report.html"
 
+_LOCK = ".lock"
+_LOOK_SECONDS = 0.1  # a command that only looks whether a run is going holds its lock for a moment
 _RUN_ID = re.compile(r"\d{8}-\d{6}-\d{3}-[0-9a-f]{4}")
 _TRIAL_FILE = re.compile(r"trial-(\d+)\.json")
 
@@ -40,6 +44,11 @@ def _names_in(folder: Path) -> list[str]:
     return [path.name for path in folder.iterdir()] if folder.is_dir() else []
 
 
+def _has_begun(folder: Path) -> bool:
+    """A run that is killed as it starts leaves a folder with nothing but its lock and a half-written file."""
+    return (folder / "run.json").exists() or any(not name.startswith(".") for name in _names_in(folder))
+
+
 class Run:
     """One run's folder."""
 
@@ -55,7 +64,29 @@ class Run:
     def info(self) -> RunInfo:
         return read_record(self.folder / "run.json", RunInfo)
 
+    @contextmanager
+    def going(self) -> Iterator[None]:
+        """Held by the one process that writes the run. The system releases it, however that process ends."""
+        from filelock import FileLock, Timeout  # it imports asyncio, which a reader need not wait for
+
+        with ExitStack() as stack:
+            try:
+                self.folder.mkdir(parents=True, exist_ok=True)
+                stack.enter_context(FileLock(self.folder / _LOCK, timeout=_LOOK_SECONDS))
+            except Timeout:
+                raise ReplayerError(f"run {self.id} is still going. Wait for its end, or stop it.") from None
+            except (OSError, NotImplementedError):
+                pass  # a disk without locks must not stop a run, and a read-only one fails at the first write
+            yield
+
+    def require_ended(self) -> None:
+        """Raises if the run is still going. One that was killed has ended."""
+        if not self.finished and (self.folder / _LOCK).exists():
+            with self.going():
+                pass
+
     def require_finished(self) -> None:
+        self.require_ended()
         if not self.finished:
             raise ReplayerError(f"run {self.id} did not finish. Continue it with `pytest --replayer-resume`.")
 
@@ -68,9 +99,11 @@ class Run:
 
     def reopen(self, info: RunInfo) -> None:
         """Resume the run. Its summary and reports go, or they would speak for a sitting that is killed."""
-        write_record(self.folder / "run.json", info)
         for name in (self.summary_path.name, MARKDOWN, REPORT):
             (self.folder / name).unlink(missing_ok=True)
+        for name in ("", *self.case_ids()):
+            remove_leftovers(self.folder / name)
+        write_record(self.folder / "run.json", info)
 
     def trial_path(self, case: str, number: int) -> Path:
         return self.folder / case / f"trial-{number}.json"
@@ -108,7 +141,8 @@ class Results:
 
     def runs(self) -> list[Run]:
         """Every run, oldest first, unfinished ones too."""
-        return [Run(self.folder / name) for name in sorted(_names_in(self.folder)) if _RUN_ID.fullmatch(name)]
+        folders = (self.folder / name for name in sorted(_names_in(self.folder)) if _RUN_ID.fullmatch(name))
+        return [Run(folder) for folder in folders if _has_begun(folder)]
 
     def find(self, name: str = "latest") -> Run:
         """A run by its id, a start of its id or its folder. `latest` and `previous` pass over checks."""

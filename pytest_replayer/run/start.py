@@ -1,25 +1,24 @@
 """Starting or resuming a run. All that can be refused is refused here, before the first agent call."""
 
 from collections.abc import Callable, Collection
-from contextlib import suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
-from pathlib import Path
 
 from pytest_replayer.agents.base import FIXTURE_AGENT
 from pytest_replayer.agents.connect import connect, resolve_profile
 from pytest_replayer.agents.revision import checkout_revision, profile_hash, skill_hash, verify_revision
-from pytest_replayer.agents.uncommitted import Uncommitted, find_uncommitted
-from pytest_replayer.base.errors import ReplayerError, SettingsError, place
+from pytest_replayer.agents.uncommitted import find_uncommitted
+from pytest_replayer.base.errors import SettingsError, place
 from pytest_replayer.base.text import count, shorten
-from pytest_replayer.base.validation import read_record, write_record
+from pytest_replayer.base.validation import write_record
 from pytest_replayer.cases.model import Case
-from pytest_replayer.gate.comparing import what_differs
 from pytest_replayer.llm import JUDGE_KINDS
 from pytest_replayer.results.records import AgentInfo, RunInfo, RunKind, Trial
 from pytest_replayer.results.store import Run, new_run_id, now
 from pytest_replayer.run.follow_ups import templates
 from pytest_replayer.run.ledger import Ledger, RunSetup
 from pytest_replayer.run.project import Project
+from pytest_replayer.run.resume import note_uncommitted, resume, run_to_resume
 from pytest_replayer.run.sources import read_workspace
 from pytest_replayer.settings import HTTP_KINDS
 from pytest_replayer.transcripts.readers import load_readers
@@ -81,8 +80,13 @@ def new_info(project: Project, agent: AgentInfo, kind: RunKind = "run") -> RunIn
     )
 
 
-def start_run(project: Project, request: RunRequest, start_agent: Callable[[], str | None]) -> Ledger:
-    """`start_agent` is the team's start-up hook; it gives the agent's address if it started one."""
+def start_run(
+    project: Project, request: RunRequest, start_agent: Callable[[], str | None], until_exit: ExitStack
+) -> Ledger:
+    """`start_agent` is the team's start-up hook; it gives the agent's address if it started one.
+
+    The run counts as going until the caller closes `until_exit`.
+    """
     settings = project.settings
     if request.judged and project.judge is None:
         cases = [project.suite.load(case_id) for case_id in request.judged[:MAX_LISTED]]
@@ -102,16 +106,21 @@ def start_run(project: Project, request: RunRequest, start_agent: Callable[[], s
     info.selected, info.shard, info.reproduce = request.selected, request.shard, request.reproduce
     uncommitted = find_uncommitted(settings)  # before the hook, which may write files of its own
     info.agent.uncommitted_hash = uncommitted.hash
+    info.agent.name = FIXTURE_AGENT if request.from_fixture else agent_name(settings.agent, settings.profiles)
+    if request.resume:  # before the hook, whose agent would collide with that of a run that is still going
+        run = run_to_resume(project.results, info)
+        until_exit.enter_context(run.going())
     url = start_agent()
     _identify(project, request, url, info.agent)
     project.gate(info)  # a damaged baseline or issue registry stops the run here
 
     if request.resume:
-        run, info = _resume(project, info, uncommitted, started_here=url is not None)
+        info = resume(project, run, info, uncommitted, started_here=url is not None)
     else:
-        run = project.results.create(info)
-        with suppress(ReplayerError):  # a read-only checkout is not edited either
-            write_record(_uncommitted_path(project, info), uncommitted.replace(run=run.id))
+        run = Run(project.results.folder / info.run)
+        until_exit.enter_context(run.going())  # before any other process can find the run
+        note_uncommitted(project, run, uncommitted)
+        project.results.create(info)
     if request.workspace:
         _save_workspace(project, request.workspace, run, request.selected[0])
     setup = RunSetup(
@@ -128,7 +137,7 @@ def start_run(project: Project, request: RunRequest, start_agent: Callable[[], s
 
 def _identify(project: Project, request: RunRequest, url: str | None, agent: AgentInfo) -> None:
     if request.from_fixture:
-        agent.name, agent.kind, agent.verified = FIXTURE_AGENT, "python", True
+        agent.kind, agent.verified = "python", True
         return
     configured = connect(project.settings, url)
     agent.name, agent.kind, agent.target = configured.name, configured.profile.kind, configured.target
@@ -145,51 +154,3 @@ def _save_workspace(project: Project, id_or_url: str, run: Run, case_id: str) ->
         run=run.id, case=case_id, number=0, conversation=source.workspace, transcript=source.transcript
     )
     write_record(run.folder / case_id / "workspace-before.json", saved, replace=False)
-
-
-def _resume(
-    project: Project, wanted: RunInfo, uncommitted: Uncommitted, *, started_here: bool
-) -> tuple[Run, RunInfo]:
-    """The latest run, if what it measured is what would be measured now."""
-    runs = ((run, run.info()) for run in reversed(project.results.runs()))
-    found = next(
-        ((run, info) for run, info in runs if info.kind == "run" and info.shard == wanted.shard), None
-    )
-    if found is None:
-        raise SettingsError(f"{place(project.results.folder)} has no run to resume. Drop --replayer-resume.")
-    run, info = found
-    if edited := _edited_since(project, info, wanted, uncommitted):
-        raise SettingsError(
-            f"cannot resume run {run.id}: {shorten(', '.join(edited), 200)} changed since it began, and may "
-            "be part of the agent. Undo that, delete a file that is only an output, or start a new run "
-            "without --replayer-resume. With `skill_paths` set, only the files that it names count."
-        )
-    # An agent that the start-up hook runs from the checkout has another port each time.
-    moved = info.agent.target != wanted.agent.target and not (started_here and info.agent.verified)
-    changed = what_differs(info, wanted) or ("the agent's address" if moved else "")
-    if changed:
-        raise SettingsError(
-            f"cannot resume run {run.id}: {changed} has changed since it began. "
-            "Restore it, or start a new run without --replayer-resume."
-        )
-    info.selected = sorted({*info.selected, *wanted.selected})
-    info.planned_trials = max(info.planned_trials, wanted.planned_trials)
-    run.reopen(info)
-    return run, info
-
-
-def _edited_since(project: Project, began: RunInfo, wanted: RunInfo, uncommitted: Uncommitted) -> list[str]:
-    """The uncommitted files that differ. Without their record, only the run's one hash of the code tells."""
-    try:
-        earlier = read_record(_uncommitted_path(project, began), Uncommitted)
-    except ReplayerError:
-        return []
-    same_commit = began.agent.commit == wanted.agent.commit
-    if earlier.run != began.run or not same_commit or began.agent.skill_hash != wanted.agent.skill_hash:
-        return []
-    return uncommitted.changed_since(earlier)
-
-
-def _uncommitted_path(project: Project, info: RunInfo) -> Path:
-    """For a shard's latest run. It names private files, so it stays out of `results/`, which is shared."""
-    return project.settings.cache_dir / f"uncommitted{info.shard.replace('/', '-of-')}.json"

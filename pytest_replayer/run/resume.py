@@ -1,0 +1,102 @@
+"""Which run `--replayer-resume` continues, and whether it may."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from pytest_replayer.agents.uncommitted import Uncommitted
+from pytest_replayer.base.errors import ReplayerError, SettingsError, place
+from pytest_replayer.base.text import shorten
+from pytest_replayer.base.validation import read_record, write_record
+from pytest_replayer.gate.comparing import what_differs
+from pytest_replayer.results.records import RunInfo
+from pytest_replayer.results.store import Results, Run
+from pytest_replayer.run.project import Project
+
+KEPT_RECORDS = 100  # of runs' uncommitted files
+
+
+def run_to_resume(results: Results, wanted: RunInfo) -> Run:
+    """The run that has most of the selected cases and work left, unless a later one has as many of them.
+
+    So a run of a few cases in between does not hide an interrupted run of them all.
+    """
+    selected, most = set(wanted.selected), -1
+    ranks: dict[Run, tuple[bool, bool, bool, int]] = {}
+    for run, info in _earlier_runs(results, wanted):
+        if (shared := len(selected.intersection(info.selected))) > most:
+            ranks[run] = shared > 0, _has_work_left(run), not what_differs(info, wanted), shared
+            most = shared
+    if not ranks:
+        raise SettingsError(f"{place(results.folder)} has no run to resume. Drop --replayer-resume.")
+    return max(ranks, key=ranks.__getitem__)
+
+
+def _earlier_runs(results: Results, wanted: RunInfo) -> list[tuple[Run, RunInfo]]:
+    """The runs of this shard, newest first. Those of other agents count only if this one has none."""
+    found: list[tuple[Run, RunInfo]] = []
+    for run in reversed(results.runs()):
+        try:
+            info = run.info()
+        except ReplayerError:
+            if found:  # damage to an old run must not keep a newer one from its end
+                continue
+            raise
+        if info.kind == "run" and info.shard == wanted.shard:
+            found.append((run, info))
+    return [(run, info) for run, info in found if info.agent.name == wanted.agent.name] or found
+
+
+def _has_work_left(run: Run) -> bool:
+    try:
+        return any(case.outcome == "error" for case in run.summary().cases)
+    except ReplayerError:  # it has no summary, or one that must be written again
+        return True
+
+
+def resume(
+    project: Project, run: Run, wanted: RunInfo, uncommitted: Uncommitted, *, started_here: bool
+) -> RunInfo:
+    """Reopens the run, if what it measured is what would be measured now."""
+    info = run.info()
+    if edited := _edited_since(project, info, wanted, uncommitted):
+        raise SettingsError(
+            f"cannot resume run {run.id}: {shorten(', '.join(edited), 200)} changed since it began, and may "
+            "be part of the agent. Undo that, delete a file that is only an output, or start a new run "
+            "without --replayer-resume. With `skill_paths` set, only the files that it names count."
+        )
+    # An agent that the start-up hook runs from the checkout has another port each time.
+    moved = info.agent.target != wanted.agent.target and not (started_here and info.agent.verified)
+    changed = what_differs(info, wanted) or ("the agent's address" if moved else "")
+    if changed:
+        raise SettingsError(
+            f"cannot resume run {run.id}: {changed} has changed since it began. "
+            "Restore it, or start a new run without --replayer-resume."
+        )
+    info.selected = sorted({*info.selected, *wanted.selected})
+    info.planned_trials = max(info.planned_trials, wanted.planned_trials)
+    run.reopen(info)
+    return info
+
+
+def _edited_since(project: Project, began: RunInfo, wanted: RunInfo, uncommitted: Uncommitted) -> list[str]:
+    """The uncommitted files that differ. Without their record, only the run's one hash of the code tells."""
+    if began.agent.commit != wanted.agent.commit or began.agent.skill_hash != wanted.agent.skill_hash:
+        return []
+    try:
+        return uncommitted.changed_since(read_record(_uncommitted_path(project, began.run), Uncommitted))
+    except ReplayerError:
+        return []
+
+
+def note_uncommitted(project: Project, run: Run, uncommitted: Uncommitted) -> None:
+    """Stores what a new run begins with, for a later resume to compare."""
+    path = _uncommitted_path(project, run.id)
+    with suppress(ReplayerError, OSError):  # a read-only checkout is not edited either
+        write_record(path, uncommitted)
+        for old in sorted(path.parent.glob("*.json"))[:-KEPT_RECORDS]:
+            old.unlink()
+
+
+def _uncommitted_path(project: Project, run_id: str) -> Path:
+    """The record names private files, so it stays out of `results/`, which is shared."""
+    return project.settings.cache_dir / "uncommitted" / f"{run_id}.json"
