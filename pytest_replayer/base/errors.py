@@ -3,6 +3,7 @@
 ReplayerError       the message is for a user: it names the cause and the remedy
 ├── InputError      a file that we read is wrong
 │   └── UnreadableFileError   or it cannot be opened
+├── WriteError      a file cannot be written
 ├── SettingsError   a setting or option is wrong or missing
 └── ServiceError    an agent, a model or GitHub did not give a usable reply
     └── LastingError   no other request would fare better: there is no credit, or no such model
@@ -27,6 +28,10 @@ class InputError(ReplayerError):
 class UnreadableFileError(InputError):
     def __init__(self, path: Path, cause: OSError) -> None:
         super().__init__(path, None, f"cannot read the file: {cause.strerror}.")
+
+
+class WriteError(ReplayerError):
+    pass
 
 
 class SettingsError(ReplayerError):

@@ -3,20 +3,23 @@
 import hashlib
 import os
 import re
+import stat
 import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import pydantic_core
 
-from pytest_replayer.base.errors import InputError, ReplayerError, UnreadableFileError, place
+from pytest_replayer.base.errors import InputError, ReplayerError, UnreadableFileError, WriteError, place
 
 MB = 1_000_000
 
 _STRING_OR_PLUS = re.compile(rb'("[^"\\]*(?:\\.[^"\\]*)*")|\+')
+_undo_steps: ContextVar[list[Callable[[], object]] | None] = ContextVar("undo_steps", default=None)
 
 
 def read_text(path: Path, limit: int) -> str:
@@ -44,20 +47,77 @@ def packaged_text(path: str) -> str:
 
 
 def write_atomic(path: Path, data: str | bytes, *, replace: bool = True) -> None:
-    """Readers see the old file or the new one. With `replace=False` an existing file is an error."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}-{threading.get_ident()}.tmp")
+    """Readers see the old file or the new one. With `replace=False` an existing file is an error.
+
+    A file keeps its mode and its owner, and a symbolic link stays a link to it.
+    """
+    content = data.encode() if isinstance(data, str) else data
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
         if not replace and path.exists():
             raise ReplayerError(f"{place(path)} exists already and is never rewritten.")
-        try:
-            draft.write_bytes(data.encode() if isinstance(data, str) else data)
-            draft.replace(path)
-        except BaseException:
-            draft.unlink(missing_ok=True)
-            raise
+        target = Path(os.path.realpath(path)) if path.is_symlink() else path
+        before = None
+        if _undo_steps.get() is not None:
+            before = target.read_bytes() if target.exists() else None
+            for folder in reversed([folder for folder in target.parents if not folder.exists()]):
+                folder.mkdir(exist_ok=True)
+                on_refusal(folder.rmdir)
+        _put(target, content)
+        on_refusal(lambda: _take_back(target, content, before))
     except OSError as error:
-        raise ReplayerError(f"cannot write {place(path)}: {error.strerror}.") from None
+        raise WriteError(f"cannot write {place(path)}: {error.strerror}.") from None
+
+
+def _put(path: Path, content: bytes) -> None:
+    draft = path.with_name(f".{path.name}.{os.getpid()}-{threading.get_ident()}.tmp")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        if old := path.stat() if path.exists() else None:
+            draft.touch(0o600)  # the file may be private
+        draft.write_bytes(content)
+        if old:
+            with suppress(OSError, AttributeError):  # only root may give a file away, and Windows nobody
+                os.chown(draft, old.st_uid, old.st_gid)
+            with suppress(OSError):  # some disks have no modes
+                draft.chmod(stat.S_IMODE(old.st_mode))
+        draft.replace(path)
+    except BaseException:
+        draft.unlink(missing_ok=True)
+        raise
+
+
+def _take_back(path: Path, written: bytes, before: bytes | None) -> None:
+    if path.read_bytes() != written:
+        raise FileExistsError(f"a person has edited {path} since")
+    if before is None:
+        path.unlink()
+    else:
+        _put(path, before)
+
+
+@contextmanager
+def all_or_none() -> Iterator[None]:
+    """If a file is refused or cannot be written, the block's earlier writes are taken back.
+
+    The caller holds the locks of all that it writes. After an outage or a kill the writes stay, for a rerun.
+    """
+    steps: list[Callable[[], object]] = []
+    token = _undo_steps.set(steps)
+    try:
+        yield
+    except (InputError, WriteError):
+        with suppress(OSError):  # to stop halfway leaves what a kill would have left
+            for step in reversed(steps):
+                step()
+        raise
+    finally:
+        _undo_steps.reset(token)
+
+
+def on_refusal(undo: Callable[[], object]) -> None:
+    """Tells the surrounding `all_or_none`, if there is one, how to take a change back."""
+    if (steps := _undo_steps.get()) is not None:
+        steps.append(undo)
 
 
 @contextmanager
@@ -70,10 +130,10 @@ def locked(folder: Path) -> Iterator[None]:
         try:
             private.mkdir(parents=True, exist_ok=True)
             if not (ignore := private / ".gitignore").exists():
-                write_atomic(ignore, "*\n")
+                _put(ignore, b"*\n")
             stack.enter_context(FileLock(private / "edit.lock", is_singleton=True))
         except OSError as error:
-            raise ReplayerError(f"cannot write in {place(folder)}: {error.strerror}.") from None
+            raise WriteError(f"cannot write in {place(folder)}: {error.strerror}.") from None
         yield
 
 

@@ -14,6 +14,7 @@ from pytest_replayer.base.files import MB
 MAX_YAML_BYTES = 20 * MB
 MAX_YAML_DEPTH = 50
 MAX_YAML_VALUES = 1_000_000  # counted with aliases expanded, and one more for each 100 characters of a text
+LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 _TIGHT_COMMENT = re.compile(r"[ \t]+#\S.*")
 _TOO_DEEP = f"the YAML is nested over {MAX_YAML_DEPTH} deep. Flatten it."
@@ -32,7 +33,7 @@ class YamlMap(dict[str, Any]):
 
 
 def yaml_events(text: str) -> Iterator[Any]:
-    return iter(yaml.parse(text, Loader=getattr(yaml, "CBaseLoader", yaml.BaseLoader)))
+    return iter(yaml.parse(text, Loader=LOADER))
 
 
 def parse_yaml(text: str, path: Path, first_line: int = 1) -> Any:

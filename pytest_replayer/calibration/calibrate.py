@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from pytest_replayer.base.errors import InputError, ReplayerError, place
+from pytest_replayer.base.files import all_or_none, locked
 from pytest_replayer.base.masking import mask
 from pytest_replayer.base.text import count, fold
 from pytest_replayer.base.threads import together
@@ -105,14 +106,18 @@ def record_label(
     )
     case = project.suite.load(trial.case)
     box = next((box for box in case.checkboxes if box.key == result.key), None)
+    exhibit = None
     if box and box.judged:
         code = CodeJudge(transcript)
         if any(code.decide(check).status != "met" for check in box.checks if not check.by_judge):
             label.judge = ""
         else:
             label.checks = [mask(str(check)) for check in box.checks if check.by_judge]
-            label.exhibit = labels.save_exhibit(cases_dir, _exhibit(case, transcript))
-    return label, labels.save_label(cases_dir, label)
+            exhibit = _exhibit(case, transcript)
+    with locked(cases_dir), all_or_none():
+        if exhibit:
+            label.exhibit = labels.save_exhibit(cases_dir, exhibit)
+        return label, labels.save_label(cases_dir, label)
 
 
 def _first_verdict(result: CheckResult) -> Verdict:

@@ -127,20 +127,34 @@ def parse_case(
     return case
 
 
+def front_matter_span(text: str, path: Path) -> tuple[int, int, int] | None:
+    """Where the front matter's YAML starts and ends, and where the body starts."""
+    if not (opening := _OPENING.match(text)):
+        return None
+    if not (closing := _CLOSING.search(text, opening.end())):
+        line = text.count("\n", 0, opening.end())
+        raise InputError(path, line, "the front matter is never closed. End it with a line `---`.")
+    return opening.end(), closing.start(), closing.end()
+
+
+def with_plain_keys(front_matter: str) -> str:
+    """`**prompt**：` and the like become `prompt: `, line for line."""
+    return _LOOSE_KEY.sub(r"\1: ", front_matter)
+
+
 def _front_matter(text: str, path: Path) -> tuple[CaseFields, int]:
     """Its fields, and where the body starts."""
-    if not (opening := _OPENING.match(text)):
+    if not (span := front_matter_span(text, path)):
         return CaseFields({}, []), 0
-    line = text.count("\n", 0, opening.end())
-    if not (closing := _CLOSING.search(text, opening.end())):
-        raise InputError(path, line, "the front matter is never closed. End it with a line `---`.")
-    mapping = parse_yaml(_LOOSE_KEY.sub(r"\1: ", text[opening.end() : closing.start()]), path, line + 1)
+    start, end, body_start = span
+    line = text.count("\n", 0, start)
+    mapping = parse_yaml(with_plain_keys(text[start:end]), path, line + 1)
     if mapping is None:
-        return CaseFields({}, []), closing.end()
+        return CaseFields({}, []), body_start
     if not isinstance(mapping, YamlMap):
         problem = "front matter holds `key: value` lines, with a space after the colon."
         raise InputError(path, line + 1, problem)
-    return read_fields(mapping, path), closing.end()
+    return read_fields(mapping, path), body_start
 
 
 def _note_what_lacks(case: Case, last_line: int) -> None:

@@ -107,6 +107,8 @@ def load_baseline(cases_dir: Path) -> Baseline | None:
 def save_baseline(cases_dir: Path, baseline: Baseline) -> None:
     import yaml
 
+    from pytest_replayer.base.yaml_edit import rewrite_yaml  # a run only reads the baseline
+
     data: dict[str, Any] = {key: value for key, value in baseline if value}
     data["agents"] = {
         agent: {case_id: _case_data(case) for case_id, case in sorted(cases.items())}
@@ -116,7 +118,11 @@ def save_baseline(cases_dir: Path, baseline: Baseline) -> None:
     text = _HEADER + yaml.dump(data, Dumper=dumper, sort_keys=False, allow_unicode=True, width=1_000_000)
     path = baseline_path(cases_dir)
     # The hash is of the values as they will be read, so that line ends, quotes and comments do not matter.
-    write_atomic(path.resolve(), f"{text}content_hash: '{digest(parse_yaml(text, path))}'\n")
+    content_hash = digest(parse_yaml(text, path))
+    if path.exists():
+        rewrite_yaml(path, data | {"content_hash": content_hash})
+    else:
+        write_atomic(path, f"{text}content_hash: '{content_hash}'\n")
 
 
 def trial_marks(record: Record) -> str:

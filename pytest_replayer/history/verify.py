@@ -38,12 +38,11 @@ def verify(project: Project, issue_ids: Sequence[str], run_name: str | None) -> 
     if not issues:
         unfixed = (issue for issue in project.issues.issues() if issue.status in ("open", "in_progress"))
         issues = [issue for issue in unfixed if verifier.boxes(issue)]
-    results = []
-    for issue in issues:
-        result = verifier.verify(issue)
-        results.append(result)
-        if result.fixed and issue.status != "fixed":
-            project.issues.update(issue.id, status="fixed", verified_in=result.run)
+    results = [verifier.verify(issue) for issue in issues]
+    if fixed := [r for r in results if r.fixed and project.issues.get(r.id).status != "fixed"]:
+        with project.issues.changing() as change:
+            for result in fixed:
+                change.set(result.id, status="fixed", verified_in=result.run)
     return results
 
 

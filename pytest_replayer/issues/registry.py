@@ -10,6 +10,7 @@ from typing import Any
 from pytest_replayer.base.errors import InputError, ReplayerError, did_you_mean, place
 from pytest_replayer.base.files import MB, locked, read_text, remove_leftovers, write_atomic
 from pytest_replayer.base.masking import mask, mask_data
+from pytest_replayer.base.rewrite import rewrite_text
 from pytest_replayer.base.validation import without_defaults
 from pytest_replayer.base.yaml_read import MAX_YAML_BYTES, YamlMap, entries_under, key_in, parse_yaml
 from pytest_replayer.issues.model import CHOICES, Issue, choice, id_for, number_of, plain_id, read_issue
@@ -91,7 +92,7 @@ class Registry:
                 issue.fix_plan = f"{issue.id}/plan.md"
                 remove_leftovers(self.folder / issue.id)
                 write_atomic(self.folder / issue.fix_plan, mask(plan(issue.id)))
-            write_atomic(self.last_id_path, f"{issue.id}\n")
+            rewrite_text(self.last_id_path, f"{issue.id}\n")
             with self.changing() as change:
                 change.append(issue)
             return self.get(issue.id)

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from pytest_replayer.base.errors import ReplayerError
-from pytest_replayer.base.files import locked
+from pytest_replayer.base.files import all_or_none, locked
 from pytest_replayer.base.masking import mask
 from pytest_replayer.cases.model import Case, today
 from pytest_replayer.cases.suite import Suite, check_id
@@ -139,9 +139,10 @@ def _carry_out(
         postmortem = new.replace(case=case_id) if new else earlier
         assert postmortem
         saver = PostmortemSaver(postmortem, project)
-        if new:
-            saver.begin()
-        issues = saver.finish(reserved)
+        with locked(project.issues.folder), all_or_none():
+            if new:
+                saver.begin()
+            issues = saver.finish(reserved)
     project.suite = Suite(project.settings)  # the old one has read the registry without this case
     case, cause = project.suite.load(case_id), postmortem.analysis.cause
     if case.gaps:

@@ -4,8 +4,9 @@ import shutil
 from collections.abc import Collection
 from pathlib import Path
 
-from pytest_replayer.base.errors import ReplayerError, place
-from pytest_replayer.base.files import digest, locked, read_text, remove_leftovers, write_atomic
+from pytest_replayer.base.errors import WriteError, place
+from pytest_replayer.base.files import digest, on_refusal, read_text, remove_leftovers, write_atomic
+from pytest_replayer.base.rewrite import rewrite_text
 from pytest_replayer.base.text import shorten
 from pytest_replayer.base.validation import write_record
 from pytest_replayer.base.yaml_edit import editing
@@ -25,7 +26,7 @@ _IssueText = tuple[tuple[str, str, str], str]  # the entry's title, severity and
 
 
 class PostmortemSaver:
-    """Writes one postmortem's files and issues. The caller holds the lock of the cases' folder."""
+    """Writes one postmortem's files and issues. The caller holds the locks of both folders."""
 
     def __init__(self, postmortem: Postmortem, project: Project) -> None:
         self._postmortem, self._project = postmortem, project
@@ -50,7 +51,8 @@ class PostmortemSaver:
         try:
             staged.rename(self._folder)
         except OSError as error:
-            raise ReplayerError(f"cannot create {place(self._folder)}: {error.strerror}.") from None
+            raise WriteError(f"cannot create {place(self._folder)}: {error.strerror}.") from None
+        on_refusal(lambda: self._folder.rename(staged))
         self.written += [self._folder / name for name in texts]
 
     def finish(self, reserved: Collection[str]) -> list[Triaged]:
@@ -89,7 +91,7 @@ class PostmortemSaver:
             self._remember(name, text)
             self._save()
             path = existing or self._folder / name
-            write_atomic(path, text)
+            rewrite_text(path, text)
             self.written.append(path)
 
     def _write_entry(self) -> None:
@@ -159,25 +161,24 @@ class PostmortemSaver:
     def _revise_issue(self, issue: Issue, finding: Finding) -> Triaged:
         """Reword an issue that is still just as this postmortem filed it."""
         registry = self._registry
-        with locked(registry.folder):
-            present, wanted = self._present_text(issue), self._wanted_text(issue, finding)
-            if present == wanted or issue.id not in self._postmortem.written:
-                return Triaged(issue, "unchanged")
-            ours = all(self._is_ours(issue.id, part) for part in present)
-            if not ours or issue.status != "open" or len(issue.found_in) > 1:
-                self._leave(f"{issue.id} has been edited, taken up or found again")
-                return Triaged(issue, "unchanged")
-            self._remember(issue.id, *wanted)
-            self._save()
-            (title, severity, description), plan = wanted
-            fields = {"title": title, "severity": severity, "description": description}
-            if path := registry.plan_path(issue):
-                remove_leftovers(path.parent)
-                write_atomic(path, plan)
-                self.written.append(path)
-            else:
-                fields["fix_plan"] = plan
-            return Triaged(registry.update(issue.id, **fields), "revised")
+        present, wanted = self._present_text(issue), self._wanted_text(issue, finding)
+        if present == wanted or issue.id not in self._postmortem.written:
+            return Triaged(issue, "unchanged")
+        ours = all(self._is_ours(issue.id, part) for part in present)
+        if not ours or issue.status != "open" or len(issue.found_in) > 1:
+            self._leave(f"{issue.id} has been edited, taken up or found again")
+            return Triaged(issue, "unchanged")
+        self._remember(issue.id, *wanted)
+        self._save()
+        (title, severity, description), plan = wanted
+        fields = {"title": title, "severity": severity, "description": description}
+        if path := registry.plan_path(issue):
+            remove_leftovers(path.parent)
+            rewrite_text(path, plan)
+            self.written.append(path)
+        else:
+            fields["fix_plan"] = plan
+        return Triaged(registry.update(issue.id, **fields), "revised")
 
     def _present_text(self, issue: Issue) -> _IssueText:
         path = self._registry.plan_path(issue)

@@ -5,8 +5,9 @@ import tomllib
 from importlib.metadata import distribution
 from pathlib import Path
 
-from pytest_replayer.base.errors import ReplayerError, place
-from pytest_replayer.base.files import MB, read_text, write_atomic
+from pytest_replayer.base.errors import InputError, ReplayerError, place
+from pytest_replayer.base.files import MB, all_or_none, read_text, write_atomic
+from pytest_replayer.base.rewrite import rewrite_text
 from pytest_replayer.cases.layout import is_suite
 from pytest_replayer.settings import read_table
 
@@ -33,15 +34,17 @@ def scaffold(root: Path, *, example: bool, github: bool, skill: bool) -> list[Pa
             "Move them away, or use an empty folder."
         )
     written = [path for path in files if not path.exists()]
-    for path in written:
-        write_atomic(path, files[path])
-    if current is None:
-        written.append(_append(pyproject, settings))
+    additions = {pyproject: _with_settings(pyproject, settings)} if current is None else {}
     ignore = root / ".gitignore"
     have = {line.strip("/ ") for line in read_text(ignore, MB).split("\n")} if ignore.exists() else set()
     if lines := [f"/{name}\n" for name in _IGNORED if name.strip("/") not in have]:
-        written.append(_append(ignore, "".join(lines)))
-    return written
+        additions[ignore] = _appended(ignore, "".join(lines))
+    with all_or_none():
+        for path in written:
+            write_atomic(path, files[path])
+        for path, text in additions.items():
+            rewrite_text(path, text)
+    return [*written, *additions]
 
 
 def _starter(root: Path) -> tuple[dict[Path, bytes], str]:
@@ -64,10 +67,17 @@ def _shipped(name: str, target: Path) -> dict[Path, bytes]:
     return {target / path.relative_to(folder): path.read_bytes() for path in paths}
 
 
-def _append(path: Path, text: str) -> Path:
-    before = path.read_bytes() if path.exists() else b""
-    newline = "\r\n" if b"\r\n" in before else "\n"
-    if before:  # an empty line goes between
-        text = f"\n{text}" if before.endswith(b"\n") else f"\n\n{text}"
-    write_atomic(path, before + text.replace("\n", newline).encode())
-    return path
+def _with_settings(pyproject: Path, settings: str) -> str:
+    text = _appended(pyproject, settings)
+    try:
+        tomllib.loads(text)
+    except tomllib.TOMLDecodeError:
+        problem = "nothing was written, as `tool = {…}` allows no [tool.replayer]. Use [tool.NAME] tables."
+        raise InputError(pyproject, None, problem) from None
+    return text
+
+
+def _appended(path: Path, text: str) -> str:
+    """The file's text, an empty line, and `text`."""
+    before = read_text(path, MB) if path.exists() else ""
+    return before.removesuffix("\n") + f"\n\n{text}" if before else text

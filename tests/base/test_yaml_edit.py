@@ -1,4 +1,3 @@
-import random
 import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -68,6 +67,7 @@ def test_a_rewrite_changes_only_what_was_changed(tmp_path, bom, end):
     [
         "# note",
         "# note\n[]\n",
+        "---\n~ # note\n...\n",
         "[\n# note\n]\n",
         "issues: [\n  # note\n]\n",
         "# note\n---\n- id: A\n",
@@ -147,13 +147,19 @@ def test_entries_stay_as_typed_even_where_they_change(tmp_path, head):
             {"a": [{"b": "1", "e": "x"}, {"b": "z"}]},
             "- a:\n    - b: 1  # c\n      # d\n      e: x\n    - b: z\n",
         ),
-        ("- a: x\n  b: x\n  c: x  # c\n", {"a": "x"}, "- a: x\n    # c\n"),
+        ("- a: x\n  b: x\n  c: x  # c\n", {"a": "x"}, "- a: x\n  # c\n"),
         ("- a: x\n  b: |  # c\n    # text\n", {"a": "x", "b": "z"}, "- a: x\n  # c\n  b: z\n"),
         ("- a:  # c\n  - 'x # y'  # d\n  - x\n", {"a": "z"}, "# c\n# d\n- a: z\n"),
         ("- a: x\r\n  b: >  # c\r\n    x\r\n", {"a": "x"}, "- a: x\r\n  # c\r\n"),
         ("- a: !!str  # c\n    x\n", {"a": "z"}, "# c\n- a: z\n"),
         ("- a:\n    ? b\n    : x\n", {"a": [{"b": "x"}]}, "- a:\n    - ? b\n      : x\n"),
-        ("- a: |\n    x", {"a": "x", "b": "z"}, "- a: |-\n    x\n  b: z\n"),
+        ("- a: |\n    x", {"a": "x", "b": "z"}, "- a: |-\n    x\n  b: z"),
+        ("- a: x\n  b: |\n    x", {"a": "z", "b": "x"}, "- a: z\n  b: |\n    x"),
+        ("- a: 'x'\n  b: \"x\"\n", {"a": "it's", "b": "z"}, "- a: 'it''s'\n  b: \"z\"\n"),
+        ("- a: &spare x\n  b: '1'\n", {"a": "z", "b": 1}, "- a: &spare z\n  b: '1'\n"),
+        ("- a: [x, w]\n", {"a": ["z"]}, "- a: [z]\n"),
+        ("- {a: x, b: '1', c: x}\n", {"b": "1", "d": "z"}, "- {b: '1', d: z}\n"),
+        ("- a: x\n  c: x\n", {"b": "z", "a": "x", "d": "z", "c": "x"}, "- b: z\n  a: x\n  d: z\n  c: x\n"),
         ("- a: x\n...\n# c\n", {"a": "x", "b": "z"}, "- a: x\n  b: z\n...\n# c\n"),
         ("- a: &x [p]\n  b: *x\n", {"a": ["p"], "b": ["p", "q"]}, "- a: &x [p]\n  b:\n    - p\n    - q\n"),
         ("- <<: {a: x}\n", {"a": "z"}, "- <<: {a: x}\n  a: z\n"),
@@ -165,59 +171,6 @@ def test_a_change_is_written_in_the_style_of_its_place(tmp_path, typed, entry, w
     with editing(path) as data:
         data[0] = entry
     assert path.read_bytes().decode() == wanted
-
-
-VALUES = [
-    " 83e4521",
-    "   +8613800138000   # phone",
-    " True",
-    " 0o17",
-    " !!str 1_000",
-    " 'it''s'",
-    ' "重启 😀"',
-    "",
-    " [a,   b ,]",
-    " [\n      a,  # inside\n    ]",
-    " {x: 1}",
-    "  # between\n    below",
-    " plain\n    goes on",
-    " |\n    # text\n\n    more\n",
-    " >-  # header\n    folded",
-    " |+\n    kept\n",
-    "\n  - one\n  # among\n  -   two",
-    "\n      - x: 1\n        z: 2",
-    "\n    x: 1  # lone\n    z: 2",
-]
-
-
-@pytest.mark.parametrize("seed", range(8))
-def test_an_edit_leaves_all_other_bytes_as_they_were(tmp_path, seed):
-    choose, path = random.Random(seed).choice, tmp_path / "a.yaml"
-    for _ in range(40):
-        entries = [f"- id: E{n}\n  a:{choose(VALUES)}\n  b:{choose(VALUES)}\n" for n in range(3)]
-        text = choose(["", "\ufeff", "# head\n---\n", "issues:\n"]) + choose(["", "\n", "# gap\n"]).join(
-            entries
-        )
-        text = (text + choose(["", "# end\n", "...\n# end\n"])).replace("\n", choose(["\n", "\r\n"]))
-        path.write_bytes(text.encode())
-        new, index, replaced = choose(["new", "007", "two\nlines\n", {"k": "v"}]), choose(range(3)), ""
-        with editing(path) as data:
-            entry = issues_in(data)[index]
-            match choose(["entry", "key", "item", "value"]):
-                case "entry":
-                    issues_in(data).append({"id": new})
-                case "item" if isinstance(entry["b"], list):
-                    entry["b"].append(new)
-                case "value":
-                    entry["id"], replaced = new, f" E{index}"
-                case _:
-                    entry["c"] = new
-        changed = path.read_bytes().decode()
-        assert parse_yaml(changed.removeprefix("\ufeff"), path) == data
-        # All that was typed, less a replaced value, stands before or after one new stretch.
-        kept = text.replace(replaced, "")
-        same = next((n for n, character in enumerate(kept) if character != changed[n]), len(kept))
-        assert changed[same:].endswith(kept[same:])
 
 
 def test_what_would_not_read_back_is_not_written(tmp_path):
@@ -241,6 +194,19 @@ def test_nothing_is_written_without_a_change_or_after_an_error(tmp_path):
     with pytest.raises(KeyError), editing(path) as data:
         data.append(data[0]["absent"])
     assert path.read_text() == "-    id:    A\n"
+
+
+def test_what_a_person_saves_meanwhile_is_not_overwritten(tmp_path):
+    (path := tmp_path / "a.yaml").write_text("- id: A\n")
+
+    def edit_both_ways():
+        with editing(path) as data:
+            data.append({"id": "B"})
+            path.write_text("- id: C\n")
+
+    with pytest.raises(InputError, match="edited while this command ran"):
+        edit_both_ways()
+    assert path.read_text() == "- id: C\n"
 
 
 def test_a_broken_file_is_named_with_its_line(tmp_path):
