@@ -4,7 +4,6 @@ In a template, `¦` is where text may be added, `«…»` is what may be replace
 """
 
 import itertools
-import os
 import random
 import re
 
@@ -13,7 +12,7 @@ import yaml
 
 from pytest_replayer.base.yaml_edit import editing
 
-EXAMPLES = int(os.environ.get("REPLAYER_YAML_EXAMPLES", "50"))  # of each kind
+EXAMPLES = 50  # of each kind
 SCALARS = [
     *(
         "83e4521",
@@ -121,7 +120,11 @@ class Generator:
     def block_entry(self, is_edited):
         lines = []
         for pair in self.pairs(is_edited, flow=False):
-            gap = self.choose(["", "", "\n", "#!\n"]) if lines and not re.search(r"\|\+", lines[-1]) else ""
+            gap = (
+                self.choose(["", "", "\n", "#!\n"])
+                if lines and not re.search(r"\|\+", "".join(lines))
+                else ""
+            )
             lines.append(gap + (pair if re.search("\n[¦»]?$", pair) else pair + "\n"))
         dash = self.choose(["- ", "-   ", "-\n  ", f"- &{next(self.names)}  #!\n  "])
         body = indented("".join(lines), len(dash.rpartition("\n")[2])).lstrip(" ")
@@ -187,7 +190,8 @@ def test_an_edit_leaves_all_other_bytes_as_they_were(tmp_path, kind):
         generator = Generator(seed, kind)
         choose, template = generator.choose, generator.template()
         ends = choose([["\n"], ["\r\n"], ["\n", "\r\n"], ["\r"]])
-        if choose([True, False, False]) and not unmarked(template).endswith("\n\n"):
+        may_end_blank = unmarked(template).endswith("\n\n") or re.search(r"\n\n«[^»]*»\Z", template)
+        if choose([True, False, False]) and not may_end_blank:
             template = re.sub(r"\n([¦»]*)\Z", r"\1", template)
             template = re.sub(r"\n«([^»]*)»\Z", r"«\n\1»", template)  # the line above becomes the last
             if generator.kind in ("entry", "key", "item", "second row", "removal"):

@@ -101,7 +101,7 @@ def test_a_file_keeps_its_bom_line_ends_comments_mode_and_link(replayer, prepare
             typed[path] = b"\xef\xbb\xbf" + b"".join(lines)
             if path.suffix != ".md":  # without its last line end, a postmortem's file would be a person's
                 typed[path] = typed[path].rstrip()
-            (real := Path(f"real-{path.name}").absolute()).write_bytes(typed[path])
+            (real := path.with_name(f"real-{path.name}").absolute()).write_bytes(typed[path])
             real.chmod(0o750)
             path.unlink()
             path.symlink_to(real)
