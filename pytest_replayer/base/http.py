@@ -19,7 +19,7 @@ from pytest_replayer.base.connections import borrow_client, origin
 from pytest_replayer.base.cookies import ConversationCookies, mask_cookies
 from pytest_replayer.base.errors import AuthError, ServiceError, SettingsError
 from pytest_replayer.base.files import MB
-from pytest_replayer.base.proxies import proxy_for
+from pytest_replayer.base.proxies import through
 
 T = TypeVar("T")
 
@@ -235,15 +235,17 @@ class Endpoint:
                         self.cookies.extract_cookies(streamed)
                     return self._read(streamed)
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
-            proxy = proxy_for(self.origin).rpartition("//")[2].rpartition("@")[2]
-            route = f"{self.origin} through the proxy {proxy}" if proxy else self.origin
-            problem = f"cannot reach {self.service} at {route}: {error}. Is it running?"
+            remedy = (
+                "Check the proxy's variable." if isinstance(error, httpx.ProxyError) else "Is it running?"
+            )
+            problem = f"cannot reach {self.service} at {self.origin}{through(self.origin)}: {error}. {remedy}"
             raise TransientError(masking.mask(problem)) from None
         except httpx.TimeoutException:
             kind = TransientError if self.repeats_timeouts else OverdueReplyError
             raise kind(f"{self.service} did not answer within {timeout:g} s.", maybe_arrived=True) from None
         except httpx.RequestError as error:
-            problem = f"the connection to {self.service} broke: {str(error) or type(error).__name__}"
+            cause = str(error) or type(error).__name__
+            problem = f"the connection to {self.service}{through(self.origin)} broke: {cause}"
             raise TransientError(masking.mask(problem), maybe_arrived=True) from None
         except (httpx.InvalidURL, UnicodeError) as error:  # in the path, or in the reply's Location
             problem = f"an address of {self.service} cannot be used: {masking.excerpt(str(error))}"

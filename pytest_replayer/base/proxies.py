@@ -43,6 +43,12 @@ def proxy_for(origin: str) -> str:
     return f"{_SCHEMES[scheme]}://{credentials}{host}"
 
 
+def through(origin: str) -> str:
+    """Words for a message, which name the origin's proxy if it has one."""
+    proxy = urlsplit(proxy_for(origin)).netloc.rpartition("@")[2]
+    return f" through the proxy {proxy}" if proxy else ""
+
+
 def remember_passwords() -> None:
     """Mask each proxy's password, also where no request of ours uses it: an agent may print its variables."""
     for name, value in os.environ.items():
