@@ -12,6 +12,7 @@ from typing import Any, Self, TypeVar
 from urllib.parse import urlsplit
 
 import httpx
+import tenacity
 
 from pytest_replayer.base import masking
 from pytest_replayer.base.compression import unpack
@@ -192,21 +193,36 @@ class Endpoint:
         may_repeat: Callable[[TransientError], bool],
         find: Callable[[], T | None] | None = None,
     ) -> T:
-        failures = 0
-        while True:
-            try:
-                return attempt(failures == 0)
-            except TransientError as error:
-                if not may_repeat(error) or (error.asked_wait or 0) > self.max_wait_seconds:
-                    raise
-                failures += 1
-                if failures < ATTEMPTS:
-                    pause(self.seconds_to_wait(error, failures))
-                if find and error.status and (found := find()) is not None:
+        failures: list[TransientError] = []
+
+        def is_worth_repeating(error: BaseException) -> bool:
+            if not isinstance(error, TransientError):
+                return False
+            failures.append(error)
+            return may_repeat(error) and (error.asked_wait or 0) <= self.max_wait_seconds
+
+        def wait(_: tenacity.RetryCallState) -> float:
+            """tenacity also asks after the last attempt, and then does not wait."""
+            return self.seconds_to_wait(failures[-1], len(failures)) if len(failures) < ATTEMPTS else 0
+
+        def look() -> T | None:
+            return find() if find and failures and failures[-1].status else None
+
+        with suppress(tenacity.RetryError):
+            for trying in tenacity.Retrying(
+                retry=tenacity.retry_if_exception(is_worth_repeating),
+                stop=tenacity.stop_after_attempt(ATTEMPTS),
+                wait=wait,
+                sleep=pause,
+            ):
+                if (found := look()) is not None:
                     return found
-                if failures == ATTEMPTS:
-                    error.args = (f"{error} (tried {ATTEMPTS} times)",)
-                    raise
+                with trying:
+                    return attempt(not failures)
+        if (found := look()) is not None:
+            return found
+        failures[-1].args = (f"{failures[-1]} (tried {ATTEMPTS} times)",)
+        raise failures[-1]
 
     def attempt(
         self, method: str, path: str, body: Any = None, *, timeout: float, fresh: bool = False
