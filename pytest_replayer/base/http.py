@@ -14,8 +14,7 @@ from urllib.parse import urlsplit
 import httpx
 import tenacity
 
-from pytest_replayer.base import masking
-from pytest_replayer.base.compression import unpack
+from pytest_replayer.base import compression, masking
 from pytest_replayer.base.connections import borrow_client, origin
 from pytest_replayer.base.cookies import ConversationCookies, mask_cookies
 from pytest_replayer.base.errors import AuthError, ServiceError, SettingsError
@@ -55,10 +54,16 @@ class Response(httpx.Response):
     """A whole reply, whose faults are told in the name of the service that sent it."""
 
     service = "the server"
+    packed_as = ""  # an encoding that we cannot unpack, which matters only if the body does
 
     @property
     def text(self) -> str:
         """The body in its declared charset, or else in UTF-8. A damaged text would be graded as it stands."""
+        if self.packed_as:
+            raise ServiceError(
+                f"{self.service} sent a reply with `Content-Encoding: {self.packed_as}`, which was not asked "
+                f"for and cannot be read. Have it or its gateway send {compression.ACCEPTED} or plain text."
+            )
         try:
             return self.decoded("strict")
         except UnicodeError as error:
@@ -72,6 +77,8 @@ class Response(httpx.Response):
     @property
     def excerpt(self) -> str:
         """The start of the body, fit for a message."""
+        if self.packed_as:
+            return f"(a body packed as {self.packed_as})"
         return masking.excerpt(mask_cookies(self.decoded("replace"), self.request)) or "(an empty body)"
 
     @property
@@ -120,7 +127,7 @@ class Endpoint:
         self.origin = origin(url)
         masking.remember_url(url)
         self._base = urlsplit(url)
-        self._headers = {"user-agent": "pytest-replayer", "accept-encoding": "gzip, deflate"}
+        self._headers = {"user-agent": "pytest-replayer", "accept-encoding": compression.ACCEPTED}
         # As a header, so that it is masked, and so that a configured token takes its place.
         if (address := httpx.URL(url)).username:
             credentials = base64.b64encode(f"{address.username}:{address.password}".encode()).decode()
@@ -301,15 +308,16 @@ class Endpoint:
             if len(packed) > MAX_REPLY_BYTES:
                 break
         headers = streamed.headers.copy()
-        encodings = headers.pop("content-encoding", "").replace(",", " ").split()
+        encodings = headers.pop("content-encoding", "").lower().replace(",", " ").split()
         try:
-            content = unpack(bytes(packed), encodings, MAX_REPLY_BYTES)
+            content = compression.unpack(bytes(packed), encodings, MAX_REPLY_BYTES)
         except ValueError as error:
             raise httpx.DecodingError(str(error)) from None
         if len(content) > MAX_REPLY_BYTES:
             raise ServiceError(f"{self.service} sent over {MAX_REPLY_BYTES // MB} MB in one reply.")
         whole = Response(streamed.status_code, headers=headers, content=content, request=streamed.request)
         whole.service = self.service
+        whole.packed_as = next((name for name in encodings if content and name in compression.UNREAD), "")
         return whole
 
 

@@ -2,7 +2,6 @@ import gzip
 import itertools
 import logging
 import socket
-import sys
 import threading
 import time
 import tracemalloc
@@ -11,7 +10,6 @@ from contextlib import suppress
 from email.utils import formatdate
 from types import SimpleNamespace
 
-import brotli
 import httpx
 import pytest
 
@@ -20,19 +18,11 @@ from pytest_replayer.base.errors import AuthError, ServiceError, SettingsError
 from pytest_replayer.base.http import Endpoint
 from tests.support.servers import Reply
 
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
-
 PACKERS = {
     "gzip": lambda plain: gzip.compress(plain[:2]) + gzip.compress(plain[2:], 1),
     "X-Gzip": lambda plain: gzip.compress(plain, 1),
     "deflate": lambda plain: zlib.compress(plain, 1),
     "identity, deflate": lambda plain: zlib.compress(plain, 1, wbits=-15),
-    "br": lambda plain: brotli.compress(plain, quality=1),
-    "zstd": zstd.compress,
-    "zstd, br": lambda plain: brotli.compress(zstd.compress(plain)),
 }
 TOKEN = "dummy-token-4711"
 AMBIGUOUS = [
@@ -320,6 +310,17 @@ def test_a_packed_reply_is_read_whole_or_not_at_all(replying, monkeypatch, encod
         assert tracemalloc.get_traced_memory()[1] < 10_000_000
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize("encoding", ["br", "ZSTD", "gzip, br"])
+def test_an_encoding_that_was_not_asked_for_is_named_where_the_body_matters(replying, encoding):
+    name = encoding.split()[-1].lower()
+    server = replying(*(Reply(b"\x0b\x00\x801\x03", s, {"content-encoding": encoding}) for s in (202, 404)))
+    accepted = post(server)
+    with pytest.raises(ServiceError, match=f"`Content-Encoding: {name}`, which was not asked for"):
+        accepted.json()
+    with pytest.raises(ServiceError, match=f"answered 404 .* packed as {name}"):
+        post(server)
 
 
 @pytest.mark.parametrize(
