@@ -5,7 +5,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +16,7 @@ if sys.platform == "linux":
 
 MARK_VARIABLE = "REPLAYER_PROGRAM"
 SPARED = "watcher"  # the mark of a watcher, which has its own work to finish and then ends by itself
-POLITE_SECONDS = 5.0  # from SIGTERM to SIGKILL
+BRIEF_SECONDS = 0.7  # from SIGTERM to SIGKILL, so that all is gone within a second
 
 _HAS_PROC = sys.platform == "linux" and Path("/proc/self/stat").exists()
 _RLIMIT_LOCKS = 10  # inherited, and not enforced since Linux 2.4
@@ -50,13 +50,15 @@ class ProcessTree:
         """The variables to start the program with."""
         return {MARK_VARIABLE: str(self.mark)}
 
-    def rooted_at(self, pid: int) -> "ProcessTree":
+    def mark_limit(self) -> None:
+        """Put the mark in the started program's resource limit."""
         if sys.platform == "linux":
             with suppress(OSError, ValueError):
-                resource.prlimit(pid, _RLIMIT_LOCKS, (self.mark, resource.RLIM_INFINITY))
-        return ProcessTree(self.mark, pid)
+                resource.prlimit(self.root, _RLIMIT_LOCKS, (self.mark, resource.RLIM_INFINITY))
 
-    def end(self, seconds: float = POLITE_SECONDS, older: frozenset[int] = frozenset()) -> None:
+    def end(
+        self, seconds: float = BRIEF_SECONDS, older: frozenset[int] = frozenset(), *, has_exited: bool = False
+    ) -> None:
         """SIGTERM, and SIGKILL after `seconds`. The `older` ids, from before the start, need less looking at.
 
         What a program starts in order to tidy up is left in peace for as long as that program lives.
@@ -66,7 +68,7 @@ class ProcessTree:
             return
         deadline = time.monotonic() + seconds
         asked: set[int] = set()
-        living = self._living(set(), older)
+        living = self._living(set() if has_exited else {self.root}, older)
         try:
             while living and time.monotonic() < deadline:
                 if not asked & living:
@@ -84,20 +86,24 @@ class ProcessTree:
     def _living(self, known: set[int], older: frozenset[int]) -> set[int]:
         """The tree's ids. The `known` ones count though the parent that linked them to it has gone."""
         if _HAS_PROC:
-            listed = _read_proc([pid for pid in process_ids() if pid not in older or self._has_limit(pid)])
+            listed = [*_read_proc(pid for pid in process_ids() if pid not in older or self._has_limit(pid))]
         else:
-            listed = _ask_ps()
+            listed = [*_ask_ps()]
         processes = [each for each in listed if _variable(SPARED) not in each.environment]
-        found = {each.pid for each in processes if each.pid in known or self._has(each)}
+        found = {each.pid for each in processes if each.pid in known or self._is_marked(each)}
+        # Once the program and its session are gone, a stranger may get its id.
+        if self.root in known or all(each.pid != self.root for each in listed):
+            found |= {each.pid for each in processes if self._is_in_session(each.pid)}
         while children := {each.pid for each in processes if each.parent in found} - found:
             found |= children
         return found
 
-    def _has(self, process: _Process) -> bool:
-        if _variable(self.mark) in process.environment or self._has_limit(process.pid):
-            return True
+    def _is_marked(self, process: _Process) -> bool:
+        return _variable(self.mark) in process.environment or self._has_limit(process.pid)
+
+    def _is_in_session(self, pid: int) -> bool:
         with suppress(OSError):
-            return bool(self.root) and self.root in (process.pid, os.getsid(process.pid))
+            return bool(self.root) and os.getsid(pid) == self.root
         return False
 
     def _has_limit(self, pid: int) -> bool:
@@ -117,7 +123,7 @@ def _variable(mark: int | str) -> bytes:
     return f"{MARK_VARIABLE}={mark}".encode()
 
 
-def _read_proc(pids: list[int]) -> Iterator[_Process]:
+def _read_proc(pids: Iterable[int]) -> Iterator[_Process]:
     for pid in pids:
         state, parent, environment = b"Z", b"0", b""
         with suppress(OSError, ValueError):  # it has gone, or its environment is not ours to read

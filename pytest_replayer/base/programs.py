@@ -5,7 +5,7 @@ import os
 import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
@@ -14,11 +14,11 @@ from pytest_replayer.base.cleanup import Cleanup
 from pytest_replayer.base.errors import ServiceError, SettingsError
 from pytest_replayer.base.files import MB
 from pytest_replayer.base.masking import excerpt
-from pytest_replayer.base.process_tree import POLITE_SECONDS, ProcessTree, process_ids
+from pytest_replayer.base.process_tree import BRIEF_SECONDS, ProcessTree, process_ids
 
 MAX_OUTPUT_BYTES = 100 * MB
 SHELL_SECONDS = 60
-BRIEF_SECONDS = 0.5  # from SIGTERM to SIGKILL for what a program left behind, which each turn would wait for
+POLITE_SECONDS = 5.0  # from SIGTERM to SIGKILL at a timeout, when nobody is waiting for the run to stop
 
 
 class ProgramStartError(ServiceError):
@@ -26,10 +26,6 @@ class ProgramStartError(ServiceError):
 
 
 class ProgramTimeoutError(ServiceError):
-    pass
-
-
-class _OutputLimitError(ServiceError):
     pass
 
 
@@ -45,40 +41,44 @@ def run_process(
 ) -> int:
     """A program's exit status. `service` names it in messages, and `watch` may end it by raising.
 
-    An `isolated` program has no terminal, and all that it starts ends with it. Any other may prompt for a
-    password, and may leave a helper running if it ends by itself. Neither kind outlives this process.
+    An `isolated` program has no terminal, and all that it starts ends with it, or with this process. Any
+    other may prompt for a password and leave a daemon running, and it ends when our process group is killed.
     """
     tree, older = ProcessTree.new(), process_ids()
-    cleanup = Cleanup(tree.end)  # before the start, so that we cannot be killed between the two
-    env = {**(os.environ if env is None else env), **tree.environment}
-    try:
-        process = subprocess.Popen(command, start_new_session=isolated, env=env, **popen_options)
-    except OSError as error:
-        cleanup.dismiss()
-        raise ProgramStartError(f"cannot start {service}: {error.strerror}.") from None
-    deadline, polite_seconds = time.monotonic() + timeout, POLITE_SECONDS
-    try:
-        tree = tree.rooted_at(process.pid)
-        cleanup.replace(tree.end)
-        while process.returncode is None:
-            if time.monotonic() > deadline:
-                raise ProgramTimeoutError(f"{service} did not answer within {timeout:g} s.")
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(0.05)
-            watch()
-    except _OutputLimitError:
-        polite_seconds = BRIEF_SECONDS  # it is filling the disk
-        raise
-    finally:
+    with ExitStack() as ending:
+        if isolated:
+            cleanup = Cleanup(tree.end)  # before the start, so that we cannot be killed between the two
+            ending.callback(cleanup.dismiss)
+            env = {**(os.environ if env is None else env), **tree.environment}
         try:
-            if process.returncode is None:
-                tree.end(polite_seconds, older)
-            elif isolated:
-                tree.end(BRIEF_SECONDS, older)
+            process = subprocess.Popen(command, start_new_session=isolated, env=env, **popen_options)
+        except OSError as error:
+            raise ProgramStartError(f"cannot start {service}: {error.strerror}.") from None
+        ending.callback(process.wait)
+        ending.callback(process.kill)
+        tree, seconds = ProcessTree(tree.mark, process.pid), BRIEF_SECONDS
+        try:
+            if isolated:
+                tree.mark_limit()
+                cleanup.replace(tree.end)
+            return _wait(service, process, watch, timeout)
+        except ProgramTimeoutError:
+            seconds = POLITE_SECONDS
+            raise
         finally:
-            cleanup.dismiss()  # once the program has been waited for, its id may become another's
-            process.kill()
-            process.wait()
+            has_exited = process.returncode is not None
+            if isolated or not has_exited:
+                tree.end(seconds, older, has_exited=has_exited)
+
+
+def _wait(service: str, process: subprocess.Popen[bytes], watch: Callable[[], None], timeout: float) -> int:
+    deadline = time.monotonic() + timeout
+    while process.returncode is None:
+        if time.monotonic() > deadline:
+            raise ProgramTimeoutError(f"{service} did not answer within {timeout:g} s.")
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(0.05)
+        watch()
     return process.returncode
 
 
@@ -94,7 +94,7 @@ def run_program(
 
         def limit_output() -> None:
             if sum(os.fstat(file.fileno()).st_size for file in (out, err)) > MAX_OUTPUT_BYTES:
-                raise _OutputLimitError(f"{service} printed over {MAX_OUTPUT_BYTES / MB:g} MB, the limit.")
+                raise ServiceError(f"{service} printed over {MAX_OUTPUT_BYTES / MB:g} MB, the limit.")
 
         given.write(text.encode(errors="replace"))
         given.seek(0)

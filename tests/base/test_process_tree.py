@@ -18,7 +18,7 @@ class EnoughError(Exception):
 
 @pytest.fixture
 def lifeline(tmp_path, monkeypatch):
-    monkeypatch.setattr(programs, "POLITE_SECONDS", 0.1)
+    monkeypatch.setattr(programs, "BRIEF_SECONDS", 0.1)
     with Lifeline(tmp_path / "pipe") as lifeline:
         yield lifeline
 
@@ -84,3 +84,10 @@ def test_a_process_that_another_started_meanwhile_is_left_alone(tmp_path):
     with others[0] as other:
         assert other.poll() is None
         other.kill()
+
+
+def test_a_stranger_with_the_id_of_a_program_that_has_exited_is_left_alone():
+    with subprocess.Popen(["sleep", "60"], start_new_session=True) as stranger:
+        process_tree.ProcessTree(process_tree.ProcessTree.new().mark, stranger.pid).end(has_exited=True)
+        assert stranger.poll() is None
+        stranger.kill()
