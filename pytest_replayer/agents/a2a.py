@@ -7,7 +7,15 @@ from dataclasses import replace
 from functools import cached_property, partial
 
 from pytest_replayer.agents import turns
-from pytest_replayer.agents.a2a_client import ENDED, A2aClient, Data, discover, shaped_like, state_of
+from pytest_replayer.agents.a2a_client import (
+    ENDED,
+    A2aClient,
+    Data,
+    UnlistedError,
+    discover,
+    shaped_like,
+    state_of,
+)
 from pytest_replayer.agents.a2a_parts import words_of
 from pytest_replayer.agents.base import ConversationAdapter
 from pytest_replayer.agents.polling import Polling
@@ -77,7 +85,12 @@ class A2aConversation(ConversationAdapter):
         ids["messageId"] = str(uuid.uuid4())
 
         def find() -> Data | None:
-            task = self._client.task_with(ids)
+            try:
+                task = self._client.task_with(ids)
+            except UnlistedError:
+                if self.id:
+                    raise
+                task = None  # without a context, the next attempt begins a conversation of its own
             polling.allow(timeout)
             if task and task["status"] == self._paused.get("status"):  # it is not taken up yet
                 return next(now for now in self._states(task, polling) if now["status"] != task["status"])

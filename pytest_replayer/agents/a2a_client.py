@@ -3,13 +3,13 @@
 import copy
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
 from pytest_replayer.base.errors import ServiceError, suppress_status
-from pytest_replayer.base.http import Endpoint, Response, TransientError
+from pytest_replayer.base.http import Call, Endpoint, Response, TransientError
 from pytest_replayer.base.masking import excerpt
 from pytest_replayer.transcripts.values import as_object
 
@@ -18,9 +18,15 @@ CANCEL_SECONDS = 5
 ENDED = ("completed", "failed", "canceled", "cancelled", "rejected")
 
 Data = dict[str, Any]
-Call = tuple[str, str, Any]  # an HTTP method, an address and a body
 
 _INTERNAL_ERROR = -32603  # JSON-RPC's 500
+
+
+class UnlistedError(ServiceError):
+    """The agent gives no way to look for a message."""
+
+    def __init__(self) -> None:
+        super().__init__("The agent lists no tasks with their messages, so ours was not sent again.")
 
 
 @dataclass(frozen=True)
@@ -53,7 +59,7 @@ class A2aClient:
         params = {"message": message, "configuration": waiting | configuration}
         name = "message/send" if self.old else "SendMessage"
         call = ("POST", self._address("/message:send"), params) if self.rest else self._rpc(name, params)
-        outcome = self.endpoint.deliver(*call, find=find, timeout=timeout)
+        outcome = self.endpoint.deliver(lambda: call, find, timeout)
         if not isinstance(outcome, Response):
             return outcome
         result = self._result(name, outcome)
@@ -69,7 +75,7 @@ class A2aClient:
         """Cancel a task by its `taskId`, or by its `messageId` if the agent has not replied with one yet."""
         hasty = replace(self, endpoint=copy.copy(self.endpoint))
         hasty.endpoint.max_wait_seconds = 1  # somebody may be waiting for the run to stop
-        with shaped_like("task"):
+        with shaped_like("task"), suppress(UnlistedError):
             if not (id := ids.get("taskId")):
                 task = hasty.task_with(ids, CANCEL_SECONDS)
                 if not task or state_of(task) in ENDED:
@@ -80,11 +86,11 @@ class A2aClient:
             self._result(name, hasty.endpoint.request(*call, repeatable=True, timeout=CANCEL_SECONDS))
 
     def task_with(self, ids: Data, timeout: float = 60) -> Data | None:
-        """The task that holds our message, if there is one and the agent lets us look for it."""
+        """The task that holds our message, if there is one. Raises UnlistedError if nobody can tell."""
         if "taskId" in ids:
             name, call = self._get_task(ids["taskId"])
         elif self.old:
-            return None  # protocol 0.3 has no list of tasks
+            raise UnlistedError  # protocol 0.3 has no list of tasks
         else:
             name, params = "ListTasks", {"pageSize": 100}  # the newest come first
             if "contextId" in ids:
@@ -96,11 +102,14 @@ class A2aClient:
         except ServiceError as error:
             if error.status in (429, 502, 503, 504):
                 raise
-            return None
-        for task in result.get("tasks") or [result]:
+            raise UnlistedError from None
+        tasks = result.get("tasks") or [result]
+        for task in tasks:
             if any(message.get("messageId") == ids["messageId"] for message in task.get("history") or []):
                 name, call = self._get_task(task["id"])  # a list leaves out the artifacts
                 return self._result(name, self.endpoint.request(*call, repeatable=True, timeout=timeout))
+        if not all(task.get("history") for task in tasks):
+            raise UnlistedError
         return None
 
     def _get_task(self, id: str) -> tuple[str, Call]:

@@ -1,8 +1,7 @@
 """An agent behind a workspace API: create a workspace, send a message, read until it is answered."""
 
 import re
-import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import astuple, replace
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -13,7 +12,7 @@ from pytest_replayer.agents.polling import Polling
 from pytest_replayer.agents.workspace_api import WorkspaceClient
 from pytest_replayer.agents.workspace_state import WorkspaceState
 from pytest_replayer.base.errors import ServiceError, SettingsError
-from pytest_replayer.base.http import Endpoint
+from pytest_replayer.base.http import Endpoint, Response
 from pytest_replayer.base.masking import excerpt, mask
 from pytest_replayer.settings import Profile, Request, Settings
 from pytest_replayer.transcripts.model import Message, Transcript, Usage
@@ -56,13 +55,7 @@ class WorkspaceAgent:
             reused, self.reuse = self.reuse, ""
             self.clear(reused, api)
             return self._attach(api, reused)
-        if "create" not in api.requests:
-            return Workspace(self, api, str(uuid.uuid4()), title)
-        response = api.call("create", {"title": title, "id": str(uuid.uuid4())})
-        id = api.field("id", response.json())
-        if type(id) not in (str, int) or id == "" or not str(id).isprintable():
-            raise api.misfit("id", f"it finds no id in {response.excerpt}")
-        return Workspace(self, api, id, title)
+        return Workspace(self, api, api.create(title), title, is_fresh=True)
 
     def attach(self, id: str) -> "Workspace":
         """Go on with a conversation that exists."""
@@ -116,12 +109,15 @@ class Workspace(ConversationAdapter):
         id: str | int,
         title: str = "",
         before: WorkspaceState | None = None,
+        *,
+        is_fresh: bool = False,
     ) -> None:
         self.id = str(id)
         self._agent, self._api = agent, api
-        self._values = {"id": _checked(id), "title": title}
+        self._values: dict[str, Any] = {"id": _checked(id), "title": title}
         self._before = before or WorkspaceState(api, None)  # as the last turn left it
         self._history: list[Any] = self._before.given_messages
+        self._is_fresh = is_fresh  # we made it, and no turn has ended in it
         self._worked = False  # whether this turn's work was seen before its message was found
 
     def send(self, text: str) -> Transcript:
@@ -130,7 +126,7 @@ class Workspace(ConversationAdapter):
         if "history" in self._api.sent:
             self._history = self._with_turn(text, state, turn.messages)
         turn = turns.with_stray_calls(turn, state.transcript, self._before.transcript, self._agent.settings)
-        self._before = state
+        self._before, self._is_fresh = state, False
         return self._agent.as_configured(turn)
 
     def _with_turn(self, text: str, state: WorkspaceState, turn: list[Message]) -> list[Any]:
@@ -143,47 +139,75 @@ class Workspace(ConversationAdapter):
     def _start(self, text: str, state: WorkspaceState) -> int:
         return turns.turn_start(text, state.transcript.messages, self._before.transcript.messages)
 
-    def _message(self, text: str) -> dict[str, Any]:
+    def _post(self, text: str, find: Callable[[], WorkspaceState | None]) -> Response | WorkspaceState:
         so_far = (
             self._history if "content" in self._api.sent else [*self._history, history.user_message(text)]
         )
-        return {**self._values, "content": text, "history": so_far}
+        return self._api.endpoint.deliver(
+            lambda: self._api.filled("send", {**self._values, "content": text, "history": so_far}),
+            find,
+            self._agent.profile.timeout,
+        )
+
+    def _begin_again(self) -> None:
+        """Make a further attempt harmless where no `read` can show whether the last one arrived."""
+        if "history" in self._api.sent and "id" not in self._api.sent:
+            return  # the agent keeps no conversation
+        if not self._is_fresh:
+            raise ServiceError(f"Workspace {self.id} may have stored the message, so it was not sent again.")
+        self._values["id"] = _checked(self._api.create(self._values["title"]))
+        self.id = str(self._values["id"])
 
     def _send_and_take(self, text: str) -> tuple[WorkspaceState, Transcript]:
-        response = self._api.call("send", self._message(text), self._agent.profile.timeout)
-        state = WorkspaceState(self._api, response.json())
+        reply = self._post(text, self._begin_again)
+        state = WorkspaceState(self._api, reply.json()) if isinstance(reply, Response) else reply
         state.check_ending()
         return state, turns.turn_in(state.transcript, self._start(text, state), self._agent.settings)
 
     def _send_and_poll(self, text: str) -> tuple[WorkspaceState, Transcript]:
         polling = Polling(self._agent.profile.timeout, proven=self._before.data is not None)
         self._worked = False
-        self._deliver(text, polling)
+        was_refused = self._deliver(text, polling)
         state, turn = self._wait(text, polling)
+        if was_refused and self._copies(text, state) > 1:
+            raise ServiceError(
+                f"workspace {self.id} has our message twice: it refused the first, and showed it only after "
+                f"over {GRACE_SECONDS:g} s. Have it store nothing that it answers with 429 or 503."
+            )
         now, earlier = astuple(state.transcript.usage), astuple(self._before.transcript.usage)
         spent = Usage(*(max(total - part, 0) for total, part in zip(now, earlier, strict=True)))
         return state, Transcript(turn, state.transcript.shows_calls, spent)
 
-    def _deliver(self, text: str, polling: Polling) -> None:
-        """Get the message into the workspace, and only once."""
-        shows_arrival = self._api.settings.status or not self._api.settings.answer
+    def _copies(self, text: str, state: WorkspaceState) -> int:
+        now, earlier = state.transcript.messages, self._before.transcript.messages
+        return len(turns.echoes(text, now)) - len(turns.echoes(text, earlier))
+
+    def _deliver(self, text: str, polling: Polling) -> bool:
+        """Get the message into the workspace. True if it was refused, not found there, and sent again."""
+        was_refused = False
+
+        def find() -> WorkspaceState | None:
+            nonlocal was_refused
+            if state := self._arrival(text, polling):
+                return state
+            if self._api.settings.answer and not self._api.settings.status:
+                self._begin_again()  # only the answer would show the message, and that may take long
+            was_refused = True
+            return None
+
         try:
-            self._api.endpoint.deliver(
-                *self._api.filled("send", self._message(text)),
-                find=lambda: self._arrival(text, polling),
-                timeout=self._agent.profile.timeout,
-                also_after=[503] if shows_arrival else [],
-            )
+            self._post(text, find)
         except ServiceError as error:
             if not error.maybe_arrived:
                 raise
             if self._arrival(text, polling) is None:
                 raise ServiceError(
-                    f"{error} The message is not in workspace {self.id}. "
+                    f"{error}\nThe message is not in workspace {self.id}. "
                     "It may still arrive, so it was not sent again.",
                     status=error.status,
                     maybe_arrived=True,
                 ) from None
+        return was_refused
 
     def _states(self, polling: Polling) -> Iterator[WorkspaceState]:
         def read(seconds: float) -> WorkspaceState:

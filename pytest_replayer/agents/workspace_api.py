@@ -3,12 +3,13 @@
 import copy
 import json
 import re
+import uuid
 from collections.abc import Callable, Mapping
 from typing import Any, Self
 from urllib.parse import quote
 
 from pytest_replayer.base.errors import ServiceError, SettingsError
-from pytest_replayer.base.http import Endpoint, Response
+from pytest_replayer.base.http import Call, Endpoint, Response
 from pytest_replayer.base.masking import excerpt
 from pytest_replayer.settings import Request, Settings, WorkspaceApi
 from pytest_replayer.transcripts.readers import load_readers
@@ -48,11 +49,21 @@ class WorkspaceClient:
         client.endpoint = self.endpoint.for_conversation()
         return client
 
-    def call(self, name: str, values: Values, timeout: float = 60) -> Response:
-        # A second `create` leaves an empty workspace behind, and no more.
-        return self.endpoint.request(*self.filled(name, values), repeatable=name != "send", timeout=timeout)
+    def call(self, name: str, values: Values) -> Response:
+        """Any request but `send`. A second `create` leaves an empty workspace behind, and no more."""
+        return self.endpoint.request(*self.filled(name, values), repeatable=True)
 
-    def filled(self, name: str, values: Values) -> tuple[str, str, Any]:
+    def create(self, title: str) -> str | int:
+        """The id of a fresh workspace."""
+        if "create" not in self.requests:
+            return str(uuid.uuid4())
+        response = self.call("create", {"title": title, "id": str(uuid.uuid4())})
+        id: str | int = self.field("id", response.json())
+        if type(id) not in (str, int) or id == "" or not str(id).isprintable():
+            raise self.misfit("id", f"it finds no id in {response.excerpt}")
+        return id
+
+    def filled(self, name: str, values: Values) -> Call:
         """A request's method, path and body."""
         if name not in self.requests:
             raise SettingsError(

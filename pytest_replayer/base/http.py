@@ -5,7 +5,7 @@ import copy
 import json
 import random
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 from email.utils import parsedate_to_datetime
 from typing import Any, Self, TypeVar
@@ -22,6 +22,7 @@ from pytest_replayer.base.files import MB
 from pytest_replayer.base.proxies import through
 
 T = TypeVar("T")
+Call = tuple[str, str, Any]  # a method, a path and a body
 
 ATTEMPTS = 5
 FIRST_WAIT_SECONDS = 0.25
@@ -165,55 +166,46 @@ class Endpoint:
         A refused connection, a 429 and a 503 with Retry-After claim that nothing was done, and are always
         tried again. Resets, cut bodies and other 5xx are tried again only when the request is `repeatable`.
         """
-
-        def attempt(is_first: bool) -> Response:
-            return self.attempt(method, path, body, timeout=timeout, fresh=not (repeatable and is_first))
-
-        return self._repeat(attempt, lambda error: repeatable or not error.maybe_arrived)
+        return self._repeat(lambda: (method, path, body), repeatable, timeout)
 
     def deliver(
-        self,
-        method: str,
-        path: str,
-        body: Any,
-        *,
-        find: Callable[[], T | None],
-        timeout: float = 60,
-        also_after: Collection[int] = (),
+        self, call: Callable[[], Call], find: Callable[[], T | None], timeout: float = 60
     ) -> Response | T:
-        """Like a `request` that is not repeatable, where `find` can look for what the request makes.
+        """Like a `request` that is not repeatable, where `find` looks for what the request makes.
 
-        A server may act and still answer 429 or 503. So `find` looks before each further attempt, and what it
-        finds is the result. `also_after` has more statuses after which a look that finds nothing will do.
+        A server may act and still answer 429 or 503. So `find` looks before each further attempt: what it
+        finds is the result, and it raises ServiceError if it cannot tell. `call` gives each request anew.
         """
-
-        def attempt(is_first: bool) -> Response | T:
-            return self.attempt(method, path, body, timeout=timeout, fresh=True)
-
-        return self._repeat(
-            attempt, lambda error: not error.maybe_arrived or error.status in also_after, find
-        )
+        return self._repeat(call, False, timeout, find)
 
     def _repeat(
         self,
-        attempt: Callable[[bool], T],
-        may_repeat: Callable[[TransientError], bool],
+        call: Callable[[], Call],
+        repeatable: bool,
+        timeout: float,
         find: Callable[[], T | None] | None = None,
-    ) -> T:
+    ) -> Response | T:
         failures: list[TransientError] = []
 
         def is_worth_repeating(error: BaseException) -> bool:
             if not isinstance(error, TransientError):
                 return False
             failures.append(error)
-            return may_repeat(error) and (error.asked_wait or 0) <= self.max_wait_seconds
+            is_harmless = repeatable or not error.maybe_arrived
+            return is_harmless and (error.asked_wait or 0) <= self.max_wait_seconds
 
         def wait(_: tenacity.RetryCallState) -> float:
             """tenacity also asks after the last attempt, and then does not wait."""
             return self.seconds_to_wait(failures[-1], len(failures)) if len(failures) < ATTEMPTS else 0
 
         def look() -> T | None:
-            return find() if find and failures and failures[-1].status else None
+            if not (find and failures and failures[-1].status):
+                return None
+            try:
+                return find()
+            except ServiceError as error:
+                error.args = (f"{failures[-1]}\n{error}",)
+                raise
 
         with suppress(tenacity.RetryError):
             for trying in tenacity.Retrying(
@@ -225,7 +217,7 @@ class Endpoint:
                 if (found := look()) is not None:
                     return found
                 with trying:
-                    return attempt(not failures)
+                    return self.attempt(*call(), timeout=timeout, fresh=bool(failures) or not repeatable)
         if (found := look()) is not None:
             return found
         failures[-1].args = (f"{failures[-1]} (tried {ATTEMPTS} times)",)

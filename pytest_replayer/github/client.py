@@ -61,7 +61,7 @@ class Client(http.Endpoint):
 
     def create(self, path: str, body: Any, kind: type[T], find: Callable[[], T | None]) -> T:
         """The new post. If this fails with `maybe_arrived`, look before sending it again."""
-        made = self.deliver("POST", path, body, find=find)
+        made = self.deliver(lambda: ("POST", path, body), find)
         return _decode(made, kind) if isinstance(made, http.Response) else made
 
     def query(self, graphql: str, kind: type[T]) -> T:

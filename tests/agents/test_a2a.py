@@ -224,6 +224,20 @@ def test_marked_thinking_and_tool_traffic_are_not_the_answer(serve, agent_at, ma
     assert agent_at(server.url, A2A).start("a").send("Why?").answer == "No idea."
 
 
+@pytest.mark.parametrize(
+    "listing", [{"error": {"code": -32601}}, {"result": {"tasks": []}}, {"result": {"tasks": [{"id": "t"}]}}]
+)
+def test_where_no_task_shows_its_messages_only_the_prompt_is_sent_again(serve, agent_at, listing):
+    answer = {"result": {"message": {"contextId": "c", "parts": [SAID]}}}
+    replies = iter([Reply("busy", 429), answer, Reply("busy", 429)])
+    server = serve(stand_in(lambda r: next(replies) if r.json["method"] == "SendMessage" else listing))
+    conversation = agent_at(server.url, A2A).start("a")
+    assert conversation.send("Why?").answer == SAID["text"]
+    with pytest.raises(ServiceError, match="not sent again"):
+        conversation.send("Sure?")
+    assert sum(b"Sure?" in request.body for request in server.requests) == 1
+
+
 def test_a_hang_times_out(serve, agent_at):
     task = {"id": "t", "status": {"state": "TASK_STATE_WORKING"}}
     server = serve(stand_in({"result": {"task": task, **task}}))

@@ -36,14 +36,47 @@ def refusing(agent, busy, *, stores):
     return handler
 
 
-@pytest.mark.parametrize("stores", [True, False])
-@pytest.mark.parametrize("busy", BUSY, ids=["429", "503 with Retry-After", "503"])
+@pytest.mark.parametrize(
+    ("busy", "stores"), [*((busy, True) for busy in BUSY), *((busy, False) for busy in BUSY[:2])]
+)
 def test_each_message_arrives_once_and_gets_its_verdict(graded, serve, busy, stores):
     agent = ScriptedAgent(lambda said: "Disk." if len(said) == 2 else "Memory.")
     url = serve(refusing(agent, busy, stores=stores)).url
     graded(url, "", "says: Disk", settings="follow_ups = 1").expect("met")
     assert {len(said) for said in agent.conversations} == {2}
     assert all(first != second for first, second in agent.conversations)
+
+
+def lagging(agent, busy):
+    """It stores and refuses the first message, and hides it until a second one comes."""
+    posts = []
+
+    def handler(request):
+        reply = agent(request)
+        if is_message(request):
+            posts.append(request)
+            return busy if len(posts) == 1 else reply
+        return {"status": "idle", "messages": []} if request.method == "GET" and len(posts) < 2 else reply
+
+    return handler
+
+
+@pytest.mark.parametrize(
+    ("busy", "problem", "copies"), [(BUSY[2], "not sent again", 1), (BUSY[0], "has our message twice", 2)]
+)
+def test_a_message_that_shows_too_late_gives_no_verdict(serve, agent_at, busy, problem, copies):
+    agent = ScriptedAgent(lambda said: "Disk.")
+    with pytest.raises(ServiceError, match=problem):
+        agent_at(serve(lagging(agent, busy)).url).start("a").send("Why?")
+    assert agent.conversations == [["Why?"] * copies]
+
+
+@pytest.mark.parametrize("stores", [True, False])
+def test_a_follow_up_may_repeat_an_earlier_message(serve, agent_at, stores):
+    agent = ScriptedAgent(lambda said: f"Answer {len(said)}.")
+    conversation = agent_at(serve(refusing(agent, BUSY[0], stores=stores)).url).start("a")
+    assert [conversation.send("Why?").answer for _ in range(3)] == ["Answer 1.", "Answer 2.", "Answer 3."]
+    assert agent.conversations == [["Why?"] * 3]
 
 
 @pytest.mark.parametrize("meanwhile", [["starting", "starting", "idle"], ["new"]])
@@ -87,14 +120,39 @@ def test_other_words_that_may_be_an_example_are_neither_graded_nor_repeated(serv
     assert sum(map(is_message, server.requests)) == 1
 
 
+ANSWER = 'api.answer = "choices[0].message.content"\n'
+HISTORY = 'api.read = false\napi.create = false\napi.send = {path = "/", body = {chat = "{history}"}}'
+
+
+@pytest.mark.parametrize("busy", BUSY[:2])
+@pytest.mark.parametrize("toml", ['kind = "openai"', ANSWER + HISTORY])
+def test_an_agent_that_keeps_no_conversation_is_asked_again(serve, agent_at, busy, toml):
+    replies = itertools.cycle([busy, busy, completion("Disk.")])
+    conversation = agent_at(serve(lambda request: next(replies)).url, toml).start("a")
+    assert [conversation.send(text).answer for text in ("Why?", "Sure?")] == ["Disk."] * 2
+
+
 @pytest.mark.parametrize("busy", BUSY[:2])
 @pytest.mark.parametrize(
-    "toml", ['kind = "openai"', 'api.read = false\napi.answer = "choices[0].message.content"']
+    "toml", ["api.read = false", "api.read = false\napi.create = false", 'api.status = ""']
 )
-def test_where_nobody_can_look_the_refusal_is_believed(serve, agent_at, busy, toml):
-    replies = iter([busy, busy, completion("Disk.")])
-    server = serve(lambda request: next(replies) if b"Why?" in request.body else {"id": 1})
-    assert agent_at(server.url, toml).start("a").send("Why?").answer == "Disk."
+def test_where_nobody_can_look_no_workspace_gets_a_message_twice(serve, agent_at, busy, toml):
+    ids, replies, heard = itertools.count(), iter([busy, busy, completion("Disk."), busy]), []
+
+    def handler(request):
+        if is_message(request):
+            heard.append((request.path.split("/")[3], request.json["content"]))
+            return next(replies)
+        if request.method == "GET":
+            return completion("Disk.") if len(heard) > 2 else {}
+        return {"id": next(ids)}
+
+    conversation = agent_at(serve(handler).url, ANSWER + toml).start("a")
+    assert conversation.send("Why?").answer == "Disk."
+    with pytest.raises(ServiceError, match=r"busy\n.* not sent again"):
+        conversation.send("Sure?")
+    assert heard[2:] == [(conversation.id, "Why?"), (conversation.id, "Sure?")]
+    assert len(set(heard)) == 4
 
 
 @pytest.mark.parametrize("toml", ["", 'kind = "openai"'])
