@@ -179,8 +179,10 @@ class Workspace(ConversationAdapter):
         return state, Transcript(turn, state.transcript.shows_calls, spent)
 
     def _copies(self, text: str, state: WorkspaceState) -> int:
+        """How often this turn has our message, in our words or else in any."""
         now, earlier = state.transcript.messages, self._before.transcript.messages
-        return len(turns.echoes(text, now)) - len(turns.echoes(text, earlier))
+        words = turns.ANY_WORDS if turns.new_echo(text, now, earlier) is None else text
+        return len(turns.echoes(words, now)) - len(turns.echoes(words, earlier))
 
     def _deliver(self, text: str, polling: Polling) -> bool:
         """Get the message into the workspace. True if it was refused, not found there, and sent again."""

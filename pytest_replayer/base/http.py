@@ -60,14 +60,14 @@ class Response(httpx.Response):
     @property
     def text(self) -> str:
         """The body in its declared charset, or else in UTF-8. A damaged text would be graded as it stands."""
-        if self.packed_as:
-            raise ServiceError(
-                f"{self.service} sent a reply with `Content-Encoding: {self.packed_as}`, which was not asked "
-                f"for and cannot be read. Have it or its gateway send {compression.ACCEPTED} or plain text."
-            )
         try:
             return self.decoded("strict")
         except UnicodeError as error:
+            if self.packed_as:
+                raise ServiceError(
+                    f"{self.service} sent a reply with `Content-Encoding: {self.packed_as}`, which was not "
+                    "asked for and cannot be read. Have it or its gateway send gzip or plain text."
+                ) from None
             is_cut = isinstance(error, UnicodeDecodeError) and error.end == len(error.object)
             raise (UnreadableReplyError if is_cut else ServiceError)(
                 f"the reply of {self.service} is not valid {self.charset_encoding or 'UTF-8'}. Have it send "

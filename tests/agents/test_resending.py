@@ -71,6 +71,13 @@ def test_a_message_that_shows_too_late_gives_no_verdict(serve, agent_at, busy, p
     assert agent.conversations == [["Why?"] * copies]
 
 
+def test_a_message_that_shows_twice_in_other_words_gives_no_verdict(serve, agent_at):
+    twice = {**REWORDED, "messages": REWORDED["messages"] * 2}
+    handler = lagging(lambda request: twice if request.method == "GET" else {"id": 1}, BUSY[0])
+    with pytest.raises(ServiceError, match="has our message twice"):
+        agent_at(serve(handler).url).start("a").send("Why?")
+
+
 @pytest.mark.parametrize("stores", [True, False])
 def test_a_follow_up_may_repeat_an_earlier_message(serve, agent_at, stores):
     agent = ScriptedAgent(lambda said: f"Answer {len(said)}.")

@@ -312,6 +312,13 @@ def test_a_packed_reply_is_read_whole_or_not_at_all(replying, monkeypatch, encod
         tracemalloc.stop()
 
 
+@pytest.mark.parametrize(
+    ("encoding", "body"), [("gzip", gzip.compress(b"1", mtime=0) + b"\r\n"), ("br", b"1")]
+)
+def test_a_reply_that_is_packed_sloppily_is_read(replying, encoding, body):
+    assert post(replying(Reply(body, headers={"content-encoding": encoding}))).json() == 1
+
+
 @pytest.mark.parametrize("encoding", ["br", "ZSTD", "gzip, br"])
 def test_an_encoding_that_was_not_asked_for_is_named_where_the_body_matters(replying, encoding):
     name = encoding.split()[-1].lower()
