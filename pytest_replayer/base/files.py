@@ -34,6 +34,10 @@ def read_text(path: Path, limit: int) -> str:
         raise UnreadableFileError(path, error) from None
 
 
+def read_if_present(path: Path, limit: int) -> str:
+    return read_text(path, limit) if path.exists() else ""
+
+
 def check_size(path: Path, limit: int) -> None:
     if (size := path.stat().st_size) > limit:
         problem = f"the file has {size / MB:.1f} MB and the limit is {limit / MB:g} MB. Shorten it."
@@ -61,9 +65,9 @@ def write_atomic(path: Path, data: str | bytes, *, replace: bool = True) -> None
             before = target.read_bytes() if target.exists() else None
             for folder in reversed([folder for folder in target.parents if not folder.exists()]):
                 folder.mkdir(exist_ok=True)
-                on_refusal(folder.rmdir)
+                _on_refusal(folder.rmdir)
         _put(target, content)
-        on_refusal(lambda: _take_back(target, content, before))
+        _on_refusal(lambda: _take_back(target, content, before))
     except OSError as error:
         raise WriteError(f"cannot write {place(path)}: {error.strerror}.") from None
 
@@ -84,6 +88,26 @@ def _put(path: Path, content: bytes) -> None:
     except BaseException:
         draft.unlink(missing_ok=True)
         raise
+
+
+def create_folder(folder: Path, staged: Path) -> None:
+    """Makes `folder` appear whole, with the files that were written to `staged`."""
+
+    def take_back() -> None:
+        if _files_in(folder) != files:
+            raise FileExistsError(f"a person has edited {folder} since")
+        folder.rename(staged)
+
+    try:
+        files = _files_in(staged)
+        staged.rename(folder)
+    except OSError as error:
+        raise WriteError(f"cannot create {place(folder)}: {error.strerror}.") from None
+    _on_refusal(take_back)
+
+
+def _files_in(folder: Path) -> dict[str, bytes]:
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
 def _take_back(path: Path, written: bytes, before: bytes | None) -> None:
@@ -114,7 +138,7 @@ def all_or_none() -> Iterator[None]:
         _undo_steps.reset(token)
 
 
-def on_refusal(undo: Callable[[], object]) -> None:
+def _on_refusal(undo: Callable[[], object]) -> None:
     """Tells the surrounding `all_or_none`, if there is one, how to take a change back."""
     if (steps := _undo_steps.get()) is not None:
         steps.append(undo)

@@ -10,6 +10,7 @@ from pytest_replayer.base.yaml_layout import YamlNode, comments_of, root_of
 from pytest_replayer.base.yaml_write import to_yaml
 
 _LIST_UNDER_KEY = re.compile(r"(?m)^( *(?:- +)?)\w+:[ \t\r]*\n( *)- ")
+_BLANK_LINES = re.compile(r"(?:[ \t\r]*\n)+")
 _DOCUMENT_END = re.compile(r"(?m)^\.\.\.(?!\S)")
 
 
@@ -25,12 +26,15 @@ def as_read(value: Any) -> Any:
 
 
 class Splices:
-    """The splices that make a text, whose last line has an end, read as `new` where it read as `old`."""
+    """The splices that make a text, whose last line has an end, read as `new` where it read as `old`.
+
+    A `|` block may take in a comment or a blank line below it. Splices that are not `roomy` leave it neither.
+    """
 
     def __init__(self, typed: str, old: Any, new: Any, *, roomy: bool) -> None:
         self._typed, self._roomy = typed, roomy
         self._text = text = re.sub(r"\r(?!\n)", "\n", typed)  # as long as `typed`, with a `\n` for each line
-        self._comments = comments_of(text)
+        self.comments = comments_of(text)
         self._splices: list[tuple[int, int, str]] = []  # start, end, and what stands there afterwards
         self._anchored: YamlNode | None = None  # a changed value that an alias repeats
         nested = _LIST_UNDER_KEY.search(text)
@@ -93,7 +97,7 @@ class Splices:
     def _change_mapping(self, node: YamlNode, old: dict[str, Any], new: dict[str, Any]) -> None:
         """A new key is written after the one that it follows in `new`."""
         keys, values = node.children[::2], node.children[1::2]
-        places = {getattr(key.event, "value", ""): index for index, key in enumerate(keys)}
+        places = {key.text: index for index, key in enumerate(keys)}
         added: dict[int, dict[str, Any]] = {}  # by the index of the key that they follow
         index = -1
         for name, value in new.items():
@@ -160,7 +164,7 @@ class Splices:
             self._insert(mapping.start, "[")
             self._insert(mapping.end, "".join(f", {_inline(item)}" for item in others) + "]")
             return
-        first = mapping.event.end_mark.index  # after any anchor or tag
+        first = mapping.body
         self._insert(first, "- ")
         for line in re.finditer(r"\n(?= )", self._text[first : mapping.end]):
             self._insert(first + line.end(), "  ")
@@ -170,14 +174,13 @@ class Splices:
     def _replace(self, node: YamlNode, new: Any, key: YamlNode | None) -> None:
         """The value keeps its anchor, and its quotes or brackets where they suit the new one."""
         start, below = node.start, ""
-        style = getattr(node.event, "style", None)
-        if style in ("'", '"') and isinstance(new, str):
-            beside = f" {_inline(new, quote=style)}"
+        if node.style in ("'", '"') and isinstance(new, str):
+            beside = f" {_inline(new, quote=node.style)}"
         elif key is None or (node.children and not node.is_block):
             beside = f" {_inline(new)}"
         else:
             # Written under a key, a value has a part beside that key and a part below it.
-            lines = self._lines({"key": new}, key.event.start_mark.column)
+            lines = self._lines({"key": new}, key.start - self._line_start(key.start))
             beside, _, below = lines.partition(":")[2].partition("\n")
             if node.is_block:
                 start = self._text.index(":", key.end) + 1
@@ -205,6 +208,8 @@ class Splices:
             start, end = key.start, value.end
         elif rest := self._text[value.end : end].strip():
             start, end = key.start, self._text.index(rest, value.end)
+        elif not self._roomy and (blank := _BLANK_LINES.match(self._text, end)):
+            end = blank.end()
         self._cut(start, end)
 
     def _cut(self, start: int, end: int) -> None:
@@ -213,11 +218,11 @@ class Splices:
 
     def _move_comments(self, start: int, end: int, above: int) -> None:
         """Copies the comments from `start` to `end` to lines of their own, above that position's line."""
-        first, last = (bisect_left(self._comments, at, key=re.Match.start) for at in (start, end))
+        first, last = (bisect_left(self.comments, at, key=re.Match.start) for at in (start, end))
         line_start = self._line_start(above)
         line = self._text[line_start : self._next_line(above)] if first < last else ""
         indent = line.removesuffix(line.lstrip(" "))
-        for comment in self._comments[first:last]:
+        for comment in self.comments[first:last]:
             self._insert(line_start, f"{indent}{comment[0]}\n")
 
     def _line_start(self, position: int) -> int:

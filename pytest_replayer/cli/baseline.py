@@ -37,7 +37,7 @@ def approve(
     trials = [approving.read_trials(project.results.find(name)) for name in runs or ["latest"]]
     request = approving.ApprovalRequest(by, reason, accepted or ())
     false_alarm = project.settings.false_alarm
-    with locked(folder.parent):  # the baseline is first read here, so approvals at once each get a version
+    with locked(folder):  # the baseline is first read here, so approvals at once each get a version
         cases, statuses = project.suite.cases(), project.issues.statuses()
         done = approving.approve(project.baseline, trials, cases, statuses, request, false_alarm)
         save_baseline(folder, done.baseline)

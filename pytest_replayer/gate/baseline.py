@@ -107,7 +107,7 @@ def load_baseline(cases_dir: Path) -> Baseline | None:
 def save_baseline(cases_dir: Path, baseline: Baseline) -> None:
     import yaml
 
-    from pytest_replayer.base.yaml_edit import rewrite_yaml  # a run only reads the baseline
+    from pytest_replayer.base.yaml_edit import editing  # a run only reads the baseline
 
     data: dict[str, Any] = {key: value for key, value in baseline if value}
     data["agents"] = {
@@ -120,7 +120,9 @@ def save_baseline(cases_dir: Path, baseline: Baseline) -> None:
     # The hash is of the values as they will be read, so that line ends, quotes and comments do not matter.
     content_hash = digest(parse_yaml(text, path))
     if path.exists():
-        rewrite_yaml(path, data | {"content_hash": content_hash})
+        with editing(path, dict) as document:
+            document.clear()
+            document.update(data, content_hash=content_hash)
     else:
         write_atomic(path, f"{text}content_hash: '{content_hash}'\n")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_replayer.base.errors import InputError, ReplayerError, did_you_mean, place
-from pytest_replayer.base.files import MB, locked, read_text, remove_leftovers, write_atomic
+from pytest_replayer.base.files import MB, locked, read_if_present, read_text, remove_leftovers, write_atomic
 from pytest_replayer.base.masking import mask, mask_data
 from pytest_replayer.base.rewrite import rewrite_text
 from pytest_replayer.base.validation import without_defaults
@@ -87,12 +87,13 @@ class Registry:
         """File the issue under the next id. `plan` gives the text of its plan.md for that id."""
         with locked(self.folder):
             remove_leftovers(self.folder)
-            issue = issue.replace(id=self._next_id(plan, reserved))
+            last_id = read_if_present(self.last_id_path, MB)
+            issue = issue.replace(id=self._next_id(plan, reserved, last_id.split()))
             if plan:  # before the entry, which must never name a file that is not there
                 issue.fix_plan = f"{issue.id}/plan.md"
                 remove_leftovers(self.folder / issue.id)
                 write_atomic(self.folder / issue.fix_plan, mask(plan(issue.id)))
-            rewrite_text(self.last_id_path, f"{issue.id}\n")
+            rewrite_text(self.last_id_path, last_id, f"{issue.id}\n")
             with self.changing() as change:
                 change.append(issue)
             return self.get(issue.id)
@@ -110,11 +111,12 @@ class Registry:
             change.set(keep.id, **_taken_over(keep, duplicate))
         return self.get(keep.id)
 
-    def _next_id(self, plan: Callable[[str], str] | None, reserved: Collection[str]) -> str:
+    def _next_id(
+        self, plan: Callable[[str], str] | None, reserved: Collection[str], given_out: list[str]
+    ) -> str:
         """An id above every one that has left a trace, so that a deleted entry's is not used again."""
         in_use = {number_of(name) or 0 for name in (*self.entries(), *reserved)}
         in_use.update(map(int, _ID_LINE.findall(self._text())))
-        given_out = read_text(self.last_id_path, MB).split() if self.last_id_path.is_file() else []
         traces = [*given_out, *(path.name for path in self.folder.iterdir())]
         highest = max(0, *in_use, *(number_of(name) or 0 for name in traces))
         if plan and highest not in in_use and self._left_by_a_kill(id_for(highest), plan, given_out):
@@ -129,7 +131,7 @@ class Registry:
         return folder.is_dir() and issue_id not in given_out
 
     def _text(self) -> str:
-        return read_text(self.path, MAX_YAML_BYTES) if self.path.exists() else ""
+        return read_if_present(self.path, MAX_YAML_BYTES)
 
 
 class RegistryEdit:

@@ -29,7 +29,8 @@ def approve(project: Project, case_id: str, name: str) -> tuple[Case, bool]:
             return case, False
         if faults := [f.message for f in lint_case(case, project.issues.statuses()) if f.level != "warning"]:
             raise ReplayerError("\n  ".join([f"{case.id} cannot be approved yet.", *faults]))
-        text = _signed(case.path, name)
+        text = read_text(case.path, MAX_CASE_BYTES)
+        signed = _signed(text, case.path, name)
         # The entry comes first: where the front matter says `draft`, a kill in between leaves a draft.
         if suite.registry_path.is_file():
             with editing(suite.registry_path) as data:
@@ -37,13 +38,13 @@ def approve(project: Project, case_id: str, name: str) -> tuple[Case, bool]:
                     entry[key_in(entry, "reviewer")] = name
                     if (draft := key_in(entry, "draft")) in entry:
                         entry[draft] = False
-        rewrite_text(case.path, text)
+        rewrite_text(case.path, text, signed)
         return case, True
 
 
-def _signed(path: Path, name: str) -> str:
+def _signed(text: str, path: Path, name: str) -> str:
     """The case's text, with the approval in place of `draft:`."""
-    text, signature = read_text(path, MAX_CASE_BYTES), {"approved_by": name, "approved_on": today()}
+    signature = {"approved_by": name, "approved_on": today()}
     if not (span := front_matter_span(text, path)):
         return f"---\n{to_yaml(signature)}---\n{text}"
     start, end, _ = span
@@ -51,6 +52,6 @@ def _signed(path: Path, name: str) -> str:
     old = parse_yaml(front, path) or {}
     new = {key_in(old, key): value for key, value in signature.items()}
     new |= {key: value for key, value in old.items() if key not in new and plain_key(key) != "draft"}
-    edited = edited_yaml(front, new, path, first_line=text.count("\n", 0, start) + 1)
+    edited = edited_yaml(front, old, new, path, first_line=text.count("\n", 0, start) + 1)
     as_typed = dict(zip(front.split("\n"), text[start:end].split("\n"), strict=True))
     return text[:start] + "\n".join(as_typed.get(line, line) for line in edited.split("\n")) + text[end:]

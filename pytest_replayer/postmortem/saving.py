@@ -4,8 +4,7 @@ import shutil
 from collections.abc import Collection
 from pathlib import Path
 
-from pytest_replayer.base.errors import WriteError, place
-from pytest_replayer.base.files import digest, on_refusal, read_text, remove_leftovers, write_atomic
+from pytest_replayer.base.files import create_folder, digest, read_text, remove_leftovers, write_atomic
 from pytest_replayer.base.rewrite import rewrite_text
 from pytest_replayer.base.text import shorten
 from pytest_replayer.base.validation import write_record
@@ -48,11 +47,7 @@ class PostmortemSaver:
         write_record(staged / STORED_FILE, self._postmortem)
         for name, text in texts.items():
             write_atomic(staged / name, text)
-        try:
-            staged.rename(self._folder)
-        except OSError as error:
-            raise WriteError(f"cannot create {place(self._folder)}: {error.strerror}.") from None
-        on_refusal(lambda: self._folder.rename(staged))
+        create_folder(self._folder, staged)
         self.written += [self._folder / name for name in texts]
 
     def finish(self, reserved: Collection[str]) -> list[Triaged]:
@@ -91,7 +86,7 @@ class PostmortemSaver:
             self._remember(name, text)
             self._save()
             path = existing or self._folder / name
-            rewrite_text(path, text)
+            rewrite_text(path, present or "", text)
             self.written.append(path)
 
     def _write_entry(self) -> None:
@@ -174,7 +169,7 @@ class PostmortemSaver:
         fields = {"title": title, "severity": severity, "description": description}
         if path := registry.plan_path(issue):
             remove_leftovers(path.parent)
-            rewrite_text(path, plan)
+            rewrite_text(path, present[1], plan)
             self.written.append(path)
         else:
             fields["fix_plan"] = plan

@@ -3,6 +3,8 @@
 import datetime
 import os
 import re
+import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -49,6 +51,18 @@ def _has_begun(folder: Path) -> bool:
     return (folder / "run.json").exists() or any(not name.startswith(".") for name in _names_in(folder))
 
 
+def _require_locks(folder: Path) -> None:
+    """Raises OSError on a disk without locks.
+
+    filelock would take that for a lock that is held, or leave a marker there that outlives a kill.
+    """
+    if sys.platform != "win32":
+        import fcntl
+
+        with tempfile.TemporaryFile(dir=folder, prefix=".") as probe:
+            fcntl.flock(probe, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
 class Run:
     """One run's folder."""
 
@@ -72,10 +86,11 @@ class Run:
         with ExitStack() as stack:
             try:
                 self.folder.mkdir(parents=True, exist_ok=True)
+                _require_locks(self.folder)
                 stack.enter_context(FileLock(self.folder / _LOCK, timeout=_LOOK_SECONDS))
             except Timeout:
                 raise ReplayerError(f"run {self.id} is still going. Wait for its end, or stop it.") from None
-            except (OSError, NotImplementedError):
+            except OSError:
                 pass  # a disk without locks must not stop a run, and a read-only one fails at the first write
             yield
 

@@ -6,7 +6,7 @@ from importlib.metadata import distribution
 from pathlib import Path
 
 from pytest_replayer.base.errors import InputError, ReplayerError, place
-from pytest_replayer.base.files import MB, all_or_none, read_text, write_atomic
+from pytest_replayer.base.files import MB, all_or_none, read_if_present, read_text, write_atomic
 from pytest_replayer.base.rewrite import rewrite_text
 from pytest_replayer.cases.layout import is_suite
 from pytest_replayer.settings import read_table
@@ -34,17 +34,18 @@ def scaffold(root: Path, *, example: bool, github: bool, skill: bool) -> list[Pa
             "Move them away, or use an empty folder."
         )
     written = [path for path in files if not path.exists()]
-    additions = {pyproject: _with_settings(pyproject, settings)} if current is None else {}
     ignore = root / ".gitignore"
-    have = {line.strip("/ ") for line in read_text(ignore, MB).split("\n")} if ignore.exists() else set()
+    texts = {path: read_if_present(path, MB) for path in (pyproject, ignore)}
+    changed = {pyproject: _with_settings(pyproject, texts[pyproject], settings)} if current is None else {}
+    have = {line.strip("/ ") for line in texts[ignore].split("\n")}
     if lines := [f"/{name}\n" for name in _IGNORED if name.strip("/") not in have]:
-        additions[ignore] = _appended(ignore, "".join(lines))
+        changed[ignore] = _appended(texts[ignore], "".join(lines))
     with all_or_none():
         for path in written:
             write_atomic(path, files[path])
-        for path, text in additions.items():
-            rewrite_text(path, text)
-    return [*written, *additions]
+        for path, text in changed.items():
+            rewrite_text(path, texts[path], text)
+    return [*written, *changed]
 
 
 def _starter(root: Path) -> tuple[dict[Path, bytes], str]:
@@ -67,8 +68,8 @@ def _shipped(name: str, target: Path) -> dict[Path, bytes]:
     return {target / path.relative_to(folder): path.read_bytes() for path in paths}
 
 
-def _with_settings(pyproject: Path, settings: str) -> str:
-    text = _appended(pyproject, settings)
+def _with_settings(pyproject: Path, before: str, settings: str) -> str:
+    text = _appended(before, settings)
     try:
         tomllib.loads(text)
     except tomllib.TOMLDecodeError:
@@ -77,7 +78,6 @@ def _with_settings(pyproject: Path, settings: str) -> str:
     return text
 
 
-def _appended(path: Path, text: str) -> str:
-    """The file's text, an empty line, and `text`."""
-    before = read_text(path, MB) if path.exists() else ""
+def _appended(before: str, text: str) -> str:
+    """Both texts, with an empty line between them."""
     return before.removesuffix("\n") + f"\n\n{text}" if before else text

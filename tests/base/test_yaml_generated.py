@@ -120,11 +120,7 @@ class Generator:
     def block_entry(self, is_edited):
         lines = []
         for pair in self.pairs(is_edited, flow=False):
-            gap = (
-                self.choose(["", "", "\n", "#!\n"])
-                if lines and not re.search(r"\|\+", "".join(lines))
-                else ""
-            )
+            gap = self.choose(["", "", "\n", "#!\n"]) if lines else ""
             lines.append(gap + (pair if re.search("\n[¦»]?$", pair) else pair + "\n"))
         dash = self.choose(["- ", "-   ", "-\n  ", f"- &{next(self.names)}  #!\n  "])
         body = indented("".join(lines), len(dash.rpartition("\n")[2])).lstrip(" ")
@@ -139,6 +135,9 @@ class Generator:
         head = self.choose(["", "#!\n\n", "---\n", "%YAML 1.1\n--- #!\n"]) + self.choose(["", "list:  #!\n"])
         body = indented("".join(entries), self.choose([0, 2])) + self.choose(["", "#!\n"])
         text = head + body + ("¦" if self.kind == "entry" else "") + self.choose(["", "", "...\n#!\n"])
+        text = re.sub(r"kept(»?\n[¦»]?)\n(?= *«?[abc]:)", r"kept\n\1", text)  # a blank line is part of a `|+`
+        if self.kind == "removal":  # a `|+` block would take in the blank line below, so that goes too
+            text = re.sub(r"(kept\n+ *«[^»]*)»\n", r"\1\n»", text)
         if self.kind in ("value", "removal"):
             text = _with_room_above(text)
         return re.sub("#!", lambda _: f"# {next(self.names)};", text)
@@ -190,8 +189,7 @@ def test_an_edit_leaves_all_other_bytes_as_they_were(tmp_path, kind):
         generator = Generator(seed, kind)
         choose, template = generator.choose, generator.template()
         ends = choose([["\n"], ["\r\n"], ["\n", "\r\n"], ["\r"]])
-        may_end_blank = unmarked(template).endswith("\n\n") or re.search(r"\n\n«[^»]*»\Z", template)
-        if choose([True, False, False]) and not may_end_blank:
+        if choose([True, False, False]) and not unmarked(template).endswith("\n\n"):
             template = re.sub(r"\n([¦»]*)\Z", r"\1", template)
             template = re.sub(r"\n«([^»]*)»\Z", r"«\n\1»", template)  # the line above becomes the last
             if generator.kind in ("entry", "key", "item", "second row", "removal"):
@@ -209,6 +207,10 @@ def test_an_edit_leaves_all_other_bytes_as_they_were(tmp_path, kind):
         assert yaml.load(changed, yaml.BaseLoader) == as_text(wanted), seed
         assert sorted(re.findall(r"# n\d+;", changed)) == sorted(re.findall(r"# n\d+;", typed)), seed
         assert set(re.findall(r"\r\n|\r|\n", changed)) <= set(ends), seed
-        assert changed.endswith(("\r", "\n")) == typed.endswith(("\r", "\n")), seed
+        if changed.endswith(("\r", "\n")) != typed.endswith(("\r", "\n")):
+            # The unended last line is gone. The one above is blank, or its end is part of a block's value.
+            assert (kind, template[-1], changed[-1].isspace()) == ("removal", "»", True), seed
+            is_blank = re.search(r"[\r\n]«[^»]*»\Z", template)
+            assert is_blank or yaml.load(changed.rstrip("\r\n"), yaml.BaseLoader) != as_text(wanted), seed
         if kind != "removal":
             assert re.findall(r"&n\d+", changed) == re.findall(r"&n\d+", typed), seed

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from pytest_replayer.base import rewrite
 from tests.postmortem.incident import CORRECTED
 from tests.support.stand_ins import chat_messages
 from tests.support.suites import write_case
@@ -139,6 +140,39 @@ def test_a_write_that_fails_leaves_every_file_as_it_was(replayer, prepare, monke
     for refused in (Path(name).name for name in REWRITES[command]):
         assert f"{refused}: Permission denied" in replayer(*command).err
         assert all_files() == before
+
+
+@pytest.mark.parametrize("command", REWRITES, ids=" ".join)
+def test_what_a_person_saves_while_the_new_text_is_made_stays(replayer, prepare, monkeypatch, command):
+    prepare(command)
+    real = rewrite._saved_text
+
+    def read_then_edit(path):
+        text = real(path)
+        if path.name == edited.name and "# mine" not in text:
+            write(path, f"{text}# mine\n")
+        return text
+
+    monkeypatch.setattr(rewrite, "_saved_text", read_then_edit)
+    edited = Path(REWRITES[command][0])
+    before = all_files()
+    assert f"{edited}: it was edited while this command ran" in replayer(*command).err
+    assert all_files() == before | {edited: before[edited] + b"# mine\n"}
+
+
+@pytest.mark.parametrize("name", ["cases/T-1/notes.md", "cases/T-1/expected.md", "issues/issues.yaml"])
+def test_taking_writes_back_spares_what_a_person_saved_since(replayer, monkeypatch, name):
+    real = Path.replace
+
+    def replace(draft, path):
+        if path.name == "cases.yaml":
+            write(name, "# mine\n")
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return real(draft, path)
+
+    monkeypatch.setattr(Path, "replace", replace)
+    assert "cases.yaml: No space left" in replayer(*POSTMORTEM, "A backup").err
+    assert Path(name).read_text() == "# mine\n"
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Which run is resumed, and what may happen to it meanwhile."""
 
+import errno
 import itertools
 import os
 import shutil
@@ -107,6 +108,19 @@ def test_a_run_that_is_still_going_is_left_to_itself(pytester, agent, replayer, 
     (folder,) = run_folders(pytester.path)
     assert [text for text in refusals if f"run {folder.name} is still going" not in text] == []
     assert (live.returncode, len(told.conversations), summary(pytester.path)["ok"]) == (0, 1, True)
+
+
+@pytest.mark.parametrize("fault", ["ENOLCK", "ENOSYS"])
+def test_a_disk_without_locks_stops_no_run_and_keeps_no_marker_of_one(pytester, run, monkeypatch, fault):
+    def flock(*_):
+        raise OSError(getattr(errno, fault), "no locks")
+
+    monkeypatch.setattr("fcntl.flock", flock)
+    pytester.makeconftest(
+        "import pathlib\ndef pytest_replayer_case_finished():\n"
+        "    assert not list(pathlib.Path().glob('results/*/.lock'))"
+    )
+    assert (run(down="B"), run("--replayer-resume"), run.result.ret) == ("ABC", "B", 0)
 
 
 def killed_at(step, job):
