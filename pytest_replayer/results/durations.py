@@ -30,6 +30,8 @@ class Durations:
         if self.seconds:
             return
         for run in reversed(results.runs()[-RUNS_TO_LOOK_BACK:]):
+            if not run.finished:  # such as this one, whose lock `summary` would wait for
+                continue
             with suppress(ReplayerError):
                 if (info := run.info()).agent.name == agent and info.kind in ("run", "merge"):
                     self.seconds.update(_per_trial(run.summary().cases) | self.seconds)
