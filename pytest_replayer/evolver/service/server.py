@@ -71,4 +71,6 @@ def _listen(host: str, port: int) -> socket.socket:
         raise ReplayerError(f"cannot listen: {error.strerror}. Choose another --host or --port.") from None
     # Connections inherit it. It bounds one read, and so the memory that a burst of long bodies takes.
     listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, RECEIVE_BYTES)
+    # Else a reply's body waits 40 ms behind its head. asyncio sets this only on a socket of its own making.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
