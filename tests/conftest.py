@@ -10,10 +10,11 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import pytest_replayer
+from pytest_replayer.agents import workspace
 from pytest_replayer.base import http, masking
 from pytest_replayer.cli.main import main
 from tests.support.servers import Server
-from tests.support.stand_ins import ScriptedAgent, ScriptedModel
+from tests.support.stand_ins import SHORT_GRACE_SECONDS, ScriptedAgent, ScriptedModel
 
 pytest_plugins = ["pytester"]
 
@@ -112,6 +113,7 @@ def mode(request):
 @pytest.fixture
 def agent(serve, monkeypatch):
     """`agent(script)` starts a `ScriptedAgent` and makes it the agent of later runs."""
+    monkeypatch.setattr(workspace, "GRACE_SECONDS", SHORT_GRACE_SECONDS)
 
     def start(script):
         scripted = ScriptedAgent(script)

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from tests.support.servers import Reply
-from tests.support.stand_ins import ScriptedAgent
+from tests.support.stand_ins import SHORT_GRACE_IN_WORKERS
 from tests.support.suites import case_records, copy_example, outcomes, run_folders, summary, write_case
 
 RUBRIC = "## Root cause\nA scaling.\n\n## Scoring rubric\n- [ ] Name the operation\n  - says: ScalePool\n"
@@ -18,9 +18,9 @@ WORKERS = pytest.mark.parametrize("workers", ["0", "2"])
 class Team:
     """Cases A and B. The agent gives `answers` to A in turn, repeating the last, and gets B right."""
 
-    def __init__(self, pytester, serve):
+    def __init__(self, pytester, agent):
         self.pytester, self.root, self.answers = pytester, pytester.path, [RIGHT]
-        self.url = serve(ScriptedAgent(self._answer)).url
+        self.url = agent(self._answer).server.url
         write_case(self.root, "A", RUBRIC)
         write_case(self.root, "B", RUBRIC, prompt="Another incident.")
         self.baseline = self.root / "cases" / "baseline.yaml"
@@ -37,8 +37,8 @@ class Team:
 
 
 @pytest.fixture
-def team(pytester, serve, replayer):
-    team = Team(pytester, serve)
+def team(pytester, agent, replayer):
+    team = Team(pytester, agent)
     team.run("--replayer-trials=5").assert_outcomes(passed=2)
     assert replayer(*APPROVE).status == 0
     return team
@@ -69,6 +69,7 @@ def test_one_chance_miss_is_green_and_shown_as_flaky(team, workers):
 
 @WORKERS
 def test_an_outage_during_confirmation_is_an_error(team, workers):
+    team.pytester.makeconftest(SHORT_GRACE_IN_WORKERS)
     team.run("-n", workers, answers=[WRONG, WRONG, Reply("down", 503)]).assert_outcomes(passed=1, errors=1)
     assert not summary(team.root)["ok"]
 

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import pytest
 
 from tests.support.servers import Reply
-from tests.support.stand_ins import ScriptedAgent, call, verdict
+from tests.support.stand_ins import SHORT_GRACE_IN_WORKERS, ScriptedAgent, call, verdict
 from tests.support.suites import case_records, outcomes, run_folders, summary, write_case
 
 SAYS_OOM = "- [ ] Name the cause\n  - says: OOM\n"
@@ -17,6 +17,7 @@ def by_prompt(said):
 
 
 def test_each_outcome_is_the_same_in_every_output(pytester, agent, mode):
+    pytester.makeconftest(SHORT_GRACE_IN_WORKERS)
     told = agent(by_prompt)
     for name in ("pass", "fail", "empty"):
         write_case(pytester.path, name.upper(), SAYS_OOM, prompt=name)

@@ -5,6 +5,7 @@ import textwrap
 
 import pytest
 
+from tests.support.stand_ins import SHORT_GRACE_IN_WORKERS
 from tests.support.suites import case_records, outcomes, run_folders, summary, write_case
 
 RUBRIC = "- [ ] Name the cause\n  - says: OOM\n"
@@ -23,7 +24,7 @@ ways = pytest.mark.parametrize("way", ["-n0", "-n2", "--replayer-concurrency=2"]
 def conftest(pytester):
     """`conftest(code, folder)` writes one that can `log(...)`."""
     return lambda code, folder=".": (pytester.path / folder / "conftest.py").write_text(
-        HEAD + textwrap.dedent(code)
+        HEAD + textwrap.dedent(code) + SHORT_GRACE_IN_WORKERS
     )
 
 

@@ -6,6 +6,15 @@ import re
 
 from tests.support.servers import Reply
 
+SHORT_GRACE_SECONDS = 0.05  # a `ScriptedAgent` never lags, so nothing need wait for it
+# For a conftest.py, since a test's patches do not reach xdist's workers.
+SHORT_GRACE_IN_WORKERS = f"""
+import os
+if "PYTEST_XDIST_WORKER" in os.environ:
+    from pytest_replayer.agents import workspace
+    workspace.GRACE_SECONDS = {SHORT_GRACE_SECONDS}
+"""
+
 
 def call(name, arguments=None, result="ok"):
     """A tool call for `ScriptedAgent`."""
