@@ -21,7 +21,7 @@ READ = """
 import sys
 from pathlib import Path
 from pytest_replayer.transcripts.reading import read_file
-from pytest_replayer.transcripts.prepare import masked
+from pytest_replayer.transcripts.masked import masked
 transcript = read_file(Path(sys.argv[1]))
 messages = masked(transcript.messages)
 assert sum(bool(call.result) for message in messages for call in message.calls) == int(sys.argv[2])

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_replayer.base.errors import ReplayerError
+from pytest_replayer.base.masking import conversation
 from pytest_replayer.cases import layout
 from pytest_replayer.cases.model import Case
 from pytest_replayer.results.records import AgentInfo, CaseResult
@@ -61,4 +62,7 @@ def grade(case: Case, transcript: Transcript, *, judge: str | None = None) -> Ca
         raise no_judge_error([case], 1, "`judge` in [tool.replayer], as")
     gate = project.gate(new_info(project, AgentInfo(), "check").replace(planned_trials=1))
     ready = prepared(transcript, project.settings)
-    return gate.without_running(case) or gate.result(case, [grade_conversation(case, ready, project.judge)])
+    with conversation():
+        return gate.without_running(case) or gate.result(
+            case, [grade_conversation(case, ready, project.judge)]
+        )

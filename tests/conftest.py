@@ -1,6 +1,7 @@
 import contextlib
 import importlib
 import json
+import math
 import os
 import pkgutil
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from hypothesis import HealthCheck, settings
 import pytest_replayer
 from pytest_replayer.agents import workspace
 from pytest_replayer.base import http, masking
+from pytest_replayer.base.secrets.known import KnownValues
 from pytest_replayer.cli.main import main
 from tests.support.servers import Server
 from tests.support.stand_ins import SHORT_GRACE_SECONDS, ScriptedAgent, ScriptedModel
@@ -67,7 +69,7 @@ def _isolated(monkeypatch, beside):
         if name.startswith(OUTSIDE) or name.startswith("PYTEST_XDIST"):
             monkeypatch.delenv(name)
     beside()
-    monkeypatch.setattr(masking, "_secrets", [])
+    monkeypatch.setattr(masking, "_configured", KnownValues(few=math.inf))
     monkeypatch.setattr(masking, "_team_patterns", [])
     monkeypatch.setattr(http, "FIRST_WAIT_SECONDS", 0.002)
 

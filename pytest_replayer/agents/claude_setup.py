@@ -10,7 +10,7 @@ from pydantic import Field, ValidationError
 
 from pytest_replayer.base import files
 from pytest_replayer.base.errors import InputError
-from pytest_replayer.base.masking import is_secret_name, remember
+from pytest_replayer.base.masking import remember_setting
 from pytest_replayer.base.validation import Validated, first_problem, validate_json
 
 _SHARED, _LOCAL = ".claude/settings.json", ".claude/settings.local.json"
@@ -74,8 +74,7 @@ def _personal() -> dict[str, Any]:
     if "hooks" in kept:
         kept["hooks"] = {event: hooks for event, hooks in own["hooks"].items() if event in _GUARD_HOOKS}
     for name, value in kept.get("env", {}).items():
-        if is_secret_name(name):
-            remember(str(value))
+        remember_setting(name, str(value))
     return kept
 
 

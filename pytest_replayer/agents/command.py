@@ -12,7 +12,7 @@ from pytest_replayer.agents.claude_setup import ClaudeSetup
 from pytest_replayer.agents.peeking import PeekingWatch, SuiteAnswers
 from pytest_replayer.base.cleanup import TemporaryFolder
 from pytest_replayer.base.errors import ServiceError, SettingsError, place
-from pytest_replayer.base.masking import SECRET_VARIABLES, excerpt, is_secret_name, mask, remember
+from pytest_replayer.base.masking import SECRET_VARIABLES, excerpt, mask, remember_setting
 from pytest_replayer.base.paths import has_folder, split_command
 from pytest_replayer.base.programs import run_program
 from pytest_replayer.settings import Profile, Settings
@@ -207,8 +207,8 @@ def _environment(token: str, profile: Profile, settings: Settings) -> dict[str, 
     others = {other.token_env for other in settings.profiles.values()} - {profile.token_env}
     withheld = {*_WITHHELD, *others} - {*profile.pass_env}
     given = {name: value for name, value in os.environ.items() if name not in withheld}
-    for name in filter(is_secret_name, profile.pass_env):
-        remember(given.get(name, ""))
+    for name in profile.pass_env:
+        remember_setting(name, given.get(name, ""))
     if token:
         given[TOKEN_VARIABLE] = token
     return given

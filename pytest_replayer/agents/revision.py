@@ -10,6 +10,7 @@ from pytest_replayer.base import masking
 from pytest_replayer.base.errors import InputError, SettingsError
 from pytest_replayer.base.files import digest
 from pytest_replayer.base.programs import ProgramStartError, run_program, shell_output
+from pytest_replayer.base.secrets.names import may_name_a_secret
 from pytest_replayer.base.text import printable, shorten
 from pytest_replayer.settings import Profile, Settings
 
@@ -37,7 +38,7 @@ def skill_hash(settings: Settings) -> str:
 def profile_hash(profile: Profile) -> str:
     """A hash of the profile, less what tells only how to reach the agent and how long to wait for it."""
     fields = profile.model_dump(exclude_defaults=True, exclude=_ACCESS | {"headers"})
-    headers = {name: "" if masking.is_secret_name(name) else value for name, value in profile.headers.items()}
+    headers = {name: "" if may_name_a_secret(name) else value for name, value in profile.headers.items()}
     return digest(masking.mask_data(fields), headers)
 
 

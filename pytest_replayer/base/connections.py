@@ -16,6 +16,7 @@ import httpx
 from pytest_replayer.base import masking
 from pytest_replayer.base.errors import SettingsError
 from pytest_replayer.base.proxies import proxy_for
+from pytest_replayer.base.secrets.names import may_name_a_secret
 
 MAX_IDLE_CLIENTS = 64
 CONNECT_SECONDS = 15
@@ -45,7 +46,7 @@ def origin(url: str) -> str:
 def public_address(url: str) -> str:
     """An address in one spelling, without the credentials that it may carry."""
     server, parts = origin(url), urlsplit(url)
-    query = urlencode([pair for pair in parse_qsl(parts.query) if not masking.is_secret_name(pair[0])])
+    query = urlencode([pair for pair in parse_qsl(parts.query) if not may_name_a_secret(pair[0])])
     return masking.mask(f"{server}{parts.path.rstrip('/')}?{query}".removesuffix("?"))
 
 

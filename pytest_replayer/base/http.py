@@ -135,8 +135,7 @@ class Endpoint:
             self._headers["authorization"] = f"Basic {credentials}"
         self._headers |= {name.lower(): value for name, value in (headers or {}).items()}
         for name, value in self._headers.items():
-            if masking.is_secret_name(name):
-                masking.remember(value.rpartition(" ")[2])
+            masking.remember_setting(name, value)
             if not (value.isascii() and value.isprintable()):
                 raise SettingsError(f"the `{name}` header for {service} has a line break or non-ASCII text.")
 

@@ -1,19 +1,30 @@
 """Masking secrets before a file, a log, a model or GitHub sees them.
 
-What is secret holds for the whole process: a token that one part learns is masked in the output of all.
+A configured credential is secret in the whole process. What a conversation shows to be a secret is one in
+that conversation alone, so that no case's result depends on which others ran before it.
 """
 
+import glob
 import json
+import math
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from fnmatch import fnmatchcase
 from typing import Any
-from urllib.parse import parse_qsl, quote, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 from pytest_replayer.base import regexes
+from pytest_replayer.base.secrets import looks
+from pytest_replayer.base.secrets.escapes import unescaped
+from pytest_replayer.base.secrets.find import find_secrets
+from pytest_replayer.base.secrets.known import KnownValues, worth_knowing
+from pytest_replayer.base.secrets.names import ANY_KEY, may_name_a_secret, secret_name
 from pytest_replayer.base.text import printable, shorten
 
-MASK = "[REDACTED]"
+MASK = looks.MASK
 SECRET_VARIABLES = (
     "ANTHROPIC_API_KEY",
     "ANTHROPIC_AUTH_TOKEN",
@@ -30,59 +41,14 @@ AZURE_KEYS = ("AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN")
 HEADER_VARIABLES = ("ANTHROPIC_CUSTOM_HEADERS", "OPENAI_CUSTOM_HEADERS")
 OPAQUE_CHARS = 16  # a word of this length is taken for a secret, whatever its header is called
 
-_NAMES = (
-    *("password", "passwd", "_pwd", "secret", "token", "密码"),
-    *("apikey", "api_key", "api-key", "access_key", "secret_key", "private_key"),
+# What people give a local server that wants no key. Masking these would only garble prose.
+_NO_KEY = re.compile(
+    r"(?i).{0,2}|ollama|vllm|local|empty|none|null|dummy|fake|test|unused|key|token|true|false"
 )
-_VALUE = r"[^\s\"'\\&,;<>()\[\]{}`]"
-# After a name, only a value that is quoted, follows `=` or has a digit: "token: expired" is prose.
-_ASSIGNED = r"(?:(?:\\?[\"']|\*\*)? {0,9}[:=：](?:\*\*)? {0,9}(?:\\?[\"'“]|`?(?=[a-z_-]{0,40}\d))|=)"
-# A password in quotes may hold anything. A quote before a space, comma or closing bracket ends other text.
-_QUOTED = (
-    r"(?![\s,)\]}])(?:(?<=\\\").{1,200}?(?=(?<!\\)\\\")|(?<=[^\\]\")(?>(?:[^\"\\\n]|\\.){1,200})(?=\")"
-    r"|(?<=')(?>(?:[^'\\\n]|\\.|''){1,200})(?=')|(?<=“)[^”\n]{1,200}+(?=”))"
-)
-_QUOTE = r"\\?[\"'“]"
-# Searching for a whole shape is slow, so each runs only on text in whose lower case its cue is found. A cue
-# starts with fixed letters, which makes it quick. Group 1 of a shape stays.
-_SHAPES = {
-    r"sk-[\w-]{16}": r"()(?<![A-Za-z0-9])sk-[A-Za-z0-9_-]{16,}",
-    r"gh[pousr]_": r"()gh[pousr]_\w{20,}",
-    r"github_pat_": r"()github_pat_\w{20,}",
-    r"ia[a-z0-9]{16}": r"()\bA[KS]IA[A-Z0-9]{16}\b",
-    r"aiza": r"()AIza[\w-]{35}",
-    r"xox": r"()xox[abprs]-[\w-]{10,}",
-    r"eyj": r"()(?<![\w-])eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*",
-    r"-----begin": r"()-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]{0,40}-----|\Z)",
-    r"bearer ": r"(?i)(bearer )(?=[a-z]{0,40}[0-9_.~+/=-]{1,40}\w)[\w.~+/=-]{8,}",
-    r"authorization": r"(?i)(authorization\W{1,6}(?:basic |token (?=[a-z]{0,40}\d)))[\w+/=-]{8,}",
-    r"cookie: ": r"(?i)(cookie: [\w.-]{1,100}=)[^\r\n\"'\\`]{6,}",
-    # As shell commands and database clients take them.
-    r"--(?:password|token) ": (
-        rf"(--(?:password|token) (?:{_QUOTE})?)(?:{_QUOTED}|(?!-)(?=[\w-]{{0,40}}\d){_VALUE}{{6,}})"
-    ),
-    r"mysql .{0,300}-p\S": rf"(\bmysql (?:[^\n|;&]{{0,300}}? )?-p(?:{_QUOTE})?)(?:{_QUOTED}|{_VALUE}+)",
-    r"curl .{0,300}-u": (
-        rf"(\bcurl (?:[^\n|;&]{{0,300}}? )?(?:-u|--user) "
-        rf"(?:([\"'])[\w.@-]{{1,100}}:|[\w.@-]{{1,100}}:[\"']?))"
-        rf"(?:(?(2)(?>(?:(?!\2).){{1,200}})(?=\2)|{_QUOTED})|{_VALUE}+)"
-    ),
-    r"identified by ": rf"(?i)(identified by {_QUOTE})(?:{_QUOTED}|(?<=')[^'\n]{{1,200}})",
-    r"@tcp": r"(\w:)[^\s:\"']{1,200}(?=@tcp\()",
-    r"://[^\s/]{1,300}@": r"(://[^\s/:@\"']{0,100}:)[^\s/\"']{1,200}(?=@)",
-    r"key=": rf"(?i)([?&]key=){_VALUE}{{6,}}",
-    r"sig(?:nature)?=": rf"(?i)([?&](?:x-[a-z]+-)?sig(?:nature)?=){_VALUE}{{6,}}",
-    **{
-        rf"{stem}\w{{0,3}}[\\\"'* ]{{0,11}}(?:[:=]|：)": rf"(?i)((?:{names}){_ASSIGNED})(?:{value})"
-        for stem in ("passw", "_pwd", "secret", "token", "密码", "key")
-        for names in ["|".join(name for name in _NAMES if stem in name)]
-        for value in [rf"{_VALUE}{{6,}}" if stem in ("token", "key") else rf"{_QUOTED}|{_VALUE}{{6,}}"]
-    },
-}
-_CUES = [(re.compile(cue.encode()).search, shape) for cue, shape in _SHAPES.items()]
 
-_secrets: list[str] = []
+_configured = KnownValues(few=math.inf)
 _team_patterns: list[str] = []
+_conversation: ContextVar[KnownValues | None] = ContextVar("conversation", default=None)
 
 
 def configure(patterns: Iterable[str], variables: Iterable[str]) -> None:
@@ -90,24 +56,37 @@ def configure(patterns: Iterable[str], variables: Iterable[str]) -> None:
     _team_patterns[:] = patterns
     for name in (*SECRET_VARIABLES, *AZURE_KEYS, *variables):
         remember(os.environ.get(name, ""))
-    for name in HEADER_VARIABLES:
-        _remember_headers(os.environ.get(name, ""))
-
-
-def _remember_headers(lines: str) -> None:
-    """Word by word, since a value may hold a scheme, several cookies or JSON."""
-    for line in lines.split("\n"):
-        name, _, value = line.partition(":")
-        for word in re.split(r"[\s;,=\"']+", value):
-            if len(word) >= OPAQUE_CHARS or is_secret_name(name):
-                remember(word)
+    for variable in HEADER_VARIABLES:
+        for line in os.environ.get(variable, "").split("\n"):
+            name, _, value = line.partition(":")
+            remember_setting(name, value)
+            for word in _words_of_header(value):
+                if len(word) >= OPAQUE_CHARS:
+                    remember(word)
 
 
 def remember(secret: str) -> None:
-    """Mask this value from now on. Placeholders such as `ollama` or `x` would only garble prose."""
-    secret = secret.strip()
-    if secret not in _secrets and (len(secret) >= 8 or (len(secret) >= 5 and not secret.isalpha())):
-        _secrets[:] = sorted({*_secrets, secret, quote(secret, safe="")}, key=len, reverse=True)
+    """Mask this configured value from now on."""
+    if not _NO_KEY.fullmatch(secret := secret.strip()):
+        _configured.add([secret])
+
+
+def remember_setting(name: str, value: str) -> None:
+    """Mask the value of a header, query parameter or variable, if it is a credential."""
+    if not may_name_a_secret(name):
+        return
+    is_credential = (secret_name(name) or ANY_KEY).is_sure or name.lower().endswith("authorization")
+    whole = value.strip().rpartition(" ")[2]  # without a scheme, such as `Bearer`
+    if is_credential or len(whole) >= OPAQUE_CHARS or looks.is_scrambled(whole):  # not `us-east-1`
+        remember(whole)
+    for word in _words_of_header(value):
+        if looks.is_scrambled(word) and word != whole and not word.isalpha():
+            remember(word)
+
+
+def _words_of_header(value: str) -> list[str]:
+    """A value may hold a scheme, several cookies or JSON."""
+    return re.split(r"[\s;,=\"']+", value)
 
 
 def remember_url(url: str) -> None:
@@ -117,49 +96,124 @@ def remember_url(url: str) -> None:
     except ValueError:  # it is refused where it is used
         return
     remember(parts.password or "")
+    remember(unquote(parts.password or ""))
     for name, value in parse_qsl(parts.query):
-        if is_secret_name(name):
+        if may_name_a_secret(name):
             remember(value)
 
 
-def is_secret_name(name: str) -> bool:
-    """Whether a header or query parameter of this name carries a credential."""
-    return bool(re.search(r"(?i)key|token|secret|passw|auth|sig|cookie|credential|code$", name))
+@contextmanager
+def conversation(known: KnownValues | None = None) -> Iterator[None]:
+    """Inside it, every text is also masked of the secrets that `learn` has met there."""
+    token = _conversation.set(KnownValues() if known is None else known)
+    try:
+        yield
+    finally:
+        _conversation.reset(token)
+
+
+def known_count() -> int:
+    """How many secrets the conversation has shown so far."""
+    known = _conversation.get()
+    return len(known.values) if known else 0
+
+
+class Masker:
+    """Masks texts that belong together: a secret that one of them shows is hidden in all."""
+
+    def __init__(
+        self, parts: Iterable[Any], known: KnownValues | None = None, also: Iterable[KnownValues] = ()
+    ) -> None:
+        """`parts` are texts and JSON-like data. Their secrets go into `known`. Those of `also` count too."""
+        self._spans: dict[str, list[tuple[int, int]]] = {}
+        self._named: set[str] = set()  # strings of the data that their place makes secret
+        values: set[str] = set()
+        for part in parts:
+            if isinstance(part, dict | list):
+                as_json = json.dumps(part, ensure_ascii=False, default=str, skipkeys=True)
+                for secret in find_secrets(as_json):
+                    self._named.add(unescaped(as_json[secret.start : secret.end]))
+                    values.update(secret.values)
+            for text in _strings(part):
+                if text not in self._spans:
+                    found = find_secrets(text)
+                    self._spans[text] = [(secret.start, secret.end) for secret in found]
+                    values.update(value for secret in found for value in secret.values)
+        own = KnownValues() if known is None else known
+        own.add(worth_knowing(values - own.values, self._spans))
+        self._known = {
+            each for each in (_configured, _conversation.get(), own, *also) if each and each.values
+        }
+
+    def text(self, text: str) -> str:
+        """One of its texts, masked."""
+        spans = self._spans[text] + [span for known in self._known for span in known.spans(text)]
+        if spans:
+            text = _hidden(text, spans)
+        if not text.isascii():  # half a surrogate pair, left by a tool that cut its output, is not UTF-8
+            text = text.encode(errors="replace").decode()
+        for pattern in _team_patterns:
+            text = regexes.replace(pattern, lambda _: MASK, text)
+        return text
+
+    def data(self, data: Any) -> Any:
+        """One of its parts, masked."""
+        if isinstance(data, list):
+            return [self.data(item) for item in data]
+        if isinstance(data, dict):
+            return {self.text(str(key)): self.data(value) for key, value in data.items()}
+        if isinstance(data, str | int) and str(data).removeprefix("-p") in self._named:
+            return MASK if str(data) in self._named else f"-p{MASK}"
+        return self.text(data) if isinstance(data, str) else data
+
+
+def _strings(data: Any) -> Iterator[str]:
+    if isinstance(data, str):
+        yield data
+    elif isinstance(data, dict):
+        yield from map(str, data)
+        yield from _strings(list(data.values()))
+    elif isinstance(data, list):
+        for item in data:
+            yield from _strings(item)
+
+
+def _hidden(text: str, spans: list[tuple[int, int]]) -> str:
+    """The text with one mask for each run of spans."""
+    kept: list[str] = []
+    done = -1
+    for start, end in sorted(spans):
+        if start > done:
+            kept += text[max(done, 0) : start], MASK
+        done = max(done, end)
+    return "".join(kept) + text[done:]
+
+
+def learn(parts: Iterable[Any]) -> Masker:
+    """A masker for parts of the conversation, whose secrets are masked in all that follows."""
+    return Masker(parts, _conversation.get())
 
 
 def mask(text: str) -> str:
-    if not text:
-        return text
-    for secret in _secrets:
-        text = text.replace(secret, MASK)
-    # Half a surrogate pair, left by a tool that cut its output, cannot be stored as UTF-8.
-    encoded = text.encode(errors="replace")
-    text, lower = encoded.decode(), encoded.lower()
-    for cue, shape in _CUES:
-        if cue(lower):
-            text = re.sub(shape, rf"\1{MASK}", text, flags=re.ASCII)
-    for pattern in _team_patterns:
-        text = regexes.replace(pattern, lambda _: MASK, text)
-    return text
+    return Masker([text]).text(text) if text else text
+
+
+def mask_data(data: Any) -> Any:
+    """Mask every string in JSON-like data, and the values of keys such as `password`."""
+    return Masker([data]).data(data)
+
+
+def is_masked_copy(copy: str, text: str) -> bool:
+    """Whether `copy` is `text` with masks in it, whichever release or conversation put them there."""
+    return fnmatchcase(text, "?*".join(map(glob.escape, copy.split(MASK))))
+
+
+def may_hide(text: str) -> bool:
+    """Whether a mask could stand for this text, or for part of it."""
+    return bool(_team_patterns) or not looks.is_prose(text)
 
 
 def excerpt(said: Any) -> str:
     """The start of something that another program sent, fit for a message."""
     text = said if isinstance(said, str) else json.dumps(said, ensure_ascii=False, default=str)
     return shorten(printable(mask(text[:20_000])), 400)
-
-
-def mask_data(data: Any) -> Any:
-    """Mask every string in JSON-like data, and the values of keys such as `password`."""
-    if isinstance(data, str):
-        return mask(data)
-    if isinstance(data, list):
-        return [mask_data(item) for item in data]
-    if isinstance(data, dict):
-        return {
-            mask(str(key)): MASK
-            if isinstance(value, str) and str(key).lower().endswith(_NAMES)
-            else mask_data(value)
-            for key, value in data.items()
-        }
-    return data

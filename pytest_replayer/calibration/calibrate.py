@@ -22,8 +22,8 @@ from pytest_replayer.results.labels import Exhibit, HumanVerdict, Label
 from pytest_replayer.results.records import CheckResult, Trial
 from pytest_replayer.results.store import now
 from pytest_replayer.run.project import Project
+from pytest_replayer.transcripts.masked import masked
 from pytest_replayer.transcripts.model import Transcript, Usage
-from pytest_replayer.transcripts.prepare import masked
 
 
 @dataclass(kw_only=True)

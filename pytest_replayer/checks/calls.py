@@ -6,10 +6,11 @@ from collections.abc import Container
 from itertools import accumulate, product, takewhile
 from typing import Any, Self
 
+from pytest_replayer.base.masking import MASK
 from pytest_replayer.base.text import count, shorten
 from pytest_replayer.checks.check import Check, Reading
 from pytest_replayer.checks.gaps import unless_gaps
-from pytest_replayer.checks.values import find_value, searchable, unquoted
+from pytest_replayer.checks.values import find_value, may_be_masked, searchable, unquoted
 from pytest_replayer.checks.verdict import Verdict
 from pytest_replayer.transcripts.model import Message, ToolCall, Transcript
 from pytest_replayer.transcripts.tool_names import behind_shared_prefix, is_tool
@@ -90,6 +91,21 @@ class Calls(Check):
             did = f"called {found.name}"
             verdict = Verdict("not_met", shown(found), f"the agent {did}", final=True, instead=did)
         return unless_gaps(verdict, _gaps_before(found, transcript) if self.before else [])
+
+    def turns_on_a_mask(self, reading: Reading, verdict: Verdict) -> bool:
+        calls = reading.transcript.calls
+        if verdict.status == ("not_met" if self.never else "met"):  # such a call was made
+            return False
+        return any(MASK in call.name or (_is(call, self.tool) and self._may_match(call)) for call in calls)
+
+    def _may_match(self, call: ToolCall) -> bool:
+        """Whether only masks keep the call's arguments from being the wanted ones."""
+        keys = self._differences(call)
+        if not keys or MASK not in call.arguments_text:
+            return False
+        if isinstance(self.arguments, str):
+            return may_be_masked(self.arguments)
+        return isinstance(call.arguments, dict) and all(MASK in str(call.arguments.get(key)) for key in keys)
 
     @property
     def sought(self) -> list[str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
+from pytest_replayer.base.masking import MASK
 from pytest_replayer.checks.values import unquoted
 from pytest_replayer.checks.verdict import Verdict
 from pytest_replayer.checks.words import own_words
@@ -57,6 +58,10 @@ class Check:
     def decide(self, reading: Reading) -> Verdict:
         """The verdict on the whole line, `never` included. A broken `never` is `final`."""
         raise NotImplementedError
+
+    def turns_on_a_mask(self, reading: Reading, verdict: Verdict) -> bool:
+        """Whether what a mask hides in a stored trial could overturn its verdict."""
+        return any(MASK in repr(message) for message in reading.transcript.messages)
 
     @property
     def forbids(self) -> bool:

@@ -8,7 +8,14 @@ from pytest_replayer.base.regexes import BadPatternError
 from pytest_replayer.checks.check import Check, Reading
 from pytest_replayer.checks.denials import conclusion
 from pytest_replayer.checks.gaps import unless_gaps, word_gaps
-from pytest_replayer.checks.values import as_pattern, find_value, read_words, searchable, without_numbers
+from pytest_replayer.checks.values import (
+    as_pattern,
+    find_value,
+    may_be_masked,
+    read_words,
+    searchable,
+    without_numbers,
+)
 from pytest_replayer.checks.verdict import Verdict
 from pytest_replayer.transcripts.model import Message, Transcript, answer_of
 
@@ -32,13 +39,24 @@ class Says(Check):
         return cls(value, never)
 
     def decide(self, reading: Reading) -> Verdict:
-        found = self._first_in(reversed(_said(reading.own)))
+        found = self._first_in(reversed(self._texts(reading)))
         if self.never and found:
             return Verdict("not_met", found, f"the agent said {self._quoted}", final=True, instead="said it")
         if found:
             return Verdict("met", found)
         absent = Verdict("met", reason=f"no answer has {self._quoted}") if self.never else self._miss(reading)
         return unless_gaps(absent, word_gaps(reading.transcript.messages))
+
+    def turns_on_a_mask(self, reading: Reading, verdict: Verdict) -> bool:
+        texts = self._texts(reading)
+        with_masks = [text for text in texts if MASK in text]
+        if not with_masks or self._first_in(text.replace(MASK, "\ufffd") for text in texts):
+            return False
+        return may_be_masked(self.value) or bool(self._first_in(with_masks))  # it finds the mask itself
+
+    def _texts(self, reading: Reading) -> list[str]:
+        """The texts in which it counts."""
+        return _said(reading.own)
 
     @property
     def sought(self) -> list[str]:
@@ -104,6 +122,9 @@ class Concludes(Says):
                 reason = f"the last answer denies {self._quoted}"
                 verdict = Verdict("not_met", found, reason, instead="it denied it")
         return unless_gaps(verdict, word_gaps(_since_last_question(reading.transcript)))
+
+    def _texts(self, reading: Reading) -> list[str]:
+        return [reading.own.answer]
 
     def _elsewhere(self, reading: Reading) -> Iterator[tuple[str, Iterable[str]]]:
         yield "it said so only earlier", _said(reading.own)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from pytest_replayer.base.masking import may_hide
 from pytest_replayer.base.mentions import Span, find_words, word_spans
 from pytest_replayer.base.regexes import BadPatternError, search, spans
 from pytest_replayer.base.text import fold, passage, plain
@@ -70,6 +71,12 @@ def value_spans(value: str, text: str) -> Iterator[Span]:
     """Each place at which `text`, as it is, has the value."""
     pattern = as_pattern(value)
     return word_spans(value, text) if pattern is None else spans(pattern, text)
+
+
+def may_be_masked(value: str) -> bool:
+    """Whether a value could be found in what a mask hides. Ordinary words are no secret."""
+    pattern = as_pattern(value)
+    return any(map(may_hide, [value] if pattern is None else pattern.split("|")))
 
 
 def without_numbers(value: str) -> str:

@@ -21,6 +21,7 @@ class Verdict:
     usage: Usage = field(default_factory=Usage)
     wrong_arguments: int = 0  # on a miss of `calls:`: how many differ in the nearest call
     uncited: bool = False  # on `unknown`: the judge decided, and cited nothing of the agent's
+    behind_mask: bool = False  # on `unknown`: it turns on text that a stored trial has lost to a mask
 
 
 def worst_first(verdict: Verdict) -> tuple[int, bool]:

@@ -6,7 +6,7 @@ import sys
 import typer
 
 from pytest_replayer.base.errors import ReplayerError
-from pytest_replayer.base.masking import mask
+from pytest_replayer.base.masking import conversation, mask
 from pytest_replayer.base.text import printable
 
 # Each module with its commands, in the order of `--help`, which is the order in which a team meets them.
@@ -45,12 +45,13 @@ def main(arguments: list[str] | None = None) -> None:
     if arguments is None:
         arguments = sys.argv[1:]
     app = build_app(arguments[0] if arguments else "")
-    try:
-        app(arguments, prog_name="replayer")
-    except ReplayerError as error:
-        _fail(str(error))
-    except UnicodeEncodeError as error:
-        _fail(f"a file name or argument does not fit this locale ({error.reason}). Set PYTHONUTF8=1.")
+    with conversation():  # a report, its conversation and its correction show each other's secrets
+        try:
+            app(arguments, prog_name="replayer")
+        except ReplayerError as error:
+            _fail(str(error))
+        except UnicodeEncodeError as error:
+            _fail(f"a file name or argument does not fit this locale ({error.reason}). Set PYTHONUTF8=1.")
 
 
 def _fail(message: str) -> None:

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from pytest_replayer.base.connections import origin
 from pytest_replayer.base.errors import SettingsError
 from pytest_replayer.base.files import packaged_text
-from pytest_replayer.base.masking import mask
+from pytest_replayer.base.masking import learn
 from pytest_replayer.base.text import one_line, plain, printable
 from pytest_replayer.github.model import GitHubIssue, Marker
 from pytest_replayer.github.repository import Repository
@@ -88,7 +88,8 @@ def read_report(repository: Repository, issue: GitHubIssue, settings: Settings) 
 
 def parse_report(issue: GitHubIssue, settings: Settings, stamp: str = "") -> UserReport:
     """From a title such as `[Product] ws-1: feedback`, and a body with a link or `Workspace: ID` lines."""
-    title, body = one_line(printable(mask(issue.title))), printable(mask(issue.body or ""))
+    masker = learn([issue.title, issue.body or ""])
+    title, body = one_line(printable(masker.text(issue.title))), printable(masker.text(issue.body or ""))
     head, feedback = _split_title(title)
     text, narrow_title = unicodedata.normalize("NFKC", body), unicodedata.normalize("NFKC", title)
     url, workspace = _find_workspace(text, narrow_title, settings)

@@ -3,7 +3,7 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from pytest_replayer.base.masking import mask
+from pytest_replayer.base.masking import is_masked_copy
 from pytest_replayer.base.text import one_line
 from pytest_replayer.cases.model import Case
 from pytest_replayer.gate.outcomes import trials_behind
@@ -11,7 +11,6 @@ from pytest_replayer.results.records import CaseResult, RunInfo, Summary, Trial
 from pytest_replayer.results.store import Run
 from pytest_replayer.run.project import Project
 from pytest_replayer.run.scorecard import score_conversation
-from pytest_replayer.run.sources import keep_unmasked_verdicts
 from pytest_replayer.run.start import needs_judge, new_info, no_judge_error
 from pytest_replayer.transcripts.model import Usage, answer_of
 from pytest_replayer.transcripts.prepare import prepared
@@ -66,16 +65,15 @@ def regrade(project: Project, old: Run) -> tuple[Run, Summary]:
 
 def _regraded(project: Project, case: Case, old: Trial, info: RunInfo, excused: set[str]) -> Trial:
     stored = old.replace(run=info.run, judge_usage=Usage())
-    transcript = prepared(old.transcript, project.settings)
+    transcript = prepared(old.stored_transcript, project.settings)
     if not answer_of(next(transcript.turns_backwards())) and old.error:
         return stored  # the agent broke off, and no judge can mend that
-    if info.kind != "check" and one_line(old.transcript.prompt) != one_line(mask(case.prompt)):
+    if info.kind != "check" and not is_masked_copy(one_line(old.transcript.prompt), one_line(case.prompt)):
         stored.error = "the case's prompt has changed since this conversation. Run the case again."
         return stored
-    card = score_conversation(case, transcript, project.judge)
+    card = score_conversation(case, transcript, project.judge, old)
     new = card.trial
     cut_short = old.error and info.kind != "check" and len(old.follow_ups) < info.max_follow_ups
     if cut_short and not new.error and card.mendable(excused):
         new.error = "its conversation broke off before a follow-up that was due. Run the case again."
-    keep_unmasked_verdicts(old, new)
     return new.replace(run=info.run, **{name: getattr(old, name) for name in _KEPT})

@@ -8,6 +8,9 @@ from pytest_replayer.checks.values import as_pattern
 from pytest_replayer.checks.verdict import Verdict
 from pytest_replayer.transcripts.model import Transcript
 
+MASKED_HERE = "decided on text that is masked here"
+_BEHIND_MASK = "the stored conversation has a secret masked where this check looks. Run the case again."
+
 
 class CodeJudge:
     """Decides checks on the `real` conversation, and quotes only from the masked, `seen` one."""
@@ -30,9 +33,12 @@ class CodeJudge:
     def _decide(self, check: Check) -> Verdict:
         """A mask must not hide that the agent said a secret, nor a quote give the secret away."""
         real = check.decide(self._real)
+        is_decided = real.status in ("met", "not_met")
+        if is_decided and self._real.transcript.was_stored and check.turns_on_a_mask(self._real, real):
+            return Verdict("unknown", reason=_BEHIND_MASK, behind_mask=True)
         if self._seen is None or not check.repeatable:  # such a check masks what it quotes itself
             return real
         seen = check.decide(self._seen)
         if seen.status == real.status:
             return seen
-        return replace(real, evidence="", reason="decided on text that is masked here")
+        return replace(real, evidence="", reason=MASKED_HERE)

@@ -7,7 +7,8 @@ from urllib.parse import urlsplit
 from pytest_replayer.base.connections import origin, public_address
 from pytest_replayer.base.errors import SettingsError, did_you_mean
 from pytest_replayer.base.files import digest
-from pytest_replayer.base.masking import AZURE_KEYS, is_secret_name
+from pytest_replayer.base.masking import AZURE_KEYS
+from pytest_replayer.base.secrets.names import may_name_a_secret
 from pytest_replayer.llm import JUDGE_KINDS
 from pytest_replayer.llm.anthropic import VERSION, AnthropicModel, BedrockModel
 from pytest_replayer.llm.base import ConfiguredModel
@@ -90,7 +91,7 @@ def _remote(kind: type[RemoteModel], name: str, url: str, keys: list[str], *, ve
     if key := _variable(variable):
         header = _KEY_HEADERS.get(variable)
         headers = {header: key} if header else {"authorization": f"Bearer {key}"}
-    elif vendor and not any(map(is_secret_name, custom)):
+    elif vendor and not any(map(may_name_a_secret, custom)):
         base = "OPENAI_BASE_URL" if kind is OpenAIModel else "ANTHROPIC_BASE_URL"
         raise SettingsError(
             f"the judge {name} needs a key. Set {variable}, or set {base} to a server that needs none."
@@ -99,7 +100,7 @@ def _remote(kind: type[RemoteModel], name: str, url: str, keys: list[str], *, ve
         headers["anthropic-version"] = VERSION
     endpoint, address = ModelEndpoint(SERVICE, url, headers | custom), public_address(url)
     # A gateway may pick the model by a header.
-    if routing := {header: value for header, value in custom.items() if not is_secret_name(header)}:
+    if routing := {header: value for header, value in custom.items() if not may_name_a_secret(header)}:
         address += f" {digest(routing)}"
     return kind(name, endpoint, address=address, key_variable=variable, may_cut=not vendor)
 

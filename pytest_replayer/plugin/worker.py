@@ -10,6 +10,7 @@ from pytest_replayer.agents.base import AgentAdapter
 from pytest_replayer.agents.connect import connect, find_workspace
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.cases.model import Case
+from pytest_replayer.plugin.output import CaseOutput
 from pytest_replayer.plugin.team_hooks import around_trial
 from pytest_replayer.reports.terminal import failure_text
 from pytest_replayer.results.records import CaseResult
@@ -31,12 +32,13 @@ class CaseWorker:
         self._suite, self._ledger, self._project = suite, ledger, project
         # Not properties: pytest 8 reads every attribute of a new plugin, and the run may not have begun.
         self._runner, self._configured_agent = cache(self._open_runner), cache(self._connect)
+        self._output = CaseOutput(self._config)
         self._config.stash[WORKER] = self
         self._config.pluginmanager.register(self)
 
     def _open_runner(self) -> CaseRunner:
         project = self._project or Project(load_settings(self._suite, **self._ledger.setup().options))
-        return CaseRunner(project, self._ledger, partial(around_trial, self._hooks))
+        return CaseRunner(project, self._ledger, partial(around_trial, self._hooks), self._output.secrets)
 
     def _connect(self) -> AgentAdapter:
         project, setup = self._runner().project, self._runner().setup

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.files import all_or_none, locked
-from pytest_replayer.base.masking import mask
+from pytest_replayer.base.masking import learn, mask
 from pytest_replayer.cases.model import Case, today
 from pytest_replayer.cases.suite import Suite, check_id
 from pytest_replayer.issues.triage import Triaged
@@ -56,6 +56,7 @@ def run_postmortem(
 ) -> PostmortemResult:
     """`report` is what a person wrote about the conversation. Another conversation gets the id `ID-ws2`."""
     check_case_id(case_id)
+    learn([report, root_cause])
     transcript = conversation_of(source, project.settings)
     inputs = PostmortemInputs(
         conversation=fingerprint(transcript.messages),
@@ -91,6 +92,8 @@ def revise_postmortem(
 ) -> PostmortemResult:
     """Take in a person's later correction. Without `source`, the abridged copy of the conversation serves."""
     check_id(case_id)
+    learn([correction])
+    whole = conversation_of(source, project.settings) if source else None
     folder, correction = project.settings.cases_dir / case_id, mask(correction).strip()
     if load_postmortem(folder) is None:
         project.suite.case(case_id)  # raises if there is no such case
@@ -103,7 +106,6 @@ def revise_postmortem(
             return None
         inputs = earlier.inputs.replace(corrections=[*earlier.inputs.corrections, correction])
         transcript = earlier.transcript
-        whole = conversation_of(source, project.settings) if source else None
         if whole and inputs.is_continued_by(whole):
             transcript = whole
             inputs.conversation, inputs.messages = fingerprint(whole.messages), len(whole.messages)

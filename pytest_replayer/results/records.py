@@ -1,6 +1,6 @@
 """What a run stores. Keys are only ever added, with a default, so that stored runs keep opening."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, PlainSerializer
@@ -158,6 +158,11 @@ class Trial(TrialHead):
     """`<ID>/trial-N.json`."""
 
     transcript: StoredTranscript = Field(default_factory=Transcript)
+
+    @property
+    def stored_transcript(self) -> Transcript:
+        """The transcript for checks to decide on again."""
+        return replace(self.transcript, was_stored=True)
 
 
 @dataclass(kw_only=True)

@@ -7,16 +7,18 @@ from contextvars import copy_context
 from dataclasses import replace
 
 from pytest_replayer.agents.base import AgentAdapter, ConversationAdapter
+from pytest_replayer.base import masking
 from pytest_replayer.base.errors import LastingError, ReplayerError
-from pytest_replayer.base.masking import mask
+from pytest_replayer.base.secrets.known import KnownValues
 from pytest_replayer.cases.model import Case
 from pytest_replayer.results.records import CaseResult, Trial, TrialHead
 from pytest_replayer.run.follow_ups import write_follow_up
 from pytest_replayer.run.ledger import Ledger
 from pytest_replayer.run.project import Project
 from pytest_replayer.run.scorecard import Scorecard
+from pytest_replayer.transcripts.masked import masked
 from pytest_replayer.transcripts.model import Message, Transcript, Usage
-from pytest_replayer.transcripts.prepare import masked, prepared, with_label_gaps
+from pytest_replayer.transcripts.prepare import prepared, with_label_gaps
 
 Slot = Callable[[], AbstractContextManager[object]]
 # Held around each trial. Entering or leaving it may raise a ReplayerError.
@@ -26,23 +28,31 @@ AroundTrial = Callable[[Case], AbstractContextManager[object]]
 class CaseRunner:
     """Safe to call from many threads."""
 
-    def __init__(self, project: Project, ledger: Ledger, around_trial: AroundTrial) -> None:
+    def __init__(
+        self, project: Project, ledger: Ledger, around_trial: AroundTrial, secrets: dict[str, KnownValues]
+    ) -> None:
+        """`secrets` gets, for each case, what its conversations show to be secret."""
         self.project, self.ledger, self.setup = project, ledger, ledger.setup()
         self.gate = project.gate(self.setup.info)
         self._around_trial = around_trial
         self._ended: dict[str, CaseResult] = {}
+        self._secrets = secrets
         if project.judge is not None:
             project.judge.slot = self._judge_slot
 
     def run(self, case: Case, agent: AgentAdapter, slot: Slot = nullcontext) -> CaseResult:
         """Run a case that `gate.without_running` lets through. `slot` is held during each turn."""
         if case.id not in self._ended:  # only the gate repeats a case, not a plugin that reruns failures
-            try:
-                self._ended[case.id] = self.gate.result(case, self._trials(case, agent, slot))
-            except ReplayerError as error:
-                self._ended[case.id] = self.gate.unmeasured(case, "error", str(error))
+            with masking.conversation(self._secrets.setdefault(case.id, KnownValues())):
+                self._ended[case.id] = self._result(case, agent, slot)
         self.ledger.finish_case(self._ended[case.id])
         return self._ended[case.id]
+
+    def _result(self, case: Case, agent: AgentAdapter, slot: Slot) -> CaseResult:
+        try:
+            return self.gate.result(case, self._trials(case, agent, slot))
+        except ReplayerError as error:
+            return self.gate.unmeasured(case, "error", str(error))
 
     def _trials(self, case: Case, agent: AgentAdapter, slot: Slot) -> list[TrialHead]:
         gate, info = self.gate, self.setup.info
@@ -98,7 +108,7 @@ class _LiveTrial:
         try:
             self._converse(agent)
         except ReplayerError as error:
-            trial.error = mask(str(error))
+            trial.error = masking.mask(str(error))
             # After a lasting fault no other case can do better. An agent's 403 may be about one prompt.
             if isinstance(error, LastingError) and (error.status != 403 or trial.transcript.answer):
                 self._ledger.stop(trial.error)
@@ -154,5 +164,16 @@ class _LiveTrial:
         self._add(with_label_gaps(prepared(reply, self._settings).messages, self._case.forbidden_tools))
 
     def _add(self, messages: list[Message]) -> None:
+        known = masking.known_count()
         self._real.messages += messages
         self._trial.transcript.messages += masked(messages)
+        if masking.known_count() > known:
+            self._mask_again(len(self._real.messages) - len(messages))
+
+    def _mask_again(self, count: int) -> None:
+        """What is now known as a secret may stand in the first `count` messages too."""
+        trial, again = self._trial, masked(self._real.messages[:count])
+        if again != trial.transcript.messages[:count]:
+            trial.transcript.messages[:count] = again
+            trial.follow_ups = list(map(masking.mask, trial.follow_ups))
+            self._card.forget_quotes()

@@ -8,8 +8,8 @@ from pytest_replayer.results.records import AgentInfo, CaseResult, Summary
 from pytest_replayer.results.store import Run
 from pytest_replayer.run.follow_ups import write_follow_up
 from pytest_replayer.run.project import Project
-from pytest_replayer.run.scorecard import grade_conversation, score_conversation
-from pytest_replayer.run.sources import Source, keep_unmasked_verdicts, read_workspace
+from pytest_replayer.run.scorecard import score_conversation
+from pytest_replayer.run.sources import Source, read_workspace
 from pytest_replayer.run.start import agent_name, new_info, no_judge_error
 
 IMPORTED = "imported"  # the agent of a transcript file, unless --agent names one
@@ -40,9 +40,7 @@ def check(project: Project, case: Case, source: Source, where: str, agent: str |
     identity = _whose(project, source, where, agent)
     info = new_info(project, identity, "check")
     info.selected, info.planned_trials, info.reproduce = [case.id], 1, "pytest cases/"
-    trial = grade_conversation(case, source.real, project.judge)
-    if source.trial is not None:
-        keep_unmasked_verdicts(source.trial, trial)
+    trial = score_conversation(case, source.real, project.judge, source.trial).trial
     trial.run, trial.agent, trial.conversation = info.run, identity, source.workspace
     gate = project.gate(info)
     summary = gate.summary([gate.result(case, [trial])], project.suite, 0)

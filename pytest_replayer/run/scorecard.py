@@ -9,12 +9,13 @@ from pytest_replayer.cases.model import Case, Checkbox
 from pytest_replayer.checks.check import Check
 from pytest_replayer.checks.says import Concludes
 from pytest_replayer.checks.verdict import Verdict, worst_first
-from pytest_replayer.judging.code import CodeJudge
+from pytest_replayer.judging.code import MASKED_HERE, CodeJudge
 from pytest_replayer.results.records import CheckResult, Miss, Trial
 from pytest_replayer.results.store import now
+from pytest_replayer.transcripts.masked import masked
 from pytest_replayer.transcripts.model import Transcript, answer_of
 from pytest_replayer.transcripts.outages import lacking_permission, lasting_outage
-from pytest_replayer.transcripts.prepare import masked, with_label_gaps
+from pytest_replayer.transcripts.prepare import with_label_gaps
 
 if TYPE_CHECKING:
     from pytest_replayer.judging.judge import Judge
@@ -34,11 +35,15 @@ class CheckboxScore:
     hint: str = ""  # from that line's verdict
     final: bool = False  # missed, and no follow-up can mend it
     graded: int = 0  # the round in which it was last looked at
+    behind_mask: bool = False  # in some round, a line of it turned on what a stored trial has masked
 
 
 class Scorecard:
-    def __init__(self, case: Case, judge: "Judge | None", *, fresh: bool = False) -> None:
-        """`fresh` keeps the judge from answering out of its cache."""
+    def __init__(
+        self, case: Case, judge: "Judge | None", *, fresh: bool = False, stored: Trial | None = None
+    ) -> None:
+        """`fresh` keeps the judge from answering out of its cache. `stored` is a trial to grade again."""
+        self._stored = {result.key: result for result in stored.checks} if stored else {}
         self._case, self._judge, self._fresh = case, judge, fresh
         self._scores = [CheckboxScore(box, _undecided(box)) for box in case.checkboxes]
         self.trial = Trial(case=case.id, started=now(), tags=case.tags, rubric_hash=case.rubric_hash)
@@ -79,15 +84,29 @@ class Scorecard:
         """What was met before the last follow-up must still hold."""
         self._grade([s for s in self._scores if s.result.status == "met" and s.graded < self._round])
 
+    def forget_quotes(self) -> None:
+        """Call it when earlier messages turn out to hold a secret, of which a quote may have a part."""
+        for result in self.results:
+            if result.evidence:
+                result.evidence, result.reason = "", MASKED_HERE
+            if miss := result.first_miss:
+                result.first_miss = replace(miss, reason=MASKED_HERE)
+
     def close(self) -> Trial:
         """The trial, with each checkbox as it now stands."""
+        for score in self._scores:
+            stored = self._stored.get(score.box.key)
+            if score.behind_mask and stored and _decided_by_code(stored) and score.result.status != "not_met":
+                score.result = replace(stored, line=score.box.line)  # code saw the text before it was masked
+                score.final = stored.forbidden
+            score.result.text = mask(score.box.text)  # with what the conversation has shown to be secret
         self.trial.checks = self.results
         self.trial.error = self.trial.error or self.error
         return self.trial
 
     def _grade(self, scores: list[CheckboxScore]) -> None:
         decided: list[_Decided] = [
-            [(check, self._code.decide(check)) for check in score.box.checks if not check.by_judge]
+            [(check, self._by_code(score, check)) for check in score.box.checks if not check.by_judge]
             for score in scores
         ]
         # Where code has found a miss the judge can add only a broken `never`.
@@ -101,6 +120,13 @@ class Scorecard:
             verdicts.append((check, verdict))
         for score, verdicts in zip(scores, decided, strict=True):
             self._record(score, verdicts)
+
+    def _by_code(self, score: CheckboxScore, check: Check) -> Verdict:
+        verdict, stored = self._code.decide(check), self._stored.get(score.box.key)
+        score.behind_mask |= verdict.behind_mask
+        if verdict.behind_mask and stored and _left_to_the_judge(stored):
+            return Verdict("met", reason=MASKED_HERE)
+        return verdict
 
     def _by_judge(self, checks: list[Check]) -> list[Verdict]:
         if not checks or self._judge is None:
@@ -130,12 +156,14 @@ class Scorecard:
             result.first_miss = result.first_miss or Miss.of(check, worst)
 
 
-def score_conversation(case: Case, transcript: Transcript, judge: "Judge | None") -> Scorecard:
+def score_conversation(
+    case: Case, transcript: Transcript, judge: "Judge | None", stored: Trial | None = None
+) -> Scorecard:
     """Each thing that the user said after the first answer starts a round, as a follow-up would."""
-    card = Scorecard(case, judge)
+    card = Scorecard(case, judge, stored=stored)
     trial = card.trial
     transcript = replace(transcript, messages=with_label_gaps(transcript.messages, case.forbidden_tools))
-    trial.transcript = seen = replace(transcript, messages=masked(transcript.messages))
+    trial.transcript = seen = replace(transcript, messages=masked(transcript.messages), was_stored=False)
     trial.agent_usage = transcript.usage
     rounds = transcript.rounds()
     trial.follow_ups = [m.text for m in seen.messages[len(rounds[0].messages) :] if m.is_user]
@@ -169,6 +197,19 @@ def _why_unanswered(case: Case, transcript: Transcript) -> str:
 
 def _undecided(box: Checkbox) -> CheckResult:
     return CheckResult(key=box.key, text=mask(box.text), line=box.line, status="unknown", judged=box.judged)
+
+
+def _left_to_the_judge(result: CheckResult) -> bool:
+    """Whether its lines for code are known to have held, since the judge then decided it."""
+    return result.status in ("met", "not_met") and not (result.forbidden or _decided_by_code(result))
+
+
+def _decided_by_code(result: CheckResult) -> bool:
+    if not result.judged:
+        return result.status in ("met", "not_met")
+    return result.status == "not_met" and bool(
+        result.first_miss and not result.first_miss.as_check().by_judge
+    )
 
 
 def _joined(parts: Iterable[str]) -> str:

@@ -9,12 +9,12 @@ from pathlib import Path
 from pytest_replayer.agents.connect import find_workspace
 from pytest_replayer.base.errors import UnreadableFileError
 from pytest_replayer.base.files import check_size
-from pytest_replayer.base.masking import MASK
 from pytest_replayer.base.validation import read_record
-from pytest_replayer.results.records import CheckResult, Trial
+from pytest_replayer.results.records import Trial
 from pytest_replayer.run.project import Project
+from pytest_replayer.transcripts.masked import masked
 from pytest_replayer.transcripts.model import Message, Transcript
-from pytest_replayer.transcripts.prepare import masked, prepared
+from pytest_replayer.transcripts.prepare import prepared
 
 _STORED_TRIAL = re.compile(rb'\s*\{\s*"format":\s*\d+,\s*"run":')
 
@@ -28,7 +28,7 @@ class Source:
 
     @cached_property
     def transcript(self) -> Transcript:
-        return replace(self.real, messages=masked(self.real.messages))
+        return replace(self.real, messages=masked(self.real.messages), was_stored=False)
 
 
 def read_source(project: Project, source: str) -> Source:
@@ -56,22 +56,6 @@ def ask_once(project: Project, prompt: str, title: str) -> Source:
     return Source(prepared(whole, project.settings), conversation.id, closing_fault=fault)
 
 
-def keep_unmasked_verdicts(stored: Trial, again: Trial) -> None:
-    """Code decided on a stored trial's text before its secrets were masked, and that text is gone."""
-    if any(MASK in repr(message) for message in stored.transcript.messages):
-        by_code = {c.key: c for c in stored.checks if _decided_by_code(c)}
-        again.checks = [replace(by_code.get(check.key, check), line=check.line) for check in again.checks]
-
-
-def _decided_by_code(check: CheckResult) -> bool:
-    if not check.judged:
-        return check.status in ("met", "not_met")
-    if not check.forbidden or check.first_miss is None:
-        return False
-    missed = check.first_miss.as_check()
-    return not (missed.never and missed.by_judge)
-
-
 def _read_file(project: Project, path: Path) -> Source:
     from pytest_replayer.transcripts.readers import load_readers
     from pytest_replayer.transcripts.reading import MAX_BYTES, read_file
@@ -87,4 +71,4 @@ def _read_file(project: Project, path: Path) -> Source:
     if not stored:
         return Source(prepared(read_file(path, load_readers(project.settings)), project.settings))
     trial = read_record(path, Trial)
-    return Source(prepared(trial.transcript, project.settings), trial.conversation, trial)
+    return Source(prepared(trial.stored_transcript, project.settings), trial.conversation, trial)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from pytest_replayer.transcripts.bookkeeping import is_closing, is_sign_off
@@ -102,6 +102,8 @@ class Transcript:
     messages: list[Message] = field(default_factory=list)
     shows_calls: bool = True  # False where the protocol hides tool calls
     usage: Usage = field(default_factory=Usage)
+    # It was read from a stored trial, so what its masks hide is gone. Never stored itself.
+    was_stored: bool = field(default=False, compare=False, repr=False)
 
     @property
     def prompt(self) -> str:
@@ -162,10 +164,7 @@ class Transcript:
             cuts.append(len(self.messages))
         else:
             cuts[-1] = len(self.messages)  # a last word that got no answer is not a round
-        return [
-            Transcript(self.messages[:cut], self.shows_calls, self.usage)
-            for cut in (*cuts[:-1][:4], cuts[-1])
-        ]
+        return [replace(self, messages=self.messages[:cut]) for cut in (*cuts[:-1][:4], cuts[-1])]
 
 
 def answer_of(turn: list[Message]) -> str:

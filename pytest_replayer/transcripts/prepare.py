@@ -3,7 +3,6 @@
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from pytest_replayer.base.masking import mask, mask_data
 from pytest_replayer.base.regexes import search
 from pytest_replayer.settings import NamedTool, Settings
 from pytest_replayer.transcripts.answers import with_answers
@@ -88,21 +87,3 @@ def with_label_gaps(messages: list[Message], forbidden: Collection[str]) -> list
         if name := next((name for name in labels if is_tool(name, tool)), ""):
             gaps.append(Message("system", _NAMED.format(labels[name][:100], name[:100]), gap="calls"))
     return [*gaps, *messages]
-
-
-def masked(messages: list[Message]) -> list[Message]:
-    return [
-        replace(
-            said, text=mask(said.text), thinking=mask(said.thinking), calls=_masked_calls(said), labels={}
-        )
-        for said in messages
-    ]
-
-
-def _masked_calls(message: Message) -> list[ToolCall]:
-    return [
-        replace(
-            call, name=mask(call.name), arguments=mask_data(call.arguments), result=mask_data(call.result)
-        )
-        for call in message.calls
-    ]

@@ -1,64 +1,84 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pytest_replayer.base import masking
+from tests.support.secret_layouts import HERE, LAYOUTS, laid_out, parts, passwords
+from tests.support.secret_samples import WITH_SECRETS, WITHOUT_SECRETS, as_masked, unmarked
 
-FAKE = "0a1B2c3D4e5F6g7H8i9J0k1L"
+SAMPLES = [*WITH_SECRETS, *WITHOUT_SECRETS]
+PIECES = sorted({piece for sample in SAMPLES for piece in unmarked(sample).split(" ")})
+
+
+@pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: ascii(sample[:40]))
+def test_the_secret_goes_and_nothing_else(sample):
+    text, wanted = unmarked(sample), as_masked(sample)
+    assert masking.mask(text) == masking.mask(wanted) == wanted
+    assert masking.mask(json.dumps({"stdout": text})) == json.dumps({"stdout": wanted})
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_a_mask_covers_a_random_password_and_stops_at_its_end(name):
+    before, after = LAYOUTS[name][0].split(HERE)
+    for password in passwords(200, name):
+        masked = masking.mask(laid_out(name, password))
+        assert (masked[: len(before)], masked[len(masked) - len(after) :]) == (before, after)
+        assert not any(part in masked for part in parts(LAYOUTS[name][1](password))), masked
+
+
+@settings(max_examples=300, derandomize=True, deadline=None)
+@given(st.lists(st.sampled_from([*PIECES, " ", "\n", '"', "'", "\\"]), max_size=12).map("".join))
+def test_any_mix_of_layouts_only_loses_text_to_masks(text):
+    assert masking.is_masked_copy(masking.mask(text), text)
+
+
+@pytest.mark.parametrize("count", [1, 200])
+def test_a_secret_is_masked_wherever_else_it_stands(count):
+    others = "".join(f"token={password}\n" for password in passwords(count, "others")[1:])
+    text = 'password: "k9&Z/q\\"x"\n' + others + "." * 8_185
+    elsewhere = ['k9&Z/q"x', "k9%26Z%2Fq%22x", 'k9\\u0026Z/q\\"x', "azkmWi9xIng=", '\\nk9&Z/q"x']
+    assert masking.mask(text + " ".join(elsewhere)).endswith(
+        ".[REDACTED]" + " [REDACTED]" * 3 + " \\n[REDACTED]"
+    )
 
 
 @pytest.mark.parametrize(
-    "line",
+    ("shown", "elsewhere"),
     [
-        f"key sk-{FAKE}",
-        f"ghp_{FAKE}",
-        f"Authorization: Bearer {FAKE}",
-        f"authorization: Basic {FAKE}",
-        f"mysql://root:{FAKE}@db:4000",
-        f"https://example.test/a?x=1&key={FAKE}&y=2",
-        f"DB_PASSWORD={FAKE}",
-        f"password: {FAKE}",
-        f"SECRET_KEY={FAKE}",
-        f"MYSQL_PWD={FAKE}",
-        f"password = {FAKE}",
-        f"**Password**: `{FAKE}`",
-        f"密码：{FAKE}",
-        f"tool --password {FAKE}",
-        f"mysql -h db -P 4000 -uroot -p{FAKE}",
-        f"curl -s -u admin:{FAKE} db",
-        f"CREATE USER a IDENTIFIED BY '{FAKE}'",
-        f"root:{FAKE}@tcp(db:4000)/test",
-        f"mysql://root:a@{FAKE}@db",
-        f"Cookie: lang=en; session={FAKE}",
-        f"Authorization: token {FAKE}",
-        json.dumps({"api_key": FAKE}),
-        json.dumps(json.dumps({"token": FAKE})),
-        f"eyJhbGciOiJIUzI1.{FAKE}.sig",
-        f"-----BEGIN RSA PRIVATE KEY-----\n{FAKE}\n-----END RSA PRIVATE KEY-----",
+        ("password: tidb", "tidb restarted"),
+        ("password: cluster", "the cluster is slow"),
+        ("user: postgres\npassword: postgres", "postgres restarted"),
+        ("api_key = ticket_api_key", "ticket_api_key = 1"),
+        ("password: hunter", "hunters"),
     ],
 )
-def test_known_shapes_are_masked(line):
-    assert FAKE not in masking.mask(line)
-    assert masking.mask(masking.mask(line)) == masking.mask(line)
+def test_a_password_that_is_a_word_or_a_name_garbles_nothing_else(shown, elsewhere):
+    masked = masking.mask(f"{shown}\n\n{elsewhere}")
+    assert masked.endswith(f"[REDACTED]\n\n{elsewhere}")
+
+
+def test_what_one_conversation_shows_is_no_secret_in_another():
+    with masking.conversation():
+        masking.learn(["password: Xk29fjq1"])
+        assert masking.mask("It is Xk29fjq1.") == "It is [REDACTED]."
+    with masking.conversation():
+        assert masking.mask("It is Xk29fjq1.") == "It is Xk29fjq1."
 
 
 @pytest.mark.parametrize(
-    "line",
+    ("data", "wanted"),
     [
-        "the token: expired an hour ago",
-        "disk-usage-of-the-node-is-high",
-        "Bearer authentication failed.",
-        "http://db:4000/a@b",
-        "mysql -h db -P4000 --port=4000 -p -e 'select 1'",
-        "Pass the --token option.",
-        "Authorization: token expiration",
-        "The digest was identified by TopSQL.",
+        ({"name": "DB_PASSWORD", "value": "abc"}, {"name": "DB_PASSWORD", "value": "[REDACTED]"}),
+        ({"args": ["mysql", "-pabc"]}, {"args": ["mysql", "-p[REDACTED]"]}),
+        ({"kind": "Secret", "data": {"a": "YQ=="}}, {"kind": "Secret", "data": {"a": "[REDACTED]"}}),
+        ({"password": 123456, "max_tokens": 9}, {"password": "[REDACTED]", "max_tokens": 9}),
+        ({"secret": "tidb-client-tls"}, {"secret": "tidb-client-tls"}),
     ],
 )
-def test_prose_is_left_alone(line):
-    assert masking.mask(line) == line
+def test_data_is_read_as_its_json_would_be(data, wanted):
+    assert masking.mask_data(data) == wanted
 
 
 @given(st.text("abc123/+=", min_size=8), st.text(), st.text())

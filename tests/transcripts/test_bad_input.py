@@ -7,8 +7,8 @@ from pydantic_core import to_json
 
 from pytest_replayer.base.errors import InputError
 from pytest_replayer.base.validation import validate_json
+from pytest_replayer.transcripts.masked import masked
 from pytest_replayer.transcripts.model import Transcript
-from pytest_replayer.transcripts.prepare import masked
 from pytest_replayer.transcripts.reading import MAX_BYTES, read_data, read_file, read_text
 from tests.transcripts.samples import CHAT, SAMPLES, lines, request, says, span, trace
 
