@@ -6,6 +6,8 @@ skip in silence.
 """
 
 from collections.abc import Generator
+from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 import pytest
@@ -50,14 +52,33 @@ class _Filler(pytest.Item):
 class Fillers:
     """The workers' half."""
 
+    _before_filler: pytest.Item | None = None  # the last item, if a filler kept the session set up after it
+
     @pytest.hookimpl(wrapper=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
         session.items.append(_Filler.from_parent(session, name="filler"))
         try:
-            return (yield)
+            result = yield
+            if self._before_filler is not None:
+                session.items[-1] = self._before_filler  # xdist takes a report only of the current item
+                _tear_down_session(self._before_filler)
+            return result
         finally:
             session.items.pop()
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_runtest_protocol(self, item: pytest.Item) -> bool | None:
-        return True if isinstance(item, _Filler) else None
+    def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool | None:
+        if isinstance(item, _Filler):
+            return True
+        self._before_filler = item if isinstance(nextitem, _Filler) else None
+        return None
+
+
+def _tear_down_session(last: pytest.Item) -> None:
+    """As in a serial run, its output is captured, and its fault is an error of the last item."""
+    capture = last.config.pluginmanager.get_plugin("capturemanager")
+    with capture.item_capture("teardown", last) if capture else nullcontext():
+        tear_down = partial(last.session._setupstate.teardown_exact, None)
+        call = pytest.CallInfo.from_call(tear_down, "teardown", (pytest.exit.Exception, KeyboardInterrupt))
+    if call.excinfo:
+        last.ihook.pytest_runtest_logreport(report=last.ihook.pytest_runtest_makereport(item=last, call=call))
