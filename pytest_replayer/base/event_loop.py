@@ -8,7 +8,7 @@ import asyncio
 import sys
 import threading
 from collections.abc import Awaitable, Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import Context
 from queue import SimpleQueue
@@ -16,6 +16,7 @@ from traceback import walk_stack
 from typing import Any
 
 from pytest_replayer.base.team_code import OverdueError, innermost_place
+from pytest_replayer.base.threads import wait_for
 
 BLOCKED_SECONDS = 1.0  # a loop that takes no turn for this long is blocked
 # For `asyncio.to_thread`, in which frameworks run sync tools. asyncio's own limit is the cores plus four.
@@ -113,7 +114,7 @@ def await_within(seconds: float, awaitable: Awaitable[Any], context: Context) ->
         while not call.begun.wait(seconds):
             if host.find_block() and call.outcome.cancel():
                 return await_within(seconds, awaitable, context)
-        finished = wait([call.outcome], seconds).done
+        finished = wait_for(call.outcome, seconds)
     except KeyboardInterrupt:
         call.cancel()
         raise

@@ -9,12 +9,13 @@ import inspect
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
 from contextlib import contextmanager
 from queue import SimpleQueue
 from typing import Any
 
 from pytest_replayer.base.team_code import OverdueError
+from pytest_replayer.base.threads import wait_for
 
 Job = Callable[[], None]
 
@@ -39,7 +40,7 @@ def run_within(seconds: float, function: Callable[..., Any], *arguments: Any, al
             outcome.set_exception(error)
 
     with event_loop.shared().pausing_for(job) if alone else _in_a_thread(job):
-        if not wait([outcome], seconds).done:
+        if not wait_for(outcome, seconds):
             raise OverdueError
     if inspect.isawaitable(result := outcome.result()):
         return event_loop.await_within(deadline - time.monotonic(), result, context)

@@ -8,7 +8,7 @@ import sys
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
@@ -17,6 +17,7 @@ from typing import Any
 import pytest
 
 from pytest_replayer.agents.base import AgentAdapter
+from pytest_replayer.base.threads import wait_for
 from pytest_replayer.cases.model import Case
 from pytest_replayer.gate.outcomes import RED
 from pytest_replayer.plugin.collect import CaseItem
@@ -115,7 +116,8 @@ class ConcurrentWorker(CaseWorker):
         if isinstance(sys.exception(), KeyboardInterrupt):
             self._ledger.stop("it was interrupted.")
             self._progress.lines(["replayer: open trials end with their turn. Ctrl-C again abandons them."])
-        wait(pool.futures.values())
+        for future in pool.futures.values():
+            wait_for(future)
 
 
 class Pool:
@@ -139,7 +141,7 @@ class Pool:
     def take(self, case: Case) -> CaseResult | None:
         """Wait for a case's result. None if the pool has not run it and will not."""
         future = self.futures.get(case.id)
-        return future.result() if future else None
+        return future.result() if future and wait_for(future) else None
 
     def _dispatch(self, cases: Sequence[Case]) -> None:
         for case in cases:
