@@ -6,6 +6,7 @@ from itertools import chain, count
 from pathlib import Path
 
 from pytest_replayer.base.errors import ReplayerError
+from pytest_replayer.base.masking import conversation, learn
 from pytest_replayer.evolver.branch import Branch, open_branch
 from pytest_replayer.evolver.corrections import Correction
 from pytest_replayer.evolver.evolve import handle_report, publish, push_step, read_conversation_of
@@ -41,6 +42,9 @@ def apply_correction(
         if report and not repository.takes_conversations:
             result.hold_back(f"the postmortem of #{report.number}", repository)
         return result
+    # The queue held the correction masked, and its secrets may stand bare in the conversation.
+    with conversation(report.secrets):
+        learn(each.body for each in repository.comments(correction.issue) if each.id == correction.comment)
     with open_branch(settings, repository, scratch, result) as branch:
         _start_branch(branch, report)
         handle_report(branch, report, result, read_conversation=True)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from pytest_replayer.base.errors import ReplayerError, SettingsError
+from pytest_replayer.base.masking import conversation
 from pytest_replayer.base.text import count
 from pytest_replayer.evolver.branch import Branch, open_branch
 from pytest_replayer.evolver.filing import answer_report, file_issues, has_feedback_issue
@@ -65,7 +66,8 @@ def push_step(branch: Branch, report: UserReport, step: ReportStep, result: JobR
     branch.reserve_ids()  # outside the `try`: GitHub's outage is no fault of this report
     try:
         progress = branch.progress_of(report.number)
-        line = step(branch, report, progress)
+        with conversation(report.secrets):
+            line = step(branch, report, progress)
         save_progress(branch.project.settings.issues_dir, progress)
     except Exception as error:
         reason = str(error)

@@ -11,7 +11,8 @@ from urllib.parse import urlsplit
 from pytest_replayer.base.connections import origin
 from pytest_replayer.base.errors import SettingsError
 from pytest_replayer.base.files import packaged_text
-from pytest_replayer.base.masking import learn
+from pytest_replayer.base.masking import Masker
+from pytest_replayer.base.secrets.known import KnownValues
 from pytest_replayer.base.text import one_line, plain, printable
 from pytest_replayer.github.model import GitHubIssue, Marker
 from pytest_replayer.github.repository import Repository
@@ -63,6 +64,7 @@ class UserReport:
     triaged: bool  # it has the label
     body: str
     stamp: str  # of our comment on it, if there is one
+    secrets: KnownValues  # what it, its conversation and its corrections have shown so far
 
 
 def find_reports(repository: Repository, settings: Settings) -> list[UserReport]:
@@ -88,7 +90,8 @@ def read_report(repository: Repository, issue: GitHubIssue, settings: Settings) 
 
 def parse_report(issue: GitHubIssue, settings: Settings, stamp: str = "") -> UserReport:
     """From a title such as `[Product] ws-1: feedback`, and a body with a link or `Workspace: ID` lines."""
-    masker = learn([issue.title, issue.body or ""])
+    secrets = KnownValues()
+    masker = Masker([issue.title, issue.body or ""], secrets)
     title, body = one_line(printable(masker.text(issue.title))), printable(masker.text(issue.body or ""))
     head, feedback = _split_title(title)
     text, narrow_title = unicodedata.normalize("NFKC", body), unicodedata.normalize("NFKC", title)
@@ -107,6 +110,7 @@ def parse_report(issue: GitHubIssue, settings: Settings, stamp: str = "") -> Use
         triaged=issue.has_label(settings.github.triaged_label),
         body=body,
         stamp=stamp,
+        secrets=secrets,
     )
 
 

@@ -135,9 +135,12 @@ class Repository:
         what = f"create the issue {body['title']}"
         return self._create(what, "issues", body, GitHubIssue, lambda: self._list_filed().get(marker.key))
 
+    def comments(self, number: int) -> Iterator[Comment]:
+        return self.api.pages(f"{self._path}/issues/{number}/comments", Comment)
+
     def find_comment(self, number: int, marker: Marker) -> Comment | None:
         """The first comment of that kind and key, whatever its stamp."""
-        for comment in self.api.pages(f"{self._path}/issues/{number}/comments", Comment):
+        for comment in self.comments(number):
             if (found := self.trusted_marker(comment, marker.kind)) and found.key == marker.key:
                 return comment
         return None

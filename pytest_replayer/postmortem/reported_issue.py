@@ -19,8 +19,9 @@ def triage_report(
     reserved_issue_ids: Collection[str] = (),
 ) -> Triaged:
     """An issue from a report's title alone."""
+    title = mask(title)
     finding = Finding(
-        title=shorten(mask(title), 200),
+        title=shorten(title, 200),
         type=issue_type,
         description=f"A user reported: {title}",
         steps=["Reproduce what the report describes, find the part at fault and correct it."],

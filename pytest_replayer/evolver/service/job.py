@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.files import to_json, write_atomic
-from pytest_replayer.base.masking import conversation, mask
+from pytest_replayer.base.masking import mask
 from pytest_replayer.base.programs import ProgramTimeoutError, run_process
 from pytest_replayer.base.text import duration
 from pytest_replayer.base.validation import Validated, validate_json
@@ -88,5 +88,4 @@ def _run(request: JobRequest, scratch: Path) -> JobResult:
 
 
 if __name__ == "__main__":
-    with conversation():
-        _child_main(Path(sys.argv[1]))
+    _child_main(Path(sys.argv[1]))
