@@ -18,54 +18,56 @@ class CaseOutput:
     def __init__(self, config: pytest.Config) -> None:
         # Of each case that is yet to be reported. Cases that run at once share standard output.
         self.secrets: dict[str, KnownValues] = {}
-        self._in_case = False
+        self._case = ""  # the id of the latest item, if that is a case
         logs = config.pluginmanager.get_plugin("logging-plugin")
         self._live_handlers = [logs.log_cli_handler, logs.log_file_handler] if logs else []
         config.pluginmanager.register(self)
 
-    def _masker(self, texts: list[str]) -> Callable[[str], str]:
-        return masking.Masker(texts, also=list(self.secrets.values())).text
+    def _mask(self, text: str) -> str:
+        return masking.Masker([text], also=list(self.secrets.values())).text(text)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
-        if not isinstance(case := getattr(item, "case", None), Case):
-            return (yield)
+        case, before = getattr(item, "case", None), self._case
+        self._case = case.id if isinstance(case, Case) else ""
+        if self._case != before:  # not at its own end, since the session may be torn down after that
+            self.secrets.pop(before, None)
         with ExitStack() as undo:
-            for handler in self._live_handlers:
+            for handler in self._live_handlers if self._case else ():
                 undo.callback(handler.setFormatter, handler.formatter)
-                handler.setFormatter(_Masking(handler.formatter or logging.Formatter(), self._masker))
-            undo.callback(self.secrets.pop, case.id, None)
-            undo.callback(setattr, self, "_in_case", False)
-            self._in_case = True
+                handler.setFormatter(_Masking(handler.formatter or logging.Formatter(), self._mask))
             return (yield)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        if self._in_case:
+        if self._case:
             self._mask_report(report)
         return report
 
     def _mask_report(self, report: pytest.TestReport) -> None:
         skip = report.longrepr if isinstance(report.longrepr, tuple) else None
         failure = skip[2] if skip else report.longreprtext
-        mask = self._masker([failure, *(text for _, text in report.sections)])
+        crash = getattr(report.longrepr, "reprcrash", None)  # all that is left of it under `--tb=no`
+        texts = [failure, crash.message if crash else "", *(text for _, text in report.sections)]
+        mask = masking.Masker(texts, also=list(self.secrets.values())).text
         report.sections = [(title, mask(text)) for title, text in report.sections]
+        if crash:
+            crash.message = mask(crash.message)
         if (safe := mask(failure)) != failure:
             report.longrepr = (skip[0], skip[1], safe) if skip else safe
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_warning_recorded(self, warning_message: warnings.WarningMessage) -> None:
         text = str(warning_message.message)
-        if self._in_case and (safe := self._masker([text])(text)) != text:
+        if self._case and (safe := self._mask(text)) != text:
             warning_message.message = safe
 
 
 class _Masking(logging.Formatter):
-    def __init__(self, inner: logging.Formatter, masker: Callable[[list[str]], Callable[[str], str]]) -> None:
+    def __init__(self, inner: logging.Formatter, mask: Callable[[str], str]) -> None:
         super().__init__()
-        self._inner, self._masker = inner, masker
+        self._inner, self._mask = inner, mask
 
     def format(self, record: logging.LogRecord) -> str:
-        line = self._inner.format(record)
-        return self._masker([line])(line)
+        return self._mask(self._inner.format(record))
