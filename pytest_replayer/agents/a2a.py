@@ -22,7 +22,7 @@ from pytest_replayer.agents.polling import Polling
 from pytest_replayer.base.cleanup import Cleanup
 from pytest_replayer.base.connections import origin
 from pytest_replayer.base.errors import ServiceError
-from pytest_replayer.base.masking import excerpt
+from pytest_replayer.base.masking import excerpt, learn
 from pytest_replayer.settings import Profile, Settings
 from pytest_replayer.transcripts.accounting import Keys
 from pytest_replayer.transcripts.builder import Builder
@@ -152,6 +152,7 @@ class A2aConversation(ConversationAdapter):
     def _outcome(self, builder: Builder, task: Data) -> str:
         state, remark = state_of(task), words_of(builder, task["status"].get("message") or {})
         if state not in ("completed", "input_required"):
+            learn([task])
             reason = excerpt(remark) or "it gave no reason"
             raise ServiceError(f"the agent's task ended as `{excerpt(state)}`: {reason}")
         builder.account(task, _TASK, "the task")

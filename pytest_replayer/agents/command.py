@@ -12,7 +12,7 @@ from pytest_replayer.agents.claude_setup import ClaudeSetup
 from pytest_replayer.agents.peeking import PeekingWatch, SuiteAnswers
 from pytest_replayer.base.cleanup import TemporaryFolder
 from pytest_replayer.base.errors import ServiceError, SettingsError, place
-from pytest_replayer.base.masking import SECRET_VARIABLES, excerpt, mask, remember_setting
+from pytest_replayer.base.masking import SECRET_VARIABLES, excerpt, learn, mask, remember_setting
 from pytest_replayer.base.paths import has_folder, split_command
 from pytest_replayer.base.programs import run_program
 from pytest_replayer.settings import Profile, Settings
@@ -101,15 +101,20 @@ class CommandConversation(ConversationAdapter):
             "the agent", command, text, cwd=self._folder, env=env, timeout=agent.profile.timeout, exact=True
         )
         out = out.removeprefix("\ufeff").replace("\r\n", "\n")
-        err = mask(err[-20_000:]).strip()[-300:]
+
+        def complaint() -> str:
+            """The end of stderr, masked with what a turn that is lost has shown to be secret."""
+            end = err[-20_000:]
+            return learn([out, end]).text(end).strip()[-300:]
+
         try:
             reply = read_text(out, agent.readers)
         except ValueError as error:
-            raise _failure(status, f"{error}\n{err}") from None
+            raise _failure(status, f"{error}\n{complaint()}") from None
         if status:
-            raise _failure(status, err or out.strip() or "it gave no reason")
+            raise _failure(status, complaint() or out.strip() or "it gave no reason")
         if not out.strip():
-            raise ServiceError(f"the agent printed nothing on stdout. {excerpt(err)}".strip())
+            raise ServiceError(f"the agent printed nothing on stdout. {excerpt(complaint())}".strip())
         if reply is None and agent.is_claude:
             raise ServiceError(f"the agent's output is not Claude Code's stream-json: {excerpt(out)}")
         return reply or turns.from_text(out.strip())

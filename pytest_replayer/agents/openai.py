@@ -11,7 +11,7 @@ from pytest_replayer.agents.history import user_message
 from pytest_replayer.agents.openai_stream import assemble
 from pytest_replayer.base.errors import ServiceError
 from pytest_replayer.base.http import Endpoint, Response
-from pytest_replayer.base.masking import excerpt, mask
+from pytest_replayer.base.masking import excerpt, learn, mask
 from pytest_replayer.settings import Profile, Settings
 from pytest_replayer.transcripts.accounting import holds_call
 from pytest_replayer.transcripts.builder import Builder
@@ -87,6 +87,7 @@ def _read(response: Response, settings: Settings) -> tuple[Transcript, str]:
     if not builder.failure:
         envelopes.read(builder, [*messages, completion])
     if builder.failure:
+        learn([messages])
         problem = f"the agent's turn ended badly: {mask(builder.failure)}."
         raise ServiceError(_EXPLAINED.get(str(reason).lower(), problem))
     reply = builder.transcript()

@@ -10,7 +10,7 @@ from typing import Any
 from pytest_replayer.agents import turns
 from pytest_replayer.agents.workspace_api import WorkspaceClient
 from pytest_replayer.base.errors import ServiceError
-from pytest_replayer.base.masking import excerpt, mask
+from pytest_replayer.base.masking import excerpt, learn, mask
 from pytest_replayer.transcripts.accounting import holds_call, names, snake_case
 from pytest_replayer.transcripts.builder import Builder
 from pytest_replayer.transcripts.chat.envelopes import account_for_rest
@@ -108,6 +108,7 @@ class WorkspaceState:
 
     def failure(self) -> ServiceError:
         """What the API says of a failed turn: its reply without the conversation, or else the last words."""
+        learn([self.data])  # the turn is lost, and its error may repeat a secret that it showed
         if not self.failed:
             return ServiceError(f"the agent's turn ended badly: {mask(self.fault)}")
         conversation = self.api.field("messages", self.data)
