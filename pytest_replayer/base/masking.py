@@ -4,7 +4,6 @@ A configured credential is secret in the whole process. What a conversation show
 that conversation alone, so that no case's result depends on which others ran before it.
 """
 
-import glob
 import json
 import math
 import os
@@ -12,7 +11,6 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from fnmatch import fnmatchcase
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -205,7 +203,27 @@ def mask_data(data: Any) -> Any:
 
 def is_masked_copy(copy: str, text: str) -> bool:
     """Whether `copy` is `text` with masks in it, whichever release or conversation put them there."""
-    return fnmatchcase(text, "?*".join(map(glob.escape, copy.split(MASK))))
+    return _behind_masks(copy, text) is not None
+
+
+def learn_from_copy(copy: str, text: str) -> None:
+    """Know again the secrets that a stored copy of the text hides. Names that were masked are left out."""
+    learn({"password": value} for value in _behind_masks(copy, text) or () if looks.is_scrambled(value))
+
+
+def _behind_masks(copy: str, text: str) -> list[str] | None:
+    """What `text` has in the place of each mask, or None if it differs elsewhere too."""
+    first, *later = copy.split(MASK)
+    if not text.startswith(first):
+        return None
+    hidden, done = [], len(first)
+    for number, kept in enumerate(later, 1):
+        find = text.rfind if number == len(later) else text.find
+        if (start := find(kept, done + 1)) < 0:
+            return None
+        hidden.append(text[done:start])
+        done = start + len(kept)
+    return hidden if done == len(text) else None
 
 
 def may_hide(text: str) -> bool:
@@ -214,6 +232,7 @@ def may_hide(text: str) -> bool:
 
 
 def excerpt(said: Any) -> str:
-    """The start of something that another program sent, fit for a message."""
+    """The start of something that another program sent, fit for a message. Its secrets are learnt."""
     text = said if isinstance(said, str) else json.dumps(said, ensure_ascii=False, default=str)
-    return shorten(printable(mask(text[:20_000])), 400)
+    start = text[:20_000]
+    return shorten(printable(learn([start]).text(start)), 400)

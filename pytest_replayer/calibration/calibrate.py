@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pytest_replayer.base.errors import InputError, ReplayerError, place
 from pytest_replayer.base.files import all_or_none, locked
-from pytest_replayer.base.masking import mask
+from pytest_replayer.base.masking import conversation, mask
 from pytest_replayer.base.text import count, fold
 from pytest_replayer.base.threads import together
 from pytest_replayer.calibration.agreement import Agreement, agreement
@@ -180,6 +180,7 @@ def _ask_again(project: Project, judged: list[Label]) -> list[Verdict]:
             together_in[label.exhibit].append(index)
     exhibits = {name: labels.load_exhibit(project.settings.cases_dir, name) for name in together_in}
 
+    @conversation()
     def ask(exhibit: Exhibit, indexes: list[int]) -> None:
         case = Case("", Path(), root_cause=exhibit.root_cause, evidence_chain=exhibit.evidence_chain)
         transcript = replace(exhibit.transcript, messages=masked(exhibit.transcript.messages))

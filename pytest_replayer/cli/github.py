@@ -13,6 +13,7 @@ from pytest_replayer.evolver.job_result import JobResult
 from pytest_replayer.evolver.user_reports import find_reports
 from pytest_replayer.github.connect import NO_TOKEN, open_repository
 from pytest_replayer.github.repository import PUBLISH_SETTING
+from pytest_replayer.results.masked import masked_summary
 from pytest_replayer.run.pull_comment import keep_summary, summary_text
 
 app = typer.Typer()
@@ -33,7 +34,7 @@ def comment(
 ) -> None:
     """Keep one comment with a run's summary on a pull request."""
     project = open_project()
-    summary = project.results.find(run).summary()
+    summary = masked_summary(project.results.find(run))
     repository = open_repository(project.settings)
     quotes = repository.takes_conversations if repository else project.settings.github.publish_conversations
     text = summary_text(summary, report_url, quotes=quotes)

@@ -3,10 +3,11 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from pytest_replayer.base.masking import is_masked_copy
+from pytest_replayer.base.masking import conversation, is_masked_copy, learn_from_copy
 from pytest_replayer.base.text import one_line
 from pytest_replayer.cases.model import Case
 from pytest_replayer.gate.outcomes import trials_behind
+from pytest_replayer.results.masked import masked_trial
 from pytest_replayer.results.records import CaseResult, RunInfo, Summary, Trial
 from pytest_replayer.results.store import Run
 from pytest_replayer.run.project import Project
@@ -37,13 +38,17 @@ def regrade(project: Project, old: Run) -> tuple[Run, Summary]:
         judge_hash=today.judge_hash,
     )
     gate = project.gate(info)
-    ended = {case.id: case.outcome for case in old.summary().cases} if old.finished else {}
+    ended = {case.id: case for case in old.summary().cases} if old.finished else {}
     run = project.results.create(info)
 
+    @conversation()
     def one(case: Case) -> CaseResult:
         if result := gate.without_running(case):
             return result
-        was, stored = ended.get(case.id), list(old.trials(case.id))
+        was, stored = None, list(old.trials(case.id))
+        if case.id in ended:
+            was = ended[case.id].outcome
+            learn_from_copy(ended[case.id].root_cause, case.root_cause)
         if before.kind != "regrade":
             stored = trials_behind(was, stored)
         if not stored:
@@ -64,7 +69,7 @@ def regrade(project: Project, old: Run) -> tuple[Run, Summary]:
 
 
 def _regraded(project: Project, case: Case, old: Trial, info: RunInfo, excused: set[str]) -> Trial:
-    stored = old.replace(run=info.run, judge_usage=Usage())
+    stored = masked_trial(old).replace(run=info.run, judge_usage=Usage())
     transcript = prepared(old.stored_transcript, project.settings)
     if not answer_of(next(transcript.turns_backwards())) and old.error:
         return stored  # the agent broke off, and no judge can mend that
@@ -76,4 +81,4 @@ def _regraded(project: Project, case: Case, old: Trial, info: RunInfo, excused: 
     cut_short = old.error and info.kind != "check" and len(old.follow_ups) < info.max_follow_ups
     if cut_short and not new.error and card.mendable(excused):
         new.error = "its conversation broke off before a follow-up that was due. Run the case again."
-    return new.replace(run=info.run, **{name: getattr(old, name) for name in _KEPT})
+    return new.replace(run=info.run, **{name: getattr(stored, name) for name in _KEPT})

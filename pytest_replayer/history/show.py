@@ -11,6 +11,7 @@ from pytest_replayer.gate.outcomes import trial_outcome
 from pytest_replayer.reports.conversation import Step, steps_of
 from pytest_replayer.reports.terminal import check_details
 from pytest_replayer.reports.wording import about, tally
+from pytest_replayer.results.masked import masked_case, masked_trial
 from pytest_replayer.results.records import CaseResult, CheckSummary, Trial
 from pytest_replayer.results.store import Results, Run
 
@@ -55,7 +56,10 @@ def _add_trial(found: StoredCase, run: Run, case_id: str, number: int | None) ->
         raise ReplayerError(f"{case_id} has no trial {number} in run {run.id}. Stored trials: {stored}.")
     if shown := number or (found.case.shown_trial if found.case else max(found.trials, default=0)):
         try:
-            found.trial = run.trial(case_id, shown)
+            trial = run.trial(case_id, shown)
+            found.trial = masked_trial(trial)
+            if found.case and found.trial is not trial:
+                found.case = masked_case(found.case)
         except ReplayerError as error:
             if number or not found.case:
                 raise

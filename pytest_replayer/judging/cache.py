@@ -29,6 +29,11 @@ class VerdictCache:
             return None
         return verdict if verdict.status in _DECIDED else None
 
+    def forget(self, keys: list[str]) -> None:
+        for key in keys:
+            with suppress(OSError):
+                (self._folder / f"{key}.json").unlink()
+
     def put(self, key: str, verdict: Verdict) -> None:
         if verdict.status not in _DECIDED:
             return

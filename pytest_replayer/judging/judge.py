@@ -33,7 +33,7 @@ class Judge:
     def __init__(self, model: ConfiguredModel, settings: Settings) -> None:
         self._model = model
         self._max_chars = settings.judge_max_chars
-        self._cache = VerdictCache(settings.cache_dir)
+        self.cache = VerdictCache(settings.cache_dir)
         self._instructions = packaged_text("judging/prompts/judge.md")
         self._rejected: LastingError | None = None
         self.name = model.name
@@ -42,9 +42,18 @@ class Judge:
         self.slot: Callable[[], AbstractContextManager[object]] = lambda: semaphore
 
     def decide(
-        self, case: Case, transcript: Transcript, checks: list[Check], *, fresh: bool = False
+        self,
+        case: Case,
+        transcript: Transcript,
+        checks: list[Check],
+        *,
+        fresh: bool = False,
+        keys: list[str] | None = None,
     ) -> list[Verdict]:
-        """A verdict per check. A fault is the verdict `error`; only a LastingError is raised."""
+        """A verdict per check. A fault is the verdict `error`; only a LastingError is raised.
+
+        `keys` gets the verdicts' keys in the cache.
+        """
         if not checks:
             return []
         hearing = _Hearing(transcript, self._send)
@@ -58,7 +67,9 @@ class Judge:
 
         in_order = [hearing.ask_about(check) for check in checks]
         asks = dict(zip(in_order, checks, strict=True))
-        cached = {ask: self._cache.get(digest(seen, ask)) for ask in asks}
+        if keys is not None:
+            keys += (digest(seen, ask) for ask in asks)
+        cached = {ask: self.cache.get(digest(seen, ask)) for ask in asks}
         verdicts = {ask: verdict for ask, verdict in cached.items() if verdict and not fresh}
 
         def settle(ask: str) -> None:
@@ -66,7 +77,7 @@ class Judge:
             verdicts[ask] = replace(hearing.settle(question, asks[ask]), note=note)
             # A repeated trial takes nothing from the cache. It adds what is new, which spares a regrade.
             if cached[ask] is None:
-                self._cache.put(digest(seen, ask), verdicts[ask])
+                self.cache.put(digest(seen, ask), verdicts[ask])
 
         jobs: Sequence[Callable[[], None]] = [partial(settle, ask) for ask in asks if ask not in verdicts]
         if jobs and len(self._instructions) + len(shared.encode()) >= CACHEABLE_BYTES:

@@ -4,12 +4,14 @@ import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from pytest_replayer.base import masking
 from pytest_replayer.base.files import digest
 from pytest_replayer.base.masking import mask
 from pytest_replayer.base.text import fold, shorten
 from pytest_replayer.checks.calls import NOT_CALLED, Calls, shown
 from pytest_replayer.checks.check import Check
 from pytest_replayer.judging.code import CodeJudge
+from pytest_replayer.results.masked import masked_trial
 from pytest_replayer.results.records import CheckResult, Miss, Trial
 from pytest_replayer.transcripts.model import Transcript, answer_of
 
@@ -63,9 +65,11 @@ def is_injected(tags: list[str]) -> bool:
 
 def deviations(trial: Trial) -> list[Deviation]:
     """The trial's misses, the earliest first."""
-    missed = [(result, result.first_miss) for result in trial.checks if result.first_miss]
-    if not missed:
+    if not any(result.first_miss for result in trial.checks):
         return []
+    with masking.conversation():
+        trial = masked_trial(trial)
+    missed = [(result, result.first_miss) for result in trial.checks if result.first_miss]
     conversation = _MissedConversation(trial)
     placed = [
         conversation.place(result, miss)

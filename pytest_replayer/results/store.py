@@ -126,6 +126,10 @@ class Run:
     def save_trial(self, trial: Trial) -> None:
         write_record(self.trial_path(trial.case, trial.number), trial, replace=False)
 
+    def replace_trial(self, trial: Trial) -> None:
+        """Only for masking it further: what a trial says and how it was graded never change."""
+        write_record(self.trial_path(trial.case, trial.number), trial)
+
     def case_ids(self) -> list[str]:
         return sorted(entry.name for entry in os.scandir(self.folder) if entry.is_dir())
 

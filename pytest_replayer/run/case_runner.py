@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import copy_context
 from dataclasses import replace
+from typing import Self
 
 from pytest_replayer.agents.base import AgentAdapter, ConversationAdapter
 from pytest_replayer.base import masking
 from pytest_replayer.base.errors import LastingError, ReplayerError
 from pytest_replayer.base.secrets.known import KnownValues
 from pytest_replayer.cases.model import Case
-from pytest_replayer.results.records import CaseResult, Trial, TrialHead
+from pytest_replayer.results.records import CaseResult, TrialHead
 from pytest_replayer.run.follow_ups import write_follow_up
 from pytest_replayer.run.ledger import Ledger
 from pytest_replayer.run.project import Project
@@ -59,27 +60,33 @@ class CaseRunner:
         earlier = self.ledger.earlier_trials(case.id) if self.setup.resumed else []
         trials = gate.worth_keeping(case, earlier)
         number = max((trial.number for trial in earlier), default=0)
+        played: list[_LiveTrial] = []
         while gate.wants_trial(case, trials):
             number += 1
             # In a context of its own, so that a variable which a hook sets for one trial reaches no other.
-            trial = copy_context().run(self._trial, case, agent, slot, len(trials) + 1)
+            live = copy_context().run(self._play, case, agent, slot, len(trials) + 1)
+            trial = live.trial
             if not trial.transcript.messages and not trials:  # nothing was said, so there is nothing to keep
                 raise ReplayerError(trial.error)
             trial.run, trial.number, trial.agent = info.run, number, info.agent
             self.ledger.save_trial(trial)
             trials.append(trial)
+            for before in played:
+                if before.mask_again():
+                    self.ledger.replace_trial(before.trial)
+            played.append(live)
         return trials
 
-    def _trial(self, case: Case, agent: AgentAdapter, slot: Slot, nth: int) -> Trial:
-        trial = None
+    def _play(self, case: Case, agent: AgentAdapter, slot: Slot, nth: int) -> "_LiveTrial":
+        live = None
         try:
             with self._around_trial(case):
-                trial = _LiveTrial(self, case, slot, nth).run(agent)
+                live = _LiveTrial(self, case, slot, nth).run(agent)
         except ReplayerError as error:
-            if trial is None:
+            if live is None:
                 raise
-            trial.error = f"{trial.error}\n{error}".strip()  # it took place, so it is kept
-        return trial
+            live.trial.error = f"{live.trial.error}\n{error}".strip()  # it took place, so it is kept
+        return live
 
     @contextmanager
     def _judge_slot(self) -> Iterator[None]:
@@ -98,13 +105,14 @@ class _LiveTrial:
         self._settings, self._ledger = runner.project.settings, runner.ledger
         self._excused = runner.gate.excused(case)
         self._card = Scorecard(case, runner.project.judge, fresh=nth > 1)
-        self._trial = self._card.trial
+        self.trial = self._card.trial
         self._real = Transcript()
+        self._known = 0  # how many secrets the trial's messages are masked of
         self._conversation: ConversationAdapter | None = None
 
-    def run(self, agent: AgentAdapter) -> Trial:
+    def run(self, agent: AgentAdapter) -> Self:
         """Never raises for a fault of the agent or the judge: that is the trial's `error`."""
-        trial, started = self._trial, time.monotonic()
+        trial, started = self.trial, time.monotonic()
         try:
             self._converse(agent)
         except ReplayerError as error:
@@ -117,8 +125,10 @@ class _LiveTrial:
                 trial.conversation = self._conversation.id
                 closing_fault = self._conversation.close()
                 trial.error = trial.error or closing_fault
+        self.mask_again()  # an error or a team's check may have shown a secret
         trial.seconds = round(time.monotonic() - started, 3)
-        return self._card.close()
+        self._card.close()
+        return self
 
     def _converse(self, agent: AgentAdapter) -> None:
         text = self._case.prompt
@@ -126,7 +136,7 @@ class _LiveTrial:
             with self._turn(number):
                 self._conversation = self._conversation or agent.start("Replay")
                 self._say(self._conversation, text, number)
-            self._card.add_round(self._real, self._trial.transcript)
+            self._card.add_round(self._real, self.trial.transcript)
             open_boxes = self._card.mendable(self._excused)
             if self._card.error:
                 return
@@ -149,7 +159,7 @@ class _LiveTrial:
         self._ledger.note(self._case.id, f"{prefix}checking")
 
     def _say(self, conversation: ConversationAdapter, text: str, number: int) -> None:
-        trial, started = self._trial, time.monotonic()
+        trial, started = self.trial, time.monotonic()
         self._add([Message("user", text, follow_up=number)])
         if number:
             trial.follow_ups.append(text)
@@ -164,16 +174,21 @@ class _LiveTrial:
         self._add(with_label_gaps(prepared(reply, self._settings).messages, self._case.forbidden_tools))
 
     def _add(self, messages: list[Message]) -> None:
-        known = masking.known_count()
+        new = masked(messages)
+        self.mask_again()
         self._real.messages += messages
-        self._trial.transcript.messages += masked(messages)
-        if masking.known_count() > known:
-            self._mask_again(len(self._real.messages) - len(messages))
+        self.trial.transcript.messages += new
 
-    def _mask_again(self, count: int) -> None:
-        """What is now known as a secret may stand in the first `count` messages too."""
-        trial, again = self._trial, masked(self._real.messages[:count])
-        if again != trial.transcript.messages[:count]:
-            trial.transcript.messages[:count] = again
-            trial.follow_ups = list(map(masking.mask, trial.follow_ups))
-            self._card.forget_quotes()
+    def mask_again(self) -> bool:
+        """Hides in what was said before the secrets that have since become known. Says if there were any."""
+        if self._known == masking.known_count():
+            return False
+        trial, again = self.trial, masked(self._real.messages)
+        self._known = masking.known_count()
+        error = masking.mask(trial.error)
+        if (again, error) == (trial.transcript.messages, trial.error):
+            return False
+        trial.transcript.messages[:], trial.error = again, error
+        trial.follow_ups = list(map(masking.mask, trial.follow_ups))
+        self._card.forget_quotes()
+        return True

@@ -69,6 +69,9 @@ class Ledger:
             self.stop(str(error))  # a full disk: more conversations would be paid for and lost
             raise
 
+    def replace_trial(self, trial: Trial) -> None:
+        self.run.replace_trial(trial)
+
     def finish_case(self, result: CaseResult) -> None:
         self.results[result.id] = result
         self.active.pop(result.id, None)

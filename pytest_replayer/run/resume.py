@@ -8,6 +8,7 @@ from pytest_replayer.base.errors import ReplayerError, SettingsError, place
 from pytest_replayer.base.text import shorten
 from pytest_replayer.base.validation import read_record, write_record
 from pytest_replayer.gate.comparing import what_differs
+from pytest_replayer.results.masked import mask_stored_trials
 from pytest_replayer.results.records import RunInfo
 from pytest_replayer.results.store import Results, Run
 from pytest_replayer.run.project import Project
@@ -75,6 +76,7 @@ def resume(
     info.selected = sorted({*info.selected, *wanted.selected})
     info.planned_trials = max(info.planned_trials, wanted.planned_trials)
     run.reopen(info)
+    mask_stored_trials(run)
     return info
 
 

@@ -4,12 +4,13 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from pytest_replayer.base.masking import excerpt, mask
+from pytest_replayer.base.masking import excerpt, learn, learn_from_copy, mask
 from pytest_replayer.cases.model import Case, Checkbox
 from pytest_replayer.checks.check import Check
 from pytest_replayer.checks.says import Concludes
 from pytest_replayer.checks.verdict import Verdict, worst_first
 from pytest_replayer.judging.code import MASKED_HERE, CodeJudge
+from pytest_replayer.results.masked import mask_remark, masked_trial, without_quotes
 from pytest_replayer.results.records import CheckResult, Miss, Trial
 from pytest_replayer.results.store import now
 from pytest_replayer.transcripts.masked import masked
@@ -43,6 +44,7 @@ class Scorecard:
         self, case: Case, judge: "Judge | None", *, fresh: bool = False, stored: Trial | None = None
     ) -> None:
         """`fresh` keeps the judge from answering out of its cache. `stored` is a trial to grade again."""
+        learn([case.root_cause, case.evidence_chain])
         self._stored = {result.key: result for result in stored.checks} if stored else {}
         self._case, self._judge, self._fresh = case, judge, fresh
         self._scores = [CheckboxScore(box, _undecided(box)) for box in case.checkboxes]
@@ -50,6 +52,7 @@ class Scorecard:
         if judge is not None:
             self.trial.judge, self.trial.judge_hash = judge.name, judge.hash
         self._round = -1
+        self._cached: list[str] = []  # the keys of its verdicts in the judge's cache
         self._seen = Transcript()
 
     @property
@@ -86,17 +89,19 @@ class Scorecard:
 
     def forget_quotes(self) -> None:
         """Call it when earlier messages turn out to hold a secret, of which a quote may have a part."""
-        for result in self.results:
-            if result.evidence:
-                result.evidence, result.reason = "", MASKED_HERE
-            if miss := result.first_miss:
-                result.first_miss = replace(miss, reason=MASKED_HERE)
+        for score in self._scores:
+            score.result = without_quotes(score.result)
+        self.trial.checks = list(map(without_quotes, self.trial.checks))  # it has them once it is closed
+        self.trial.notes = list(map(mask_remark, self.trial.notes))
+        if self._judge is not None:
+            self._judge.cache.forget(self._cached)
 
     def close(self) -> Trial:
         """The trial, with each checkbox as it now stands."""
         for score in self._scores:
             stored = self._stored.get(score.box.key)
-            if score.behind_mask and stored and _decided_by_code(stored) and score.result.status != "not_met":
+            is_open = score.behind_mask and score.result.status in ("met", "unknown")
+            if is_open and stored and _decided_by_code(stored):
                 score.result = replace(stored, line=score.box.line)  # code saw the text before it was masked
                 score.final = stored.forbidden
             score.result.text = mask(score.box.text)  # with what the conversation has shown to be secret
@@ -125,13 +130,14 @@ class Scorecard:
         verdict, stored = self._code.decide(check), self._stored.get(score.box.key)
         score.behind_mask |= verdict.behind_mask
         if verdict.behind_mask and stored and _left_to_the_judge(stored):
-            return Verdict("met", reason=MASKED_HERE)
+            is_due = not _first_missed_by_code(stored) or self._round >= (stored.round or 0)
+            return Verdict("met" if is_due else "not_met", reason=MASKED_HERE)
         return verdict
 
     def _by_judge(self, checks: list[Check]) -> list[Verdict]:
         if not checks or self._judge is None:
             return [_NO_JUDGE] * len(checks)
-        return self._judge.decide(self._case, self._seen, checks, fresh=self._fresh)
+        return self._judge.decide(self._case, self._seen, checks, fresh=self._fresh, keys=self._cached)
 
     def _record(self, score: CheckboxScore, verdicts: _Decided) -> None:
         for _, verdict in verdicts:
@@ -160,7 +166,7 @@ def score_conversation(
     case: Case, transcript: Transcript, judge: "Judge | None", stored: Trial | None = None
 ) -> Scorecard:
     """Each thing that the user said after the first answer starts a round, as a follow-up would."""
-    card = Scorecard(case, judge, stored=stored)
+    card = Scorecard(case, judge, stored=_reference(stored, case) if stored else None)
     trial = card.trial
     transcript = replace(transcript, messages=with_label_gaps(transcript.messages, case.forbidden_tools))
     trial.transcript = seen = replace(transcript, messages=masked(transcript.messages), was_stored=False)
@@ -178,6 +184,15 @@ def score_conversation(
         card.recheck()
     card.close()
     return card
+
+
+def _reference(stored: Trial, case: Case) -> Trial:
+    """The stored trial, fit to be copied from. Its masks tell which words of the case are secrets."""
+    learn_from_copy(stored.transcript.prompt, case.prompt)
+    texts = {box.key: box.text for box in case.checkboxes}
+    for result in stored.checks:
+        learn_from_copy(result.text, texts.get(result.key, ""))
+    return masked_trial(stored)
 
 
 def grade_conversation(case: Case, transcript: Transcript, judge: "Judge | None") -> Trial:
@@ -207,9 +222,11 @@ def _left_to_the_judge(result: CheckResult) -> bool:
 def _decided_by_code(result: CheckResult) -> bool:
     if not result.judged:
         return result.status in ("met", "not_met")
-    return result.status == "not_met" and bool(
-        result.first_miss and not result.first_miss.as_check().by_judge
-    )
+    return result.status == "not_met" and _first_missed_by_code(result)
+
+
+def _first_missed_by_code(result: CheckResult) -> bool:
+    return result.first_miss is not None and not result.first_miss.as_check().by_judge
 
 
 def _joined(parts: Iterable[str]) -> str:
