@@ -62,6 +62,27 @@ def test_resume_repeats_no_finished_conversation(pytester, agent, way, blow):
     assert summary(pytester.path)["ok"]
 
 
+@pytest.mark.parametrize(
+    ("keyword", "way"), [("", "-n0"), ("async ", "-n0"), ("", "--replayer-concurrency=2")]
+)
+def test_ctrl_c_ends_a_run_whichever_thread_it_reaches(pytester, keyword, way):
+    write_case(pytester.path, "A", RUBRIC)
+    pytester.makeconftest(f"""
+        import signal, threading, time, pytest
+
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+        @pytest.fixture(scope="session")
+        def replayer_agent():
+            {keyword}def answer(messages):
+                time.sleep(0.2)  # until the main thread waits
+                signal.pthread_kill(threading.get_ident(), signal.SIGINT)
+                time.sleep(600)
+            return answer
+    """)
+    assert pytester.runpytest_subprocess(way, timeout=60).ret == pytest.ExitCode.INTERRUPTED
+
+
 def test_resume_repeats_errors_but_not_failures_and_refuses_another_skill(pytester, agent):
     down = [True]
     told = agent(lambda said: "No idea." if said[0] == "FAIL" else " " if down else "OOM")

@@ -77,6 +77,23 @@ def test_xdists_own_schedulers_work_too(pytester, agent, option):
     assert len(told.conversations) == 5
 
 
+def test_a_session_fixture_that_fails_to_tear_down_is_an_error(pytester, mode):
+    write_cases(pytester.path, 1)
+    pytester.makeconftest("""
+        import pytest
+        @pytest.fixture(scope="session")
+        def replayer_agent():
+            yield lambda messages: "OOM"
+            print("deleting")
+            raise RuntimeError("the cluster is still up")
+    """)
+    result = pytester.runpytest(*mode, "--junitxml=junit.xml")
+    result.assert_outcomes(passed=1, errors=1)
+    assert result.ret == pytest.ExitCode.TESTS_FAILED
+    result.stdout.fnmatch_lines(["*ERROR at teardown of*", "*the cluster is still up", "deleting"])
+    assert "the cluster is still up" in ElementTree.parse("junit.xml").find(".//error").get("message")
+
+
 def test_a_killed_worker_loses_no_case(pytester, agent):
     agent(lambda said: "OOM")
     write_cases(pytester.path, 30)
