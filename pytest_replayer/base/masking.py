@@ -43,6 +43,8 @@ OPAQUE_CHARS = 16  # a word of this length is taken for a secret, whatever its h
 _NO_KEY = re.compile(
     r"(?i).{0,2}|ollama|vllm|local|empty|none|null|dummy|fake|test|unused|key|token|true|false"
 )
+# What follows these has been masked with its spaces.
+_OPENINGS = ('"', "'", "“", "-----BEGIN")
 
 _configured = KnownValues(few=math.inf)
 _team_patterns: list[str] = []
@@ -203,16 +205,31 @@ def mask_data(data: Any) -> Any:
 
 def is_masked_copy(copy: str, text: str) -> bool:
     """Whether `copy` is `text` with masks in it, whichever release or conversation put them there."""
+    spans = _behind_masks(copy, text)
+    return spans is not None and all(_could_be_one_secret(text, start, end) for start, end in spans)
+
+
+def fits_around_masks(copy: str, text: str) -> bool:
+    """Whether `copy` is `text`, if a mask may stand for anything."""
     return _behind_masks(copy, text) is not None
+
+
+def _could_be_one_secret(text: str, start: int, end: int) -> bool:
+    """Words that were added beside a secret must not pass for a part of it."""
+    hidden, before = text[start:end], text[max(0, start - 200) : start]
+    if len(hidden.split()) < 2 or before.endswith(_OPENINGS) or hidden.startswith(_OPENINGS):
+        return True
+    return mask(before + hidden).removeprefix(mask(before)) == MASK
 
 
 def learn_from_copy(copy: str, text: str) -> None:
     """Know again the secrets that a stored copy of the text hides. Names that were masked are left out."""
-    learn({"password": value} for value in _behind_masks(copy, text) or () if looks.is_scrambled(value))
+    hidden = (text[start:end] for start, end in _behind_masks(copy, text) or ())
+    learn({"password": value} for value in hidden if looks.is_scrambled(value))
 
 
-def _behind_masks(copy: str, text: str) -> list[str] | None:
-    """What `text` has in the place of each mask, or None if it differs elsewhere too."""
+def _behind_masks(copy: str, text: str) -> list[tuple[int, int]] | None:
+    """The span of `text` for which each mask stands, or None if it differs elsewhere too."""
     first, *later = copy.split(MASK)
     if not text.startswith(first):
         return None
@@ -221,7 +238,7 @@ def _behind_masks(copy: str, text: str) -> list[str] | None:
         find = text.rfind if number == len(later) else text.find
         if (start := find(kept, done + 1)) < 0:
             return None
-        hidden.append(text[done:start])
+        hidden.append((done, start))
         done = start + len(kept)
     return hidden if done == len(text) else None
 

@@ -3,7 +3,7 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from pytest_replayer.base.masking import conversation, is_masked_copy, learn_from_copy
+from pytest_replayer.base.masking import conversation, is_masked_copy, learn_from_copy, mask
 from pytest_replayer.base.text import one_line
 from pytest_replayer.cases.model import Case
 from pytest_replayer.gate.outcomes import trials_behind
@@ -73,7 +73,7 @@ def _regraded(project: Project, case: Case, old: Trial, info: RunInfo, excused: 
     transcript = prepared(old.stored_transcript, project.settings)
     if not answer_of(next(transcript.turns_backwards())) and old.error:
         return stored  # the agent broke off, and no judge can mend that
-    if info.kind != "check" and not is_masked_copy(one_line(old.transcript.prompt), one_line(case.prompt)):
+    if info.kind != "check" and not _has_prompt(old, case):
         stored.error = "the case's prompt has changed since this conversation. Run the case again."
         return stored
     card = score_conversation(case, transcript, project.judge, old)
@@ -82,3 +82,8 @@ def _regraded(project: Project, case: Case, old: Trial, info: RunInfo, excused: 
     if cut_short and not new.error and card.mendable(excused):
         new.error = "its conversation broke off before a follow-up that was due. Run the case again."
     return new.replace(run=info.run, **{name: getattr(stored, name) for name in _KEPT})
+
+
+def _has_prompt(trial: Trial, case: Case) -> bool:
+    asked = one_line(trial.transcript.prompt)
+    return asked == one_line(mask(case.prompt)) or is_masked_copy(asked, one_line(case.prompt))

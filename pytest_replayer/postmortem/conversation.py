@@ -1,4 +1,4 @@
-"""A postmortem's conversation: asking the agent for one, reading it, and the copy that is kept."""
+"""A postmortem's conversation: asking the agent for one, and reading it."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -7,7 +7,6 @@ from pytest_replayer.base.errors import ReplayerError, place
 from pytest_replayer.base.files import digest
 from pytest_replayer.base.text import fold
 from pytest_replayer.base.validation import write_record
-from pytest_replayer.postmortem.facts import without_middle
 from pytest_replayer.postmortem.phrasings import phrased
 from pytest_replayer.postmortem.root_cause import Remark, find_cause
 from pytest_replayer.postmortem.stored import find_postmortem
@@ -16,10 +15,9 @@ from pytest_replayer.run.follow_ups import MAX_FOLLOW_UPS, templates
 from pytest_replayer.run.project import Project
 from pytest_replayer.run.sources import Source, ask_once, read_source
 from pytest_replayer.settings import Settings
-from pytest_replayer.transcripts.model import Message, ToolCall, Transcript
+from pytest_replayer.transcripts.model import Message, Transcript
 
 MAX_QUESTION_CHARS = 400  # anything longer is an answer, whatever it ends with
-KEPT_OUTPUT_CHARS = 200_000  # of all tool output together, in the stored copy of a conversation
 
 
 def conversation_for_prompt(
@@ -34,8 +32,8 @@ def conversation_for_prompt(
     path = project.results.folder / "asked" / f"{case_id}-{digest(prompt, project.settings.agent)}.json"
     if path.is_file():
         saved = read_source(project, str(path))
-        transcript = conversation_of(saved, project.settings)
-        earlier = find_postmortem(project.settings.cases_dir, case_id, transcript, saved.workspace)[1]
+        answered = conversation_of(saved, project.settings)
+        earlier = find_postmortem(project.settings.cases_dir, case_id, answered)[1]
         if earlier is None or not earlier.finished or (adds_cause and not earlier.analysis.cause):
             tell(f"Using the agent's answer in {place(path)}. To ask again, delete that file.")
             return saved
@@ -49,13 +47,13 @@ def conversation_for_prompt(
     return source
 
 
-def conversation_of(source: Source, settings: Settings) -> Transcript:
-    """The source's transcript with one prompt, and with our follow-ups told from people's messages."""
+def conversation_of(source: Source, settings: Settings) -> Source:
+    """The source with one prompt, and with our follow-ups told from people's messages."""
     if source.trial and source.trial.error:
         raise ReplayerError(
             f"this trial is an error, which says nothing about the agent: {source.trial.error} Run it again."
         )
-    return _with_opening_joined(_with_follow_ups_marked(source.transcript, settings))
+    return replace(source, real=_with_opening_joined(_with_follow_ups_marked(source.real, settings)))
 
 
 def _with_opening_joined(transcript: Transcript) -> Transcript:
@@ -105,28 +103,3 @@ def _with_follow_ups_marked(transcript: Transcript, settings: Settings) -> Trans
 
     said = set(map(id, transcript.interventions))
     return replace(transcript, messages=[marked(m) if id(m) in said else m for m in transcript.messages])
-
-
-def abridged(transcript: Transcript) -> Transcript:
-    """Enough of the conversation to revise its postmortem once the source is gone."""
-    share = min(max(KEPT_OUTPUT_CHARS // (len(transcript.calls) or 1), 100), 2_000)
-    prompt, answers = transcript.prompt, (transcript.rounds()[0].last_words, transcript.answer)
-
-    def short(call: ToolCall) -> ToolCall:
-        text = call.arguments_text
-        arguments = call.arguments if len(text) <= share else without_middle(text, share)
-        return replace(call, arguments=arguments, result=call.result and without_middle(call.result, share))
-
-    def text_of(message: Message) -> str:
-        if message.subagent and not message.gap:
-            return ""
-        if message.calls and message.text not in answers:  # narration
-            return without_middle(message.text, share)
-        return message.text if message.text == prompt else without_middle(message.text)
-
-    messages = [
-        replace(message, text=text_of(message), thinking="", calls=list(map(short, message.calls)))
-        for message in transcript.messages
-        if message.role != "system" or message.gap
-    ]
-    return replace(transcript, messages=messages)

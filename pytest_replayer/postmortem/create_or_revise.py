@@ -12,8 +12,9 @@ from pytest_replayer.base.masking import learn, mask
 from pytest_replayer.cases.model import Case, today
 from pytest_replayer.cases.suite import Suite, check_id
 from pytest_replayer.issues.triage import Triaged
+from pytest_replayer.postmortem.abridged import abridged
 from pytest_replayer.postmortem.analysis import Drafter
-from pytest_replayer.postmortem.conversation import abridged, conversation_of
+from pytest_replayer.postmortem.conversation import conversation_of
 from pytest_replayer.postmortem.draft import check_draft, expiry, notes_on_draft
 from pytest_replayer.postmortem.root_cause import Remark, find_cause, remarks_in, stated
 from pytest_replayer.postmortem.saving import PostmortemSaver
@@ -57,7 +58,8 @@ def run_postmortem(
     """`report` is what a person wrote about the conversation. Another conversation gets the id `ID-ws2`."""
     check_case_id(case_id)
     learn([report, root_cause])
-    transcript = conversation_of(source, project.settings)
+    source = conversation_of(source, project.settings)
+    transcript = source.transcript
     inputs = PostmortemInputs(
         conversation=fingerprint(transcript.messages),
         messages=len(transcript.messages),
@@ -71,14 +73,14 @@ def run_postmortem(
         inputs.given = stated(mask(root_cause), "the person who ran the postmortem")
 
     def analysed(earlier: Postmortem | None) -> Postmortem | None:
-        wanted = earlier.inputs.combined_with(inputs) if earlier else inputs
+        wanted = earlier.inputs.masked().combined_with(inputs) if earlier else inputs
         if earlier and wanted == earlier.inputs and (earlier.analysis.model or not project.model):
             return None
         started = source.trial.started[:10] if source.trial else ""
         day = date.fromisoformat(started) if started else today()
         return _analyse(project, transcript, wanted, earlier, day)
 
-    find = partial(find_postmortem, project.settings.cases_dir, case_id, transcript, inputs.workspace)
+    find = partial(find_postmortem, project.settings.cases_dir, case_id, source)
     return _carry_out(project, find, analysed, reserved_issue_ids)
 
 
@@ -93,8 +95,8 @@ def revise_postmortem(
     """Take in a person's later correction. Without `source`, the abridged copy of the conversation serves."""
     check_id(case_id)
     learn([correction])
-    whole = conversation_of(source, project.settings) if source else None
-    folder, correction = project.settings.cases_dir / case_id, mask(correction).strip()
+    source = source and conversation_of(source, project.settings)
+    folder = project.settings.cases_dir / case_id
     if load_postmortem(folder) is None:
         project.suite.case(case_id)  # raises if there is no such case
         warning = f"{case_id} was written by a person and not by a postmortem, so it is left as it is."
@@ -102,13 +104,14 @@ def revise_postmortem(
 
     def analysed(earlier: Postmortem | None) -> Postmortem | None:
         assert earlier
-        if correction in ("", *earlier.inputs.corrections[-1:]):
+        whole = source if source and earlier.is_continued_by(source) else None
+        transcript = (whole or Source(earlier.transcript)).transcript  # first, since it may show secrets
+        inputs, said = earlier.inputs.masked(), mask(correction).strip()
+        if said in ("", *inputs.corrections[-1:]):
             return None
-        inputs = earlier.inputs.replace(corrections=[*earlier.inputs.corrections, correction])
-        transcript = earlier.transcript
-        if whole and inputs.is_continued_by(whole):
-            transcript = whole
-            inputs.conversation, inputs.messages = fingerprint(whole.messages), len(whole.messages)
+        inputs.corrections.append(said)
+        if whole:
+            inputs.conversation, inputs.messages = fingerprint(transcript.messages), len(transcript.messages)
         return _analyse(project, transcript, inputs, earlier, earlier.date)
 
     return _carry_out(project, lambda: (case_id, load_postmortem(folder)), analysed, reserved_issue_ids)

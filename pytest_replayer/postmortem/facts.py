@@ -13,6 +13,7 @@ from pytest_replayer.transcripts.model import ToolCall, Transcript
 from pytest_replayer.transcripts.tool_names import is_tool
 
 KEPT_TEXT_CHARS = 20_000  # of one message
+CUT = " […] "
 
 _ABOUT_THE_RESULT = frozenset({"errors", "warnings", "columns", "meta", "metadata", "stats"})
 _NOTHING = re.compile(
@@ -128,7 +129,7 @@ def _hollow(data: Any) -> bool:
 
 
 def without_middle(text: str, limit: int = KEPT_TEXT_CHARS) -> str:
-    return text if len(text) <= limit else f"{text[: limit // 2]} […] {text[-(limit // 2) :]}"
+    return text if len(text) <= limit else f"{text[: limit // 2]}{CUT}{text[-(limit // 2) :]}"
 
 
 def results_of(calls: Iterable[ToolCall]) -> str:

@@ -1,19 +1,23 @@
 """`postmortem.json`: what a postmortem rests on, concluded and wrote, for finishing or revising it."""
 
 import datetime
+from dataclasses import replace
 from pathlib import Path
 
 from pytest_replayer.base.files import digest
 from pytest_replayer.base.masking import mask
 from pytest_replayer.base.validation import Stored, Validated, read_record
 from pytest_replayer.cases import layout
+from pytest_replayer.postmortem.abridged import begins_with_copy
 from pytest_replayer.postmortem.analysis import Analysis, CopiedCheckbox
 from pytest_replayer.postmortem.root_cause import Cause, stated
 from pytest_replayer.postmortem.scores import mean
 from pytest_replayer.results.labels import load_labels
+from pytest_replayer.results.masked import masked_trial
 from pytest_replayer.results.records import StoredTranscript, Trial
 from pytest_replayer.run.project import Project
-from pytest_replayer.transcripts.model import Message, Transcript
+from pytest_replayer.run.sources import Source
+from pytest_replayer.transcripts.model import Message
 
 STORED_FILE = "postmortem.json"
 REPORT_FILE = "postmortem.md"
@@ -45,8 +49,12 @@ class PostmortemInputs(Validated):
             corrections=self.corrections if repeated else [],
         )
 
-    def is_continued_by(self, transcript: Transcript) -> bool:
-        return fingerprint(transcript.messages[: self.messages]) == self.conversation
+    def masked(self) -> "PostmortemInputs":
+        """These inputs without the secrets that have become known since they were stored."""
+        given = self.given and replace(self.given, text=mask(self.given.text), core=mask(self.given.core))
+        missed = [replace(each, reason=each.reason and mask(each.reason)) for each in self.missed]
+        corrections = list(map(mask, self.corrections))
+        return self.replace(report=mask(self.report), given=given, corrections=corrections, missed=missed)
 
     def add_case_of(self, trial: Trial, project: Project) -> None:
         """Take the root cause and the missed checkboxes, which are a person's, from a stored trial's case."""
@@ -57,7 +65,7 @@ class PostmortemInputs(Validated):
         overruled = {label.checkbox_id for label in labels if label.false_miss}
         first_misses = {
             check.key: check.first_miss
-            for check in trial.checks
+            for check in masked_trial(trial).checks
             if (trial.run, trial.case, trial.number, check.key) not in overruled
         }
         graded = [(box, first_misses[box.key]) for box in case.checkboxes if box.key in first_misses]
@@ -88,6 +96,13 @@ class Postmortem(Stored):
     written: dict[str, list[str]] = {}
     transcript: StoredTranscript  # abridged
 
+    def is_continued_by(self, source: Source) -> bool:
+        """The fingerprint is of masked text, so it changes with the release, `redact` and what is learnt."""
+        start = source.transcript.messages[: self.inputs.messages]
+        return fingerprint(start) == self.inputs.conversation or begins_with_copy(
+            source.real, self.transcript
+        )
+
 
 def load_postmortem(folder: Path) -> Postmortem | None:
     path = folder / STORED_FILE
@@ -101,9 +116,7 @@ def stored_score(project: Project, case_id: str) -> float | None:
     return mean(found.analysis.scores) if found else None
 
 
-def find_postmortem(
-    cases_dir: Path, ticket: str, transcript: Transcript, workspace: str
-) -> tuple[str, Postmortem | None]:
+def find_postmortem(cases_dir: Path, ticket: str, source: Source) -> tuple[str, Postmortem | None]:
     """The id and postmortem that this conversation has already; or else the ticket's next free id."""
     names = {path.name.lower(): path.name for path in cases_dir.glob("*")}
     ticket = names.get(ticket.lower(), ticket)  # some file systems take `a-1` and `A-1` for one folder
@@ -112,9 +125,9 @@ def find_postmortem(
     for case_id in ids:
         if case_id.lower() in names and (earlier := load_postmortem(cases_dir / case_id)):
             old = earlier.inputs
-            may_have_grown = workspace and old.workspace == workspace
-            may_be_same = may_have_grown or old.messages == len(transcript.messages)
-            if may_be_same and old.is_continued_by(transcript):
+            may_have_grown = old.workspace and old.workspace == mask(source.workspace)
+            may_be_same = may_have_grown or old.messages == len(source.real.messages)
+            if may_be_same and earlier.is_continued_by(source):
                 return case_id, earlier
     return next(case_id for case_id in ids if _is_free(cases_dir / case_id)), None
 
