@@ -10,7 +10,7 @@ from tests.support.github_fixtures import git, github, pauses, team  # noqa: F40
 from tests.support.secret_layouts import LAYOUTS, laid_out, passwords
 from tests.support.secret_samples import WITH_SECRETS, WITHOUT_SECRETS, as_masked, secrets_of, unmarked
 from tests.support.stand_ins import call, chat_messages, citing, verdict
-from tests.support.suites import case_records, outcomes, run_folders, write_case
+from tests.support.suites import case_records, everything_in, outcomes, run_folders, write_case
 
 PASSWORDS = int(os.environ.get("REPLAYER_TEST_PASSWORDS", "10"))
 PART_CHARS = 6  # chance would put a shorter part of some password into a large report
@@ -31,11 +31,6 @@ TALKATIVE = """
 
         return answer
 """
-
-
-def everything_in(folder):
-    files = (path for path in folder.rglob("*") if path.is_file() and path.name != "turns.json")
-    return "\n".join(path.read_text(errors="replace") for path in files if path.suffix != ".pyc")
 
 
 def leaked(secrets, text):
@@ -194,6 +189,24 @@ def test_a_configured_token_is_in_nothing_that_pytest_captures(pytester, monkeyp
         assert f"{word} [REDACTED]" in printed
     assert "logged [REDACTED]" in (pytester.path / "junit.xml").read_text()
     assert token not in printed + everything_in(pytester.path)
+
+
+@pytest.mark.parametrize("how", [("--tb=no", "-rE"), ("-n1",)], ids=str)
+def test_a_conversation_s_secret_is_masked_when_the_session_is_torn_down(pytester, monkeypatch, how):
+    monkeypatch.setenv("THE_VALUE", SECRET)
+    monkeypatch.setenv("COLUMNS", "200")
+    pytester.makeconftest("""
+        import os, pytest
+
+        @pytest.fixture(scope="session")
+        def replayer_agent():
+            yield lambda messages: "OOM, with password=" + os.environ["THE_VALUE"]
+            raise RuntimeError("cannot revoke " + os.environ["THE_VALUE"])
+    """)
+    write_case(pytester.path, "A", "- [ ] Cause\n  - says: OOM")
+    printed = pytester.runpytest(*how, "--junitxml=junit.xml").stdout.str()
+    assert "cannot revoke [REDACTED]" in printed
+    assert SECRET not in printed + everything_in(pytester.path)
 
 
 def test_a_postmortem_masks_what_the_conversation_or_the_person_shows(pytester, replayer):

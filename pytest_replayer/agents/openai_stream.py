@@ -7,7 +7,7 @@ from typing import Any
 
 from pytest_replayer.agents.openai_deltas import StreamedMessages, keep_rest
 from pytest_replayer.base.errors import ServiceError
-from pytest_replayer.base.masking import excerpt
+from pytest_replayer.base.masking import excerpt, learn
 from pytest_replayer.transcripts.accounting import calls_within, could_matter, holds_call, labels_in
 from pytest_replayer.transcripts.builder import Builder
 from pytest_replayer.transcripts.values import JsonObject, as_object, number, objects, parsed, word
@@ -25,6 +25,15 @@ def assemble(stream: str, builder: Builder) -> tuple[list[JsonObject], JsonObjec
     Events that are no chunks are accounted for with the builder. Raises ServiceError if the stream failed.
     """
     completion = _StreamedCompletion(builder)
+    try:
+        _add_events(stream, builder, completion)
+        return completion.whole()
+    except ServiceError:
+        learn([completion.messages.whole()])  # the error may repeat a secret that the lost turn showed
+        raise
+
+
+def _add_events(stream: str, builder: Builder, completion: "_StreamedCompletion") -> None:
     for name, data in _events(stream, builder):
         if name.lower() == "error":
             raise _failed(data)
@@ -37,13 +46,12 @@ def assemble(stream: str, builder: Builder) -> tuple[list[JsonObject], JsonObjec
             completion.add_event(name, _parsed(name, data, stream))
         if builder.failure:  # a server may still close the stream in the usual way
             break
-    return completion.whole()
 
 
 class _StreamedCompletion:
     def __init__(self, builder: Builder) -> None:
         self.is_done = False
-        self._builder, self._messages = builder, StreamedMessages(builder)
+        self._builder, self.messages = builder, StreamedMessages(builder)
         self._rest: JsonObject = {}
         self._choice: JsonObject = {}
         self._reason: Any = None
@@ -58,7 +66,7 @@ class _StreamedCompletion:
             if self._last_unread:
                 problem = "the agent's stream has no finish reason, and ends with what may be a failure"
                 raise ServiceError(f"{problem}: {self._last_unread}")
-        messages = self._messages.whole()
+        messages = self.messages.whole()
         if self._repeated_tools - _tools_in(messages):
             self._builder.unread("a tool call that no delta has, in", "message")
         choice = {**self._choice, "message": {}, "finish_reason": self._reason}
@@ -94,7 +102,7 @@ class _StreamedCompletion:
         is_delta = self._has_deltas or bool(choice.get("delta"))
         delta = choice.get("delta" if is_delta else "message") or {}
         self._repeated_tools |= _tools_in(choice.get("message"))
-        if self._messages.add(delta):
+        if self.messages.add(delta):
             self._has_deltas = is_delta
             # A server that streams each of its steps ends each with a reason, and perhaps with [DONE].
             self._reason, self.is_done, self._last_unread = None, False, ""

@@ -18,7 +18,8 @@ class CaseOutput:
     def __init__(self, config: pytest.Config) -> None:
         # Of each case that is yet to be reported. Cases that run at once share standard output.
         self.secrets: dict[str, KnownValues] = {}
-        self._case = ""  # the id of the latest item, if that is a case
+        self._of_earlier_cases = KnownValues()  # for fixtures that outlive a case, and fail in the end
+        self._in_case = False
         logs = config.pluginmanager.get_plugin("logging-plugin")
         self._live_handlers = [logs.log_cli_handler, logs.log_file_handler] if logs else []
         config.pluginmanager.register(self)
@@ -28,29 +29,36 @@ class CaseOutput:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
-        case, before = getattr(item, "case", None), self._case
-        self._case = case.id if isinstance(case, Case) else ""
-        if self._case != before:  # not at its own end, since the session may be torn down after that
-            self.secrets.pop(before, None)
+        if not isinstance(case := getattr(item, "case", None), Case):
+            return (yield)
         with ExitStack() as undo:
-            for handler in self._live_handlers if self._case else ():
+            for handler in self._live_handlers:
                 undo.callback(handler.setFormatter, handler.formatter)
                 handler.setFormatter(_Masking(handler.formatter or logging.Formatter(), self._mask))
+            undo.callback(self._leave, case)
+            self._in_case = True
             return (yield)
+
+    def _leave(self, case: Case) -> None:
+        self._in_case = False
+        if known := self.secrets.pop(case.id, None):
+            self._of_earlier_cases.add(known.values)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        if self._case:
+        if report.when == "teardown" and report.failed:
+            self._mask_report(report, self._of_earlier_cases)
+        elif self._in_case:
             self._mask_report(report)
         return report
 
-    def _mask_report(self, report: pytest.TestReport) -> None:
+    def _mask_report(self, report: pytest.TestReport, *also: KnownValues) -> None:
         skip = report.longrepr if isinstance(report.longrepr, tuple) else None
         failure = skip[2] if skip else report.longreprtext
         crash = getattr(report.longrepr, "reprcrash", None)  # all that is left of it under `--tb=no`
         texts = [failure, crash.message if crash else "", *(text for _, text in report.sections)]
-        mask = masking.Masker(texts, also=list(self.secrets.values())).text
+        mask = masking.Masker(texts, also=[*self.secrets.values(), *also]).text
         report.sections = [(title, mask(text)) for title, text in report.sections]
         if crash:
             crash.message = mask(crash.message)
@@ -60,7 +68,7 @@ class CaseOutput:
     @pytest.hookimpl(tryfirst=True)
     def pytest_warning_recorded(self, warning_message: warnings.WarningMessage) -> None:
         text = str(warning_message.message)
-        if self._case and (safe := self._mask(text)) != text:
+        if self._in_case and (safe := self._mask(text)) != text:
             warning_message.message = safe
 
 

@@ -52,3 +52,9 @@ def case_records(root):
 
 def outcomes(root):
     return {case_id: case["outcome"] for case_id, case in case_records(root).items()}
+
+
+def everything_in(folder):
+    """The text of all its files, less `turns.json`, which is a test's input."""
+    files = (path for path in folder.rglob("*") if path.is_file() and path.name != "turns.json")
+    return "\n".join(path.read_text(errors="replace") for path in files if path.suffix != ".pyc")
