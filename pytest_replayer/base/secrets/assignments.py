@@ -1,8 +1,10 @@
 """The value after a name's `=` or `:`, in settings, JSON, YAML, headers, addresses and log lines."""
 
 import re
+from collections.abc import Iterator
 
 from pytest_replayer.base.secrets import looks, names
+from pytest_replayer.base.secrets.code import is_code
 from pytest_replayer.base.secrets.encodings import from_base64
 from pytest_replayer.base.secrets.names import Mention, Test
 from pytest_replayer.base.secrets.values import (
@@ -11,6 +13,7 @@ from pytest_replayer.base.secrets.values import (
     NEXT_PARAMETER,
     NEXT_SETTING,
     OWN_LINE,
+    SCHEME,
     SPACE,
     WIDE_MARKS,
     Secret,
@@ -19,23 +22,28 @@ from pytest_replayer.base.secrets.values import (
     quoted_value,
     value_at,
 )
-from pytest_replayer.base.secrets.yaml_values import below_key
+from pytest_replayer.base.secrets.yaml_values import below_key, items_below
 from pytest_replayer.base.text import CJK
 
 ASSIGNS = re.compile(
-    rf"""{NAME_CLOSES} (?:\ ?[(（][^\n()（）]{{1,30}}[)）](?=[:：]))?  # "Password (prod):"
+    rf"""{NAME_CLOSES} (?:(?:\ ?[(（][^\n()（）]{{1,30}}[)）] | (?<=[Kk]ey)\ \d)(?=[:：]))?  # "Key (prod):"
     (?P<before>{SPACE}{{0,80}}) (?P<sign>(?:=>|:=|->|→)(?=[ "']) | [:=：＝])
     (?:\*\*(?=\s|$) | </(?:b|strong)> | \x1b\[0m)? (?P<after>{SPACE}{{0,200}})
-    (?:\[\s*(?=["'][^\n]{{1,300}}["']\s*[,\]]) | [&!][\w!-]{{1,20}}\ (?=["'|>]))?  # a list, or YAML's tag""",
+    (?:(?P<list>\[)\s*(?=["'][^\n]{{1,300}}["']\s*[,\]]) | [&!][\w!-]{{1,20}}\ (?=["'|>]))?  # a YAML tag""",
     re.VERBOSE,
 )
-_SCHEME = re.compile(r"(?i)(?:basic|bearer|token|negotiate|ntlm|api-?key|splunk|ssws|geniekey|oauth) +(?=\S)")
 _COOKIE = rf"[\w.-]{{1,100}}=[^\s;{WIDE_MARKS}]*"
-_COOKIES = re.compile(rf"{_COOKIE}(?:; ?{_COOKIE})*")
+_COOKIES = re.compile(rf"{_COOKIE}(?:; ?(?!(?i:path|domain|expires|max-age|samesite)=){_COOKIE})*")
 _BARE_IN_JSON = re.compile(r"""[\w.+-]*(?=\s*[,}\]])|(?=[\[{]\s*["'{\]}])""")
 _REST_OF_LINE = re.compile(r"[^\r\n]{1,200}?(?=\s+#\s|[ \t]*(?:\r|\n|$))")
 _MORE_THAN_A_VALUE = re.compile(rf"\s[(\[|&\\—-]|\s\s|\s[\w.-]+[:=]|[{WIDE_MARKS}]|\s[{CJK}]")
 _CHINESE = re.compile(f"[{CJK}]")
+_NEXT_ITEM = re.compile(r""".,\s*(?=["'])""")
+_NEW_VALUE = re.compile(r""". (?:->|=>|→) (?=["'])""")  # as a plan or a diff shows a change
+_SPACED_SETTING = re.compile(rf"[^\s;]++(?: [^\s;=]++){{1,5}}(?={NEXT_SETTING})")
+# After these comes the reason for a failure, as in "cannot read token: EOF".
+_FAILED_TO = re.compile(r"(?i)\b(?:(?:failed|unable) to|cannot|could not|error)(?: (?!with|using)\w+){1,3} $")
+_GO_TEST = re.compile(r"PASS: Test")
 _WORKING_FOLDER = ("PWD", "OLDPWD")
 
 
@@ -44,22 +52,44 @@ def assigned(mention: Mention, sign: re.Match[str]) -> list[Secret]:
     text, kind, at = mention.text, mention.kind, sign.end()
     if mention.name in _WORKING_FOLDER and text.startswith(("/", '"/', "'/"), at):
         return []
+    if _GO_TEST.match(text, mention.start):
+        return []
+    if sign["sign"] == ":" and (items := items_below(text, at)):
+        return [secret for item in items for secret in item.secret_if(kind.unless_english)]
     if sign["sign"] == ":" and (below := below_key(text, at, len(mention.lead))):
-        return below.secret_if(kind.assigned if below.quoted else kind.said)
+        if below.quoted:
+            return below.secret_if(kind.assigned)
+        return [] if is_code(mention, sign, below) else below.secret_if(kind.said)
+    if "map[" in mention.lead and text.startswith(":[", sign.start()):  # as Go prints headers
+        at += 1
     in_json = sign[0][0] in "\"'" and sign["sign"] == ":"
     quoted = quoted_value(text, at, in_json=in_json)
     start = quoted.start if quoted else at
     if kind is names.COOKIE and (cookies := _COOKIES.match(text, start)):
         return [_cookies(quoted or Value(*cookies.span(), cookies[0]))]
-    if scheme := _SCHEME.match(text, start):
+    if scheme := SCHEME.match(text, start):
         return _credentials(quoted.from_place(scheme.end()) if quoted else value_at(text, scheme.end()))
     if quoted:
-        return quoted.secret_if(kind.assigned)
+        return [secret for item in _series(text, quoted, sign) for secret in item.secret_if(kind.assigned)]
     if in_json and (bare := _BARE_IN_JSON.match(text, at)):
-        return Value(*bare.span(), bare[0]).secret_if(kind.assigned)
+        value = Value(*bare.span(), bare[0])
+        return [] if is_code(mention, sign, value) else value.secret_if(kind.assigned)
+    if mention.lead.endswith(";") and (setting := _SPACED_SETTING.match(text, at)):
+        return Value(*setting.span(), setting[0]).secret_if(kind.assigned)
+    word = value_at(text, at, _ends(mention, sign), marks=";" if mention.name[0] == "-" else ".,;:")
+    if is_code(mention, sign, word):
+        return []
     line = _rest_of_line(mention, sign)
-    value = line or value_at(text, at, _ends(mention, sign), marks=";" if mention.name[0] == "-" else ".,;:")
-    return value.secret_if(_test(mention, sign, value, is_whole_line=bool(line)))
+    return (line or word).secret_if(_test(mention, sign, line or word, is_whole_line=bool(line)))
+
+
+def _series(text: str, first: Value, sign: re.Match[str]) -> Iterator[Value]:
+    """A quoted value, and the rest of its list or the value that it changes to."""
+    value: Value | None = first
+    while value:
+        yield value
+        gap = (_NEXT_ITEM if sign["list"] else _NEW_VALUE).match(text, value.end)
+        value = quoted_value(text, gap.end(), in_json=True) if gap else None
 
 
 def _ends(mention: Mention, sign: re.Match[str]) -> str:
@@ -82,8 +112,14 @@ def _test(mention: Mention, sign: re.Match[str], value: Value, *, is_whole_line:
     if is_whole_line:
         return kind.assigned
     if sign["sign"] == ":" and not sign["after"]:  # perhaps an ARN, a key of Redis, or a host and its port
+        is_required = mention.lead.endswith("${") and value.text.startswith("?")  # `${NAME:?message}`
         is_arn = kind is names.SECRET_OR_ITS_NAME and mention.lead.endswith(":")
-        return names.never if is_arn else kind.said
+        return names.never if is_arn or is_required else kind.said
+    if _FAILED_TO.search(mention.lead[-60:]) and not looks.is_scrambled(value.text):
+        return names.never
+    is_in_sentence = mention.name.lower() == "token" and mention.lead[-2:-1].isalpha()
+    if is_in_sentence and looks.is_name(value.text) and not looks.ends_in_number(value.text):
+        return names.never
     return kind.unless_english
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 
-from pytest_replayer.base.secrets import places, vendors
+from pytest_replayer.base.secrets import names, places, tables, vendors
 from pytest_replayer.base.secrets.escapes import QuoteReader
 from pytest_replayer.base.secrets.named import after_name
 from pytest_replayer.base.secrets.values import NEAR_CHARS, Secret
@@ -31,25 +31,40 @@ def _prefix_cue(mark: str) -> str:
     return rf"{re.escape(mark)}(?=[\w-]{{16}})(?:{'|'.join(f'(?<={end})' for end in ends)})"
 
 
+def _after_any(words: str) -> str:
+    """The pattern that looks back from `key` for one of these words."""
+    return "|".join(f"(?<={word}{gap}key)" for word in words.split("|") for gap in ("", "."))
+
+
 # A cue is looked for in lower case. It starts with fixed characters, which makes the search quick.
 _CUES: list[tuple[str, Finder]] = [
     (r"pass(?:w|phrase|code|(?![a-z])|(?<=[_.-]pass))", after_name),
-    (r"pw(?:d|(?<=[_.-]pw)\b)", after_name),
-    (r"secret(?!s|name|keyref|ref)", after_name),
-    (r"token(?!s|iz)", after_name),
-    (r"key(?![a-z])(?:(?<=[\w.?&;-]key)|(?<=[a-z] key)(?= ?[:=?*]| is | was | [^\s]{12}))", after_name),
+    (r"pw(?:d|\b)", after_name),
+    (r"secret(?!s(?!tr)|name|keyref|ref)", after_name),
+    (r"token(?:(?!s|iz)|(?<=api.token)|(?<=auth.token)|(?<=access.token))", after_name),
+    (
+        rf"key(?:(?=s?(?![a-z]))(?:{_after_any(f'{names.KEYS}|routing|service')})|(?<=[\w?&;-]key)=)",
+        after_name,
+    ),
     (r"auth(?:orization|(?![a-z]))", after_name),
     (r"cookie(?![a-z])", after_name),
-    (r"credential", after_name),
+    (r"cred(?:ential|s\b)", after_name),
     (r"bearer ", after_name),
+    (r"psk\b", after_name),
     (r"sig(?:nature)?=", after_name),
-    (r"\\u(?:5bc6\\+u(?:7801|94a5)|53e3\\+u4ee4|4ee4\\+u724c)", after_name),
+    (r"\\u(?:5bc6\\+u(?:7801|78bc|94a5)|53e3\\+u4ee4|4ee4\\+u724c)", after_name),
     (r"data(?:(?<!\wdata)|(?<=stringdata))\\*[\"']?:[ \t]*(?:[{\r\n]|\\[rn]|map\[)", _secret_data),
     (r"://(?=[\w.~%-]{20,200}+@|[^\s/:]{0,200}+:[^\s@]{0,500}+@)", places.in_url),
     (r"@(?:tcp\(|unix\(|[\w.-]{1,100}:\d{2,5}\b)", places.before_host),
     (r"-(?<=[\s\"']-)(?:[pawu]|-(?:proxy-)?user[= ])", places.after_option),
     (r"passw(?:ord-stdin|d(?<=chpasswd))", places.piped_in),
-    *((cue, places.after_user_name) for cue in ("htpasswd -", "add_user ")),
+    *((cue, places.after_user_name) for cue in ("htpasswd -", "add_user ", "alias set ", "vault login ")),
+    (r"auth (?:(?<=> auth )|(?<=stats auth ))", places.after_user_name),
+    (r"--from-literal[= ]", places.in_literal),
+    (r"\$ (?:echo|printenv|cat|kubectl|vault) ", places.printed),
+    (r":(?:[56]432|\*):", places.in_pgpass),
+    (r"insert into ", tables.in_insert),
+    (r"\$(?:[156y]|2[aby]|apr1|argon2id?)\$", vendors.password_hash),
     *((cue, places.in_oracle_login) for cue in ("sqlplus ", ":thin:")),
     (r"identified\s", places.in_sql),
     *((_prefix_cue(mark), vendors.token_around) for mark in "_-."),
@@ -58,7 +73,8 @@ _CUES: list[tuple[str, Finder]] = [
     (r"-----begin ", vendors.private_key),
 ]
 _SEARCHES = [(re.compile(cue.encode()).finditer, finder) for cue, finder in _CUES]
-_CHINESE = [re.compile(name).finditer for name in ("密[码钥]", "秘钥", "口令", "令牌")]
+_VARIABLE = re.compile(r"KEY(?![A-Za-z])(?<=[A-Z0-9_]KEY)")  # in capitals, any key may be a secret
+_CHINESE = [re.compile(name).finditer for name in ("密[码碼钥]", "秘钥", "口令", "令牌")]
 
 
 def find_secrets(text: str, depth: int = 0) -> list[Secret]:
@@ -67,6 +83,7 @@ def find_secrets(text: str, depth: int = 0) -> list[Secret]:
         return []
     lower = text.encode("ascii", "replace").lower()  # a byte for each character, so that places agree
     cues = [(found.start(), finder) for search, finder in _SEARCHES for found in search(lower)]
+    cues += [(found.start(), after_name) for found in _VARIABLE.finditer(text)]
     if not text.isascii():
         cues += [(found.start(), after_name) for search in _CHINESE for found in search(text)]
     secrets: list[Secret] = []

@@ -14,7 +14,8 @@ _STATES = frozenset(
     null nil none undefined true false yes no on off ok empty blank unset missing required optional unknown
     n/a expired invalid valid revoked rotated changed unchanged updated wrong incorrect correct mismatch
     rejected denied refused failed error unauthorized forbidden timeout enabled disabled present absent set
-    found hidden masked redacted omitted encrypted configured provided str string bytes bool int secretstr
+    found hidden filtered sensitive masked redacted omitted encrypted configured provided
+    str string bytes bool int secretstr
     """.split()  # noqa: SIM905
 )
 # The word lists come from encyclopedias and films, and lack these or take them for passwords.
@@ -22,35 +23,40 @@ _OF_THE_TRADE = frozenset(
     """
     api app auth aws azure backend bucket cached config configmap creds drain env etc frontend get hotspot
     http https json key kubeconfig kubernetes ldap login mnt oauth oidc opt reboot restart run sql srv ssh
-    ssl tls tmp url usr var yaml
+    ssl tls tmp ttl url usr var yaml
     """.split()  # noqa: SIM905
 )
 _PLACEHOLDER = re.compile(
     r"""
     \W{0,3} | \W?[*•●#.xX-]{3,}\W? | \d+\ bytes | [=<>~]=?\d+(?:\.\d+)+  # a prompt, a size or a version
-    | %[sv] | \$\d | %[A-Z_]+% | \$[A-Z]+(?:_[A-Z]+)* | (?i:\$[a-z_]*(?:pass|passw\w+|token|secret|key))
-    | \$?\{\{\ ?[\w.$].*\}\} | \$?\{(?:[A-Z_]+|[a-z_.]+)\} | \$\{[A-Z][A-Z0-9_]+\}
+    | PASSWORD | %[sv] | \$\d | %[A-Z_]+%
+    | \$[A-Z]+(?:_[A-Z]+)*(?:_\d)? | (?i:\$[a-z_]*(?:pass|passw\w+|token|secret|key))
+    | \$?\{\{\ ?[\w.$].*\}\} | \$?\{(?:[A-Z_]+|[a-z_.]+(?:\(\)|!r)?)\} | %\([a-z_]+\)s
+    | \$\{[A-Z][A-Z0-9_]+(?::?\?[^}]*)?\} | !vault | (?:vault:|op://|ref\+[a-z]+://)[\w.-]+/[\w./#-]+
+    | \((?:sensitive|known\ after)\ \w+\)
     | \$\((?:[A-Z_]+|[a-z]+\ .*)\) | <(?:[A-Za-z][a-z]+\d*(?:[\ _-].*)?|[A-Z_ ]+|[^\x00-\x7f]+)>
     | [{\[]["']?[a-z][A-Za-z]{3,}["']?:  # a mapping stands in its place
+    | (?i:n?(?:var)?(?:char|binary)2?\(\d+\)?)  # a column's type
     """,
-    re.VERBOSE,
-)
-# Source code that fetches the secret: a call, a subscript or an attribute.
-_CODE = re.compile(
-    r"""(?:getenv|getpass|input|env|Optional|PASSWORD)[(\[].* | [a-z_.]{3,}(?:\(\)|[(\[]["']\w\w).*
-    | (?:[a-z_]+\.)+(?i:[a-z_]*(?:password|token|secret|key)) | (?P<called>[A-Za-z_][\w.]*)[(\[].*""",
     re.VERBOSE,
 )
 _PART = r"(?:[a-z]+\d{0,3}|\d+[a-z]{0,2})"
 _RESOURCE = re.compile(rf"{_PART}(?:[-./:]{_PART})+(?:-[a-z0-9]{{5,10}}){{0,2}}|[a-z]+-[a-z]+-[a-z0-9]{{5}}")
 _PATH = re.compile(r"[~.]{0,2}/(?P<folder>[a-z.][a-z_.-]+)/[\w./-]+|https?://[\w./:#-]+|[A-Z]:\\[\w\\. -]+")
-_FIELD_START = re.compile(r"(?:[Dd]b|DB|[Uu]id|UID|[Ii]d)$|ssl|tls|db[nh]|user|host|char|max|time")
+_FIELD_START = re.compile(r"(?:[Dd]b|DB|[Uu]id|UID|[Ii]d)$|ssl|tls|db[nh]|user|host|char|max|time|vers")
 _VARIABLE = re.compile(r"[A-Z]{2,}(?:_[A-Z][A-Z0-9]*)+|[A-Z]{2,}-\d+")
-_QUANTITY = re.compile(r"v?\d{1,5}(?:[-.:/]\d{1,4})*(?:T[\d:.]+Z?|[a-zA-Z%]{1,3})?|\d+-[a-z]+")
-_ASIDE = re.compile(r"\([A-Z]?[a-z]+\)?")  # the start of a remark in brackets
+_UNIT = r"(?i:[nuµm]?s|secs?|mins?|hrs?|[hdwyx%b]|[kmgt]i?b?|st|nd|rd|th)"
+_QUANTITY = re.compile(rf"v?\d{{1,5}}(?:[-.:/]\d{{1,4}})*(?:T[\d:.]+Z?|{_UNIT})?|\d+-[a-z]+")
+# What goes on after a name in a sentence or a log line: a remark, an option, a field or a call.
+_GOES_ON = re.compile(r"\(`?([A-Za-z_]+)`?\)?|\[?--([a-z-]+)\]?|([a-z_.]+|[A-Z_]+)=[^=].*|([\w.]+)\(\)")
+_STANDARD = re.compile(
+    r"(?i)(?:base|sha|aes|rsa|[ehr]s)-?(?:32|64|128|256|384|512|2048)(?:_[a-z]+)?|oauth2|utf-?8|x509|http/\d.{0,3}"
+)
+_EMAIL = re.compile(r"[a-z._-]+@[a-z-]{3,}(?:\.[a-z]{2,})+")
 _COMPOUNDS = re.compile(r"[A-Z]?[a-z]+\d*|[A-Z]+\d*")
+_SNAKE_CASE = re.compile(r"_*[a-z]{2,}(?:[._]+[a-z]{2,})+|str|dict|getenv|getpass|getattr|isinstance")
 _PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
-_AFFIXES = re.compile(r"^(?:un|mis|re|pre|non|hard|auto|over|url)|(?:s|ly)$")
+_AFFIXES = re.compile(r"^(?:un|mis|mal|re|pre|non|hard|auto|over|url)|(?:s|ly)$")
 _FUNCTION_WORDS = frozenset(
     """
     a an the is are was were be been has have had do does did not no and or but if then so to of in on at by
@@ -106,14 +112,12 @@ def is_placeholder(value: str) -> bool:
         return True
     if len(value) > MAX_NAME_CHARS:
         return False
-    if code := _CODE.fullmatch(value):
-        return not code["called"] or _reads_as_words(code["called"])
     return value.lower().strip("()[]<>!") in _STATES or bool(_PLACEHOLDER.fullmatch(value))
 
 
 def is_resource(value: str) -> bool:
     """Whether it is named as Kubernetes objects, hosts and files are: `tidb-client-tls`."""
-    return len(value) <= MAX_NAME_CHARS and bool(_RESOURCE.fullmatch(value) or _is_path(value))
+    return len(value) <= MAX_NAME_CHARS and bool(_RESOURCE.fullmatch(value) or is_path(value))
 
 
 def is_name(value: str) -> bool:
@@ -121,6 +125,8 @@ def is_name(value: str) -> bool:
     if len(value) > MAX_NAME_CHARS:
         return False
     if (is_resource(value) and ("-" in value or _share_in_words(value))) or _is_variable(value):
+        return True
+    if _EMAIL.fullmatch(value):
         return True
     # "Summer2026" is a password.
     return bool(re.fullmatch(r"[\w.:/'-]*[A-Za-z]", value, re.ASCII)) and _reads_as_words(value)
@@ -131,8 +137,25 @@ def is_field(name: str) -> bool:
     return _share_in_words(name) >= 0.5 or bool(_FIELD_START.match(name))
 
 
+def is_identifier(name: str) -> bool:
+    """Whether a programmer could have written it: `getenv`, `db_pass` or `os.environ`."""
+    if re.search(r"\d$|\d[a-z]", name) and "64" not in name:  # as people vary a password
+        return False
+    return _share_in_words(name) >= 0.6 or bool(_SNAKE_CASE.fullmatch(name))
+
+
+def ends_in_number(value: str) -> bool:
+    """Whether it ends as `shop-2026` does, which makes more passwords than names."""
+    return bool(re.search(r"[a-z][-_.]\d{3,8}$", value))
+
+
+def is_quantity(value: str) -> bool:
+    """Whether it is a count, a duration, a size, a date or a version."""
+    return bool(_QUANTITY.fullmatch(value))
+
+
 def _reads_as_words(identifier: str) -> bool:
-    return len(_PIECE.findall(identifier)) > 1 and _share_in_words(identifier) > 2 / 3
+    return len(_PIECE.findall(identifier)) > 1 and _share_in_words(identifier) >= 2 / 3
 
 
 def _share_in_words(identifier: str) -> float:
@@ -144,7 +167,7 @@ def _share_in_words(identifier: str) -> float:
     return sum(map(len, words)) / max(1, sum(map(len, pieces)))
 
 
-def _is_path(value: str) -> bool:
+def is_path(value: str) -> bool:
     found = _PATH.fullmatch(value)
     return found is not None and (not found["folder"] or _share_in_words(found["folder"]) > 0.5)
 
@@ -160,11 +183,20 @@ def may_be_said(value: str) -> bool:
         return False
     if len(value) > MAX_NAME_CHARS:
         return True
-    if (_QUANTITY.fullmatch(value) and not value.isdigit()) or _ASIDE.fullmatch(value):
+    if (is_quantity(value) and not value.isdigit()) or _STANDARD.fullmatch(value):
         return False
-    first, _, second = value.partition("-")
-    is_compound = len(second) > 3 and _COMPOUNDS.fullmatch(first) and is_english(second)  # "base64-encoded"
-    return not (is_compound or _is_path(value) or _is_variable(value))
+    if (goes_on := _GOES_ON.fullmatch(value)) and _share_in_words(goes_on[goes_on.lastindex or 0]) > 0.5:
+        return False
+    return not (_is_compound(value) or is_path(value) or _is_variable(value))
+
+
+def _is_compound(value: str) -> bool:
+    """`base64-encoded`, `out-of-date` or `stale/wrong`."""
+    first, *rest = words = re.split("[-/]", value)
+    if all(map(is_english, words)) and any(word in _FUNCTION_WORDS or word in _STATES for word in rest):
+        return True
+    second = value.partition("-")[2]
+    return len(second) > 3 and second.isalpha() and bool(_COMPOUNDS.fullmatch(first)) and is_english(second)
 
 
 def _is_variable(value: str) -> bool:
@@ -185,4 +217,5 @@ def is_random(value: str) -> bool:
         len(value) >= 12
         and not (value.isdigit() or (value.isalpha() and value.islower()))
         and is_scrambled(value)
+        and not ("://" in value or (len(value) <= MAX_NAME_CHARS and _share_in_words(value) > 0.6))
     )

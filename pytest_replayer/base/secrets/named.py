@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from pytest_replayer.base.secrets import names
 from pytest_replayer.base.secrets.assignments import ASSIGNS, assigned
+from pytest_replayer.base.secrets.code import in_call
 from pytest_replayer.base.secrets.escapes import unescaped
 from pytest_replayer.base.secrets.names import Mention, secret_name
 from pytest_replayer.base.secrets.prose import in_prose
@@ -23,8 +24,13 @@ _AFTER_OPTION = re.compile(
     re.VERBOSE,
 )
 _ELEMENT = re.compile(
-    r"(?: [^<>\n]{0,100})?>\s{0,80}(?:<!\[CDATA\[)?([^\n]{1,2000}?)(?:\]\]>)?\s{0,80}</[\w:.-]+>"
+    r"(?: [^<>\n]{0,100})?>\s{0,80}(?:<!\[CDATA\[)?([^\n]{1,500}?|[^\n<]++)(?:\]\]>)?\s{0,80}</[\w:.-]+>"
 )
+_OPENS_ELEMENT = re.compile(r"<(?:\w+:)?$")
+_ESCAPED_VALUE = re.compile(
+    r"%3[Dd]([\w.~%*+-]{1,2000}?)(?=%26|[^\w.~%*+-]|$)|&quot;: ?&quot;(.{1,2000}?)&quot;"
+)
+_SIGNS = re.compile(r"""(?i)\b(?:jwt|hmac|session|webhook|oauth2?|client_?id)["']?:""")
 # A record with a name and a value, as in a container's `env`: in YAML, JSON, XML or a Go dump.
 _AS_NAME_FIELD = re.compile(r"""(?i)(?:name|key)["']?(?: ?[:=] *|>)["']?[\w/]*$""")
 _VALUE_FIELD_AFTER = re.compile(
@@ -34,7 +40,7 @@ _VALUE_FIELD_AFTER = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _VALUE_FIELD_BEFORE = re.compile(
-    r"""(?:- |\{\s*)["']?(?P<field>value)["']?: ?[^\n]+?,?\s+["']?name["']?: ?["']?$"""
+    r"""(?:- |\{\s*)["']?(?P<field>value)["']?: ?[^\n]+?(?:,\s*|\s+)["']?name["']?: ?["']?$"""
 )
 
 
@@ -44,14 +50,23 @@ def after_name(text: str, at: int) -> Iterator[Secret]:
     assert tail
     lead = before.rstrip(_NAME_CHARS) if text[at] in _NAME_CHARS else before
     name = unescaped(before[len(lead) :] + tail[0])
-    if name.lower() == "key" and (word := _WORD_BEFORE.search(lead[-20:])):  # "API key"
+    if name.lower() in ("key", "keys") and (word := _WORD_BEFORE.search(lead[-20:])):  # "API key"
         name, lead = word[0] + name, lead.removesuffix(word[0])
     kind = secret_name(name)
     if kind is None and lead.endswith(names.QUERY_MARKS) and name.lower().endswith(_IN_QUERY):
         kind = names.PERHAPS
+    if kind is names.SECRET_OR_ITS_NAME and _is_signing_secret(text, at, tail.end()):
+        kind = names.TOKEN
+    if lead.endswith(".io/") and name.endswith("-secret"):  # an annotation that names an object
+        kind = names.SECRET_OR_ITS_NAME
     if kind is not None and not lead.endswith("://"):  # there it is a host, or a user whose password follows
         mention = Mention(text, name, kind, lead, tail.end())
         yield from _value_of(_value_field(mention) or mention)
+
+
+def _is_signing_secret(text: str, at: int, end: int) -> bool:
+    """Whether this `secret` is a setting of a program, and not an object of Kubernetes."""
+    return text.startswith(" = ", end) or bool(_SIGNS.search(text, max(0, at - 80), at))
 
 
 def _value_field(mention: Mention) -> Mention | None:
@@ -75,11 +90,14 @@ def _value_field(mention: Mention) -> Mention | None:
 def _value_of(mention: Mention) -> list[Secret]:
     """The first layout that fits decides."""
     text, name, kind, lead, end = mention
-    if lead.endswith("<") and (element := _ELEMENT.match(text, end)):
-        return Value(*element.span(1), element[1]).secret_if(kind.assigned)
+    if found := (_ELEMENT if _OPENS_ELEMENT.search(lead[-20:]) else _ESCAPED_VALUE).match(text, end):
+        group = found.lastindex or 0
+        return Value(*found.span(group), found[group]).secret_if(kind.assigned)
+    if (arguments := in_call(mention)) is not None:
+        return arguments
     if sign := ASSIGNS.match(text, end):
         return assigned(mention, sign)
     if name.startswith("-") and (option := _AFTER_OPTION.match(text, end)):
         value = word_at(text, option.end())
         return value.secret_if(kind.assigned if value.quoted else kind.unless_english)
-    return list(in_table(text, end, kind)) or in_prose(mention)
+    return in_table(mention) or in_prose(mention)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from urllib.parse import unquote
 
 from pytest_replayer.base.secrets import looks
+from pytest_replayer.base.secrets.names import secret_name
 from pytest_replayer.base.secrets.values import (
     NEAR_CHARS,
     Secret,
@@ -35,7 +36,7 @@ _PROGRAMS = {
     "P": r"sqlcmd|bcp|ipmitool|mosquitto_\w+|zip|unzip",
     "a": r"(?:redis|valkey|keydb)-(?:cli|benchmark)",
     "w": r"ldap\w+",
-    "u": r"curl",
+    "u": r"curl|etcdctl",
     "U": r"curl",
 }
 _ATTACHED_ONLY = r"mysql\w*|mariadb[\w-]*|mycli|obclient"  # to these, a word after `-p` is a database
@@ -48,7 +49,13 @@ _IDENTIFIED = re.compile(
     r"(?i)identified\s+(?:(?:with|via)\s+\S{1,60}\s+)?(?:by|as|using)\s+(?:(?:password|values)[\s(]+)?"
 )
 _PIPED = re.compile(r"\b(?:echo(?: -n)?|printf(?: ['\"]?%s['\"]?)?) +")
-_LAST_WORD = re.compile(r"(?:htpasswd(?: -\w+)+(?: \S+)? \w+|add_user \S+) +")
+_LAST_WORD = re.compile(
+    r"(?:htpasswd(?: -\w+)+(?: \S+)? \w+|add_user \S+|alias set \S+ http\S+ \S+|vault login) +"
+    r"|(?i:auth) (?:(?<=stats auth )[\w.-]+:|(?:\w+ )?(?=\S+(?:\r?\n|$)))"
+)
+_LITERAL = re.compile(r"""--from-literal[= ](["']?)([\w.-]+)=""")
+_PRINTED = re.compile(r"(?P<command>[^\n]{1,300})\n(?P<output>\S{1,2000})(?=\r?\n|$)")
+_PGPASS = re.compile(r":[\d*]+:[\w*-]{1,63}:[\w*.@-]{1,63}:(\S{1,200})(?=\r?\n|$)")
 
 
 def in_url(text: str, at: int) -> Iterator[Secret]:
@@ -71,7 +78,7 @@ def before_host(text: str, at: int) -> Iterator[Secret]:
     """`user:PASSWORD@tcp(host)` and `user:PASSWORD@host:port`, which have no scheme."""
     before = line_before(text, at)
     found = _BEFORE_HOST.search(before, max(0, before.rfind(" ")))
-    is_url = found and re.search(r"://[\w.%@-]*(?::|$)", found[0])
+    is_url = found and re.search(r"://[\w.%@\\;-]*(?::|$)|:thin:", found[0])
     if found and not is_url and looks.may_be_assigned(found[1]):
         yield Secret(at - len(found[1]), at, (found[1],))
 
@@ -126,9 +133,33 @@ def piped_in(text: str, at: int) -> Iterator[Secret]:
 
 
 def after_user_name(text: str, at: int) -> Iterator[Secret]:
-    """`htpasswd -b FILE user PASSWORD`, and `rabbitmqctl add_user user PASSWORD`."""
+    """`htpasswd -b FILE user PASSWORD`, Redis's `AUTH user PASSWORD` and their like."""
     if command := _LAST_WORD.match(text, at):
         yield from word_at(text, command.end()).secret_if(looks.may_be_said)
+
+
+def in_literal(text: str, at: int) -> Iterator[Secret]:
+    """`kubectl create secret generic NAME --from-literal=KEY=VALUE`, whatever the key is called."""
+    found = _LITERAL.match(text, at)
+    if found and not found[1] and "secret" in text[max(0, at - NEAR_CHARS) : at].rpartition("create ")[2][:7]:
+        kind = secret_name(found[2])
+        yield from word_at(text, found.end()).secret_if(kind.assigned if kind else looks.is_scrambled)
+
+
+def printed(text: str, at: int) -> Iterator[Secret]:
+    """The one word below a shell's prompt that asks for a secret by name: `$ printenv DB_PASSWORD`."""
+    if (found := _PRINTED.match(text, at)) and not looks.is_resource(found["output"]):
+        kinds = filter(None, map(secret_name, re.findall(r"[\w-]+", found["command"])))
+        if any(kind.said(found["output"]) for kind in kinds) and not re.search(
+            r"[=:].", found["output"][:-2]
+        ):
+            yield Value(*found.span("output"), found["output"]).secret()
+
+
+def in_pgpass(text: str, at: int) -> Iterator[Secret]:
+    """A line that is `host:port:database:user:PASSWORD`."""
+    if (found := _PGPASS.match(text, at)) and re.fullmatch(r"[\w.*-]+", line_before(text, at)):
+        yield from Value(*found.span(1), found[1]).secret_if(looks.may_be_assigned)
 
 
 def in_sql(text: str, at: int) -> Iterator[Secret]:

@@ -7,17 +7,26 @@ from pytest_replayer.base.secrets.names import Mention
 from pytest_replayer.base.secrets.values import NAME_CLOSES, OWN_LINE, SPACE, Secret, value_at
 from pytest_replayer.base.text import CJK
 
-_WHOSE = r"""(?: (?:for|of|on|in|to)(?: [\w@.'"`%/-]{1,60}){1,4}?)?"""
+_ASIDE = r"(?: ?[(（][^\n()（）]{1,30}[)）])?"
+_WHICH = r"(?:(?: that)? (?:I|we|you|they|it)(?: \w{1,20}){1,2}?| \w{2,20}ed| given| sent| here)?"
+_WHOSE = rf"""{_ASIDE}{_WHICH}(?: (?:for|of|on|in|to|by)(?: [\w@.'"`%/-]{{1,60}}){{1,4}}?)?"""
 _BECOMES = r"(?:(?: (?:has|have|been|was|is|got|now|just)){0,3} (?:set|reset|changed|updated|rotated))"
-_IS = r" (?:is|was|are|were|(?:should|must|will) be|remains)(?: (?:now|still|currently|actually|just))?"
+_NOW = r"(?: (?:now|still|currently|actually|just))?"
+_IS = rf" (?:is|was|are|were|(?:should|must|will) (?:be|have been)|remains){_NOW}"
+_GENERATED = r" (?:is |was )?generated for \S{1,100}(?=: )"
 _IS_IN_CHINESE = "[已经被就还也都应该现在目前给我改修更设置定重换变的了]{0,6}[是为成]了?|如下"
 _SAYS = re.compile(
-    rf"(?i){NAME_CLOSES}{_WHOSE}(?:{_BECOMES} (?:to|from|as)| to|{_IS}|(?=:)| =)"
-    rf"(?::? +|:? ?(?=[\"'`])|:\s{{1,3}})|{NAME_CLOSES} ?(?:{_IS_IN_CHINESE})[:：]?\s{{0,3}}"
+    rf"(?i){NAME_CLOSES}(?:{_GENERATED}|{_WHOSE}(?:{_BECOMES} (?:to|from|as)|{_IS}|(?=:)| =))"
+    rf"(?::? +|:? ?(?=[\"'`])|:\s{{1,3}})|{NAME_CLOSES}{_ASIDE} ?(?:{_IS_IN_CHINESE})[:：]?\s{{0,3}}"
 )
+_CHANGES = re.compile(r"(?i)\b(?:(?:re)?set|chang|updat|rotat|switch|revert|put)\w* (?:\S+ ){0,4}[`*\"']*$")
+_TO = re.compile(rf"{NAME_CLOSES}{_WHOSE}(?: back)? to:? ")
 _FROM = re.compile(r" from (?=\S+ to )")
 _AND_THEN = re.compile(r"[\"'`]? (?:to|or) ")  # "changed from OLD to NEW"
-_BESIDE = re.compile(rf"{NAME_CLOSES}(?:{SPACE}{{1,80}}|\((?=')|(?<=[{CJK}]))")
+_LEADS_TO = r" (?:-|contains|equals|holds|decodes to) | ?使?用 ?| \((?=\S{1,200}\))"
+_BESIDE = re.compile(rf"{NAME_CLOSES}(?:(?P<verb>{_LEADS_TO})|{SPACE}{{1,80}}|(?<=[{CJK}]))")
+_USER_AND = re.compile(r"[A-Za-z][\w.@-]{1,40}(?: / |[/:])(?=\S)")
+_LOGS_IN = re.compile(r"\b(?:with|using|login \S+) $")
 _SAID_FIRST = re.compile(r"(?<!\S)(\S+) (?:is|as) (?:the|my|our|its|your) (?:\w+ ){0,2}$")
 
 
@@ -28,9 +37,13 @@ def in_prose(mention: Mention) -> list[Secret]:
 def _after_verb(mention: Mention) -> list[Secret]:
     """As in "the password for root is VALUE"."""
     text, kind = mention.text, mention.kind
-    if not (says := _SAYS.match(text, mention.end) or _FROM.match(text, mention.end)):
+    says = _SAYS.match(text, mention.end) or _FROM.match(text, mention.end)
+    if not says and _CHANGES.search(mention.lead[-80:]):
+        says = _TO.match(text, mention.end)
+    if not says:
         return []
-    value = value_at(text, says.end())
+    user = _USER_AND.match(text, says.end()) if mention.name.lower().startswith("cred") else None
+    value = value_at(text, (user or says).end())
     is_sure = value.quoted and kind is names.PASSWORD and not looks.is_name(value.text)
     found = value.secret_if(kind.assigned if is_sure else kind.said)
     if found and (then := _AND_THEN.match(text, value.end)):
@@ -44,10 +57,11 @@ def _beside(mention: Mention) -> list[Secret]:
     if not (gap := _BESIDE.match(text, mention.end)):
         return []
     value = value_at(text, gap.end())
-    if value.quoted and kind is names.PASSWORD and text[gap.end()] in "'\"":
+    if value.quoted and kind is names.PASSWORD and text[gap.end()] in "'\"" and not gap["verb"]:
         return value.secret_if(kind.assigned)
     is_whole_line = OWN_LINE.fullmatch(mention.lead) and text[value.end : value.end + 1] in "\r\n"
-    return value.secret_if(kind.said if is_whole_line else kind.beside)
+    is_login = kind is names.PASSWORD and _LOGS_IN.search(mention.lead[-60:])
+    return value.secret_if(kind.said if is_whole_line or is_login else kind.beside)
 
 
 def _said_first(mention: Mention) -> list[Secret]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from pytest_replayer.base.secrets import looks
-from pytest_replayer.base.secrets.names import SecretName
+from pytest_replayer.base.secrets.names import PASSWORD, Mention, secret_name
 from pytest_replayer.base.secrets.values import NEAR_CHARS, Secret, Value, line_before, quoted_value
 
 _CELL_END = re.compile(r"[`*\"]{0,2} *(?:([|│,\t])|\r?\n)")
@@ -12,21 +12,67 @@ _HEADING = re.compile(r"[ *`\"]*(?:[^\W\d][\w .()-]{0,60})?[ *`\"\r]*")
 _LIST = re.compile(r",(?: |$)")
 _RULE = re.compile(r"[-+=|:│─┼├┤ ]*[-=─]{2}[-+=|:│─┼├┤ \r]*")
 _ROW = re.compile(r"[^\n]*")
-_NEXT_CELL = re.compile(r"[`*]{0,2} *[|│] +(\S[^\n]{0,300}?) +[|│]|[`*]{0,2} +[|│] +(\S+)(?=\r?\n|$)")
+_NEXT_CELL = re.compile(
+    r"[`*]{0,2} *[|│] +(\S[^\n]{0,300}?) +[|│]|[`*]{0,2} +[|│] +(\S+)(?=\r?\n|$)"
+    r'|"\r?\n *\d*[02468]\) ("[^\n]+")'  # Redis numbers each name and each value
+)
+_ALIGNED_HEADER = re.compile(r"[A-Z][A-Z_-]{0,40}(?: {1,80}[A-Z][A-Z_()-]{0,40}){2,20} *\r?(?=\n)")
+_ALIGNED_CELL = re.compile(r"(?<!\S)\S+")
+_INSERT = re.compile(r"(?i)insert into [^\s(]{1,200} ?\(([^()]{1,2000})\)\s*values\s*")
+_SQL_CELL = re.compile(
+    r"""[(,]\s*(?:'((?:[^'\\\n]|\\.|'')*+)'|"([^"\n]*+)"|[\w.$%?:+-]++(?:\([^()\n]*+\))?)\s*"""
+)
+_NEXT_ROW = re.compile(r"\)\s*,\s*(?=\()")
 
 
-def in_table(text: str, end: int, kind: SecretName) -> Iterator[Secret]:
-    """The secrets that belong to a name which ends its cell there."""
-    if not (cell_end := _CELL_END.match(text, end)):
+def in_insert(text: str, at: int) -> Iterator[Secret]:
+    """The strings that an `INSERT` gives to a column with a secret's name."""
+    if not (insert := _INSERT.match(text, at)):
         return
-    before = line_before(text, end)
-    separator = cell_end[1] or next((mark for mark in "|│\t," if mark in before), "")
-    values = _column(text, end, before, separator) if separator else []
-    if not values and (beside := _NEXT_CELL.match(text, end)):
-        values = [_cell(text, *beside.span(beside.lastindex or 0))]
-    for value in values:
-        if not (" " in value.text and looks.is_sentence(value.text)):  # a table may describe settings
-            yield from value.secret_if(kind.assigned)
+    kinds = [secret_name(column.strip()) for column in insert[1].split(",")]
+    row = insert if any(kinds) else None
+    while row:
+        at = row.end()
+        for kind in kinds:
+            if not (cell := _SQL_CELL.match(text, at)):
+                return
+            if kind and (group := cell.lastindex):
+                yield from Value(*cell.span(group), cell[group], quoted=True).secret_if(kind.assigned)
+            at = cell.end()
+        row = _NEXT_ROW.match(text, at)
+
+
+def in_table(mention: Mention) -> list[Secret]:
+    """The secrets that belong to a name which ends its cell there."""
+    text, _, kind, lead, end = mention
+    values = _aligned_column(mention)
+    if not values and (cell_end := _CELL_END.match(text, end)):
+        before = line_before(text, end)
+        separator = cell_end[1] or next((mark for mark in "|│\t," if mark in before), "")
+        values = _column(text, end, before, separator) if separator else []
+        if not values and (beside := _NEXT_CELL.match(text, end)):
+            values = [_cell(text, *beside.span(beside.lastindex or 0))]
+    is_phrase = lead.endswith(" ") and lead[-2:-1].isalpha()  # "wrong password"
+    test = kind.assigned if kind is PASSWORD and not is_phrase else kind.said
+    # A table may describe settings.
+    values = [value for value in values if not (" " in value.text and looks.is_sentence(value.text))]
+    return [secret for value in values for secret in value.secret_if(test)]
+
+
+def _aligned_column(mention: Mention) -> list[Value]:
+    """The words below a heading in capitals, as `kubectl` and its like print them."""
+    text, column = mention.text, len(mention.lead)
+    header = _ALIGNED_HEADER.match(text, mention.start - column) if mention.name.isupper() else None
+    if not header or not (column == 0 or mention.lead.endswith("  ")):
+        return []
+    cells, at = [], header.end()
+    while at < len(text) and (row := _ROW.match(text, at + 1)) and "  " in row[0]:
+        cell = _ALIGNED_CELL.match(text, row.start() + column, row.end())
+        if cell is None or _ALIGNED_HEADER.match(text, row.start()):
+            break
+        cells.append(Value(*cell.span(), cell[0]))
+        at = row.end()
+    return cells
 
 
 def _column(text: str, end: int, before: str, separator: str) -> list[Value]:

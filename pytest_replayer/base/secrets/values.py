@@ -17,6 +17,7 @@ WIDE_MARKS = "\u2014\u2018\u2019\u201c\u201d\u2026\u3000-\u303f\uff01-\uff65"
 SPACE = r"[ \t\u00a0\u3000]"
 # Colours, emphasis and quotes that close after a name.
 NAME_CLOSES = r"(?:\x1b\[[\d;]{0,12}m|\*\*|</(?:b|strong|code)>|[\"'`\]”」]){0,4}"
+SCHEME = re.compile(r"(?i)(?:basic|bearer|token|negotiate|ntlm|api-?key|splunk|ssws|geniekey|oauth) +(?=\S)")
 # All that may stand before a name on a line of settings.
 OWN_LINE = re.compile(r"(?P<indent>[ \t]*+)(?P<lead>(?:[-+*>#] ?|\d++[:→\t] *+|export |ENV |set ){0,4})")
 # What may follow a value with no space between. A value may hold these too, so `field` must read as words.
@@ -31,7 +32,7 @@ _AFTER_QUOTE = (
 )
 # A quote inside a value is escaped, doubled, or not at the end of a word. The shell writes it as '\''.
 _QUOTED = re.compile(
-    rf"""[bfru]?(?:"((?>(?:[^"\n\\]++|\\.)*))"{_AFTER_QUOTE}|"((?:[^\n\\]|\\.){{1,100}}?)"{_AFTER_QUOTE}"""
+    rf"""[bfruN]?(?:"((?>(?:[^"\n\\]++|\\.)*))"{_AFTER_QUOTE}|"((?:[^\n\\]|\\.){{1,100}}?)"{_AFTER_QUOTE}"""
     rf"""|'((?>(?:'\\''|'"'"'|''|[^\n']){{0,8000}}))'{_AFTER_QUOTE}"""
     rf"""|'([^\n]{{0,100}}?[^\\\n])'{_AFTER_QUOTE})"""
     rf"""|(?:`([^\n]{{1,300}}?)`|\*\*(\S{{1,300}}?)\*\*){_AFTER_QUOTE}"""
@@ -42,9 +43,11 @@ _JSON_STRING = re.compile(
 )
 _WITH_SPACES = re.compile(
     r"\$?\{\{ [^\n]{1,200}?\}\}|\$\([a-z]+ [^\n]{1,200}?\)|<[a-z]+ [^\n>]{1,200}>|\d+ bytes\b"
+    r"|\((?:sensitive|known after) \w+\)"
 )
 _CLOSER = re.compile(r"""\S{0,2000}?[)\]}>"'`*]""")
 _NEXT_BRACKET = r"[)\]}],?[(\[{]"
+_WORD_GOES_ON = re.compile(r"[)\]}]*[,;&][\"'{\[]\S")  # to a shell, a quote does not end a word
 _QUOTE_IN_QUOTES = re.compile(r"""'\\''|'"'"'|''""")
 
 
@@ -104,6 +107,10 @@ def value_at(text: str, at: int, ends: str = "", marks: str = ".,;:") -> Value:
         return Value(at, whole.end(), whole[0])
     if text.startswith(looks.MASK, at):
         return Value(at, at, looks.MASK)
+    return _bare_value(text, at, ends, marks)
+
+
+def _bare_value(text: str, at: int, ends: str, marks: str) -> Value:
     open_marks = _open_marks(line_before(text, at)) if _CLOSER.match(text, at) else []
     if not set(")]}").isdisjoint(open_marks):
         ends = "|".join(filter(None, (ends, _NEXT_BRACKET)))
@@ -134,6 +141,9 @@ def _stops(ends: str) -> re.Pattern[str]:
 def word_at(text: str, at: int) -> Value:
     """The argument of a command that starts there. In "--token option." the full stop is the sentence's."""
     value = value_at(text, at, marks=";")
+    if value.quoted and _WORD_GOES_ON.match(text, value.end + 1):
+        is_listed = text[max(0, at - 80) : at].rstrip().endswith(",")
+        return value if is_listed else _bare_value(text, at, "", ";")
     return (
         value_at(text, at)
         if value.text.endswith(tuple(".,:")) and looks.is_english(value.text[:-1])

@@ -37,6 +37,7 @@ _KEY = re.compile(
 )
 _KEY_END = re.compile(r"(?s).{0,20000}?(?=-----(?:END|BEGIN) )")
 _KEY_LINE = re.compile(r"[A-Za-z0-9+/]{60,}={0,2}|(?<![^\s:])[A-Za-z0-9+/]{2,}={1,2}(?=\s)")
+_HASH = re.compile(r"\$\w+\$(?:[\w./=,+]{1,100}\$){1,3}[\w./+]{20,}", re.ASCII)
 _BEFORE_CUE = 30
 
 
@@ -51,6 +52,12 @@ def in_webhook(text: str, at: int) -> Iterator[Secret]:
     if found := _WEBHOOK.search(text, max(0, at - _BEFORE_CUE), at + 300):
         path = found.lastindex or 0
         yield Secret(*found.span(path), (found[path], found[path].rpartition("/")[2]))
+
+
+def password_hash(text: str, at: int) -> Iterator[Secret]:
+    """As `/etc/shadow` and `htpasswd` keep it. A weak password can be worked out from its hash."""
+    if found := _HASH.match(text, at):
+        yield Secret(*found.span(), (found[0],))
 
 
 def private_key(text: str, at: int) -> Iterator[Secret]:

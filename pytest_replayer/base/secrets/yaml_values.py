@@ -10,6 +10,7 @@ from pytest_replayer.base.secrets.values import Secret, Value, line_before, quot
 
 _BLOCK = re.compile(r"[|>][+-]?\d?[ \t]*(?=\r?\n)")
 _ALONE = re.compile(r"(?:\r?\n){1,2}(?:```\w*\r?\n)?[ \t]*(?!```)(\S*[^\s:])[ \t]*(?=\r?\n|$)")
+_ITEM = re.compile(r"\r?\n *- +(\S*[^\s:])(?= *(?:\r?\n|$| #))")
 _DATA = re.compile(r"""data["']?:[ \t]*(?:(?P<flow>\{|map\[)|(?=\r?\n))""", re.IGNORECASE)
 _ENTRY = re.compile(r"\r?\n( +)([\w.-]+|\"[\w.-]+\"): +")
 _FLOW_ENTRY = re.compile(r"""[\s,]*["']?([\w.-]+)["']?: ?""")
@@ -30,6 +31,15 @@ def below_key(text: str, at: int, indent: int) -> Value | None:
     if alone := _ALONE.match(text, at):
         return quoted_value(text, alone.start(1)) or Value(*alone.span(1), alone[1])
     return None
+
+
+def items_below(text: str, at: int) -> list[Value]:
+    """The words of the list that starts on the next line."""
+    items = []
+    while item := _ITEM.match(text, at):
+        items.append(quoted_value(text, item.start(1)) or Value(*item.span(1), item[1]))
+        at = item.end()
+    return items
 
 
 def in_secret_data(text: str, at: int, find: Callable[[str], list[Secret]]) -> Iterator[Secret]:
