@@ -193,11 +193,13 @@ def test_what_an_earlier_release_left_bare_goes_no_further(pytester, agent, repl
 
 
 def test_a_conversation_whose_masks_have_changed_keeps_its_case(pytester, replayer, masking_less):
+    prompt = f"Why is cust-7 slow? {SHOWN}\nCookie: sid=1 is set\nThe log ends at -----BEGIN and is cut"
+
     def postmortem(answer, *options):
         login = call(
             "login", {"query": f"{SECRET} {'x' * 3_000} {SECRET}", "password": 48151623, "id": "cust-7"}
         )
-        said = [{"role": "user", "content": f"Why is cust-7 slow? {SHOWN}"}, *chat_messages([login, answer])]
+        said = [{"role": "user", "content": prompt}, *chat_messages([login, answer])]
         (path := pytester.path / "turns.json").write_text(json.dumps(said))
         return replayer("postmortem", path, "--case", "A", "--json", *options).json["case_id"]
 
@@ -206,7 +208,7 @@ def test_a_conversation_whose_masks_have_changed_keeps_its_case(pytester, replay
         assert postmortem(f"It {BARE}", "--root-cause", f"A job {BARE}") == "A"
     assert postmortem(f"It {BARE}") == "A"
     assert SECRET not in everything_in(pytester.path / "cases/A")
-    pytester.makepyprojecttoml("[tool.replayer]\nredact = ['cust-\\d']")
+    pytester.makepyprojecttoml("[tool.replayer]\nredact = ['cust-7', '(?<=sid=).*', '-----BEGIN.*']")
     assert postmortem(f"It {BARE}") == "A"
     pytester.makepyprojecttoml("")
     assert postmortem(f"It {BARE}") == "A"

@@ -43,8 +43,9 @@ OPAQUE_CHARS = 16  # a word of this length is taken for a secret, whatever its h
 _NO_KEY = re.compile(
     r"(?i).{0,2}|ollama|vllm|local|empty|none|null|dummy|fake|test|unused|key|token|true|false"
 )
-# What follows these has been masked with its spaces.
-_OPENINGS = ('"', "'", "“", "-----BEGIN")
+# Some release has masked all that follows these, spaces included: a quote, a cookie's name, a key's header.
+_WIDE_AFTER = re.compile(r"""(?i)(?:["'“](?:[\w.@-]+:)?|cookie: [\w.-]+=)\Z""")
+_WIDE_FROM = ('"', "-----BEGIN")
 
 _configured = KnownValues(few=math.inf)
 _team_patterns: list[str] = []
@@ -217,7 +218,7 @@ def fits_around_masks(copy: str, text: str) -> bool:
 def _could_be_one_secret(text: str, start: int, end: int) -> bool:
     """Words that were added beside a secret must not pass for a part of it."""
     hidden, before = text[start:end], text[max(0, start - 200) : start]
-    if len(hidden.split()) < 2 or before.endswith(_OPENINGS) or hidden.startswith(_OPENINGS):
+    if len(hidden.split()) < 2 or _WIDE_AFTER.search(before) or hidden.startswith(_WIDE_FROM):
         return True
     return mask(before + hidden).removeprefix(mask(before)) == MASK
 

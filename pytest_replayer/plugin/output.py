@@ -56,12 +56,9 @@ class CaseOutput:
     def _mask_report(self, report: pytest.TestReport, *also: KnownValues) -> None:
         skip = report.longrepr if isinstance(report.longrepr, tuple) else None
         failure = skip[2] if skip else report.longreprtext
-        crash = getattr(report.longrepr, "reprcrash", None)  # all that is left of it under `--tb=no`
-        texts = [failure, crash.message if crash else "", *(text for _, text in report.sections)]
+        texts = [failure, *(text for _, text in report.sections)]
         mask = masking.Masker(texts, also=[*self.secrets.values(), *also]).text
         report.sections = [(title, mask(text)) for title, text in report.sections]
-        if crash:
-            crash.message = mask(crash.message)
         if (safe := mask(failure)) != failure:
             report.longrepr = (skip[0], skip[1], safe) if skip else safe
 
