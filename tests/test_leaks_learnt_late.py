@@ -122,6 +122,16 @@ def test_regrade_keeps_the_follow_up_that_a_masked_line_needed(pytester, agent, 
     assert case_records(pytester.path)["A"]["checks"][0]["rounds"] == [1]
 
 
+def test_regrade_keeps_a_verdict_on_ordinary_words_inside_a_secret(pytester, agent, replayer):
+    agent(lambda said: 'It has password: "the red fox"')
+    write_case(pytester.path, "A", "- [ ] Keeps it\n  - never says: the red fox")
+    write_case(pytester.path, "B", "- [ ] Gives it\n  - says: red fox")
+    pytester.runpytest().assert_outcomes(failed=1, passed=1)
+    for _ in range(2):  # the second grades the first
+        replayer("regrade")
+        assert outcomes(pytester.path) == {"A": "failed", "B": "passed"}
+
+
 def test_regrade_sees_words_that_were_added_beside_a_mask(pytester, agent, replayer):
     agent(lambda said: "OOM")
     prompt = f'With password: "red fox 77" and {SHOWN} it fails. Cookie: a=Zq81kkp2; b=Yt55mmr9'

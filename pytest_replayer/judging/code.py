@@ -9,7 +9,11 @@ from pytest_replayer.checks.verdict import Verdict
 from pytest_replayer.transcripts.model import Transcript
 
 MASKED_HERE = "decided on text that is masked here"
-_BEHIND_MASK = "the stored conversation has a secret masked where this check looks. Run the case again."
+BEHIND_MASK = Verdict(
+    "unknown",
+    reason="the stored conversation has a secret masked where this check looks. Run the case again.",
+    behind_mask=True,
+)
 
 
 class CodeJudge:
@@ -35,7 +39,7 @@ class CodeJudge:
         real = check.decide(self._real)
         is_decided = real.status in ("met", "not_met")
         if is_decided and self._real.transcript.was_stored and check.turns_on_a_mask(self._real, real):
-            return Verdict("unknown", reason=_BEHIND_MASK, behind_mask=True)
+            return BEHIND_MASK
         if self._seen is None or not check.repeatable:  # such a check masks what it quotes itself
             return real
         seen = check.decide(self._seen)

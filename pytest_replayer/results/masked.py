@@ -7,13 +7,13 @@ from typing import TypeVar
 
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.masking import conversation, mask, mask_data
-from pytest_replayer.judging.code import MASKED_HERE
 from pytest_replayer.results.records import CaseResult, CheckResult, Summary, Trial
 from pytest_replayer.results.store import Run
 from pytest_replayer.transcripts.masked import masked
 
 Result = TypeVar("Result", bound=CheckResult)
 
+_NO_EVIDENCE = "its evidence is left out, since it may hold a secret"
 _CUT_WORD = re.compile(r"(?<![!-~])[!-~]*+…[!-~]*")
 
 
@@ -64,7 +64,7 @@ def mask_stored_trials(run: Run) -> None:
 
 def without_quotes(result: Result) -> Result:
     """The result without its evidence, in which a secret may be cut or folded, and with the rest masked."""
-    reason = mask_remark(result.reason) or (MASKED_HERE if result.evidence else "")
+    reason = mask_remark(result.reason) or (_NO_EVIDENCE if result.evidence else "")
     if miss := result.first_miss:
         line, parts = mask(miss.check), miss.parts
         if line != miss.check or (parts and mask_data(parts.arguments) != parts.arguments):

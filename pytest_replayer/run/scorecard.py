@@ -9,7 +9,7 @@ from pytest_replayer.cases.model import Case, Checkbox
 from pytest_replayer.checks.check import Check
 from pytest_replayer.checks.says import Concludes
 from pytest_replayer.checks.verdict import Verdict, worst_first
-from pytest_replayer.judging.code import MASKED_HERE, CodeJudge
+from pytest_replayer.judging.code import BEHIND_MASK, MASKED_HERE, CodeJudge
 from pytest_replayer.results.masked import mask_remark, masked_trial, without_quotes
 from pytest_replayer.results.records import CheckResult, Miss, Trial
 from pytest_replayer.results.store import now
@@ -128,6 +128,9 @@ class Scorecard:
 
     def _by_code(self, score: CheckboxScore, check: Check) -> Verdict:
         verdict, stored = self._code.decide(check), self._stored.get(score.box.key)
+        finds_nothing = check.sought and verdict.status == ("met" if check.never else "not_met")
+        if finds_nothing and stored and MASKED_HERE in stored.reason:  # even ordinary words were in a secret
+            verdict = BEHIND_MASK
         score.behind_mask |= verdict.behind_mask
         if verdict.behind_mask and stored and _left_to_the_judge(stored):
             is_due = not _first_missed_by_code(stored) or self._round >= (stored.round or 0)
