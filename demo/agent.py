@@ -19,9 +19,9 @@ SECOND_LOOK_HOURS = 24
 class Agent:
     """Keeps what it has read between turns, and its messages in OpenAI's chat format."""
 
-    def __init__(self, skill_path: Path) -> None:
+    def __init__(self, skill_path: Path, telemetry: str) -> None:
         self.messages: list[Message] = []
-        self._skill_path = skill_path
+        self._skill_path, self._telemetry = skill_path, telemetry
         self._cluster: str | None = None
         self._readings: Readings = {}
 
@@ -57,7 +57,7 @@ class Agent:
         function = {"name": source, "arguments": json.dumps({"cluster": cluster, "hours": hours})}
         call = {"id": call_id, "type": "function", "function": function}
         self.messages.append({"role": "assistant", "content": None, "tool_calls": [call]})
-        result = tools.query(source, cluster, hours)
+        result = tools.query(self._telemetry, source, cluster, hours)
         content = json.dumps(result, ensure_ascii=False)
         self.messages.append({"role": "tool", "tool_call_id": call_id, "content": content})
         return result

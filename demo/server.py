@@ -1,4 +1,4 @@
-"""The workspace API, on loopback."""
+"""The workspace API and the telemetry, on loopback."""
 
 import json
 import re
@@ -12,11 +12,13 @@ from pathlib import Path
 from socketserver import ThreadingTCPServer
 from typing import Any
 
+from demo import telemetry_api
 from demo.workspace import Workspace
 
 HOST = "127.0.0.1"
 MAX_BODY_BYTES = 1_000_000
 MESSAGES_PATH = re.compile(r"/api/workspaces/([^/]+)/messages")
+TELEMETRY_PATH = re.compile(r"/telemetry/(\w{1,100})/(\w+)\?hours=(\d{1,4})")
 
 Reply = tuple[HTTPStatus, dict[str, Any]]
 
@@ -29,7 +31,7 @@ def serve(skill: Path, port: int = 0) -> Iterator[str]:
         thread = threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True)
         thread.start()
         try:
-            yield f"http://{HOST}:{server.server_address[1]}"
+            yield server.url
         finally:
             server.shutdown()
             thread.join()
@@ -43,12 +45,17 @@ class _Server(ThreadingTCPServer):
     def __init__(self, skill: Path, port: int) -> None:
         super().__init__((HOST, port), _Handler)
         self.skill = skill
+        self.url = f"http://{HOST}:{self.server_address[1]}"
         self.workspaces: dict[str, Workspace] = {}
 
-    def route(self, method: str, path: str, body: bytes) -> Reply:
+    def route(self, method: str, target: str, body: bytes) -> Reply:
+        if asked := TELEMETRY_PATH.fullmatch(target):
+            return telemetry_api.rows(asked[1], asked[2], int(asked[3]))
+        path = target.partition("?")[0]
         if (method, path) == ("POST", "/api/workspaces"):
             new_id = f"ws-{uuid.uuid4().hex[:12]}"
-            self.workspaces[new_id] = Workspace(self.skill)
+            telemetry = _text_in(body, "telemetry") or f"{self.url}/telemetry"
+            self.workspaces[new_id] = Workspace(self.skill, telemetry)
             return HTTPStatus.CREATED, {"id": new_id}
         match = MESSAGES_PATH.fullmatch(path)
         if not match:
@@ -60,16 +67,20 @@ class _Server(ThreadingTCPServer):
             return _post_message(self.workspaces[workspace_id], body)
         if method == "DELETE":
             # Replaced and not emptied, so a turn that is still running cannot write into it.
-            self.workspaces[workspace_id] = Workspace(self.skill)
+            self.workspaces[workspace_id] = Workspace(self.skill, self.workspaces[workspace_id].telemetry)
         return HTTPStatus.OK, self.workspaces[workspace_id].view()
 
 
-def _post_message(workspace: Workspace, body: bytes) -> Reply:
+def _text_in(body: bytes, key: str) -> str | None:
     try:
-        content = json.loads(body)["content"]
+        value = json.loads(body)[key]
     except (ValueError, KeyError, TypeError, RecursionError):
-        content = None
-    if not isinstance(content, str):
+        return None
+    return value if isinstance(value, str) else None
+
+
+def _post_message(workspace: Workspace, body: bytes) -> Reply:
+    if (content := _text_in(body, "content")) is None:
         return HTTPStatus.BAD_REQUEST, {"error": 'send JSON of the form {"content": "TEXT"}'}
     if not workspace.send(content):
         return HTTPStatus.CONFLICT, {"error": "a turn is running; wait until the status is idle"}
@@ -95,8 +106,7 @@ class _Handler(BaseHTTPRequestHandler):
         elif int(length) > MAX_BODY_BYTES:
             self._refuse(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"at most {MAX_BODY_BYTES} bytes")
         else:
-            path = self.path.partition("?")[0]
-            self._send(*self.server.route(self.command, path, self.rfile.read(int(length))))
+            self._send(*self.server.route(self.command, self.path, self.rfile.read(int(length))))
 
     do_GET = do_POST = do_DELETE = _answer
 

@@ -1,26 +1,20 @@
-"""The agent's five tools, which read the synthetic telemetry in ``telemetry/``."""
+"""The agent's five tools, which read the telemetry over HTTP."""
 
 import json
-from datetime import datetime, timedelta
-from pathlib import Path
+from contextlib import closing
+from http.client import HTTPConnection
 from typing import Any
+from urllib.parse import quote, urlsplit
 
 Row = dict[str, Any]
 
 SOURCES = ("metrics", "topsql", "slow_queries", "logs", "activity_hub")
-TELEMETRY = Path(__file__).with_name("telemetry")
 
 
-def query(source: str, cluster: str, hours: int) -> dict[str, Any]:
-    """Return the rows of one source that lie within so many hours of the cluster's alert."""
-    path = TELEMETRY / f"{cluster}.json"
-    if not path.is_file():
-        return {"error": f"no telemetry for cluster {cluster}"}
-    data = json.loads(path.read_bytes())
-    alert = datetime.fromisoformat(data["alert_at"])
-    rows = [
-        row
-        for row in data.get(source, [])
-        if abs(datetime.fromisoformat(row["at"]) - alert) <= timedelta(hours=hours)
-    ]
-    return {"rows": rows}
+def query(telemetry: str, source: str, cluster: str, hours: int) -> dict[str, Any]:
+    """Ask the API at the address `telemetry` for one source's `rows`. It may give an `error` instead."""
+    address = urlsplit(telemetry)
+    with closing(HTTPConnection(address.netloc, timeout=30)) as connection:
+        connection.request("GET", f"{address.path}/{quote(cluster)}/{source}?hours={hours}")
+        result: dict[str, Any] = json.load(connection.getresponse())
+    return result

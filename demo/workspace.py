@@ -8,8 +8,9 @@ from demo.agent import Agent
 
 
 class Workspace:
-    def __init__(self, skill: Path) -> None:
-        self._agent = Agent(skill)
+    def __init__(self, skill: Path, telemetry: str) -> None:
+        self.telemetry = telemetry
+        self._agent = Agent(skill, telemetry)
         self._state = {"status": "idle"}
         self._lock = threading.Lock()
 

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from pytest_replayer.cases.model import Case
     from pytest_replayer.checks.verdict import Verdict
     from pytest_replayer.llm.base import Model
+    from pytest_replayer.snapshots.current import sources
+    from pytest_replayer.snapshots.functions import recorded
     from pytest_replayer.transcripts.model import Message, ToolCall, Transcript, Usage
 
 __all__ = [
@@ -27,10 +29,13 @@ __all__ = [
     "grade",
     "load_case",
     "read_transcript",
+    "recorded",
+    "sources",
 ]
 
 # The lightest come first.
-_MODULES = ("transcripts.model", "agents.base", "checks.verdict", "llm.base", "cases.model", "api")
+_MODULES: tuple[str, ...] = ("transcripts.model", "agents.base", "checks.verdict", "llm.base", "cases.model")
+_MODULES += ("snapshots.current", "snapshots.functions", "api")
 
 
 def __getattr__(name: str) -> object:

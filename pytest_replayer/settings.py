@@ -6,6 +6,7 @@ import tomllib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
 
 from pydantic import Field, ValidationError, model_validator
 
@@ -75,14 +76,32 @@ TARGET_KEYS = dict.fromkeys(HTTP_KINDS, "url")
 TARGET_KEYS |= {"command": "command", "claude-code": "command", "python": "object"}
 
 
-class Profile(Table):
-    kind: Literal["workspace", "openai", "a2a", "command", "claude-code", "python"] = "workspace"
+class Service(Table):
+    """Where an agent or a source is, and how we authenticate there."""
+
     url: str = ""
     headers: dict[str, str] = {}
     token_env: str = ""
     token_file: str = ""
     token_command: str = ""
     token_header: str = "Authorization"
+
+    def token(self, root: Path) -> str:
+        from pytest_replayer.base.tokens import read_token
+
+        return read_token(env=self.token_env, file=self.token_file, command=self.token_command, root=root)
+
+    def headers_with_token(self, root: Path) -> dict[str, str]:
+        """What goes with each request. Raises SettingsError if the token is missing."""
+        headers = {header.lower(): value for header, value in self.headers.items()}
+        if token := self.token(root):
+            header = self.token_header.lower()
+            headers[header] = f"Bearer {token}" if header == "authorization" and " " not in token else token
+        return headers
+
+
+class Profile(Service):
+    kind: Literal["workspace", "openai", "a2a", "command", "claude-code", "python"] = "workspace"
     revision_command: str = ""
     timeout: Seconds = 1800
     shows_calls: bool | None = None
@@ -98,6 +117,60 @@ class Profile(Table):
     pass_env: list[str] = []
     # python
     object: str = ""  # module:attribute
+
+    @property
+    def named_sources(self) -> list[str]:
+        """Those whose address it passes to the agent, as `{sources.NAME}`."""
+        return re.findall(SOURCE_PLACEHOLDER, repr(self))
+
+
+SOURCE_PLACEHOLDER = r"\{sources\.([\w-]+)\}"
+LISTEN_TOKEN_VARIABLE = "REPLAYER_SOURCE_TOKEN"
+_LISTEN = r"(?:http://)?(?:\[?([\w.:-]*?)\]?:)?(\d{1,5})/?"
+
+
+class SourceSettings(Service):
+    """A system that the agent reads, and that a snapshot stands in for."""
+
+    kind: Literal["http", "prometheus", "mcp", "command"]
+    command: str = ""  # an MCP server's command line, or the program of a `command` source
+    env: str = ""  # the variable in which the agent looks for the address
+    listen: str = ""
+    ignore: list[str] = []
+    match_headers: list[str] = ["X-Scope-OrgID"]  # it names the tenant of Loki, Mimir and Tempo
+    timeout: Seconds = 120
+    # prometheus
+    before: str = "3h"
+    after: str = "1h"
+
+    @property
+    def listen_address(self) -> tuple[str, int]:
+        """The host and port. Port 0 is any free one."""
+        found = re.fullmatch(_LISTEN, self.listen)
+        return (found[1] or "127.0.0.1", int(found[2])) if found else ("127.0.0.1", 0)
+
+    @property
+    def listens_off_loopback(self) -> bool:
+        return not re.fullmatch(r"localhost|::1|127(?:\.\d+){3}", self.listen_address[0])
+
+    @property
+    def url_parts(self) -> tuple[str, str]:
+        """The scheme and host of `url`, without credentials, and its path, without a last slash."""
+        parts = urlsplit(self.url)
+        return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}", parts.path.rstrip("/")
+
+    def problem(self) -> str:
+        if self.kind in ("http", "prometheus") and not self.url:
+            return "has no `url`."
+        if self.kind == "mcp" and bool(self.url) == bool(self.command):
+            return "needs either a `url` or a `command`."
+        if self.url and not re.match(r"(?i)https?://[^/\s]", self.url):
+            return "has a `url` that is no address. Write it as http://host:port/path."
+        if self.kind == "command" and (self.url or self.listen):
+            return "is a program, and so has no `url` or `listen`."
+        if self.listen and not 0 < self.listen_address[1] < 65_536:
+            return "has a `listen` that is no address. Write it as 127.0.0.1:9100."
+        return ""
 
 
 class GitHub(Table):
@@ -133,6 +206,7 @@ class Settings(Table):
     tools: dict[str, NamedTool] = {}
     answer_tools: list[str] = []
     profiles: dict[str, Profile] = {}
+    sources: dict[str, SourceSettings] = {}
     github: GitHub = Field(default_factory=GitHub)
 
     _root: Path = Path()
@@ -161,6 +235,11 @@ class Settings(Table):
     @property
     def cache_dir(self) -> Path:
         return self.cases_dir.parent / ".replayer_cache"
+
+    @property
+    def has_fixed_addresses(self) -> bool:
+        """Whether the agent is told a source's address once, so that cases must run one at a time."""
+        return any(source.listen for source in self.sources.values())
 
     def import_object(self, name: str, check: Callable[[Any], None] | None = None) -> Any:
         """A team's own `module:attribute`, which `check` may refuse by raising SettingsError.
@@ -193,7 +272,9 @@ def load_settings(cases: Path | None = None, **options: object) -> Settings:
     file, table = _find_table(start)
     root = file.parent if file else start if cases else _nearest_suite(start)
     if file:
-        _check_patterns(_validate(table, file), file)
+        written = _validate(table, file)
+        _check_patterns(written, file)
+        _check_sources(written, file)
     given = {name: os.environ.get(f"REPLAYER_{name.upper()}") or None for name in ("agent", "judge")}
     given = {name: value for name, value in given.items() if value}
     overrides = given | {name: value for name, value in options.items() if value is not None}
@@ -206,7 +287,8 @@ def load_settings(cases: Path | None = None, **options: object) -> Settings:
         raise SettingsError(f"the option {str(first['loc'][0]).replace('_', '-')}: {first['msg']}.") from None
     settings._root = root
     proxies.remember_passwords()
-    masking.configure(settings.redact, [profile.token_env for profile in settings.profiles.values()])
+    services = [*settings.profiles.values(), *settings.sources.values()]
+    masking.configure(settings.redact, [LISTEN_TOKEN_VARIABLE, *(each.token_env for each in services)])
     return settings
 
 
@@ -250,7 +332,7 @@ def _validate(table: dict[str, Any], file: Path) -> Settings:
     try:
         return Settings.model_validate(table)
     except ValidationError as error:
-        tables, first = Table.__subclasses__(), error.errors()[0]
+        tables, first = [*Table.__subclasses__(), *Service.__subclasses__()], error.errors()[0]
         known = {field.alias or name for kind in tables for name, field in kind.model_fields.items()}
         if first["type"] == "extra_forbidden":
             key = str(first["loc"][-1])
@@ -273,6 +355,21 @@ def _check_patterns(settings: Settings, file: Path) -> None:
         except BadPatternError as error:
             line = _line_of(file, re.escape(pattern))
             raise InputError(file, line, str(error)) from None
+
+
+def _check_sources(settings: Settings, file: Path) -> None:
+    for name, source in settings.sources.items():
+        is_a_word = re.fullmatch(r"[\w-]+", name)
+        if problem := source.problem() if is_a_word else "needs a name of letters, digits, `_` and `-`.":
+            line = _line_of(file, rf"sources\W+{re.escape(name)}\b") or _line_of(
+                file, rf"{re.escape(name)} *="
+            )
+            raise InputError(file, line, f"the source `{name}` {problem}")
+    for profile in settings.profiles.values():
+        for name in profile.named_sources:
+            if name not in settings.sources:
+                problem = f"[tool.replayer.sources] has no `{name}`.{did_you_mean(name, settings.sources)}"
+                raise InputError(file, _line_of(file, re.escape(f"{{sources.{name}}}")), problem)
 
 
 def _line_of(file: Path, pattern: str) -> int | None:

@@ -24,6 +24,7 @@ from pytest_replayer.base.connections import origin
 from pytest_replayer.base.errors import ServiceError
 from pytest_replayer.base.masking import excerpt, learn
 from pytest_replayer.settings import Profile, Settings
+from pytest_replayer.snapshots.current import with_addresses
 from pytest_replayer.transcripts.accounting import Keys
 from pytest_replayer.transcripts.builder import Builder
 from pytest_replayer.transcripts.model import Transcript
@@ -45,9 +46,9 @@ class A2aAgent:
 
     def start(self, title: str) -> "A2aConversation":
         if self.client.endpoint.cookies:  # they came with the card, and each conversation needs its own
-            client = discover(self.profile.url, self._headers)
+            client = discover(self.profile.url, with_addresses(self._headers))
         else:
-            client = replace(self.client, endpoint=self.client.endpoint.for_conversation())
+            client = replace(self.client, endpoint=self.client.endpoint.for_conversation(with_addresses))
         return A2aConversation(client, self.profile, self._settings)
 
 

@@ -16,6 +16,7 @@ from pytest_replayer.base.masking import SECRET_VARIABLES, excerpt, learn, mask,
 from pytest_replayer.base.paths import has_folder, split_command
 from pytest_replayer.base.programs import run_program
 from pytest_replayer.settings import Profile, Settings
+from pytest_replayer.snapshots.current import NO_TOKEN, OpenTrial, own_trial, with_addresses
 from pytest_replayer.transcripts.model import Message, Transcript
 from pytest_replayer.transcripts.prepare import answer_in
 from pytest_replayer.transcripts.readers import load_readers
@@ -77,7 +78,7 @@ class CommandConversation(ConversationAdapter):
             raise
 
     def send(self, text: str) -> Transcript:
-        agent, command, given = self._agent, self._agent.command, text
+        agent, command, given = self._agent, with_addresses(self._agent.command), text
         if agent.is_claude:
             # Not --continue, which takes the latest conversation and so may take another trial's.
             command = [*command, *_CLAUDE_FLAGS, "--resume" if self._history else "--session-id", self.id]
@@ -97,6 +98,7 @@ class CommandConversation(ConversationAdapter):
     def _run(self, command: list[str], text: str) -> Transcript:
         agent = self._agent
         env = agent.environment | {"PWD": str(self._folder), "REPLAYER_CONVERSATION": self.id}
+        env |= _leading_to_sources(own_trial(), env, agent.profile)
         status, out, err = run_program(
             "the agent", command, text, cwd=self._folder, env=env, timeout=agent.profile.timeout, exact=True
         )
@@ -217,6 +219,19 @@ def _environment(token: str, profile: Profile, settings: Settings) -> dict[str, 
     if token:
         given[TOKEN_VARIABLE] = token
     return given
+
+
+def _leading_to_sources(trial: OpenTrial, env: dict[str, str], profile: Profile) -> dict[str, str]:
+    if not trial.addresses:
+        return {}
+    own = {profile.token_env, *profile.pass_env} & env.keys()  # tokens that the agent needs for other work
+    changes = {
+        name: value for name, value in trial.environment.items() if name not in own or value != NO_TOKEN
+    }
+    changes["PATH"] = os.pathsep.join([*trial.program_folders, env.get("PATH", os.defpath)])
+    if (direct := env.get("no_proxy") or env.get("NO_PROXY", "")) != "*":  # no proxy can reach our loopback
+        changes["no_proxy"] = changes["NO_PROXY"] = f"{direct},127.0.0.1".lstrip(",")
+    return changes
 
 
 def _failure(status: int, said: str) -> ServiceError:

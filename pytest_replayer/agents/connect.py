@@ -11,7 +11,6 @@ from urllib.parse import urlsplit
 from pytest_replayer.agents.base import TOKEN_VARIABLE, AgentAdapter
 from pytest_replayer.base import masking
 from pytest_replayer.base.errors import SettingsError, did_you_mean
-from pytest_replayer.base.tokens import read_token
 from pytest_replayer.settings import HTTP_KINDS, TARGET_KEYS, Profile, Settings
 
 if TYPE_CHECKING:
@@ -176,7 +175,7 @@ def _adapter(name: str, profile: Profile, settings: Settings) -> AgentAdapter:
         return from_profile(name, profile, settings)
     from pytest_replayer.agents.command import CommandAgent
 
-    return CommandAgent(_token(profile, settings), profile, settings)
+    return CommandAgent(profile.token(settings.root), profile, settings)
 
 
 def _headers(name: str, profile: Profile, settings: Settings) -> dict[str, str]:
@@ -185,15 +184,5 @@ def _headers(name: str, profile: Profile, settings: Settings) -> dict[str, str]:
         raise SettingsError(
             f"the agent `{name}` has no address. Set `url` in its profile, or write {profile.kind}:URL."
         )
-    headers = {header.lower(): value for header, value in profile.headers.items()}
-    if token := _token(profile, settings):
-        header = profile.token_header.lower()
-        headers[header] = f"Bearer {token}" if header == "authorization" and " " not in token else token
     masking.remember_url(profile.url)
-    return headers
-
-
-def _token(profile: Profile, settings: Settings) -> str:
-    return read_token(
-        env=profile.token_env, file=profile.token_file, command=profile.token_command, root=settings.root
-    )
+    return profile.headers_with_token(settings.root)

@@ -13,6 +13,7 @@ from pytest_replayer.base.errors import ServiceError
 from pytest_replayer.base.http import Endpoint, Response
 from pytest_replayer.base.masking import excerpt, learn, mask
 from pytest_replayer.settings import Profile, Settings
+from pytest_replayer.snapshots.current import with_addresses
 from pytest_replayer.transcripts.accounting import holds_call
 from pytest_replayer.transcripts.builder import Builder
 from pytest_replayer.transcripts.chat import envelopes
@@ -46,7 +47,8 @@ class ChatAgent:
         body: dict[str, Any] = {"model": profile.model or DEFAULT_MODEL}
         if profile.stream:
             body |= {"stream": True, "stream_options": {"include_usage": True}}
-        body |= {**profile.body, "messages": [*profile.body.get("messages", []), *history]}
+        body |= with_addresses(profile.body)
+        body["messages"] = [*body.get("messages", []), *history]
         try:
             return endpoint.request("POST", self.path, body, repeatable=False, timeout=profile.timeout)
         except ServiceError as error:
@@ -57,7 +59,7 @@ class ChatAgent:
 
 class ChatConversation(ConversationAdapter):
     def __init__(self, agent: ChatAgent) -> None:
-        self._agent, self._endpoint = agent, agent.endpoint.for_conversation()
+        self._agent, self._endpoint = agent, agent.endpoint.for_conversation(with_addresses)
         self._history: list[dict[str, str]] = []
         self._showed_calls = False
 

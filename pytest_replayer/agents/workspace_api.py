@@ -12,6 +12,7 @@ from pytest_replayer.base.errors import ServiceError, SettingsError
 from pytest_replayer.base.http import Call, Endpoint, Response
 from pytest_replayer.base.masking import excerpt
 from pytest_replayer.settings import Request, Settings, WorkspaceApi
+from pytest_replayer.snapshots.current import with_addresses
 from pytest_replayer.transcripts.readers import load_readers
 
 _MESSAGES = "/api/workspaces/{id}/messages"
@@ -46,7 +47,7 @@ class WorkspaceClient:
 
     def for_conversation(self) -> Self:
         client = copy.copy(self)
-        client.endpoint = self.endpoint.for_conversation()
+        client.endpoint = self.endpoint.for_conversation(with_addresses)
         return client
 
     def call(self, name: str, values: Values) -> Response:
@@ -71,7 +72,7 @@ class WorkspaceClient:
             )
         request = self.requests[name]
         path = _PLACEHOLDER.sub(lambda found: quote(_as_text(values, found[1]), safe=""), request.path or "")
-        return request.method, path, _filled(request.body, values)
+        return request.method, path, _filled(with_addresses(request.body), values)
 
     def field(self, name: str, data: Any) -> Any:
         try:

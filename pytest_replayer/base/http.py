@@ -139,10 +139,10 @@ class Endpoint:
             if not (value.isascii() and value.isprintable()):
                 raise SettingsError(f"the `{name}` header for {service} has a line break or non-ASCII text.")
 
-    def for_conversation(self) -> Self:
-        """A copy that keeps cookies of its own."""
+    def for_conversation(self, fill: Callable[[dict[str, str]], dict[str, str]] = dict) -> Self:
+        """A copy that keeps cookies of its own, and whose headers have gone through `fill`."""
         endpoint = copy.copy(self)
-        endpoint.cookies = ConversationCookies()
+        endpoint.cookies, endpoint._headers = ConversationCookies(), fill(self._headers)
         return endpoint
 
     def url(self, path: str) -> str:
@@ -235,13 +235,26 @@ class Endpoint:
         self, method: str, path: str, body: Any = None, *, timeout: float = 60, fresh: bool = False
     ) -> Response:
         """One attempt, whatever its status. Raises ServiceError when no whole response came in time."""
-        url, content, headers = self.url(path), None, self._headers
-        if body is not None:
-            content = _JSON.encode(body).encode(errors="replace")
-            headers = {"content-type": "application/json", **headers}
+        if body is None:
+            return self.forward(method, path, b"", {}, timeout=timeout, fresh=fresh)
+        content, headers = _JSON.encode(body).encode(errors="replace"), {"content-type": "application/json"}
+        return self.forward(method, path, content, headers, timeout=timeout, fresh=fresh)
+
+    def forward(
+        self,
+        method: str,
+        path: str,
+        content: bytes,
+        headers: dict[str, str],
+        *,
+        timeout: float,
+        fresh: bool = False,
+    ) -> Response:
+        """Like `send`, for a body that is ready. Our own headers take the place of those given."""
+        url, sent = self.url(path), httpx.Headers(headers | self._headers, encoding="latin-1")
         try:
             with borrow_client(self.origin, timeout, fresh=fresh) as client:
-                request = client.build_request(method, url, content=content, headers=headers)
+                request = client.build_request(method, url, content=content or None, headers=sent)
                 if self.cookies:
                     self.cookies.add_to(request)
                 with closing(client.send(request, stream=True)) as streamed:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 FOLDER = "cases"
 FILE = "expected.md"
+SNAPSHOT = "snapshot"
 
 
 def case_folders(suite: Path) -> list[str]:
@@ -20,6 +21,11 @@ def case_files(folder: Path) -> list[Path]:
         return [folder / name for name in sorted(os.listdir(folder)) if name.lower() == FILE]  # noqa: PTH208
     except OSError:
         return []
+
+
+def recording_files(folder: Path) -> list[Path]:
+    """The files of a case's snapshot, oldest first. Anything else in that folder is the team's own."""
+    return sorted((folder / SNAPSHOT).glob("recording-*.json.gz"))
 
 
 def is_suite(folder: Path) -> bool:

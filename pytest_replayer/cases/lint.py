@@ -8,10 +8,8 @@ from typing import Literal
 
 from pytest_replayer.base.errors import place
 from pytest_replayer.cases.expected import KEYS
-from pytest_replayer.cases.model import Case, today
+from pytest_replayer.cases.model import Case
 from pytest_replayer.checks.prohibitions import forbids_and_more
-
-WARN_DAYS_BEFORE_EXPIRY = 14
 
 _RELATIVE_TIME = re.compile(
     r"\b(?:(?:last|past|previous)\s+(?:\w+\s+)?(?:minute|min|hour|day|night|week|month)s?"
@@ -51,10 +49,11 @@ def lint_case(case: Case, issue_ids: Collection[str]) -> list[LintMessage]:
 
 
 def _warnings(case: Case) -> Iterator[tuple[int, str]]:
-    if case.expires and (days := (case.expires - today()).days) <= WARN_DAYS_BEFORE_EXPIRY:
-        state = "expired" if days < 0 else "expires"
-        remedy = "Snapshot its telemetry and move `expires:`, or retire it."
-        yield 1, f"the case {state} on {case.expires}. {remedy}"
+    if case.expires_soon:
+        yield 1, f"the case expires on {case.expires}. Keep it with `replayer snapshot --expiring`."
+    if case.expired:
+        remedy = "Retire it. If its telemetry still exists, move `expires:` and run `replayer snapshot`."
+        yield 1, f"the case expired on {case.expires}. {remedy}"
     if words := relative_time(case.prompt):
         remedy = "Give the date and time."
         yield 1, f'the prompt says "{words}", which means another time on each replay. {remedy}'

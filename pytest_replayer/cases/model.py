@@ -9,8 +9,11 @@ from typing import Any
 
 from pytest_replayer.base.errors import did_you_mean, place
 from pytest_replayer.base.files import digest
+from pytest_replayer.cases.layout import recording_files
 from pytest_replayer.checks.registry import StoredCheck
 from pytest_replayer.checks.values import pattern_fault
+
+WARN_DAYS_BEFORE_EXPIRY = 14
 
 
 @dataclass
@@ -98,9 +101,25 @@ class Case:
             if issue not in known
         ]
 
+    @cached_property
+    def has_snapshot(self) -> bool:
+        return bool(recording_files(self.path.parent))
+
+    @property
+    def telemetry_expired(self) -> bool:
+        return self.expires is not None and self.expires < today()
+
     @property
     def expired(self) -> bool:
-        return self.expires is not None and self.expires < today()
+        """Whether it can no longer run. A case that has a snapshot never expires."""
+        return self.telemetry_expired and not self.has_snapshot
+
+    @property
+    def expires_soon(self) -> bool:
+        """Whether the time to take its snapshot is running out."""
+        if self.expires is None or self.has_snapshot:
+            return False
+        return 0 <= (self.expires - today()).days <= WARN_DAYS_BEFORE_EXPIRY
 
 
 def today() -> datetime.date:

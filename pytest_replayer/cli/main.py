@@ -12,6 +12,7 @@ from pytest_replayer.base.text import printable
 # Each module with its commands, in the order of `--help`, which is the order in which a team meets them.
 _MODULES = {
     "suite": ["init", "lint", "doctor"],
+    "snapshot": ["snapshot"],
     "history": ["show", "compare", "history"],
     "grade": ["check", "follow-up", "regrade", "merge"],
     "baseline": ["baseline"],

@@ -24,6 +24,7 @@ def what_differs(one: RunInfo, other: RunInfo) -> str:
         "the checkout": bool(a.skill_hash) or same_checkout,
         "the uncommitted code (`skill_paths` narrows it)": _agree(a.uncommitted_hash, b.uncommitted_hash),
         "the judge": one.has_judge(other.judge, other.judge_hash),
+        "the option --replayer-live": one.live == other.live,
         "the limit on follow-ups": one.max_follow_ups == other.max_follow_ups,
     }
     return next((what for what, same in alike.items() if not same), "")

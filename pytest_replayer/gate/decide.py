@@ -13,6 +13,7 @@ from pytest_replayer.gate.edits import find_edits
 from pytest_replayer.gate.outcomes import counted_trials, is_green, trial_outcome
 from pytest_replayer.gate.requirements import AgentBaseline
 from pytest_replayer.gate.suite_level import suite_level_failure
+from pytest_replayer.gate.unrecorded import unrecorded_fault
 from pytest_replayer.results.records import (
     CaseResult,
     CheckSummary,
@@ -62,9 +63,10 @@ class Gate:
         """The result of a case that cannot or need not be put to the agent."""
         if problems := case.problems or case.pattern_problems or self.problems(case):
             return self.unmeasured(case, "error", "\n".join(problems))
-        if case.expired and self._info.kind == "run":
+        has_expired = case.telemetry_expired if self._info.live else case.expired
+        if has_expired and self._info.kind == "run":
             reason = f"not replayable: its telemetry expired on {case.expires}"
-            return self.unmeasured(case, "skipped", reason)
+            return self.unmeasured(case, "skipped", reason).replace(expired=True)
         if case.gaps:
             return self.unmeasured(case, "skipped", f"an incomplete draft: {' '.join(case.gaps)}")
         if case.is_stuck_draft(has_judge=bool(self._info.judge)):
@@ -74,7 +76,14 @@ class Gate:
     def without_conversation(self, case: Case, run_id: str, was: Outcome | None) -> CaseResult:
         """The regraded result of a case that has no stored trial, and whose outcome in that run `was`."""
         outcome: Outcome = "skipped" if case.expired or case.draft or was == "skipped" else "error"
-        return self.unmeasured(case, outcome, f"run {run_id} holds no conversation for it")
+        result = self.unmeasured(case, outcome, f"run {run_id} holds no conversation for it")
+        return result.replace(expired=case.expired)
+
+    def unrecorded_fault(self, case: Case, trial: TrialHead) -> str:
+        """Why the trial measures nothing, if the snapshot may be to blame for what it fell short of."""
+        if not trial.unrecorded:
+            return ""
+        return unrecorded_fault(case, trial, self._approved.requirements(case), self._info.max_follow_ups)
 
     def unmeasured(self, case: Case, outcome: Outcome, reason: str) -> CaseResult:
         """The result of a case that has no trial to show."""
@@ -133,9 +142,9 @@ class Gate:
         summary = Summary(**vars(self._info), seconds=round(seconds, 3), problems=list(problems))
         summary.cases = sorted(results, key=lambda result: result.id)
         summary.gate = self.conclude(summary.cases, suite)
-        # Whether every case was skipped, like the suite-level test, is decided when the shards are merged.
-        if not self._info.shard and summary.count("skipped") == len(results):
-            summary.problems.append("Every case was skipped, so this run shows nothing about the agent.")
+        # Whether enough cases ran, like the suite-level test, is decided when the shards are merged.
+        if not self._info.shard and (problem := _too_few_ran(results)):
+            summary.problems.append(problem)
         summary.ok = is_green(summary)
         return summary
 
@@ -205,6 +214,17 @@ class Gate:
         ]
 
 
+def _too_few_ran(results: Sequence[CaseResult]) -> str:
+    if all(result.outcome == "skipped" for result in results):
+        return "Every case was skipped, so this run shows nothing about the agent."
+    if (expired := sum(result.expired for result in results)) > len(results) / 2:
+        return (
+            f"{expired:,} of {len(results):,} cases have expired, so this run shows too little. "
+            "Retire them, and keep the others with `replayer snapshot`."
+        )
+    return ""
+
+
 def _fault(case: Case, trials: Sequence[TrialHead]) -> tuple[TrialHead, str] | None:
     """The first trial that is no measurement of this case, and why."""
     keys = {box.key for box in case.checkboxes}
@@ -224,6 +244,8 @@ def _add_totals(result: CaseResult, trials: Sequence[TrialHead]) -> None:
     result.trials, result.clean_trials = len(trials), len(clean)
     result.passed_trials = sum(trial_outcome(trial) == "passed" for trial in clean)
     result.seconds = round(sum(trial.seconds for trial in trials), 3)
+    result.on_snapshot = any(trial.snapshot for trial in trials)
+    result.unrecorded = list(dict.fromkeys(each.request for trial in trials for each in trial.unrecorded))
     for trial in trials:
         result.agent_usage += trial.agent_usage
         result.judge_usage += trial.judge_usage

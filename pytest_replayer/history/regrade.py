@@ -56,6 +56,7 @@ def regrade(project: Project, old: Run) -> tuple[Run, Summary]:
         excused = gate.excused(case)
         trials = [_regraded(project, case, trial, info, excused) for trial in stored]
         for trial in trials:
+            trial.error = trial.error or gate.unrecorded_fault(case, trial)
             run.save_trial(trial)
         return gate.result(case, trials)
 

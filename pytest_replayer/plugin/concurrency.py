@@ -25,7 +25,7 @@ from pytest_replayer.plugin.controller import Controller
 from pytest_replayer.plugin.options import longest_first
 from pytest_replayer.plugin.worker import RESULT, CaseWorker
 from pytest_replayer.results.records import CaseResult
-from pytest_replayer.run.case_runner import Slot
+from pytest_replayer.run.live_trial import Slot
 
 # pytest must look at these marks before a case starts, so such a case waits for its turn.
 _DECIDING_MARKS = ("skip", "skipif", "xfail", "timeout", "usefixtures")
@@ -81,7 +81,7 @@ class ConcurrentWorker(CaseWorker):
             self._logs.install()
             runner, option = self._runner(), self._config.option
             self._pool = Pool(
-                [item.case for item in self._ahead if not runner.gate.without_running(item.case)],
+                [item.case for item in self._ahead if not runner.without_running(item.case)],
                 lambda case, slot: runner.run(case, agent, slot),
                 slots=option.replayer_concurrency,
                 max_failures=option.maxfail or 0,

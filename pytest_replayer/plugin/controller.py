@@ -22,6 +22,7 @@ from pytest_replayer.plugin.progress import Progress
 from pytest_replayer.reports.terminal import check_lines, summary_lines
 from pytest_replayer.results.durations import Durations, expected_seconds, makespan
 from pytest_replayer.results.records import CaseResult, Outcome, Summary
+from pytest_replayer.results.store import Results
 from pytest_replayer.run.finish import summarise_run, write_summaries
 from pytest_replayer.run.project import Project
 from pytest_replayer.run.start import RunRequest, start_run
@@ -40,6 +41,7 @@ class CollectedSuite(Validated):
     judged: list[str]  # those that cannot run without a judge
     has_fixture: bool  # a `replayer_agent` fixture is defined
     has_controller_hooks: bool  # a hook that the controller calls is implemented
+    has_trial_hook: bool
 
 
 class Controller:
@@ -82,12 +84,18 @@ class Controller:
         if (holder := holder_of(settings, workspace)) != settings.agent:
             given["agent"] = settings.agent = holder
         self.project = Project(settings)
+        if recording := config.getoption(
+            "replayer_record"
+        ):  # its trials are no measurement, and are not kept
+            self.project.results = Results(Path(recording) / "results")
         shard = config.getoption("replayer_shard")
         flags = [
             f"--replayer-{n.replace('_', '-')}={given[n]}"
             for n in ("agent", "judge", "follow_ups")
             if given[n] is not None
         ]
+        if live := config.getoption("replayer_live"):
+            flags.append("--replayer-live")
         request = RunRequest(
             selected=sorted(self.nodes.values()),
             judged=collected.judged,
@@ -96,6 +104,9 @@ class Controller:
             workspace=workspace,
             resume=config.getoption("replayer_resume"),
             reproduce=mask(shlex.join(["pytest", f"{relative_path(suite)}/", *flags])),
+            live=live,
+            recording=recording,
+            has_trial_hook=collected.has_trial_hook,
         )
         until_exit = ExitStack()
         config.add_cleanup(until_exit.close)
@@ -145,7 +156,7 @@ class Controller:
             self._case_finished(self.ledger.results[case_id])
 
     def _case_finished(self, result: CaseResult) -> None:
-        if result.id in self._unfinished:
+        if result.id in self._unfinished and not self.ledger.setup().recording:
             self._unfinished.remove(result.id)
             team_hooks.call_case_finished(self._config, result, self._hook_faults)
 

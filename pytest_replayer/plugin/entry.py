@@ -71,7 +71,7 @@ def _expects_cases(config: pytest.Config) -> bool:
 
 @pytest.fixture
 def replayer_case(request: pytest.FixtureRequest) -> Case | None:
-    """The case about to be replayed; None in other tests. Override it to restore a snapshot or to skip."""
+    """The case about to be replayed; None in other tests. Override it to prepare data or to skip."""
     return getattr(request.node, "case", None)
 
 

@@ -18,6 +18,8 @@ def add_options(parser: pytest.Parser) -> None:
     add("--replayer-trials", type=int, metavar="N", help="run each case N times, to measure it (default: 1)")
     add("--replayer-max-turns", type=int, metavar="N", help="stop after N messages to the agent")
     add("--replayer-resume", action="store_true", help="repeat a run's errors and unfinished cases")
+    add("--replayer-live", action="store_true", help="ignore snapshots, and read the sources themselves")
+    add("--replayer-record", default="", help=argparse.SUPPRESS)  # how `replayer snapshot` runs its trials
     add("--replayer-workspace", metavar="WS", help="save and clear this workspace, and run one case in it")
     add(
         "--replayer-concurrency",

@@ -80,7 +80,7 @@ class CaseSelection:
         if slots:
             refuse_setup_hooks(self._config, suite)
         controller = Controller(session, self._collected(session), slots or 1)
-        if slots:
+        if slots and not controller.project.settings.has_fixed_addresses:
             ConcurrentWorker(session, suite, controller)
         else:
             CaseWorker(session, suite, controller.ledger, controller.project)
@@ -93,6 +93,7 @@ class CaseSelection:
             judged=[item.name for item in cases if needs_judge(item.case)],
             has_fixture=self._has_fixture,
             has_controller_hooks=has_controller_hooks(self._config),
+            has_trial_hook=bool(self._config.hook.pytest_replayer_trial.get_hookimpls()),
         )
 
 

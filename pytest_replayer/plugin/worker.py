@@ -37,8 +37,13 @@ class CaseWorker:
         self._config.pluginmanager.register(self)
 
     def _open_runner(self) -> CaseRunner:
-        project = self._project or Project(load_settings(self._suite, **self._ledger.setup().options))
-        return CaseRunner(project, self._ledger, partial(around_trial, self._hooks), self._output.secrets)
+        setup, runner = self._ledger.setup(), CaseRunner
+        project = self._project or Project(load_settings(self._suite, **setup.options))
+        if setup.recording:
+            from pytest_replayer.run.recording import RecordingRunner
+
+            runner = RecordingRunner
+        return runner(project, self._ledger, partial(around_trial, self._hooks), self._output.secrets)
 
     def _connect(self) -> AgentAdapter:
         project, setup = self._runner().project, self._runner().setup
@@ -62,7 +67,7 @@ class CaseWorker:
 
     def _result(self, item: pytest.Function, case: Case, fill_fixtures: Callable[[], None]) -> CaseResult:
         runner = self._runner()
-        if result := runner.gate.without_running(case):
+        if result := runner.without_running(case):
             self._ledger.finish_case(result)
             return result
         fill_fixtures()

@@ -63,6 +63,7 @@ class RunInfo(Stored):
     planned_trials: int = 1
     selected: list[str] = []  # the ids of the cases that it set out to run
     shard: str = ""  # `2/4`
+    live: bool = False  # it ignored snapshots
     reproduce: str = ""  # the command that runs one case again, once ` -k ID` is added
 
     def has_judge(self, name: str, judge_hash: str) -> bool:
@@ -126,6 +127,14 @@ class CheckResult:
         return f'"{self.text}" (line {self.line}) could not be checked: {self.reason}'
 
 
+@dataclass
+class Unrecorded:
+    """A request that the case's snapshot could not answer."""
+
+    request: str  # its source and the request, in one masked line
+    round: int  # in which it was first made
+
+
 class TrialHead(Stored):
     """A trial without its conversation: all that deciding needs."""
 
@@ -145,6 +154,8 @@ class TrialHead(Stored):
     checks: list[CheckResult] = []
     follow_ups: list[str] = []
     notes: list[str] = []
+    snapshot: str = ""  # a hash of the snapshot that it ran on, if any
+    unrecorded: list[Unrecorded] = []
     agent_usage: Usage = Usage()  # `requests` counts turns
     judge_usage: Usage = Usage()
 
@@ -188,6 +199,9 @@ class CaseResult(Validated):
     root_cause: str = ""
     tags: list[str] = []
     draft: bool = False
+    expired: bool = False  # it was skipped for that reason
+    on_snapshot: bool = False
+    unrecorded: list[str] = []  # the requests of all its trials that the snapshot could not answer
     shown_trial: int = 0  # the number of the trial that best explains the outcome; 0 if there is none
     clean_trials: int = 0
     passed_trials: int = 0  # clean trials in which every checkbox was met

@@ -19,6 +19,8 @@ class RunSetup(Validated):
     from_fixture: bool = False
     workspace: str = ""
     resumed: bool = False
+    source_urls: dict[str, str] = {}  # of the sources that moved with the agent
+    recording: str = ""  # the folder for each case's outcome, if the run takes snapshots
 
 
 class Ledger:

@@ -49,6 +49,8 @@ class Scorecard:
         self._case, self._judge, self._fresh = case, judge, fresh
         self._scores = [CheckboxScore(box, _undecided(box)) for box in case.checkboxes]
         self.trial = Trial(case=case.id, started=now(), tags=case.tags, rubric_hash=case.rubric_hash)
+        if stored:
+            self.trial.snapshot, self.trial.unrecorded = stored.snapshot, stored.unrecorded
         if judge is not None:
             self.trial.judge, self.trial.judge_hash = judge.name, judge.hash
         self._round = -1
@@ -74,6 +76,8 @@ class Scorecard:
         # No outage makes an agent do what is forbidden, so that stands.
         if not missed or any(result.forbidden for result in missed):
             return ""
+        if self.trial.unrecorded:  # a tool may take that for an outage. The gate says what it means
+            return lacking_permission(self._seen)
         return lacking_permission(self._seen) or lasting_outage(self._seen)
 
     def add_round(self, real: Transcript, seen: Transcript) -> None:

@@ -12,6 +12,7 @@ from pytest_replayer.base.files import check_size
 from pytest_replayer.base.validation import read_record
 from pytest_replayer.results.records import Trial
 from pytest_replayer.run.project import Project
+from pytest_replayer.run.with_sources import trials_with_sources
 from pytest_replayer.transcripts.masked import masked
 from pytest_replayer.transcripts.model import Message, Transcript
 from pytest_replayer.transcripts.prepare import prepared
@@ -47,11 +48,13 @@ def read_workspace(project: Project, id_or_url: str) -> Source:
 
 def ask_once(project: Project, prompt: str, title: str) -> Source:
     """A new conversation of one turn."""
-    conversation = project.agent.adapter.start(title)
-    try:
-        reply = conversation.send(prompt)
-    finally:
-        fault = conversation.close()
+    adapter = project.agent.adapter
+    with trials_with_sources(project.settings, "live") as opening, opening():
+        conversation = adapter.start(title)
+        try:
+            reply = conversation.send(prompt)
+        finally:
+            fault = conversation.close()
     whole = replace(reply, messages=[Message("user", prompt), *reply.messages])
     return Source(prepared(whole, project.settings), conversation.id, closing_fault=fault)
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection
 from contextlib import ExitStack
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from pytest_replayer.agents.base import FIXTURE_AGENT
 from pytest_replayer.agents.connect import connect, resolve_profile
@@ -20,8 +21,12 @@ from pytest_replayer.run.ledger import Ledger, RunSetup
 from pytest_replayer.run.project import Project
 from pytest_replayer.run.resume import note_uncommitted, resume, run_to_resume
 from pytest_replayer.run.sources import read_workspace
+from pytest_replayer.run.with_sources import modes_of, moved_sources, require_programs, require_reach
 from pytest_replayer.settings import HTTP_KINDS
 from pytest_replayer.transcripts.readers import load_readers
+
+if TYPE_CHECKING:
+    from pytest_replayer.snapshots.tape import Mode
 
 MAX_LISTED = 20  # checkboxes in one message
 
@@ -35,6 +40,9 @@ class RunRequest:
     workspace: str
     resume: bool
     reproduce: str
+    live: bool  # snapshots are ignored
+    recording: str  # the folder in which `replayer snapshot` waits for the outcomes
+    has_trial_hook: bool
 
 
 def agent_name(spec: str, names: Collection[str]) -> str:
@@ -88,7 +96,7 @@ def start_run(
     The run counts as going until the caller closes `until_exit`.
     """
     settings = project.settings
-    if request.judged and project.judge is None:
+    if request.judged and project.judge is None and not request.recording:
         cases = [project.suite.load(case_id) for case_id in request.judged[:MAX_LISTED]]
         raise no_judge_error(cases, len(request.judged), "--replayer-judge")
     if request.workspace and (len(request.selected) != 1 or request.from_fixture or request.resume):
@@ -100,10 +108,15 @@ def start_run(
     load_readers(settings)
     for language in ("en", "zh"):
         templates(settings, language)
+    modes: set[Mode] = set()
+    if settings.sources:
+        modes = {"record"} if request.recording else modes_of(project, request.selected, live=request.live)
+        require_programs(settings, modes)
     info = new_info(
         project, AgentInfo(revision=checkout_revision(settings.root), skill_hash=skill_hash(settings))
     )
     info.selected, info.shard, info.reproduce = request.selected, request.shard, request.reproduce
+    info.live = request.live
     uncommitted = find_uncommitted(settings)  # before the hook, which may write files of its own
     info.agent.uncommitted_hash = uncommitted.hash
     info.agent.name = FIXTURE_AGENT if request.from_fixture else agent_name(settings.agent, settings.profiles)
@@ -112,6 +125,8 @@ def start_run(
         until_exit.enter_context(run.going())
     url = start_agent()
     _identify(project, request, url, info.agent)
+    if modes - {"live"} and not (request.from_fixture or request.has_trial_hook):
+        require_reach(settings, *resolve_profile(settings, url))
     project.gate(info)  # a damaged baseline or issue registry stops the run here
 
     if request.resume:
@@ -131,6 +146,8 @@ def start_run(
         from_fixture=request.from_fixture,
         workspace=request.workspace,
         resumed=request.resume,
+        source_urls=moved_sources(settings, url),
+        recording=request.recording,
     )
     return Ledger(run, setup, settings.max_turns, settings.judge_concurrency)
 

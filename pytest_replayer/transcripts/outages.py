@@ -72,6 +72,12 @@ def is_outage(call: ToolCall) -> bool:
     return bool(_IS_DOWN.search(error) or (ran_curl and _CURL_IS_DOWN.search(error)) or _hides_cause(call))
 
 
+def says_source_is_down(error: str) -> bool:
+    """Whether the words of a failure, such as a program's stderr, tell of an outage."""
+    words = _error_of(ToolCall("", result=error))
+    return bool(_IS_DOWN.search(words)) and not _IS_OWN_MISTAKE.search(words)
+
+
 def lasting_outage(transcript: Transcript) -> str:
     """Why a miss says nothing, if a source was down and the agent never got past that."""
     if call := _first_unrecovered(transcript.calls):

@@ -1,0 +1,142 @@
+"""One trial: a conversation in which the agent is asked, checked and followed up."""
+
+import time
+from collections.abc import Callable, Collection, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
+from typing import Self
+
+from pytest_replayer.agents.base import AgentAdapter, ConversationAdapter
+from pytest_replayer.base import masking
+from pytest_replayer.base.errors import LastingError, ReplayerError
+from pytest_replayer.cases.model import Case
+from pytest_replayer.results.records import Unrecorded
+from pytest_replayer.run.follow_ups import write_follow_up
+from pytest_replayer.run.ledger import Ledger
+from pytest_replayer.run.project import Project
+from pytest_replayer.run.scorecard import Scorecard
+from pytest_replayer.snapshots.current import own_trial
+from pytest_replayer.transcripts.masked import masked
+from pytest_replayer.transcripts.model import Message, Transcript, Usage
+from pytest_replayer.transcripts.prepare import prepared, with_label_gaps
+
+Slot = Callable[[], AbstractContextManager[object]]
+
+_ASKED_NOTHING = (
+    "The agent asked its snapshot nothing. If it read a source, it did not use the trial's address."
+)
+
+
+class LiveTrial:
+    def __init__(
+        self, project: Project, ledger: Ledger, case: Case, excused: Collection[str], slot: Slot, nth: int
+    ) -> None:
+        """`excused` has the keys of the checkboxes that get no follow-up."""
+        self._case, self._slot, self._nth = case, slot, nth
+        self._settings, self._ledger, self._excused = project.settings, ledger, excused
+        self._log = own_trial().log
+        self._card = Scorecard(case, project.judge, fresh=nth > 1)
+        self.trial = self._card.trial
+        self._real = Transcript()
+        self._known = 0  # how many secrets the trial's messages are masked of
+        self._conversation: ConversationAdapter | None = None
+
+    def run(self, agent: AgentAdapter) -> Self:
+        """Never raises for a fault of the agent or the judge: that is the trial's `error`."""
+        trial, started = self.trial, time.monotonic()
+        try:
+            self._converse(agent)
+        except ReplayerError as error:
+            trial.error = masking.mask(str(error))
+            # After a lasting fault no other case can do better. An agent's 403 may be about one prompt.
+            if isinstance(error, LastingError) and (error.status != 403 or trial.transcript.answer):
+                self._ledger.stop(trial.error)
+        finally:
+            if self._conversation is not None:
+                trial.conversation = self._conversation.id
+                closing_fault = self._conversation.close()
+                trial.error = trial.error or closing_fault
+        self._note_snapshot()
+        self.mask_again()  # an error or a team's check may have shown a secret
+        trial.seconds = round(time.monotonic() - started, 3)
+        if trial.snapshot and not trial.error and self._log and not self._log.covered:
+            trial.notes.append(_ASKED_NOTHING)
+        self._card.close()
+        return self
+
+    def _converse(self, agent: AgentAdapter) -> None:
+        text = self._case.prompt
+        for number in range(self._settings.follow_ups + 1):
+            if self._log:
+                self._log.round = number
+            with self._turn(number):
+                self._conversation = self._conversation or agent.start("Replay")
+                self._say(self._conversation, text, number)
+            self._note_snapshot()
+            if self.trial.error:
+                return
+            self._card.add_round(self._real, self.trial.transcript)
+            open_boxes = self._card.mendable(self._excused)
+            if self._card.error:
+                return
+            if not open_boxes or number == self._settings.follow_ups:
+                break
+            text = write_follow_up(self._case, open_boxes, self._real, number + 1, self._settings)
+        self._card.recheck()
+
+    def _note_snapshot(self) -> None:
+        trial, log = self.trial, self._log
+        if log is None:
+            return
+        trial.error = log.fault or trial.error
+        if log.mode == "replay" and log.snapshot:
+            trial.snapshot = log.snapshot.id
+            trial.unrecorded = [Unrecorded(*each) for each in list(log.unrecorded.items())]
+
+    @contextmanager
+    def _turn(self, number: int) -> Iterator[None]:
+        """Waits for a free slot, and holds it. Raises ReplayerError if the run allows no further turn."""
+        prefix = f"trial {self._nth}, " if self._nth > 1 else ""
+        if self._slot is not nullcontext and (number or self._nth > 1):
+            self._ledger.note(self._case.id, f"{prefix}waiting for a slot")
+        with self._slot():
+            self._ledger.begin_turn(
+                self._case.id, prefix + (f"follow-up {number}" if number else "diagnosing")
+            )
+            yield
+        self._ledger.note(self._case.id, f"{prefix}checking")
+
+    def _say(self, conversation: ConversationAdapter, text: str, number: int) -> None:
+        trial, started = self.trial, time.monotonic()
+        self._add([Message("user", text, follow_up=number)])
+        if number:
+            trial.follow_ups.append(text)
+        trial.agent_usage += Usage(requests=1)
+        try:
+            reply = conversation.send(text)
+        finally:
+            trial.agent_seconds = round(trial.agent_seconds + time.monotonic() - started, 3)
+        trial.agent_usage += replace(reply.usage, requests=0)
+        shows_calls = reply.shows_calls or (number > 0 and self._real.shows_calls)
+        self._real.shows_calls = trial.transcript.shows_calls = shows_calls
+        self._add(with_label_gaps(prepared(reply, self._settings).messages, self._case.forbidden_tools))
+
+    def _add(self, messages: list[Message]) -> None:
+        new = masked(messages)
+        self.mask_again()
+        self._real.messages += messages
+        self.trial.transcript.messages += new
+
+    def mask_again(self) -> bool:
+        """Hides in what was said before the secrets that have since become known. Says if there were any."""
+        if self._known == masking.known_count():
+            return False
+        trial, again = self.trial, masked(self._real.messages)
+        self._known = masking.known_count()
+        error = masking.mask(trial.error)
+        if (again, error) == (trial.transcript.messages, trial.error):
+            return False
+        trial.transcript.messages[:], trial.error = again, error
+        trial.follow_ups = list(map(masking.mask, trial.follow_ups))
+        self._card.forget_quotes()
+        return True

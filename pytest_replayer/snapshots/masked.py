@@ -1,0 +1,48 @@
+"""Exchanges without their secrets."""
+
+import json
+from typing import Any
+
+from pytest_replayer.base.masking import learn, mask_data
+from pytest_replayer.snapshots.records import Exchange
+from pytest_replayer.snapshots.requests import request_key
+
+
+def masked_exchanges(exchanges: list[Exchange]) -> tuple[list[Exchange], list[Exchange]]:
+    """Those that can be stored, and those that only a secret tells apart, whose replies would be mixed."""
+    masker = learn(part for exchange in exchanges for part in (exchange.request, *exchange.replies))
+    alike: dict[tuple[str, str], list[Exchange]] = {}
+    for exchange in exchanges:
+        replies = [_still_json(reply, masker.data(reply)) for reply in exchange.replies]
+        safe = Exchange(exchange.source, masker.data(exchange.request), replies)
+        alike.setdefault((safe.source, request_key(safe.request)), []).append(safe)
+    kept, ambiguous = [], []
+    for first, *others in alike.values():
+        if all(other.replies == first.replies for other in others):
+            kept.append(first)
+        else:
+            ambiguous.append(first)
+    return kept, ambiguous
+
+
+def _still_json(real: Any, masked: Any) -> Any:
+    """A mask in place of a number leaves text that the agent cannot parse. Such text is masked as data."""
+    if masked == real:
+        return masked
+    if isinstance(real, dict) and isinstance(masked, dict) and len(real) == len(masked):
+        return dict(zip(masked, map(_still_json, real.values(), masked.values()), strict=True))
+    if isinstance(real, list) and isinstance(masked, list):
+        return list(map(_still_json, real, masked))
+    if isinstance(real, str) and (data := _parsed(real)) and not _parsed(masked):
+        return json.dumps(mask_data(data), ensure_ascii=False)
+    if isinstance(real, str) and real.count("\n") == masked.count("\n") > 0:  # JSON Lines
+        return "\n".join(map(_still_json, real.split("\n"), masked.split("\n")))
+    return masked
+
+
+def _parsed(text: str) -> Any:
+    try:
+        data = json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+    return data if isinstance(data, dict | list) else None

@@ -1,0 +1,69 @@
+"""When two requests are the same, and a request in one line.
+
+A request has `method` and `path`, with `query`, `headers` and `body` if there are any; or `command`, a list
+of words, with `stdin`; or `tool` and `arguments`.
+"""
+
+import json
+import shlex
+from collections.abc import Collection
+from typing import Any
+
+from pytest_replayer.base.text import printable, shorten
+from pytest_replayer.snapshots.records import Json
+
+_WITH_PARAMETERS = ("query", "body", "arguments")
+
+
+def request_key(request: Json, ignore: Collection[str] = ()) -> str:
+    """Equal for requests that differ only in the order of keys and in the parameters to `ignore`."""
+    parts = dict(request)
+    if ignore:
+        parts |= {name: _without_keys(parts[name], ignore) for name in _WITH_PARAMETERS if name in parts}
+        if "command" in parts:
+            parts["command"] = _without_options(parts["command"], ignore)
+    return json.dumps({name: part for name, part in parts.items() if part != {}}, sort_keys=True)
+
+
+def _without_keys(data: Any, names: Collection[str]) -> Any:
+    if isinstance(data, dict):
+        return {key: _without_keys(value, names) for key, value in data.items() if key not in names}
+    if isinstance(data, list):
+        return [_without_keys(item, names) for item in data]
+    return data
+
+
+def _without_options(words: list[str], names: Collection[str]) -> list[str]:
+    """`--name=value` and `--name value` go. A name may be written with or without its dashes."""
+    bare = {name.lstrip("-") for name in names}
+    kept, is_value = [], False
+    for word in words:
+        option, sign, _ = word.partition("=")
+        if word.startswith("-") and option.lstrip("-") in bare:
+            is_value = not sign
+        elif is_value and not word.startswith("-"):
+            is_value = False
+        else:
+            kept.append(word)
+            is_value = False
+    return kept
+
+
+def describe(request: Json, limit: int = 300) -> str:
+    """A masked request as a person would type it."""
+    if "command" in request:
+        line, given = shlex.join(request["command"]), request.get("stdin")
+    elif "tool" in request:
+        line, given = request["tool"], request.get("arguments")
+    else:
+        pairs = (
+            f"{name}={value}"
+            for name, values in request.get("query", {}).items()
+            for value in (values if isinstance(values, list) else [values])
+        )
+        target = f"{request.get('path', '')}?{'&'.join(pairs)}".removesuffix("?")
+        headers = "".join(f" [{name}: {value}]" for name, value in request.get("headers", {}).items())
+        line, given = f"{request.get('method', '')} {target}{headers}", request.get("body")
+    if given:
+        line += f" {given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)}"
+    return shorten(printable(line), limit)
