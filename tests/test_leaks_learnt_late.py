@@ -225,6 +225,29 @@ def test_a_conversation_whose_masks_have_changed_keeps_its_case(pytester, replay
     assert postmortem(f"It {BARE} twice") == "A-ws2"
 
 
+def test_calibrating_masks_an_old_label_with_what_its_conversation_shows(
+    pytester, agent, judge, replayer, masking_less
+):
+    agent(lambda said: [call("env", {}, SHOWN), "It is the password."])
+    asked = judge(citing("met", "It is")).asked
+    write_case(pytester.path, "A", f"- [ ] Says it {BARE}")
+    with masking_less():
+        pytester.runpytest().assert_outcomes(passed=1)
+        assert replayer("label", "A", 1, "met", "--by", "on-call").status == 0
+    replayer("calibrate", "--judge", "openai:another")
+    assert [SECRET in text for text in asked] == [True, False]
+
+
+def test_a_report_s_title_is_masked_with_what_its_conversation_shows(github, team, replayer):  # noqa: F811
+    github.add_report(f"[Agent] TCOC-5141: wrong diagnosis, it {BARE}", team.conversation("ws-1"))
+    team.agent.workspaces["ws-1"][2]["content"] = SHOWN
+    ran = replayer("evolve")
+    pushed = git(team.remote, "log", "--all", "--patch")
+    sent = "".join(request.body.decode() for request in github.requests)
+    assert MASKED in pushed
+    assert "Xk29" not in pushed + sent + ran.out + ran.err
+
+
 def test_each_report_has_its_own_secrets(github, team, replayer):  # noqa: F811
     github.add_report("[Agent] TCOC-5141: wrong diagnosis", f"{team.conversation('ws-1')}\n{SHOWN}")
     github.add_report("[Agent] TCOC-5142: wrong diagnosis", team.conversation("ws-2"))

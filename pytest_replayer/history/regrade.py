@@ -18,7 +18,7 @@ from pytest_replayer.transcripts.prepare import prepared
 
 CASES_AT_ONCE = 16
 # The fields of a trial that tell how its conversation went, and so outlast a regrade.
-_KEPT = "number", "started", "seconds", "agent_seconds", "agent", "conversation", "agent_usage", "follow_ups"
+_KEPT = "number", "started", "seconds", "agent_seconds", "agent", "conversation", "agent_usage"
 
 
 def regrade(project: Project, old: Run) -> tuple[Run, Summary]:
@@ -70,19 +70,20 @@ def regrade(project: Project, old: Run) -> tuple[Run, Summary]:
 
 
 def _regraded(project: Project, case: Case, old: Trial, info: RunInfo, excused: set[str]) -> Trial:
-    stored = masked_trial(old).replace(run=info.run, judge_usage=Usage())
+    stored = old.replace(run=info.run, judge_usage=Usage())
     transcript = prepared(old.stored_transcript, project.settings)
     if not answer_of(next(transcript.turns_backwards())) and old.error:
-        return stored  # the agent broke off, and no judge can mend that
+        return masked_trial(stored)  # the agent broke off, and no judge can mend that
     if info.kind != "check" and not _has_prompt(old, case):
         stored.error = "the case's prompt has changed since this conversation. Run the case again."
-        return stored
+        return masked_trial(stored)
     card = score_conversation(case, transcript, project.judge, old)
     new = card.trial
     cut_short = old.error and info.kind != "check" and len(old.follow_ups) < info.max_follow_ups
     if cut_short and not new.error and card.mendable(excused):
         new.error = "its conversation broke off before a follow-up that was due. Run the case again."
-    return new.replace(run=info.run, **{name: getattr(stored, name) for name in _KEPT})
+    kept = {name: getattr(old, name) for name in _KEPT}
+    return new.replace(run=info.run, follow_ups=list(map(mask, old.follow_ups)), **kept)
 
 
 def _has_prompt(trial: Trial, case: Case) -> bool:
