@@ -41,7 +41,7 @@ _CHINESE = re.compile(f"[{CJK}]")
 _NEXT_ITEM = re.compile(r""".,\s*(?=["'])""")
 _NEW_VALUE = re.compile(r""". (?:->|=>|→) (?=["'])""")  # as a plan or a diff shows a change
 _SPACED_SETTING = re.compile(rf"[^\s;]++(?: [^\s;=]++){{1,5}}(?={NEXT_SETTING})")
-# After these comes the reason for a failure, as in "cannot read token: EOF".
+_BAD = re.compile(r"(?i)\b(?:invalid|expired|bad|missing|unexpected|unknown) $")
 _FAILED_TO = re.compile(r"(?i)\b(?:(?:failed|unable) to|cannot|could not|error)(?: (?!with|using)\w+){1,3} $")
 _GO_TEST = re.compile(r"PASS: Test")
 _WORKING_FOLDER = ("PWD", "OLDPWD")
@@ -115,12 +115,15 @@ def _test(mention: Mention, sign: re.Match[str], value: Value, *, is_whole_line:
         is_required = mention.lead.endswith("${") and value.text.startswith("?")  # `${NAME:?message}`
         is_arn = kind is names.SECRET_OR_ITS_NAME and mention.lead.endswith(":")
         return names.never if is_arn or is_required else kind.said
-    if _FAILED_TO.search(mention.lead[-60:]) and not looks.is_scrambled(value.text):
-        return names.never
-    is_in_sentence = mention.name.lower() == "token" and mention.lead[-2:-1].isalpha()
-    if is_in_sentence and looks.is_name(value.text) and not looks.ends_in_number(value.text):
-        return names.never
-    return kind.unless_english
+    return names.never if _is_reason(mention, value.text) else kind.unless_english
+
+
+def _is_reason(mention: Mention, value: str) -> bool:
+    """Whether it says why something failed, as in "cannot read token: EOF"."""
+    lead = mention.lead[-60:]
+    if mention.name == "token" and _BAD.search(lead):
+        return looks.is_name(value) and not looks.ends_in_number(value)
+    return bool(_FAILED_TO.search(lead)) and "-" not in value and not looks.is_scrambled(value)
 
 
 def _rest_of_line(mention: Mention, sign: re.Match[str]) -> Value | None:

@@ -9,11 +9,12 @@ from pytest_replayer.base.secrets.values import SCHEME, Secret, Value, quoted_va
 _DECLARES = re.compile(
     r"\s*(?:\d+[:→\t]\s*)?(?:(?:export |private )?(?:const|let|var|val) |(?:async )?def \w+\()"
 )
-_OWN = ("self.", "this.")
+_OWN = ("self.", "this.", "process.env.")
 _IN_CALL = re.compile(r"\w[({][^)}]*$|^\s+[\"']?$")
 _ARGUMENT_ENDS = re.compile(r"[,)}]| (?:or|if|\|\|?) ")
 _EXPRESSION = re.compile(r"(?P<name>[A-Za-z_][\w.]*)(?P<call>[(\[](?:[A-Za-z_\"'*(\[{)].*)?(?<![)\]]\w))?")
 _EXPORTED = re.compile(r"[a-z]+(?:\.[A-Z]\w+)+")  # `cfg.DB.Password`
+_HOLDS_ONE = re.compile(r"(?i)(?:key|token|secret|auth|cred[a-z]*|cookie)(?:$|\.)|password\.")
 _SETTER = re.compile(r"(?i)(?:^|\.)(?:(?:set|with)\w+|(?:old_)?password)$")
 _AFTER_NAME = re.compile(r"[\"'], ?(?=b?[\"'])")
 _AFTER_USER = re.compile(r"""(?: ?= ?)?\((?:"[^"\n]{0,100}"|'[^'\n]{0,100}'|[\w.]{1,100}), ?""")
@@ -41,7 +42,7 @@ def is_code(mention: Mention, sign: re.Match[str], value: Value) -> bool:
     is_compound = not (name.isalpha() and name[1:].islower())
     # People make passwords of words, and settings and dumps of objects look like code. No token is so made.
     if mention.kind is not names.PASSWORD:
-        is_statement = is_spaced and (lead[:1].isspace() or "." in name)
+        is_statement = is_spaced and (lead[:1].isspace() or "." in name) and _HOLDS_ONE.search(name)
         return bool(found["call"] or (is_compound and (is_argument or is_statement)))
     if found["call"]:
         return is_compound or name == "Optional" or (is_spaced and name.islower())

@@ -88,7 +88,11 @@ def find_secrets(text: str, depth: int = 0) -> list[Secret]:
         cues += [(found.start(), after_name) for search in _CHINESE for found in search(text)]
     secrets: list[Secret] = []
     quotes, done = QuoteReader(text), 0
+    ahead: Secret | None = None  # what stands between a name and its value is read too, but not the value
     for at, finder in sorted(cues, key=lambda cue: cue[0]):
+        if ahead and at >= ahead.start:
+            done, ahead = max(done, ahead.end), None
+            quotes.skip_to(done + text.startswith(("'", '"', "`"), done))
         if at < done:
             continue
         quoted = quotes.around(at) if depth < MAX_DEPTH else None
@@ -101,7 +105,6 @@ def find_secrets(text: str, depth: int = 0) -> list[Secret]:
             done = quoted.end
         elif found := list(finder(text, at)):
             secrets += found
-            if text.find("\n", at, found[0].start) < 0:  # else the lines between are yet to be read
-                done = found[0].end
-                quotes.skip_to(done + text.startswith(("'", '"', "`"), done))
+            if ahead is None or found[0].end > ahead.end:
+                ahead = found[0]
     return secrets

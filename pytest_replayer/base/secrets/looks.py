@@ -29,7 +29,7 @@ _OF_THE_TRADE = frozenset(
 _PLACEHOLDER = re.compile(
     r"""
     \W{0,3} | \W?[*•●#.xX-]{3,}\W? | \d+\ bytes | [=<>~]=?\d+(?:\.\d+)+  # a prompt, a size or a version
-    | PASSWORD | %[sv] | \$\d | %[A-Z_]+%
+    | PASSWORD | \\[nrt] | \$\d+\.\d+ | %[sv] | \$\d | %[A-Z_]+%
     | \$[A-Z]+(?:_[A-Z]+)*(?:_\d)? | (?i:\$[a-z_]*(?:pass|passw\w+|token|secret|key))
     | \$?\{\{\ ?[\w.$].*\}\} | \$?\{(?:[A-Z_]+|[a-z_.]+(?:\(\)|!r)?)\} | %\([a-z_]+\)s
     | \$\{[A-Z][A-Z0-9_]+(?::?\?[^}]*)?\} | !vault | (?:vault:|op://|ref\+[a-z]+://)[\w.-]+/[\w./#-]+

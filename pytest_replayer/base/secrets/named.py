@@ -32,7 +32,7 @@ _ESCAPED_VALUE = re.compile(
 )
 _SIGNS = re.compile(r"""(?i)\b(?:jwt|hmac|session|webhook|oauth2?|client_?id)["']?:""")
 # A record with a name and a value, as in a container's `env`: in YAML, JSON, XML or a Go dump.
-_AS_NAME_FIELD = re.compile(r"""(?i)(?:name|key)["']?(?: ?[:=] *|>)["']?[\w/]*$""")
+_AS_NAME_FIELD = re.compile(r"""(?i)(?:name|key|path)["']?(?: ?[:=] *|>)["']?[\w/]*$""")
 _VALUE_FIELD_AFTER = re.compile(
     r"""(?:["']?(?:</\w+>)?,? | (?P<nested>["']?:\s{0,80}\{?)) \s{0,80}
     (?:["']?(?:type|description|version|sensitive)["']?:\ ?[^\n,]{1,100},?\s{0,80}){0,2}

@@ -48,6 +48,7 @@ _USER_AND = re.compile(r"[^\s:]{0,100}:")
 _IDENTIFIED = re.compile(
     r"(?i)identified\s+(?:(?:with|via)\s+\S{1,60}\s+)?(?:by|as|using)\s+(?:(?:password|values)[\s(]+)?"
 )
+_REPLACE = re.compile(r"(?i)['\"]? replace ")
 _PIPED = re.compile(r"\b(?:echo(?: -n)?|printf(?: ['\"]?%s['\"]?)?) +")
 _LAST_WORD = re.compile(
     r"(?:htpasswd(?: -\w+)+(?: \S+)? \w+|add_user \S+|alias set \S+ http\S+ \S+|vault login) +"
@@ -141,9 +142,11 @@ def after_user_name(text: str, at: int) -> Iterator[Secret]:
 def in_literal(text: str, at: int) -> Iterator[Secret]:
     """`kubectl create secret generic NAME --from-literal=KEY=VALUE`, whatever the key is called."""
     found = _LITERAL.match(text, at)
-    if found and not found[1] and "secret" in text[max(0, at - NEAR_CHARS) : at].rpartition("create ")[2][:7]:
-        kind = secret_name(found[2])
-        yield from word_at(text, found.end()).secret_if(kind.assigned if kind else looks.is_scrambled)
+    if not found or not text[max(0, at - NEAR_CHARS) : at].rpartition("create ")[2].startswith("secret"):
+        return
+    kind, pair = secret_name(found[2]), quoted_value(text, found.start(1))
+    value = pair.from_place(found.end()) if pair else word_at(text, found.end())
+    yield from value.secret_if(kind.assigned if kind else looks.is_scrambled)
 
 
 def printed(text: str, at: int) -> Iterator[Secret]:
@@ -173,3 +176,5 @@ def in_sql(text: str, at: int) -> Iterator[Secret]:
         test = looks.may_be_assigned if is_quoted else looks.may_be_said
         if is_sql or text.startswith("'", found.end()):
             yield from value.secret_if(test)
+            if old := _REPLACE.match(text, value.end):
+                yield from value_at(text, old.end()).secret_if(test)

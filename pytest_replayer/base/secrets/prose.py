@@ -4,12 +4,12 @@ import re
 
 from pytest_replayer.base.secrets import looks, names
 from pytest_replayer.base.secrets.names import Mention
-from pytest_replayer.base.secrets.values import NAME_CLOSES, OWN_LINE, SPACE, Secret, value_at
+from pytest_replayer.base.secrets.values import NAME_CLOSES, OWN_LINE, SPACE, Secret, Value, value_at
 from pytest_replayer.base.text import CJK
 
 _ASIDE = r"(?: ?[(（][^\n()（）]{1,30}[)）])?"
 _WHICH = r"(?:(?: that)? (?:I|we|you|they|it)(?: \w{1,20}){1,2}?| \w{2,20}ed| given| sent| here)?"
-_WHOSE = rf"""{_ASIDE}{_WHICH}(?: (?:for|of|on|in|to|by)(?: [\w@.'"`%/-]{{1,60}}){{1,4}}?)?"""
+_WHOSE = rf"""{_ASIDE}{_WHICH}(?: (?:for|of|on|in|to|by)(?: [\w@.'"`%/-]{{1,60}}){{1,4}}?{_ASIDE})?"""
 _BECOMES = r"(?:(?: (?:has|have|been|was|is|got|now|just)){0,3} (?:set|reset|changed|updated|rotated))"
 _NOW = r"(?: (?:now|still|currently|actually|just))?"
 _IS = rf" (?:is|was|are|were|(?:should|must|will) (?:be|have been)|remains){_NOW}"
@@ -27,11 +27,17 @@ _LEADS_TO = r" (?:-|contains|equals|holds|decodes to) | ?使?用 ?| \((?=\S{1,20
 _BESIDE = re.compile(rf"{NAME_CLOSES}(?:(?P<verb>{_LEADS_TO})|{SPACE}{{1,80}}|(?<=[{CJK}]))")
 _USER_AND = re.compile(r"[A-Za-z][\w.@-]{1,40}(?: / |[/:])(?=\S)")
 _LOGS_IN = re.compile(r"\b(?:with|using|login \S+) $")
+_WORD = re.compile(r"(?<![\w!@#$%^&*.:=-])[\w!@#%^&*]{8,40}+(?![$:=-]|\.\w)", re.ASCII)
+# Rules for passwords ask for both cases, a digit and a symbol. Java prints an object as `Config@1a2b3c4d`.
+_BY_THE_RULES = re.compile(
+    r"(?=.*[a-z])(?=.*[A-Z])(?=.*\d)(?=.*[!@#^&*])(?!\*|\w+@(?=.*[a-f])[0-9a-f]{7,8}$)"
+)
+_SENTENCE_CHARS = 80
 _SAID_FIRST = re.compile(r"(?<!\S)(\S+) (?:is|as) (?:the|my|our|its|your) (?:\w+ ){0,2}$")
 
 
 def in_prose(mention: Mention) -> list[Secret]:
-    return _after_verb(mention) or _beside(mention) or _said_first(mention)
+    return _after_verb(mention) or _beside(mention) or _said_first(mention) or _nearby(mention)
 
 
 def _after_verb(mention: Mention) -> list[Secret]:
@@ -70,3 +76,16 @@ def _said_first(mention: Mention) -> list[Secret]:
         return []
     line_start = mention.start - len(mention.lead)
     return value_at(mention.text, line_start + first.start()).secret_if(mention.kind.beside)
+
+
+def _nearby(mention: Mention) -> list[Secret]:
+    """Whatever a line says about a password, a word in it that is made like one is one."""
+    if mention.name.lower() not in ("password", "密码"):
+        return []
+    text, start = mention.text, mention.start - len(mention.lead[-_SENTENCE_CHARS:])
+    end = mention.end + len(text[mention.end : mention.end + _SENTENCE_CHARS].partition("\n")[0])
+    return [
+        Value(*word.span(), word[0]).secret()
+        for word in _WORD.finditer(text, start, end + 41)
+        if word.start() < end and _BY_THE_RULES.match(word[0])
+    ]
