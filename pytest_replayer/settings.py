@@ -164,6 +164,15 @@ class SourceSettings(Service):
             return "has no `url`."
         if self.kind == "mcp" and bool(self.url) == bool(self.command):
             return "needs either a `url` or a `command`."
+        if self.kind == "mcp" and self.command and self.headers:
+            return "is a program, and so has no `headers`. Name its token's variable in `token_env`."
+        if (
+            self.kind == "mcp"
+            and self.command
+            and (self.token_file or self.token_command)
+            and not self.token_env
+        ):
+            return "needs `token_env` too: the variable in which its program looks for the token."
         if self.url and not re.match(r"(?i)https?://[^/\s]", self.url):
             return "has a `url` that is no address. Write it as http://host:port/path."
         if self.kind == "command" and (self.url or self.listen):

@@ -139,6 +139,11 @@ class Endpoint:
             if not (value.isascii() and value.isprintable()):
                 raise SettingsError(f"the `{name}` header for {service} has a line break or non-ASCII text.")
 
+    @property
+    def headers(self) -> dict[str, str]:
+        """What goes with each request, for a library that makes its own."""
+        return dict(self._headers)
+
     def for_conversation(self, fill: Callable[[dict[str, str]], dict[str, str]] = dict) -> Self:
         """A copy that keeps cookies of its own, and whose headers have gone through `fill`."""
         endpoint = copy.copy(self)

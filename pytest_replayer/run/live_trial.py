@@ -65,6 +65,8 @@ class LiveTrial:
         return self
 
     def _converse(self, agent: AgentAdapter) -> None:
+        if self._log and self._log.fault:  # a source failed as the trial began
+            return
         text = self._case.prompt
         for number in range(self._settings.follow_ups + 1):
             if self._log:

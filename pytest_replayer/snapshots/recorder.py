@@ -32,6 +32,9 @@ def add_recording(sources: CaseSources, taken: Taken) -> None:
     assert snapshot is not None
     exchanges, ambiguous = masked_exchanges([_shortened(each) for log in logs for each in log.new.values()])
     data = {adapter.name: new for adapter in sources.adapters if (new := adapter.new_data())}
+    has_evidence = exchanges or any(each.data_is_evidence for each in sources.adapters if each.name in data)
+    if not (has_evidence or snapshot.recordings):
+        data = {}  # a snapshot that can answer nothing would only end the case's live runs
     if exchanges or data:
         recording = Recording(
             recorded=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),

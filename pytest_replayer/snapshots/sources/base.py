@@ -22,6 +22,8 @@ class Reach:
 class SourceAdapter(ABC):
     """One source, for the trials of one case. Making one does nothing yet."""
 
+    data_is_evidence = True  # or else its `new_data` only describes the source, and makes no snapshot alone
+
     def __init__(self, name: str, settings: Settings) -> None:
         self.name, self.settings, self.source = name, settings, settings.sources[name]
         self.service = f"the source `{name}`"  # in messages
