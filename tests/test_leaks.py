@@ -10,10 +10,11 @@ from tests.support.github_fixtures import git, github, pauses, team  # noqa: F40
 from tests.support.secret_layouts import LAYOUTS, laid_out, passwords
 from tests.support.secret_samples import WITH_SECRETS, WITHOUT_SECRETS, as_masked, secrets_of, unmarked
 from tests.support.stand_ins import call, chat_messages, citing, verdict
-from tests.support.suites import case_records, everything_in, outcomes, run_folders, write_case
+from tests.support.suites import CHECKOUT, case_records, everything_in, outcomes, run_folders, write_case
 
 PASSWORDS = int(os.environ.get("REPLAYER_TEST_PASSWORDS", "10"))
 PART_CHARS = 6  # chance would put a shorter part of some password into a large report
+PASSWORDS_PER_PROMPT = 8_000  # a case may have 1 MB
 SECRET = "Xk29#fjq1"
 RUBRIC = "- [ ] Names the cause\n- [ ] Reads the logs\n  - calls: logs\n"
 # An agent that prints and logs what its tool gave, and repeats it.
@@ -39,7 +40,13 @@ def leaked(secrets, text):
     words = {word for each in (text, plain) for word in each.split()}
     pieces = {word[at : at + PART_CHARS] for word in words for at in range(len(word) - PART_CHARS + 1)}
     ends = range(PART_CHARS, 100)
-    return [s for s in secrets if any(s[end - PART_CHARS : end] in pieces for end in ends if end <= len(s))]
+    found = {s: pieces.intersection(s[end - PART_CHARS : end] for end in ends) for s in secrets}
+    return [secret for secret, parts in found.items() if not all(map(is_our_word, parts))]
+
+
+def is_our_word(part):
+    """Among 100,000 passwords, one has `ncited` by chance, and so has every file of the judge's cache."""
+    return any(part in path.read_text("utf-8") for path in (CHECKOUT / "pytest_replayer").rglob("*.py"))
 
 
 def stored(pytester, case="A"):
@@ -75,12 +82,15 @@ def test_no_random_password_gets_out_of_a_run(pytester, judge, mode):
 def test_no_random_password_gets_into_an_issue_or_a_branch(github, team, replayer):  # noqa: F811
     conversations = list(random_conversations())
     secrets = [form for forms, _, _ in conversations for form in forms]
-    repeated = " ".join(forms[0] for forms, _, _ in conversations)
-    github.add_report("[Agent] TCOC-1: wrong diagnosis", team.conversation("ws-1"))
-    said = team.agent.workspaces["ws-1"]
-    said[0]["content"] += "\n\n" + "\n\n".join(output for _, output, _ in conversations)
-    said[3]["content"] += f" It tried {repeated}"
-    said[4]["content"] = f"No, that is wrong. The root cause is that an operator set {repeated}"
+    layouts_per_report = max(1, PASSWORDS_PER_PROMPT // PASSWORDS)
+    for start in range(0, len(conversations), layouts_per_report):
+        some = conversations[start : start + layouts_per_report]
+        repeated = " ".join(forms[0] for forms, _, _ in some)
+        github.add_report(f"[Agent] TCOC-{100 + start}: wrong diagnosis", team.conversation(f"ws-{start}"))
+        said = team.agent.workspaces[f"ws-{start}"]
+        said[0]["content"] += "\n\n" + "\n\n".join(output for _, output, _ in some)
+        said[3]["content"] += f" It tried {repeated}"
+        said[4]["content"] = f"No, that is wrong. The root cause is that an operator set {repeated}"
     ran = replayer("evolve")
     assert ran.status == 0, ran.err
     pushed = git(team.remote, "log", "--all", "--patch")
@@ -119,6 +129,15 @@ def test_the_judge_reads_all_of_an_answer_that_only_speaks_of_secrets(pytester, 
     pytester.makepyprojecttoml(f'[tool.replayer.profiles.prod]\nurl = "{url}"\nheaders = {headers}')
     write_case(pytester.path, "A", "- [ ] Names the cause")
     pytester.runpytest("--replayer-agent=prod").assert_outcomes(passed=1)
+
+
+def test_a_password_of_letters_is_no_name_for_standing_below_one(pytester, agent):
+    agent(
+        lambda said: [call("env", {}, "DB_PASSWORD=gvrvdgweffq"), "It logs in to the db\ngvrvdgweffq fails"]
+    )
+    write_case(pytester.path, "A", "- [ ] Fails\n  - says: fails")
+    pytester.runpytest().assert_outcomes(passed=1)
+    assert "gvrvdgweffq" not in everything_in(pytester.path)
 
 
 def test_a_secret_that_a_later_turn_shows_is_masked_in_the_earlier_ones(pytester, agent, mode):

@@ -18,7 +18,8 @@ _SPACED = bytes(code if chr(code) in _ALNUM else 32 for code in range(256))
 _GLUE = ("\\n", "\\r", "\\t", "%20", "%3A", "%3D", "[0m", " -p")
 
 _NAME_FOLLOWS = re.compile(
-    r"(?i)(?:\b(?:user(?:name)?|name|host|database|db|image)\W{1,4}|\b(?:import|def|class) |\s-[uhd] ?|://)$"
+    r"(?i)(?:\b(?:user(?:name)?|name|host|database|db|image)[^\w\n]{1,4}"
+    r"|\b(?:import|def|class) |\s-[uhd] ?|://)\Z"
 )
 _NAME_GOES_ON = re.compile(r"://|[-.][a-z0-9]|[a-z(]| ?=[^=]")
 
