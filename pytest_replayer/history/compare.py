@@ -10,6 +10,7 @@ from pytest_replayer.gate.comparing import Direction, direction, is_confirmed, r
 from pytest_replayer.gate.outcomes import WORSE
 from pytest_replayer.reports.overview import ReportLine
 from pytest_replayer.reports.terminal import heading_lines
+from pytest_replayer.reports.wording import named
 from pytest_replayer.results.records import CaseResult, Summary
 from pytest_replayer.results.store import Run
 
@@ -81,6 +82,7 @@ def compare_runs(run_a: Run, run_b: Run) -> Comparison:
             found.not_comparable.append(LeftOut(why, name))
         else:
             _compare_case(found, before[name], after[name], a, b)
+    found.notes += _snapshot_notes([(before[name], after[name]) for name in before.keys() & after.keys()])
     if b.gate and b.gate.slipped:
         found.notes.append(f"In B, {b.gate.slipped}")
     found.confirmed = suite_fell(a, b) or any(each.confirmed for each in found.changes)
@@ -113,6 +115,18 @@ def _compare_case(found: Comparison, old: CaseResult, new: CaseResult, a: Summar
                 found.changes.append(Difference(new.id, check.text, change, *both, confirmed))
         if why:
             found.not_comparable.append(LeftOut(why, new.id, check.text))
+
+
+def _snapshot_notes(pairs: list[tuple[CaseResult, CaseResult]]) -> list[str]:
+    """Where the agent had other data in the two runs, a change may not be its own."""
+    ran = [(old, new) for old, new in pairs if old.trials and new.trials]
+    groups = {
+        "Live in A and on a snapshot in B": [b.id for a, b in ran if b.on_snapshot and not a.on_snapshot],
+        "On a snapshot in A and live in B": [b.id for a, b in ran if a.on_snapshot and not b.on_snapshot],
+        "Some requests were not recorded in A": [a.id for a, _ in ran if a.unrecorded],
+        "Some requests were not recorded in B": [b.id for _, b in ran if b.unrecorded],
+    }
+    return [f"{title}: {named(ids)}." for title, ids in groups.items() if ids]
 
 
 def _common_limit(a: Summary, b: Summary) -> int | None:

@@ -9,7 +9,7 @@ from pytest_replayer.base.text import printable
 from pytest_replayer.base.validation import FORMAT
 from pytest_replayer.gate.outcomes import trial_outcome
 from pytest_replayer.reports.conversation import Step, steps_of
-from pytest_replayer.reports.terminal import check_details
+from pytest_replayer.reports.terminal import check_details, unrecorded_lines
 from pytest_replayer.reports.wording import about, tally
 from pytest_replayer.results.masked import masked_case, masked_trial
 from pytest_replayer.results.records import CaseResult, CheckSummary, Trial
@@ -82,6 +82,8 @@ def stored_text(found: StoredCase, *, full: bool) -> str:
     lines += [f"{name}: {_indented(text).lstrip()}" for name, text in rows]
     for check in case.checks:
         lines += ["", *check_details(case, check)]
+    if case.unrecorded:
+        lines += ["", *unrecorded_lines(case, len(case.unrecorded))]
     if trial:
         steps = steps_of(trial.transcript)
         shown = steps if full else [step.clipped(ASIDE_CHARS) if step.folded else step for step in steps]
@@ -104,6 +106,8 @@ def _as_case(trial: Trial, whole: CaseResult | None) -> CaseResult:
         root_cause=whole.root_cause if whole else "",
         seconds=trial.seconds,
         notes=trial.notes,
+        on_snapshot=bool(trial.snapshot),
+        unrecorded=[each.request for each in trial.unrecorded],
     )
 
 

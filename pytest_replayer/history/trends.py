@@ -22,6 +22,7 @@ class _SlimCheck(Validated):
 class _SlimCase(Validated):
     id: str
     outcome: Outcome
+    on_snapshot: bool = False
     checks: list[_SlimCheck] = []
 
 
@@ -42,6 +43,8 @@ class RunPoint:
     # Shares of the measured checkboxes, each averaged over its trials. None: nothing was measured.
     met: float | None
     unaided: float | None
+    on_snapshot: int = 0  # cases
+    live: bool = False  # it ignored snapshots
 
 
 @dataclass
@@ -119,7 +122,8 @@ class _AgentTally:
         self.runs: list[RunPoint] = []
         self.cases: dict[str, CaseTrend] = {}
         self.checks: dict[_CheckKey, CheckTrend] = {}
-        self.last: dict[_CheckKey, tuple[str, str]] = {}  # the skill and the state of the next trial
+        # The skill and the state of the next trial. Live trials are held only against live ones.
+        self.last: dict[tuple[_CheckKey, bool], tuple[str, str]] = {}
 
     def add(self, run: str, summary: _SlimSummary) -> None:
         measured, met, unaided = 0, 0.0, 0.0
@@ -136,7 +140,9 @@ class _AgentTally:
         outcomes = Counter[str](case.outcome for case in summary.cases)
         ok = summary.cases[0].outcome in GREEN if self.one_case else summary.ok
         shares = (round(met / measured, 4), round(unaided / measured, 4)) if measured else (None, None)
-        self.runs.append(RunPoint(run, summary.started, summary.agent.revision, ok, dict(outcomes), *shares))
+        point = RunPoint(run, summary.started, summary.agent.revision, ok, dict(outcomes), *shares)
+        point.on_snapshot, point.live = sum(case.on_snapshot for case in summary.cases), summary.live
+        self.runs.append(point)
 
     def observe(self, run: str, summary: _SlimSummary, case: _SlimCase, check: _SlimCheck) -> None:
         key = case.id, check.key, summary.judge_hash if check.judged else ""
@@ -150,10 +156,10 @@ class _AgentTally:
         skill = summary.agent.skill_hash
         for met_in in reversed(check.rounds):
             state = {None: "missed", 0: "unaided"}.get(met_in, "helped")
-            last_skill, last_state = self.last.get(key, (skill, state))
+            last_skill, last_state = self.last.get((key, case.on_snapshot), (skill, state))
             if last_skill == skill and last_state != state:
                 trend.flips += 1
-            self.last[key] = skill, state
+            self.last[key, case.on_snapshot] = skill, state
 
     def history(self, agent: str) -> AgentHistory:
         for case in self.cases.values():

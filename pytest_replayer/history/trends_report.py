@@ -69,6 +69,10 @@ def _title(title: str, order: str, rows: int, total: int) -> str:
 def _run_row(point: RunPoint) -> list[str]:
     shares = ("-" if share is None else percent(share) for share in (point.met, point.unaided))
     outcomes = outcome_list({name: point.outcomes[name] for name in OUTCOMES if name in point.outcomes})
+    if point.live:
+        outcomes += "; snapshots ignored"
+    elif point.on_snapshot:
+        outcomes += f"; {point.on_snapshot:,} on a snapshot"
     revision, verdict = short_revision(point.revision) or "-", "green" if point.ok else "red"
     return [point.run, revision, verdict, *shares, outcomes]
 

@@ -111,4 +111,7 @@ def _junit_properties(result: CaseResult) -> list[tuple[str, object]]:
     for number, check in enumerate(result.checks, 1):
         when = "" if check.round is None else f" in round {check.round}"
         boxes.append((f"checkbox {number}", f"{check.status}{when}: {check.text}"))
-    return [("outcome", result.outcome), ("trials", result.trials), ("follow_ups", result.follow_ups), *boxes]
+    totals = [("outcome", result.outcome), ("trials", result.trials), ("follow_ups", result.follow_ups)]
+    marks = [(name, "true") for name in ("on_snapshot", "expired") if getattr(result, name)]
+    requests = [(f"not recorded {number}", request) for number, request in enumerate(result.unrecorded, 1)]
+    return [*totals, *marks, *boxes, *requests]

@@ -10,6 +10,7 @@ from pytest_replayer.reports.wording import reproduce_command, score
 from pytest_replayer.results.records import CaseResult, Summary
 
 MAX_TABLE_ROWS = 500
+MAX_REQUESTS = 10  # of one case
 _FIRST_LINES = 3  # each heading gets this many before any gets more
 _ICONS = {"failed": "❌", "error": "⚠️", "passed": "✅"}
 _CUT = "_Cut to fit. The run's `report.html` and `summary.json` have more._"
@@ -37,7 +38,7 @@ class _CuttableList:
 def render_summary(summary: Summary, limit_bytes: int, *, quotes: bool = True) -> str:
     """The summary in at most `limit_bytes` of UTF-8. With `quotes=False` it quotes no conversation."""
     view = overview(summary)
-    head = f"## {_ICONS[view.tone]} {view.headline}\n\n{view.totals}. Run {code(summary.run)}."
+    head = f"## {_ICONS[view.tone]} {inline(view.headline)}\n\n{view.totals}. Run {code(summary.run)}."
     problems = _CuttableList("", len(view.problems))
     headings = [
         _CuttableList(f"### {t.title} ({total_of(t.lines):,})\n", len(t.lines), named=True)
@@ -70,7 +71,7 @@ def render_summary(summary: Summary, limit_bytes: int, *, quotes: bool = True) -
     cut = _CUT if any(len(part.lines) < part.total for part in parts) else ""
     text = "\n\n".join(filter(None, [head, *(str(part).strip() for part in parts), cut])) + "\n"
     if len(text.encode()) > limit_bytes:  # not even the titles fit
-        text = f"{view.headline}\n\n{_CUT}\n".encode()[: max(limit_bytes, 0)].decode(errors="ignore")
+        text = f"{inline(view.headline)}\n\n{_CUT}\n".encode()[: max(limit_bytes, 0)].decode(errors="ignore")
     return text
 
 
@@ -85,8 +86,16 @@ def _text(text: str) -> str:
 def _bullet(line: ReportLine, quotes: bool) -> str:
     details = [_text(text) for text in (line.remark, line.why if quotes else "") if text.strip()]
     if not line.text.strip():
-        return f"- {code(line.case)} {': '.join(details)}".rstrip()
+        requests = _requests(line) if quotes else []
+        return "\n  - ".join([f"- {code(line.case)} {': '.join(details)}".rstrip(), *requests])
     return "\n  - ".join([f"- {code(line.case)} **{_text(line.text)}**", *details])
+
+
+def _requests(line: ReportLine) -> list[str]:
+    listed = [code(shorten(request, 400)) for request in line.requests[:MAX_REQUESTS]]
+    if (left := len(line.requests) - MAX_REQUESTS) > 0:
+        listed.append(f"and {left:,} more")
+    return listed
 
 
 def _table_head(view: Overview) -> str:
@@ -97,4 +106,5 @@ def _table_head(view: Overview) -> str:
 
 
 def _row(case: CaseResult) -> str:
-    return f"| {code(case.id)} | {case.outcome} | {score(case) or '–'} | {case.follow_ups} | {case.trials} |"
+    outcome = f"{case.outcome}, on a snapshot" if case.on_snapshot else case.outcome
+    return f"| {code(case.id)} | {outcome} | {score(case) or '–'} | {case.follow_ups} | {case.trials} |"

@@ -8,7 +8,17 @@ from pytest_replayer.base.text import count, duration
 from pytest_replayer.gate.checkboxes import rounds_in_words
 from pytest_replayer.gate.outcomes import WORSE, at_fault
 from pytest_replayer.gate.statistics import pass_hat_k, wilson
-from pytest_replayer.reports.wording import excuse, gist, short_revision, state, status_words, urgent_first
+from pytest_replayer.reports.wording import (
+    excuse,
+    gist,
+    has_expired,
+    named,
+    short_revision,
+    state,
+    status_words,
+    unrecorded_words,
+    urgent_first,
+)
 from pytest_replayer.results.records import OUTCOMES, CaseResult, CheckSummary, Outcome, Summary
 from pytest_replayer.transcripts.model import Usage
 
@@ -18,6 +28,7 @@ _HEADINGS: dict[str, tuple[str, Outcome]] = {
     "needs_more_help": ("Needs more help", "failed"),
     "missed": ("Missed", "failed"),
     "error": ("Errors, not measured", "error"),
+    "unrecorded": ("Not recorded", "known"),
     "edit": ("Rubric edits", "known"),
     "close": ("Ready to close", "passed"),
     "fixed": ("Fixed", "passed"),
@@ -25,6 +36,13 @@ _HEADINGS: dict[str, tuple[str, Outcome]] = {
     "cannot_gate": ("Cannot gate", "skipped"),
     "known": ("Known misses", "known"),
     "skipped": ("Skipped", "skipped"),
+}
+# What it meant for a case that its snapshot lacked a request.
+_DESPITE_UNRECORDED = {
+    "passed": "it passed all the same",
+    "known": "that may be behind its known misses",
+    "failed": "it failed for another reason",
+    "error": "it was not measured",
 }
 
 
@@ -37,6 +55,7 @@ class ReportLine:
     remark: str = ""
     why: str = ""  # may quote the conversation
     alike: int = 0  # further cases with the same error, or skipped for the same reason
+    requests: tuple[str, ...] = ()  # those that were not recorded, in the agent's own words
 
 
 @dataclass(frozen=True)
@@ -75,12 +94,16 @@ def overview(summary: Summary) -> Overview:
         if gate.slipped:
             problems.insert(0, gate.slipped)
     counts = count_outcomes(cases)
+    tone, headline = _verdict(summary, counts)
+    if expired := named(case.id for case in cases if has_expired(case)):
+        headline += f". Expired: {expired}"
     return Overview(
-        *_verdict(summary, counts),
+        tone,
+        headline,
         problems=problems,
         headings=[Heading(*_HEADINGS[key], lines) for key, lines in found.items() if lines],
         counts=counts,
-        facts=[*_rates(summary), ("Spent", _spent(summary)), *_setting(summary)],
+        facts=[*_rates(summary), *_snapshots(summary), ("Spent", _spent(summary)), *_setting(summary)],
         cases=cases,
     )
 
@@ -134,6 +157,9 @@ def _verdict(summary: Summary, counts: dict[str, int]) -> tuple[Outcome, str]:
 
 
 def _case_lines(case: CaseResult) -> Iterator[tuple[str, ReportLine]]:
+    if case.unrecorded:
+        remark = f"{unrecorded_words(case)}; {_DESPITE_UNRECORDED.get(case.outcome, 'it was skipped')}"
+        yield "unrecorded", ReportLine(case.id, remark=remark, requests=tuple(case.unrecorded))
     if case.outcome in ("error", "skipped"):
         yield case.outcome, ReportLine(case.id, why=gist(case))
         return
@@ -159,6 +185,8 @@ def _checkbox_line(case: CaseResult, check: CheckSummary) -> tuple[str, ReportLi
         if not check.excuse:
             return None
         key, remark = "known", _with(excuse(check), remark)
+        if case.unrecorded:
+            remark += f" (note: {unrecorded_words(case)})"
     if not remark and check.status == "met" and None in check.rounds:
         remark = rounds_in_words(check.rounds)
     return key, ReportLine(case.id, check.text, remark, why)
@@ -182,6 +210,20 @@ def _rates(summary: Summary) -> Iterator[tuple[str, str]]:
     low, high = wilson(round(sum(chances)), len(chances))
     share = f"{sum(chances) / len(chances):.0%} of {count(len(chances), 'case')}"
     yield f"pass^{k}", f"{share} pass {k} trials in a row (95% interval {low:.0%} to {high:.0%})"
+
+
+def _snapshots(summary: Summary) -> Iterator[tuple[str, str]]:
+    """Which cases ran on a snapshot. The smaller group is named."""
+    on = [case.id for case in summary.cases if case.on_snapshot]
+    live = [case.id for case in summary.cases if case.trials and not case.on_snapshot]
+    if summary.live:
+        yield "Snapshots", "ignored (--replayer-live), so every case ran live"
+    elif on and not live:
+        yield "Snapshots", "every case that ran used its own"
+    elif len(on) > len(live):
+        yield "Snapshots", f"{count(len(on), 'case')} ran on one; {named(live)} ran live"
+    elif on:
+        yield "Snapshots", f"{named(on)} ran on one; {count(len(live), 'case')} ran live"
 
 
 def _spent(summary: Summary) -> str:

@@ -1,5 +1,6 @@
 """Plain text for pytest and the command line. Every worker imports this, so it stays light."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from pytest_replayer.base.errors import place
@@ -11,6 +12,8 @@ from pytest_replayer.results.records import CaseResult, CheckSummary, RunInfo, S
 from pytest_replayer.results.store import Run
 
 LINES_PER_HEADING = 5
+REQUESTS_PER_LINE = 3  # of the summary
+REQUESTS_PER_FAILURE = 10
 _BOXES = {"met": "[x]", "helped": "[x]", "missed": "[ ]", "excused": "[ ]", "undecided": "[?]"}
 
 
@@ -21,6 +24,8 @@ def failure_text(case: CaseResult, info: RunInfo, run_folder: Path) -> str:
         unmet = check.status != "met" and not (case.outcome == "error" and check.status == "not_met")
         if unmet or at_fault(case, check):
             lines += ["", *check_details(case, check)]
+    if case.unrecorded and case.unrecorded[0] not in case.reason:  # an error may have listed them
+        lines += ["", *unrecorded_lines(case, REQUESTS_PER_FAILURE)]
     lines += ["", *(f"note: {_line(note)}" for note in case.notes)]
     for purpose, command in wording.commands(case, info, Run(run_folder)):
         lines.append(f"{purpose + ':':<12}{command}")
@@ -39,6 +44,17 @@ def _opening(case: CaseResult) -> list[str]:
     if faults:
         more = f" (and {len(faults) - 1} more)" if len(faults) > 1 else ""
         lines.insert(0, f"{wording.fault_word(faults[0])}: {_line(faults[0].text, 100)}{more}")
+    return lines
+
+
+def unrecorded_lines(case: CaseResult, most: int) -> list[str]:
+    return [f"{wording.unrecorded_words(case)}:", *_request_lines(case.unrecorded, most)]
+
+
+def _request_lines(requests: Sequence[str], most: int) -> list[str]:
+    lines = [f"    {_line(request)}" for request in requests[:most]]
+    if len(requests) > most:
+        lines.append(f"    and {len(requests) - most:,} more")
     return lines
 
 
@@ -71,7 +87,9 @@ def summary_lines(summary: Summary) -> list[str]:
 
 
 def heading_lines(title: str, listed: list[ReportLine], most: int) -> list[str]:
-    lines = [f"  {_entry_line(entry)}" for entry in listed[:most]]
+    lines = []
+    for entry in listed[:most]:
+        lines += [f"  {_entry_line(entry)}", *_request_lines(entry.requests, REQUESTS_PER_LINE)]
     if len(listed) > most:
         lines.append(f"  and {total_of(listed[most:]):,} more")
     return [f"{title} ({total_of(listed):,})", *lines] if listed else []

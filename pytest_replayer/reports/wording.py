@@ -22,6 +22,8 @@ CHANGES = {
     "new": "new or changed",
 }
 _EXCUSES = {"draft": "the case is a draft", "unsteady": "unsteady in the baseline"}
+_EXPIRED = "not replayable: its telemetry expired"
+MAX_NAMED = 5  # cases in one sentence
 
 
 def state(case: CaseResult, check: CheckSummary) -> CheckboxState:
@@ -100,9 +102,28 @@ def about(case: CaseResult) -> list[tuple[str, str]]:
         ("file", f"{case.path} (a draft)" if case.draft else case.path),
         ("tags", ", ".join(case.tags)),
         ("took", duration(case.seconds) if case.seconds >= 0.05 else ""),
+        ("ran on", "its snapshot" if case.on_snapshot else ""),
         *(("note", note) for note in case.notes),
     ]
     return [row for row in rows if row[1]]
+
+
+def has_expired(case: CaseResult) -> bool:
+    """An earlier release said so only in the reason."""
+    return case.expired or (case.outcome == "skipped" and case.reason.startswith(_EXPIRED))
+
+
+def named(ids: Iterable[str]) -> str:
+    """The first few ids, and how many others there are."""
+    ordered = sorted(ids)
+    if len(ordered) <= MAX_NAMED + 1:
+        return ", ".join(ordered)
+    return f"{', '.join(ordered[:MAX_NAMED])} and {len(ordered) - MAX_NAMED:,} more"
+
+
+def unrecorded_words(case: CaseResult) -> str:
+    """How many requests the snapshot lacked. It quotes none, so a public repository may have it."""
+    return f"{count(len(case.unrecorded), 'request was', 'requests were')} not recorded"
 
 
 def gist(case: CaseResult) -> str:
@@ -137,6 +158,8 @@ def reproduce_command(info: RunInfo, case_id: str) -> str:
 def commands(case: CaseResult, info: RunInfo, run: Run) -> list[tuple[str, str]]:
     """What to type next, each with its purpose."""
     found = [("reproduce", reproduce_command(info, case.id))]
+    if case.unrecorded and case.outcome != "error":  # an error's reason has its own remedy
+        found.append(("record", shlex.join(["replayer", "snapshot", case.id])))
     if case.shown_trial:
         found.append(("read", shlex.join(["replayer", "show", case.id, "--run", run.id])))
         if case.outcome == "failed":

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.masking import conversation, mask, mask_data
-from pytest_replayer.results.records import CaseResult, CheckResult, Summary, Trial
+from pytest_replayer.results.records import CaseResult, CheckResult, Summary, Trial, Unrecorded
 from pytest_replayer.results.store import Run
 from pytest_replayer.transcripts.masked import masked
 
@@ -28,6 +28,7 @@ def masked_trial(trial: Trial) -> Trial:
         follow_ups=list(map(mask, trial.follow_ups)),
         notes=list(map(mask_remark, trial.notes)),
         error=mask_remark(trial.error),
+        unrecorded=masked_requests(trial.unrecorded),
     )
 
 
@@ -38,14 +39,19 @@ def masked_case(case: CaseResult) -> CaseResult:
         notes=list(map(mask_remark, case.notes)),
         reason=mask_remark(case.reason),
         root_cause=mask(case.root_cause),
+        unrecorded=list(map(mask_remark, case.unrecorded)),
     )
 
 
+def masked_requests(requests: list[Unrecorded]) -> list[Unrecorded]:
+    return [replace(each, request=mask_remark(each.request)) for each in requests]
+
+
 def masked_summary(run: Run) -> Summary:
-    """The run's summary, for quoting the cases that did not pass."""
+    """The run's summary, for quoting the cases that did not pass, and the requests that were not recorded."""
     summary = run.summary()
     for index, case in enumerate(summary.cases):
-        if case.shown_trial and case.outcome != "passed":
+        if case.shown_trial and (case.outcome != "passed" or case.unrecorded):
             with conversation(), suppress(ReplayerError):  # a summary may travel without its trials
                 trial = run.trial(case.id, case.shown_trial)
                 if masked_trial(trial) is not trial:
