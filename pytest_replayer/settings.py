@@ -125,6 +125,8 @@ class Profile(Service):
 
 
 SOURCE_PLACEHOLDER = r"\{sources\.([\w-]+)\}"
+# How the Evolver records a case of its clone under the settings of the working folder.
+ROOT_VARIABLE = "_REPLAYER_ROOT"
 LISTEN_TOKEN_VARIABLE = "REPLAYER_SOURCE_TOKEN"
 _LISTEN = r"(?:http://)?(?:\[?([\w.:-]*?)\]?:)?(\d{1,5})/?"
 
@@ -278,6 +280,7 @@ def load_settings(cases: Path | None = None, **options: object) -> Settings:
     `options` are named like the settings; None means not given.
     """
     start = cases.absolute().parent if cases else Path.cwd()
+    start = Path(os.environ.get(ROOT_VARIABLE) or start)
     file, table = _find_table(start)
     root = file.parent if file else start if cases else _nearest_suite(start)
     if file:

@@ -9,6 +9,7 @@ from pytest_replayer.base.text import count
 from pytest_replayer.cli.options import AgentOption, Json, JudgeOption, open_project
 from pytest_replayer.cli.output import say, say_aside, say_json
 from pytest_replayer.run.take_snapshots import TRIALS, take_snapshots, taken_lines
+from pytest_replayer.run.visibility import public_warning
 
 app = typer.Typer()
 
@@ -51,10 +52,14 @@ def snapshot(
             options={"agent": agent, "judge": judge},
             tell=lambda taken: say(*taken_lines(taken)),
         )
+    written = [taken.case for taken in outcomes if taken.file]
+    if warning := public_warning(project.settings) if written else "":
+        say(f"warning: {warning}")
     if as_json:
         say_json(outcomes)
-    elif written := [taken.case for taken in outcomes if taken.file]:
-        say(f"Next: read it with `replayer show {written[0]} --snapshot`, and commit it.")
+    elif written:
+        ending = "." if warning else ", and commit it if all who can read the repository may see it."
+        say(f"Next: read it with `replayer show {written[0]} --snapshot`{ending}")
     elif not cases:
         say("No case is about to expire.")
     if any(taken.error for taken in outcomes):

@@ -1,6 +1,5 @@
 """Ending a run: every case that it set out to play gets an outcome, and the summaries are written."""
 
-import json
 import os
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from pytest_replayer.results.records import CaseResult, Summary
 from pytest_replayer.results.store import MARKDOWN, REPORT, Run
 from pytest_replayer.run.ledger import Ledger
 from pytest_replayer.run.project import Project
+from pytest_replayer.run.visibility import is_private_by_event
 
 STEP_SUMMARY_BYTES = 1_000_000  # GitHub drops a step's summary above 1 MiB
 
@@ -44,7 +44,8 @@ def write_summaries(project: Project, run: Run, summary: Summary) -> None:
     run.save_summary(summary)
     write_atomic(run.folder / MARKDOWN, render_summary(summary, STEP_SUMMARY_BYTES))
     if name := os.environ.get("GITHUB_STEP_SUMMARY"):
-        quotes = project.settings.github.publish_conversations or _repository_is_private()
+        # Anyone can read a public repository's job summaries.
+        quotes = project.settings.github.publish_conversations or is_private_by_event() is True
         try:
             with Path(name).open("ab") as file:
                 if (room := STEP_SUMMARY_BYTES - file.tell()) > 0:
@@ -59,12 +60,3 @@ def write_reports(project: Project, run: Run, summary: Summary) -> None:
 
     write_summaries(project, run, summary)
     write_atomic(run.folder / REPORT, render_page(summary, run))
-
-
-def _repository_is_private() -> bool:
-    """By the event that started the job. Anyone can read a public repository's job summaries."""
-    try:
-        event = json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes())
-        return event["repository"]["private"] is True
-    except (OSError, LookupError, TypeError, ValueError):
-        return False

@@ -10,6 +10,7 @@ from pytest_replayer.agents.base import AgentAdapter, ConversationAdapter
 from pytest_replayer.base import masking
 from pytest_replayer.base.errors import LastingError, ReplayerError
 from pytest_replayer.cases.model import Case
+from pytest_replayer.results.masked import masked_requests
 from pytest_replayer.results.records import Unrecorded
 from pytest_replayer.run.follow_ups import write_follow_up
 from pytest_replayer.run.ledger import Ledger
@@ -93,7 +94,7 @@ class LiveTrial:
         trial.error = log.fault or trial.error
         if log.mode == "replay" and log.snapshot:
             trial.snapshot = log.snapshot.id
-            trial.unrecorded = [Unrecorded(*each) for each in list(log.unrecorded.items())]
+            trial.unrecorded = masked_requests([Unrecorded(*each) for each in list(log.unrecorded.items())])
 
     @contextmanager
     def _turn(self, number: int) -> Iterator[None]:
@@ -135,10 +136,10 @@ class LiveTrial:
             return False
         trial, again = self.trial, masked(self._real.messages)
         self._known = masking.known_count()
-        error = masking.mask(trial.error)
-        if (again, error) == (trial.transcript.messages, trial.error):
+        error, unrecorded = masking.mask(trial.error), masked_requests(trial.unrecorded)
+        if (again, error, unrecorded) == (trial.transcript.messages, trial.error, trial.unrecorded):
             return False
-        trial.transcript.messages[:], trial.error = again, error
+        trial.transcript.messages[:], trial.error, trial.unrecorded = again, error, unrecorded
         trial.follow_ups = list(map(masking.mask, trial.follow_ups))
         self._card.forget_quotes()
         return True

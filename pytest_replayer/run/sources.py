@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pytest_replayer.agents.connect import find_workspace
 from pytest_replayer.base.errors import UnreadableFileError
@@ -16,6 +17,9 @@ from pytest_replayer.run.with_sources import trials_with_sources
 from pytest_replayer.transcripts.masked import masked
 from pytest_replayer.transcripts.model import Message, Transcript
 from pytest_replayer.transcripts.prepare import prepared
+
+if TYPE_CHECKING:
+    from pytest_replayer.snapshots.tape import Mode
 
 _STORED_TRIAL = re.compile(rb'\s*\{\s*"format":\s*\d+,\s*"run":')
 
@@ -46,10 +50,10 @@ def read_workspace(project: Project, id_or_url: str) -> Source:
     return Source(prepared(agent.read(workspace), project.settings), workspace)
 
 
-def ask_once(project: Project, prompt: str, title: str) -> Source:
+def ask_once(project: Project, prompt: str, title: str, mode: "Mode" = "live") -> Source:
     """A new conversation of one turn."""
     adapter = project.agent.adapter
-    with trials_with_sources(project.settings, "live") as opening, opening():
+    with trials_with_sources(project.settings, mode) as opening, opening():
         conversation = adapter.start(title)
         try:
             reply = conversation.send(prompt)

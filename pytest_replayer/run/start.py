@@ -161,7 +161,8 @@ def _identify(project: Project, request: RunRequest, url: str | None, agent: Age
     if project.settings.agent:  # as written, since what the hook starts may lie elsewhere each time
         agent.profile_hash = profile_hash(resolve_profile(project.settings)[1])
     from_checkout = url is not None or configured.profile.kind not in HTTP_KINDS
-    agent.verified = verify_revision(configured.profile, project.settings) or from_checkout
+    if not request.recording:  # any revision can record, and telemetry will not wait for a deployment
+        agent.verified = verify_revision(configured.profile, project.settings) or from_checkout
 
 
 def _save_workspace(project: Project, id_or_url: str, run: Run, case_id: str) -> None:

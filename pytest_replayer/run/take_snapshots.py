@@ -1,21 +1,25 @@
 """`replayer snapshot`. It runs pytest, since a team's agent may need conftest.py's hooks and fixtures."""
 
+import math
 import os
 import subprocess
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from pytest_replayer.base.cleanup import TemporaryFolder
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.masking import mask
 from pytest_replayer.base.programs import run_process
-from pytest_replayer.base.text import count
+from pytest_replayer.base.text import count, size_in_words
 from pytest_replayer.run.project import Project
+from pytest_replayer.settings import ROOT_VARIABLE, Settings
 from pytest_replayer.snapshots.recorder import Taken
 
 TRIALS = 3
 _LAST_LINES = 25  # of pytest's output, where it gave no outcome
+_INI_FILES = ("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml")  # pytest's order
 
 
 def take_snapshots(
@@ -26,10 +30,13 @@ def take_snapshots(
     workers: int = 0,
     options: Mapping[str, str | None] | None = None,
     tell: Callable[[Taken], None] = lambda _: None,
+    home: Settings | None = None,
+    seconds: float = math.inf,
 ) -> list[Taken]:
     """Each case's outcome, which `tell` gets as it comes. `options` has `agent` and `judge`, where given.
 
-    Raises ReplayerError if the run was refused.
+    With `home`, the cases lie in a fetched clone: only that suite's settings and conftests are loaded.
+    Raises ReplayerError if the run was refused, or took more than `seconds`.
     """
     settings, taken = project.settings, dict[str, Taken]()
     with TemporaryFolder("snapshot-") as folder:
@@ -44,7 +51,12 @@ def take_snapshots(
         arguments += [f"--replayer-{name}={value}" for name, value in (options or {}).items() if value]
         arguments += [f"-n{workers}"] if workers else []
         arguments += [str(settings.cases_dir / case_id) for case_id in ids]
-        said = _run_pytest(arguments, settings.root, folder, collect)
+        env = {name: value for name, value in os.environ.items() if name != "GITHUB_STEP_SUMMARY"}
+        if home:
+            arguments += _as_if_at_home(home, settings.cases_dir)
+            arguments.append(f"--override-ini=cache_dir={folder / 'cache'}")  # home may be read-only
+            env[ROOT_VARIABLE] = str(home.root)
+        said = _run_pytest(arguments, folder, cwd=settings.root, env=env, watch=collect, timeout=seconds)
         collect()
     if not taken:
         raise ReplayerError(f"no snapshot was taken: {said.removeprefix('ERROR: ')}")
@@ -55,23 +67,25 @@ def take_snapshots(
     return [taken[case_id] for case_id in ids]
 
 
-def _run_pytest(arguments: list[str], root: Path, folder: Path, watch: Callable[[], None]) -> str:
-    """The end of what pytest printed."""
+def _as_if_at_home(home: Settings, cases: Path) -> list[str]:
+    """pytest's arguments for cases that lie elsewhere. It would look for its set-up beside them."""
+    ini = next(filter(Path.is_file, (home.root / name for name in _INI_FILES)), os.devnull)
+    arguments = [f"--rootdir={home.root}", f"--config-file={ini}", f"--confcutdir={cases}"]
+    arguments += ["--noconftest", "-p", "replayer"]  # ours comes first, so that theirs override its fixtures
+    folders = [home.cases_dir, *home.cases_dir.parents]
+    for conftest in (each / "conftest.py" for each in reversed(folders) if each.is_relative_to(home.root)):
+        if conftest.is_file():
+            arguments += ["-p", ".".join(conftest.relative_to(home.root).with_suffix("").parts)]
+    return arguments
+
+
+def _run_pytest(arguments: list[str], folder: Path, **options: Any) -> str:
+    """The end of what pytest printed. `options` are `run_process`'s."""
     listed, printed = folder / "arguments", folder / "printed"
     listed.write_bytes(b"\n".join(map(os.fsencode, arguments)))  # a command line's length is limited
-    env = {name: value for name, value in os.environ.items() if name != "GITHUB_STEP_SUMMARY"}
     with printed.open("wb") as out:
         command = [sys.executable, "-m", "pytest", f"@{listed}"]
-        run_process(
-            "pytest",
-            command,
-            watch=watch,
-            cwd=root,
-            env=env,
-            stdin=subprocess.DEVNULL,
-            stdout=out,
-            stderr=out,
-        )
+        run_process("pytest", command, stdin=subprocess.DEVNULL, stdout=out, stderr=out, **options)
     lines = mask(printed.read_text("utf-8", "replace")).strip().splitlines()
     return "\n".join(lines[-_LAST_LINES:])
 
@@ -82,9 +96,8 @@ def taken_lines(taken: Taken) -> list[str]:
     if taken.trials and taken.size:
         added = [count(taken.added, "request")] if taken.added or not taken.added_data else []
         added += [f"data of {name}" for name in taken.added_data]
-        line = (
-            f"{taken.case}: {count(taken.trials, 'trial')} added {' and '.join(added)}; {_size(taken.size)}."
-        )
+        line = f"{taken.case}: {count(taken.trials, 'trial')} added {' and '.join(added)}; "
+        line += f"{size_in_words(taken.size)} in all."
         if taken.last_asked and (taken.trials > 1 or taken.last_covered):
             share = f"{taken.last_covered:,} of the last trial's {count(taken.last_asked, 'request')}"
             line += f" Earlier ones covered {share} ({100 * taken.last_covered // taken.last_asked}%)."
@@ -93,7 +106,3 @@ def taken_lines(taken: Taken) -> list[str]:
         opening = "  the next trial broke" if lines else f"{taken.case}: nothing was recorded"
         lines.append(f"{opening}: {taken.error}".replace("\n", "\n  "))
     return lines + [f"  not recorded: {request} - {why}" for request, why in taken.left_out.items()]
-
-
-def _size(size: int) -> str:
-    return f"{size / 1e6:.1f} MB in all" if size >= 1e6 else f"{size / 1e3:.1f} kB in all"
