@@ -8,12 +8,24 @@ import typer
 from pytest_replayer.base.errors import ReplayerError, place
 from pytest_replayer.base.files import MB, read_text
 from pytest_replayer.base.text import shorten
+from pytest_replayer.cases.layout import recording_files
 from pytest_replayer.cli.options import AgentOption, By, Json, JudgeOption, open_project
 from pytest_replayer.cli.output import say, say_aside, say_json, say_table
 from pytest_replayer.postmortem.approve_draft import approve as approve_case
 from pytest_replayer.postmortem.conversation import conversation_for_prompt
 from pytest_replayer.postmortem.create_or_revise import PostmortemResult, check_case_id, run_postmortem
+from pytest_replayer.postmortem.first_snapshot import (
+    inherit_snapshot,
+    needs_snapshot,
+    snapshot_warning,
+    take_first_snapshot,
+)
+from pytest_replayer.results.records import Trial
+from pytest_replayer.run.project import Project
 from pytest_replayer.run.sources import read_source
+from pytest_replayer.run.take_snapshots import taken_lines
+from pytest_replayer.run.visibility import public_warning
+from pytest_replayer.snapshots.recorder import Taken
 
 app = typer.Typer()
 
@@ -36,6 +48,9 @@ def postmortem(
     report: Annotated[
         Path | None, typer.Option(metavar="FILE", help="What a person wrote about the diagnosis.")
     ] = None,
+    no_snapshot: Annotated[
+        bool, typer.Option("--no-snapshot", help="Do not record what the agent asks its sources.")
+    ] = False,
     agent: AgentOption = None,
     judge: JudgeOption = None,
     as_json: Json = False,
@@ -54,14 +69,38 @@ def postmortem(
             project, prompt, case_id, adds_cause=adds_cause, tell=say_aside
         )
     result = run_postmortem(project, conversation, case_id, root_cause=root_cause, report=reported)
+    if not as_json:
+        _say_findings(result)  # first, since a snapshot is slow
+    options = {"agent": agent, "judge": judge}
+    taken = None if no_snapshot else _add_snapshot(project, result, conversation.trial, options)
     if as_json:
-        say_json(vars(result) | {"written": [place(path) for path in result.written]})
+        say_json(vars(result) | {"written": [place(path) for path in result.written], "snapshot": taken})
     else:
-        _say_result(result, place(project.settings.cases_dir / result.case_id / "expected.md"))
+        _say_ending(result, place(project.settings.cases_dir / result.case_id / "expected.md"))
     raise typer.Exit(1 if result.useless else 0)
 
 
-def _say_result(result: PostmortemResult, draft: str) -> None:
+def _add_snapshot(
+    project: Project, result: PostmortemResult, trial: Trial | None, options: dict[str, str | None]
+) -> Taken | None:
+    """Give the case its snapshot, if that is due, and add the file and any warnings to `result`."""
+    case = project.suite.load(result.case_id)
+    taken = inherit_snapshot(project, case, trial)
+    if taken is None and needs_snapshot(project, case):
+        taken = take_first_snapshot(project, case, options, tell=say_aside)
+    if taken is None:
+        return None
+    warnings = [snapshot_warning(taken)]
+    if taken.file:
+        for line in taken_lines(taken) or [f"{case.id} has a copy of the snapshot of the trial's case."]:
+            say_aside(line)
+        result.written += recording_files(case.path.parent)
+        warnings.append(public_warning(project.settings))
+    result.warnings += filter(None, warnings)
+    return taken
+
+
+def _say_findings(result: PostmortemResult) -> None:
     origin = f" of workspace {result.workspace}" if result.workspace else ""
     say(f"Postmortem {result.case_id}{origin}")
     say(f"Root cause: {shorten(result.root_cause, 300) or 'missing'}\n")
@@ -74,6 +113,9 @@ def _say_result(result: PostmortemResult, draft: str) -> None:
             say(f"  like {match.id}: {match.title}")
             say(f"  if they are one: replayer issues merge {match.id} {triaged.issue.id}")
     say(result.check)
+
+
+def _say_ending(result: PostmortemResult, draft: str) -> None:
     for warning in result.warnings:
         say(f"warning: {warning}")
     if result.written:

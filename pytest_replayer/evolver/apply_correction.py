@@ -1,5 +1,6 @@
 """A person's correction, from a comment to a revised draft on `evolver/issue-N`, and the reply."""
 
+import math
 import re
 from functools import partial
 from itertools import chain, count
@@ -9,7 +10,13 @@ from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.masking import conversation, learn
 from pytest_replayer.evolver.branch import Branch, open_branch
 from pytest_replayer.evolver.corrections import Correction
-from pytest_replayer.evolver.evolve import handle_report, publish, push_step, read_conversation_of
+from pytest_replayer.evolver.evolve import (
+    handle_report,
+    publish,
+    publish_snapshots,
+    push_step,
+    read_conversation_of,
+)
 from pytest_replayer.evolver.filing import issue_body, issues_of
 from pytest_replayer.evolver.job_result import JobResult
 from pytest_replayer.evolver.progress import ReportProgress
@@ -27,7 +34,11 @@ _REPORTED_IN = re.compile(r"^- \*\*Reported in:\*\* #(\d{1,9})\s*$", re.MULTILIN
 
 
 def apply_correction(
-    settings: Settings, repository: Repository, correction: Correction, scratch: Path | None = None
+    settings: Settings,
+    repository: Repository,
+    correction: Correction,
+    scratch: Path | None = None,
+    deadline: float = math.inf,
 ) -> JobResult:
     """Revise and reply. The caller knows that the author can write, and replies itself if this fails."""
     result = JobResult(repository.dry_run, writes=repository.writes)
@@ -64,6 +75,7 @@ def apply_correction(
                 warnings=progress.warnings,
                 pull_request=result.pull_request,
             )
+        publish_snapshots(branch, result, deadline, only=report.number)
     return result
 
 

@@ -27,7 +27,7 @@ class Branch:
             raise SettingsError(f"`cases` must be a folder inside the repository, not {settings.cases_dir}.")
         self._cases = settings.cases_dir.resolve().relative_to(top.resolve())
         self._issues = self._cases.parent / "issues"
-        self._settings, self.repository = settings, repository
+        self.settings, self.repository = settings, repository
         info = repository.info
         url = choose_remote(origin_of(settings.root), repository.name, info.clone_url)
         if not (url and info.default_branch):
@@ -64,7 +64,7 @@ class Branch:
     @property
     def project(self) -> Project:
         """The clone's cases and issues as they are now. Its settings are never read."""
-        project = Project(self._settings.replace(cases=str(self.clone.folder / self._cases), results=""))
+        project = Project(self.settings.replace(cases=str(self.clone.folder / self._cases), results=""))
         project.issues = self._registry  # it reads its file again only when that has changed
         return project
 

@@ -5,13 +5,16 @@ point, the next run finds what was done and does the rest.
 """
 
 import logging
+import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from pytest_replayer.base.errors import ReplayerError, SettingsError
 from pytest_replayer.base.masking import conversation
 from pytest_replayer.base.text import count
+from pytest_replayer.cases.layout import recording_files
 from pytest_replayer.evolver.branch import Branch, open_branch
+from pytest_replayer.evolver.branch_snapshots import add_snapshots
 from pytest_replayer.evolver.filing import answer_report, file_issues, has_feedback_issue
 from pytest_replayer.evolver.job_result import JobProblem, JobResult
 from pytest_replayer.evolver.progress import ReportProgress, save_progress
@@ -31,7 +34,10 @@ ReportStep = Callable[[Branch, UserReport, ReportProgress], str]  # gives a line
 log = logging.getLogger(__name__)
 
 
-def evolve(settings: Settings, repository: Repository, scratch: Path | None = None) -> JobResult:
+def evolve(
+    settings: Settings, repository: Repository, scratch: Path | None = None, deadline: float = math.inf
+) -> JobResult:
+    """No snapshot goes on beyond `deadline`, which is a `time.monotonic()`."""
     result = JobResult(repository.dry_run, writes=repository.writes)
     reports = find_reports(repository, settings)
     with open_branch(settings, repository, scratch, result) as branch:
@@ -45,6 +51,7 @@ def evolve(settings: Settings, repository: Repository, scratch: Path | None = No
                 f"A report that fails is tried at every run, until it is closed or labelled {label}."
             )
         publish(branch, reports, result)
+        publish_snapshots(branch, result, deadline)
     return result
 
 
@@ -90,13 +97,33 @@ def publish(branch: Branch, reports: Sequence[UserReport], result: JobResult) ->
     if branch.commit("Link the issues to GitHub") or (result.filed and repository.dry_run):
         branch.push()
     if branch.is_ahead:
-        records = [branch.progress_of(number) for number in branch.unmerged_reports()]
-        rows = [(record, stored_score(project, record.case) if record.case else None) for record in records]
-        what = f"learn from {count(len(records), 'report')}" if records else "link issues to GitHub"
-        text = render("pull", reports=rows, bot=project.settings.github.bot_name)
-        result.pull_request = repository.keep_pull(branch.clone.branch, f"Replayer: {what}", text).html_url
+        _keep_pull(branch, result)
     for report in reports:
         answer_report(project, repository, report, result)
+
+
+def publish_snapshots(branch: Branch, result: JobResult, deadline: float, only: int | None = None) -> None:
+    """Add the snapshots that the branch's reports lack, or `only` that one, and tell the pull request."""
+    if branch.settings.sources and branch.is_ahead:
+        reports = [number for number in branch.unmerged_reports() if only in (None, number)]
+        if add_snapshots(branch, reports, result, deadline):
+            _keep_pull(branch, result)
+
+
+def _keep_pull(branch: Branch, result: JobResult) -> None:
+    project, repository = branch.project, branch.repository
+    records = [branch.progress_of(number) for number in branch.unmerged_reports()]
+    rows = [(record, stored_score(project, record.case) if record.case else None) for record in records]
+    cases = [record for record in records if record.case] if project.settings.sources else []
+    text = render(
+        "pull",
+        reports=rows,
+        snapshots=[(each, bool(recording_files(project.settings.cases_dir / each.case))) for each in cases],
+        quotes=bool(cases) and repository.takes_conversations,
+        bot=project.settings.github.bot_name,
+    )
+    what = f"learn from {count(len(records), 'report')}" if records else "link issues to GitHub"
+    result.pull_request = repository.keep_pull(branch.clone.branch, f"Replayer: {what}", text).html_url
 
 
 def read_conversation_of(branch: Branch, report: UserReport) -> Source:

@@ -120,6 +120,10 @@ class Clone:
             self._run("commit", "--quiet", "--message", message)
         return bool(paths)
 
+    def ignores(self, path: Path) -> bool:
+        """Whether .gitignore keeps a new file out of every commit."""
+        return bool(self._run("ls-files", "--others", "--ignored", "--exclude-standard", "--", str(path)))
+
     def discard(self) -> None:
         """Back to the last commit."""
         self._run("reset", "--quiet", "--hard")

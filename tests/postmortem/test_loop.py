@@ -25,9 +25,8 @@ def test_the_loop_in_the_docs_runs_as_written(tmp_path):
     page = (CHECKOUT / "docs/postmortems.md").read_text("utf-8")
     script = "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL)).replace("8765", port)
     # Only the port differs from the page, and the example's settings name the usual one.
-    script = script.replace(
-        "replayer postmortem", f"REPLAYER_AGENT=workspace:http://127.0.0.1:{port} replayer postmortem"
-    )
+    script = script.replace("--example\n", f"--example\nsed -i.old s/8765/{port}/ pyproject.toml\n")
+    assert "sed -i" in script
     env = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.defpath}", "HOME": str(tmp_path)}
     (folder := tmp_path / "suite").mkdir()
     with (log := tmp_path / "log").open("w") as out:
@@ -41,9 +40,11 @@ def test_the_loop_in_the_docs_runs_as_written(tmp_path):
             os.killpg(shell.pid, signal.SIGTERM)
     steps = (
         "the first answer misses 2 of 2 checkboxes",
+        "INC-1: 3 trials added",
         "- calls: logs",
         "- concludes: backup",
         "10 passed, 3 xfailed",
+        "Snapshots: INC-1 ran on one",
         "11 passed, 2 xfailed",
         "ISS-0045 is fixed",
         "Only the case that found it supports the fix (INC-1)",

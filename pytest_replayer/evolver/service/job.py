@@ -1,10 +1,12 @@
 """A job in a process of its own: a time limit can end it, and its memory goes when it does."""
 
 import logging
+import math
 import shutil
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 
 from pytest_replayer.base.errors import ReplayerError
@@ -21,6 +23,7 @@ from pytest_replayer.settings import load_settings
 
 # In the scratch folder. On stdout, a team's own agent or judge could print into the reply.
 REQUEST_FILE, REPLY_FILE = "request.json", "reply.json"
+_SHARE_FOR_SNAPSHOTS = 0.8  # of a job's time limit. The rest is for pushing them, so that none fails the job
 
 
 class JobRequest(Validated):
@@ -28,6 +31,7 @@ class JobRequest(Validated):
     agent: str
     judge: str
     dry_run: bool
+    seconds: float | None = None  # its time limit
 
 
 class JobReply(Validated):
@@ -48,7 +52,7 @@ def run_child(request: JobRequest, scratch: Path, seconds: float, stop: threadin
 
     shutil.rmtree(scratch, ignore_errors=True)
     scratch.mkdir(exist_ok=True)
-    (scratch / REQUEST_FILE).write_bytes(to_json(request))
+    (scratch / REQUEST_FILE).write_bytes(to_json(request.replace(seconds=seconds)))
     command = [sys.executable, "-P", "-m", __name__, str(scratch)]
     try:
         status = run_process("the job", command, watch=heed_stop, timeout=seconds, stdin=subprocess.DEVNULL)
@@ -80,11 +84,12 @@ def _run(request: JobRequest, scratch: Path) -> JobResult:
     from pytest_replayer.evolver.apply_correction import apply_correction
     from pytest_replayer.evolver.evolve import evolve
 
+    deadline = time.monotonic() + _SHARE_FOR_SNAPSHOTS * (request.seconds or math.inf)
     settings = load_settings(agent=request.agent, judge=request.judge)
     repository = require_repository(settings, dry_run=request.dry_run)
     if request.job.correction:
-        return apply_correction(settings, repository, request.job.correction, scratch)
-    return evolve(settings, repository, scratch)
+        return apply_correction(settings, repository, request.job.correction, scratch, deadline)
+    return evolve(settings, repository, scratch, deadline)
 
 
 if __name__ == "__main__":
