@@ -40,7 +40,7 @@ def _truth(value: Any) -> bool:
     return _TRUTH[value.lower()]
 
 
-def _date(value: Any) -> datetime.date:
+def read_date(value: Any) -> datetime.date:
     text = unicodedata.normalize("NFKC", str(value))
     day = re.split(r"[T ]\d{1,2}:\d\d", re.sub(r"(?<=\d)(?:st|nd|rd|th)\b", "", text))[0]
     words = " ".join(re.findall(r"\d+|[A-Za-z]+", day))
@@ -62,7 +62,7 @@ class _CaseKeys(YamlModel):
     expected_root_cause: str = ""
     tags: Annotated[list[str], BeforeValidator(_tags)] = []
     draft: Annotated[bool, BeforeValidator(_truth)] = False
-    expires: Annotated[datetime.date | None, BeforeValidator(_date)] = None
+    expires: Annotated[datetime.date | None, BeforeValidator(read_date)] = None
     extra: dict[str, Any]
 
     @classmethod

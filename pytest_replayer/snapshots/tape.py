@@ -66,6 +66,10 @@ class Tape:
             return None  # the agent may need the secret, such as a session's token, for its next request
         return reply
 
+    def has(self, request: Json) -> bool:
+        """Whether a reply is recorded. Unlike `play`, asking has no effect."""
+        return self._recorded_key(request) is not None
+
     def keep(self, request: Json, reply: Json) -> None:
         """Record the real system's reply, unless the request has one from earlier."""
         if self.mode != "record" or self._recorded_key(request) is not None:

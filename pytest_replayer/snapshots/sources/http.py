@@ -87,6 +87,9 @@ class HttpSource(SourceAdapter):
         target = asked.target[1:] if asked.target.partition("?")[0] == "/" else asked.target
         return self.endpoint.forward(asked.method, target, asked.body, headers, timeout=self.source.timeout)
 
+    def keep(self, tape: Tape, asked: HttpRequest, reply: Json) -> None:
+        tape.keep(self.as_stored(asked), reply)
+
     def _ask_and_keep(self, tape: Tape, asked: HttpRequest, request: Json) -> HttpReply:
         try:
             response = self.ask(asked)
@@ -102,7 +105,7 @@ class HttpSource(SourceAdapter):
             learn([{"cookie": value} for name, value in headers if name == "set-cookie"])
             stored = {name: value for name, value in response.headers.items() if name not in _NOT_STORED}
             body = payloads.from_bytes(response.content)
-            tape.keep(request, {"status": response.status_code, "headers": stored, "body": body})
+            self.keep(tape, asked, {"status": response.status_code, "headers": stored, "body": body})
         if response.packed_as:
             headers.append(("content-encoding", response.packed_as))
         return HttpReply(response.status_code, response.content, headers)
