@@ -3,10 +3,8 @@
 import base64
 import hmac
 import socket
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from contextvars import copy_context
 from dataclasses import dataclass, field
 from http import HTTPStatus
 
@@ -18,6 +16,7 @@ from pytest_replayer.base.masking import mask
 from pytest_replayer.base.team_code import describe_exception
 from pytest_replayer.base.tokens import read_token
 from pytest_replayer.settings import LISTEN_TOKEN_VARIABLE, SourceSettings
+from pytest_replayer.snapshots.sources.connections import Connections
 from pytest_replayer.snapshots.tape import Tape
 
 MAX_REQUEST_BYTES = 10 * MB
@@ -75,8 +74,6 @@ def listening(source: SourceSettings, tape: Tape, handle: Handler) -> Iterator[s
 
 
 class _Listener:
-    """A thread for each connection. Each has the trial's context, and so knows its secrets."""
-
     def __init__(self, source: SourceSettings, tape: Tape, handle: Handler) -> None:
         self._tape, self._handle, self._token = tape, handle, listen_token(source)
         host, port = source.listen_address
@@ -89,39 +86,16 @@ class _Listener:
         port = self._socket.getsockname()[1]
         self._own = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), port
         self.address = f"http://[{self._own[0]}]:{port}" if ":" in host else f"http://{self._own[0]}:{port}"
-        self._connections: set[socket.socket] = set()
         self._closed = False
-        self._thread = threading.Thread(target=copy_context().run, args=(self._accept,), daemon=True)
-        self._thread.start()
+        self._connections = Connections(self._socket, self._own, tape, self._serve)
 
     def close(self) -> None:
-        """Open connections end too: at a fixed address, the next trial must not be served by this one."""
         self._closed = True
-        with suppress(OSError):
-            socket.create_connection(self._own, timeout=1).close()  # wakes `accept`, on every system
-            self._thread.join(1)
-        self._socket.close()
-        for connection in list(self._connections):
-            with suppress(OSError):
-                connection.shutdown(socket.SHUT_RDWR)
-
-    def _accept(self) -> None:
-        while not self._closed:
-            try:
-                connection, _ = self._socket.accept()
-            except ConnectionError:
-                continue
-            except OSError as error:
-                if not self._closed:
-                    self._tape.fail(f"it cannot take a connection: {error.strerror}.")
-                    self._socket.close()  # or the agent would wait for ever
-                return
-            self._connections.add(connection)
-            threading.Thread(target=copy_context().run, args=(self._serve, connection), daemon=True).start()
+        self._connections.close()
 
     def _serve(self, connection: socket.socket) -> None:
         http = h11.Connection(h11.SERVER, MAX_HEAD_BYTES)
-        with connection, suppress(OSError, h11.ProtocolError):
+        with suppress(OSError, h11.ProtocolError):
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             try:
                 while (request := self._read(http, connection)) and not self._closed:
@@ -129,7 +103,6 @@ class _Listener:
                     http.start_next_cycle()  # it raises if the connection must close
             except h11.RemoteProtocolError as error:
                 _send(http, connection, json_reply(error.error_status_hint, {"error": mask(str(error))}))
-        self._connections.discard(connection)
 
     def _read(self, http: h11.Connection, connection: socket.socket) -> HttpRequest | None:
         """The next request, or None if the client has closed the connection."""
