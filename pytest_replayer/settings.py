@@ -177,10 +177,18 @@ class SourceSettings(Service):
             return "needs `token_env` too: the variable in which its program looks for the token."
         if self.url and not re.match(r"(?i)https?://[^/\s]", self.url):
             return "has a `url` that is no address. Write it as http://host:port/path."
-        if self.kind == "command" and (self.url or self.listen):
-            return "is a program, and so has no `url` or `listen`."
+        if self.kind == "command" and (problem := self._program_problem()):
+            return problem
         if self.listen and not 0 < self.listen_address[1] < 65_536:
             return "has a `listen` that is no address. Write it as 127.0.0.1:9100."
+        return ""
+
+    def _program_problem(self) -> str:
+        fitting = {"kind", "command", "env", "ignore", "timeout", "token_env"}
+        if others := sorted(self.model_dump(exclude_defaults=True).keys() - fitting):
+            return f"is a program that the agent runs with its own credentials, and so has no `{others[0]}`."
+        if re.search(r"^[^/]*\s|\s-|/$", self.command):
+            return "has a `command` that is not one program's name or path. Put its arguments in a script."
         return ""
 
 

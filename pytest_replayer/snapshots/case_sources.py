@@ -54,6 +54,10 @@ class CaseSources:
                     trial.environment[source.token_env] = NO_TOKEN
                 if reach.program_folder:
                     trial.program_folders.append(reach.program_folder)
+            if trial.program_folders:
+                from pytest_replayer.snapshots.programs.shells import shell_environment
+
+                trial.environment |= shell_environment(trial.program_folders)
             yield trial
         if self.mode == "record" and self.snapshot:
             self.logs.append(log)

@@ -1,7 +1,7 @@
 """When two requests are the same, and a request in one line.
 
 A request has `method` and `path`, with `query`, `headers` and `body` if there are any; or `command`, a list
-of words, with `stdin`; or `tool` and `arguments`.
+of words, with `stdin` and the digests of `files`; or `tool` and `arguments`.
 """
 
 import json
@@ -21,7 +21,7 @@ def request_key(request: Json, ignore: Collection[str] = ()) -> str:
     if ignore:
         parts |= {name: _without_keys(parts[name], ignore) for name in _WITH_PARAMETERS if name in parts}
         if "command" in parts:
-            parts["command"] = _without_options(parts["command"], ignore)
+            parts["command"] = without_options(parts["command"], ignore)
     return json.dumps({name: part for name, part in parts.items() if part != {}}, sort_keys=True)
 
 
@@ -33,7 +33,7 @@ def _without_keys(data: Any, names: Collection[str]) -> Any:
     return data
 
 
-def _without_options(words: list[str], names: Collection[str]) -> list[str]:
+def without_options(words: list[str], names: Collection[str]) -> list[str]:
     """`--name=value` and `--name value` go. A name may be written with or without its dashes."""
     bare = {name.lstrip("-") for name in names}
     kept, is_value = [], False

@@ -70,6 +70,11 @@ class Tape:
         """Whether a reply is recorded. Unlike `play`, asking has no effect."""
         return self._recorded_key(request) is not None
 
+    def recorded(self, request: Json) -> list[Json]:
+        """All its replies, for a source that must choose among forms of a request. This counts as no call."""
+        key = self._recorded_key(request)
+        return [] if key is None else self._replies[key]
+
     def keep(self, request: Json, reply: Json) -> None:
         """Record the real system's reply, unless the request has one from earlier."""
         if self.mode != "record" or self._recorded_key(request) is not None:

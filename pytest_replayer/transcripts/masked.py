@@ -38,11 +38,11 @@ def _parts(message: Message) -> Iterator[Any]:
     yield from (message.text, message.thinking)
     for call in message.calls:
         yield from (call.name, call.arguments, call.result)
-        if bare := _bare_secret(call):
+        if bare := bare_secret(call):
             yield from ({"password": value} for value in (bare, from_base64(bare)))
 
 
-def _bare_secret(call: ToolCall) -> str:
+def bare_secret(call: ToolCall) -> str:
     """The result of a call that asks for a secret by name and gets it alone: `printenv DB_PASSWORD`."""
     if call.failed or not isinstance(call.result, str) or len(call.result) > MAX_BARE_CHARS:
         return ""
