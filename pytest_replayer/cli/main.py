@@ -13,6 +13,7 @@ from pytest_replayer.base.text import printable
 _MODULES = {
     "suite": ["init", "lint", "doctor"],
     "snapshot": ["snapshot"],
+    "mcp": ["mcp"],
     "history": ["show", "compare", "history"],
     "grade": ["check", "follow-up", "regrade", "merge"],
     "baseline": ["baseline"],

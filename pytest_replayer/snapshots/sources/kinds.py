@@ -8,7 +8,7 @@ from pytest_replayer.snapshots.sources.base import SourceAdapter
 _KINDS = {
     "http": "http:HttpSource",
     "command": "command:CommandSource",
-    "mcp": "mcp:McpSource",
+    "mcp": "mcp.source:McpSource",
     "prometheus": "prometheus:PrometheusSource",
 }
 
