@@ -5,34 +5,64 @@ from typing import Annotated
 
 import typer
 
+from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.files import write_atomic
 from pytest_replayer.base.text import count
-from pytest_replayer.cli.options import CaseId, Json, RunOfCase, open_project
-from pytest_replayer.cli.output import say, say_json, say_table
+from pytest_replayer.cases.layout import recording_files
+from pytest_replayer.cli.options import Json, RunOfCase, open_project
+from pytest_replayer.cli.output import say, say_aside, say_json, say_table
 from pytest_replayer.history.compare import compare_runs, comparison_lines
-from pytest_replayer.history.show import find_case, stored_text
+from pytest_replayer.history.show import NotStoredError, find_case, stored_text
 from pytest_replayer.history.trends import read_history
 from pytest_replayer.history.trends_report import render_history, tables
+from pytest_replayer.snapshots.listing import list_snapshot, listing_text
+from pytest_replayer.snapshots.store import Snapshot
 
 app = typer.Typer()
 
 
 @app.command()
 def show(
-    case_id: CaseId,
+    case_id: Annotated[str, typer.Argument(metavar="ID", help="The case, or the file of a recording.")],
     run: RunOfCase = None,
     trial: Annotated[
         int | None, typer.Option(metavar="N", help="A trial. Default: the one that explains the outcome.")
     ] = None,
-    full: Annotated[bool, typer.Option("--full", help="Do not shorten tool output and thinking.")] = False,
+    snapshot: Annotated[bool, typer.Option("--snapshot", help="List the case's snapshot instead.")] = False,
+    full: Annotated[
+        bool,
+        typer.Option("--full", help="Do not shorten tool output and thinking. Print a snapshot's replies."),
+    ] = False,
     as_json: Json = False,
 ) -> None:
-    """Print a stored case: its rubric, the evidence and the conversation."""
-    found = find_case(open_project().results, case_id, run, trial)
+    """Print a stored case: its rubric, the evidence and the conversation. Or list its snapshot."""
+    is_file, names_a_run = case_id.endswith(".json.gz"), run is not None or trial is not None
+    if names_a_run and (snapshot or is_file):
+        raise ReplayerError("a snapshot belongs to no run. Leave out --run and --trial.")
+    if is_file:  # it needs no project, since git gives us a copy in a folder of its own
+        return _show_snapshot(Snapshot(Path(), only=Path(case_id)), "", full, as_json)
+    project = open_project()
+    if not snapshot:
+        try:
+            found = find_case(project.results, case_id, run, trial)
+            return say_json(found) if as_json else say(stored_text(found, full=full))
+        except NotStoredError:
+            # A program that asks for a run's JSON must not get another shape.
+            if names_a_run or as_json or not recording_files(project.settings.cases_dir / case_id):
+                raise
+            say_aside(f"No run has {case_id}, so this is its snapshot.")
+    case = project.suite.case(case_id)
+    if not case.has_snapshot:
+        raise ReplayerError(f"{case.id} has no snapshot. Take one with `replayer snapshot {case.id}`.")
+    return _show_snapshot(Snapshot(case.path.parent), case.id, full, as_json)
+
+
+def _show_snapshot(snapshot: Snapshot, case_id: str, full: bool, as_json: bool) -> None:
+    listing = list_snapshot(snapshot, case_id, full=full)
     if as_json:
-        say_json(found)
+        say_json(listing)
     else:
-        say(stored_text(found, full=full))
+        say(listing_text(listing, full=full))
 
 
 @app.command()

@@ -61,7 +61,7 @@ def lint(
 
 @app.command()
 def doctor(agent: AgentOption = None, judge: JudgeOption = None, as_json: Json = False) -> None:
-    """Check the settings, and reach the agent, the judge and GitHub.
+    """Check the settings, and reach the sources, the agent, the judge and GitHub.
 
     The agent is sent one short message, and the judge a few easy questions.
     """
@@ -71,7 +71,7 @@ def doctor(agent: AgentOption = None, judge: JudgeOption = None, as_json: Json =
     for part in examine(open_project(agent=agent, judge=judge)):
         parts.append(part)
         if not as_json:
-            say(f"{part.state:8}{part.part:10}{part.detail}")
+            say(f"{part.state:8}{part.part:9} {part.detail}")
     if as_json:
         say_json(parts)
     raise typer.Exit(1 if any(part.state == "problem" for part in parts) else 0)

@@ -18,6 +18,10 @@ from pytest_replayer.results.store import Results, Run
 ASIDE_CHARS = 400
 
 
+class NotStoredError(ReplayerError):
+    """No run that was searched has the case."""
+
+
 @dataclass(kw_only=True)
 class StoredCase:
     format: int = FORMAT
@@ -43,7 +47,7 @@ def find_case(results: Results, case_id: str, run_name: str | None, number: int 
             return found
         known |= names
     where = f"run {run_name} has no" if run_name else f"no run in {place(results.folder)} has the"
-    raise ReplayerError(
+    raise NotStoredError(
         f"{where} case `{case_id}`.{did_you_mean(case_id, known) or ' Run it with pytest first.'}"
     )
 

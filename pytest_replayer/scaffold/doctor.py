@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
+from pytest_replayer.agents.connect import resolve_profile
 from pytest_replayer.agents.revision import skill_hash, verify_revision
 from pytest_replayer.base.errors import ReplayerError, place
 from pytest_replayer.base.files import MB, read_text
@@ -17,7 +19,10 @@ from pytest_replayer.github.connect import open_repository
 from pytest_replayer.run.project import Project
 from pytest_replayer.run.sources import ask_once
 from pytest_replayer.run.start import needs_judge
+from pytest_replayer.run.with_sources import modes_of, require_reach, trials_with_sources
 from pytest_replayer.scaffold.lint import lint_suite
+from pytest_replayer.settings import Settings, SourceSettings
+from pytest_replayer.snapshots.sources.kinds import adapters
 from pytest_replayer.transcripts.model import Message, Transcript
 
 State = Literal["ok", "note", "problem"]
@@ -33,19 +38,25 @@ class PartStatus:
 
 
 def examine(project: Project) -> Iterator[PartStatus]:
-    parts: dict[str, Callable[[Project], tuple[State, str]]] = {
-        "settings": _settings,
-        "cases": _cases,
-        "agent": _agent,
-        "judge": _judge,
-        "github": _github,
-    }
-    for name, part in parts.items():
-        try:
-            state, detail = part(project)
-        except ReplayerError as error:
-            state, detail = "problem", str(error)
-        yield PartStatus(name, state, mask(detail))
+    yield _status("settings", _settings, project)
+    yield _status("cases", _cases, project)
+    sources_work = True
+    for name in project.settings.sources:
+        yield (status := _status(f"source {name}", partial(_source, name=name), project))
+        sources_work = sources_work and status.state == "ok"
+    if project.settings.sources:
+        yield _status("addresses", _addresses, project)
+    yield _status("agent", partial(_agent, sources_work=sources_work), project)
+    yield _status("judge", _judge, project)
+    yield _status("github", _github, project)
+
+
+def _status(name: str, part: Callable[[Project], tuple[State, str]], project: Project) -> PartStatus:
+    try:
+        state, detail = part(project)
+    except ReplayerError as error:
+        state, detail = "problem", str(error)
+    return PartStatus(name, state, mask(detail))
 
 
 def _settings(project: Project) -> tuple[State, str]:
@@ -64,11 +75,16 @@ def _cases(project: Project) -> tuple[State, str]:
     return "ok", f"{size}, with a baseline"
 
 
-def _agent(project: Project) -> tuple[State, str]:
+def _agent(project: Project, sources_work: bool) -> tuple[State, str]:
     try:
         agent = project.agent
         verify_revision(agent.profile, project.settings)
-        asked = ask_once(project, GREETING, "Connection test")
+        if sources_work:
+            asked = ask_once(project, GREETING, "Connection test")
+        else:  # a source's fault has its own line
+            asked = ask_once(
+                Project(_with_stand_ins(project.settings)), GREETING, "Connection test", "replay"
+            )
     except ReplayerError as error:
         if (not project.settings.agent or _is_unreachable(error)) and _conftest_supplies_agent(project):
             return "note", _NOT_TRIED
@@ -83,15 +99,73 @@ def _agent(project: Project) -> tuple[State, str]:
     return "ok", answered
 
 
+def _source(project: Project, name: str) -> tuple[State, str]:
+    """Raises ReplayerError for a problem."""
+    settings = project.settings.replace(sources={name: project.settings.sources[name]})
+    (adapter,) = adapters(settings)
+    modes = modes_of(project, project.suite.ids(), live=False)
+    if "replay" in modes:
+        adapter.require_programs("replay")
+    if adapter.source.listen:  # a replay needs the address too
+        with trials_with_sources(_with_stand_ins(settings, listening=True), "replay") as opening, opening():
+            pass
+    try:
+        for mode in ("live", "record", "replay"):
+            adapter.require_programs(mode)
+        return "ok", adapter.probe()
+    except ReplayerError as error:
+        if (
+            _is_unreachable(error)
+            and _is_the_agents_own(settings, name)
+            and _conftest_supplies_agent(project)
+        ):
+            return "note", f"it is part of the agent. {_NOT_TRIED}"
+        if modes == {"replay"}:
+            return "note", f"{error} Runs do without it, since every case has a snapshot."
+        raise
+    finally:
+        adapter.close()
+
+
+def _addresses(project: Project) -> tuple[State, str]:
+    if _conftest_defines(project, "pytest_replayer_trial", "replayer_agent"):
+        return "ok", "conftest.py can tell the agent where its sources are"
+    if not project.settings.agent:
+        return "note", "no agent is named, so it is not known whether it can find its sources."
+    name, profile = resolve_profile(project.settings)
+    require_reach(project.settings, name, profile)
+    return "ok", f"each trial tells {name} where its sources are"
+
+
+def _with_stand_ins(settings: Settings, *, listening: bool = False) -> Settings:
+    """In a replay of no snapshot, each of these has an address, needs nothing and sends nothing on."""
+
+    def stand_in(source: SourceSettings) -> SourceSettings:
+        if source.kind == "command":
+            return source
+        return source.replace(kind="http", listen=source.listen if listening else "")
+
+    return settings.replace(sources={name: stand_in(source) for name, source in settings.sources.items()})
+
+
 def _is_unreachable(error: ReplayerError) -> bool:
     """No connection was made: there is no reply, and nothing can have arrived."""
     return isinstance(error, TransientError) and error.status is None and not error.maybe_arrived
 
 
+def _is_the_agents_own(settings: Settings, name: str) -> bool:
+    agent = resolve_profile(settings)[1].url.rstrip("/") if settings.agent else ""
+    return bool(agent) and settings.sources[name].url.startswith(f"{agent}/")
+
+
 def _conftest_supplies_agent(project: Project) -> bool:
+    return _conftest_defines(project, "pytest_replayer_start_agent", "replayer_agent")
+
+
+def _conftest_defines(project: Project, *functions: str) -> bool:
     paths = (folder / "conftest.py" for folder in (project.settings.root, project.settings.cases_dir))
     code = "".join(read_text(path, MB) for path in paths if path.is_file())
-    return "def pytest_replayer_start_agent" in code or "def replayer_agent" in code
+    return any(f"def {function}" in code for function in functions)
 
 
 def _judge(project: Project) -> tuple[State, str]:

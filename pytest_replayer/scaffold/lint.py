@@ -27,5 +27,18 @@ def lint_suite(project: Project, ids: list[str]) -> tuple[list[Case], list[LintM
             findings += lint_case(case, issue_ids)
         except ReplayerError as error:  # a pattern that is too slow
             findings.append(LintMessage(case.id, "error", f"{place(case.path)}: {error}"))
+        if case.has_snapshot:
+            findings += _lint_snapshot(case)
     # A fault of the registry shows in every case.
     return cases, list({finding.message: finding for finding in findings}.values())
+
+
+def _lint_snapshot(case: Case) -> list[LintMessage]:
+    from pytest_replayer.snapshots.listing import list_snapshot
+    from pytest_replayer.snapshots.store import Snapshot
+
+    try:
+        list_snapshot(Snapshot(case.path.parent))  # reading it checks it
+    except ReplayerError as error:
+        return [LintMessage(case.id, "error", str(error))]
+    return []

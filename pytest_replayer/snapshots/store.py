@@ -17,21 +17,24 @@ from pytest_replayer.snapshots.requests import request_key
 MAX_BYTES = 50 * MB  # of one case's recordings. GitHub warns of a larger file
 MAX_UNPACKED_BYTES = 400 * MB
 
-_REMEDY = "Restore it from git, or delete it and run `replayer snapshot`."
+REMEDY = "Restore it from git, or delete it and run `replayer snapshot`."
 _SHRINK = "Have the agent ask for less, or keep fewer series."
 
 
 class Snapshot:
     """All of a case's recordings. Where two have the same request, the earlier one stands."""
 
-    def __init__(self, case_folder: Path) -> None:
-        """Raises InputError if a recording is damaged. A case that has none gives an empty snapshot."""
-        self.folder = case_folder / SNAPSHOT
+    def __init__(self, case_folder: Path, only: Path | None = None) -> None:
+        """Raises InputError if a recording is damaged. A case that has none gives an empty snapshot.
+
+        `only` is a recording's file, wherever it lies, to be read in place of the case's.
+        """
+        self.folder = only.parent if only else case_folder / SNAPSHOT
         self.recordings: dict[str, Recording] = {}  # by file name, oldest first
         self.size = self._unpacked_size = 0
         self._exchanges: dict[str, list[Exchange]] = {}
         self._indexes: dict[tuple[str, ...], dict[str, list[Json]]] = {}
-        for path in recording_files(case_folder):
+        for path in [only] if only else recording_files(case_folder):
             self.recordings[path.name] = recording = self._read(path)
             self.include(recording.exchanges)
 
@@ -87,12 +90,12 @@ class Snapshot:
         try:
             plain = compression.unpack(packed, ["gzip"], MAX_UNPACKED_BYTES - self._unpacked_size)
         except ValueError as error:
-            raise InputError(path, None, f"the file cannot be read: {error}. {_REMEDY}") from None
+            raise InputError(path, None, f"the file cannot be read: {error}. {REMEDY}") from None
         self._unpacked_size += len(plain)
         self._refuse_size(self.size, self._unpacked_size, "Delete a recording.")
-        recording = parse_record(plain, path, Recording, _REMEDY)
+        recording = parse_record(plain, path, Recording, REMEDY)
         if not all(exchange.replies for exchange in recording.exchanges):
-            raise InputError(path, None, f"the file is damaged (a request has no reply). {_REMEDY}")
+            raise InputError(path, None, f"the file is damaged (a request has no reply). {REMEDY}")
         return recording
 
     def _refuse_size(self, packed: int, unpacked: int, remedy: str) -> None:
