@@ -124,6 +124,7 @@ class Profile(Service):
         return re.findall(SOURCE_PLACEHOLDER, repr(self))
 
 
+SOURCE_KINDS = ("http", "prometheus", "mcp", "command")
 SOURCE_PLACEHOLDER = r"\{sources\.([\w-]+)\}"
 # How the Evolver records a case of its clone under the settings of the working folder.
 ROOT_VARIABLE = "_REPLAYER_ROOT"
@@ -134,7 +135,7 @@ _LISTEN = r"(?:http://)?(?:\[?([\w.:-]*?)\]?:)?(\d{1,5})/?"
 class SourceSettings(Service):
     """A system that the agent reads, and that a snapshot stands in for."""
 
-    kind: Literal["http", "prometheus", "mcp", "command"]
+    kind: str = ""
     command: str = ""  # an MCP server's command line, or the program of a `command` source
     env: str = ""  # the variable in which the agent looks for the address
     listen: str = ""
@@ -162,6 +163,8 @@ class SourceSettings(Service):
         return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}", parts.path.rstrip("/")
 
     def problem(self) -> str:
+        if self.kind not in SOURCE_KINDS:
+            return f"needs a `kind`: {', '.join(SOURCE_KINDS)}."
         if self.kind in ("http", "prometheus") and not self.url:
             return "has no `url`."
         if self.kind == "mcp" and bool(self.url) == bool(self.command):

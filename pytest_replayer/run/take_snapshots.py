@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -59,7 +60,8 @@ def take_snapshots(
         said = _run_pytest(arguments, folder, cwd=settings.root, env=env, watch=collect, timeout=seconds)
         collect()
     if not taken:
-        raise ReplayerError(f"no snapshot was taken: {said.removeprefix('ERROR: ')}")
+        refusal = re.search(r"(?ms)^ERROR: (.*)", said)
+        raise ReplayerError(f"no snapshot was taken: {refusal[1] if refusal else said}")
     for case_id in ids:
         if case_id not in taken:
             taken[case_id] = Taken(case=case_id, error=f"pytest did not record it. It said:\n{said}")
