@@ -13,9 +13,9 @@ import pytest
 import typer
 
 from pytest_replayer.cli.main import build_app
-from pytest_replayer.settings import Table
+from pytest_replayer.settings import Service, Table
 from tests.support.stand_ins import verdict
-from tests.support.suites import CHECKOUT, copy_example, write_case
+from tests.support.suites import CHECKOUT, case_records, copy_example, write_case
 
 PAGES = sorted([*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/*.md"), *CHECKOUT.glob("skills/*/*.md")])
 MANUAL = "".join(page.read_text("utf-8") for page in PAGES)
@@ -24,7 +24,7 @@ MANUAL = "".join(page.read_text("utf-8") for page in PAGES)
 def commands(page):
     blocks = re.findall(r"(?ms)^```(?:sh|console)\n(.*?)^```", (CHECKOUT / page).read_text("utf-8"))
     lines = (line.removeprefix("$ ") for block in blocks for line in block.splitlines())
-    return [line for line in lines if line.startswith(("pytest", "replayer", "sed", "mv"))]
+    return [line for line in lines if line.startswith(("pytest", "replayer", "sed", "mv", "rm"))]
 
 
 def statuses(folder, lines):
@@ -40,6 +40,22 @@ def statuses(folder, lines):
 def test_the_readme_goes_from_green_to_red(tmp_path):
     copy_example(tmp_path)
     assert statuses(tmp_path, commands("README.md")) == [0, 0, 0, 1, 0]
+
+
+def test_the_example_outlives_its_telemetry(tmp_path):
+    copy_example(tmp_path)
+    record, *replays = commands("docs/snapshots.md")[:5]
+    assert statuses(tmp_path, [record]) == [0]
+    with (tmp_path / "demo/telemetry_api.py").open("a") as api:
+        api.write('\ndef rows(*asked):\n    Path(__file__).with_name("asked").touch()\n')
+    assert statuses(tmp_path, replays) == [0, 0, 0, 1]
+    cases = case_records(tmp_path).values()
+    red = {case["id"]: case["outcome"] for case in cases if case["outcome"] not in ("passed", "known")}
+    assert red == {"O11Y-2328599": "failed", "O11Y-2328599-ws2": "failed"}
+    assert [case["on_snapshot"] for case in cases] == [True] * 12
+    assert not (tmp_path / "demo/asked").exists()
+    assert statuses(tmp_path, ["pytest cases/ -k TCOC-5140 --replayer-live"]) == [1]
+    assert (tmp_path / "demo/asked").exists()
 
 
 @pytest.mark.parametrize("page", ["cases", "running", "gate", "reports", "issues"])
@@ -72,7 +88,9 @@ def test_links_lead_somewhere(page):
 def test_every_option_setting_and_command_is_in_the_manual(pytester):
     options = set(re.findall(r"--replayer-[a-z-]+", pytester.runpytest("--help").stdout.str()))
     settings = {
-        key.alias or name for table in Table.__subclasses__() for name, key in table.model_fields.items()
+        key.alias or name
+        for table in [*Table.__subclasses__(), *Service.__subclasses__()]
+        for name, key in table.model_fields.items()
     }
     names = {f"replayer {name}" for name in typer.main.get_command(build_app()).commands}
     assert [name for name in options | settings | names if name not in MANUAL] == []

@@ -64,7 +64,9 @@ def _compared(approved: AgentBaseline, result: CaseResult) -> Iterator[tuple[Rou
         if record is None or check.change == "new" or not check.rounds:
             continue
         fewer_follow_ups = any(n and n > approved.info.max_follow_ups for n in record.rounds)
-        if not fewer_follow_ups and check.excuse in ("", "unsteady"):
+        # The miss of an unsteady checkbox makes no error, even where a request was not recorded.
+        counts = not check.excuse or (check.excuse == "unsteady" and not result.unrecorded)
+        if not fewer_follow_ups and counts:
             yield record.rounds, tuple(check.rounds)
 
 

@@ -32,7 +32,7 @@ def unrecorded_fault(
             if due < first and not result.retracted:
                 return ""
             is_in_doubt = True
-    return _message(case, trial) if is_in_doubt else ""
+    return unrecorded_message(case, trial) if is_in_doubt else ""
 
 
 def _due_round(required: Requirement, max_follow_ups: int) -> int:
@@ -42,9 +42,9 @@ def _due_round(required: Requirement, max_follow_ups: int) -> int:
     return max_follow_ups if required.most_help is None else required.most_help
 
 
-def _message(case: Case, trial: TrialHead) -> str:
+def unrecorded_message(case: Case, trial: TrialHead) -> str:
     asked = [each.request for each in trial.unrecorded]
-    lines = [f"{count(len(asked), 'request was', 'requests were')} not recorded, so a miss says nothing:"]
+    lines = [f"{count(len(asked), 'request was', 'requests were')} not recorded, so this proves nothing:"]
     lines += asked[:MAX_LISTED]
     if len(asked) > MAX_LISTED:
         lines.append(f"and {len(asked) - MAX_LISTED} more")

@@ -14,6 +14,7 @@ from pytest_replayer.run.ledger import Ledger
 from pytest_replayer.run.live_trial import LiveTrial, Slot
 from pytest_replayer.run.project import Project
 from pytest_replayer.run.with_sources import OpenTrials, trials_with_sources
+from pytest_replayer.snapshots import Mode
 
 # Held around each trial. Entering or leaving it may raise a ReplayerError.
 AroundTrial = Callable[[Case], AbstractContextManager[object]]
@@ -49,35 +50,35 @@ class CaseRunner:
         return self._ended[case.id]
 
     def _result(self, case: Case, agent: AgentAdapter, slot: Slot) -> CaseResult:
-        is_replay = not self.setup.info.live and case.has_snapshot
         try:
-            with trials_with_sources(
-                self.project.settings, "replay" if is_replay else "live", case
-            ) as opening:
-                return self.gate.result(case, self._trials(case, agent, slot, opening))
+            return self.gate.result(case, self._trials(case, agent, slot))
         except ReplayerError as error:
             return self.gate.unmeasured(case, "error", str(error))
 
-    def _trials(self, case: Case, agent: AgentAdapter, slot: Slot, opening: OpenTrials) -> list[TrialHead]:
+    def _trials(self, case: Case, agent: AgentAdapter, slot: Slot) -> list[TrialHead]:
         gate, info = self.gate, self.setup.info
         earlier = self.ledger.earlier_trials(case.id) if self.setup.resumed else []
         trials = gate.worth_keeping(case, earlier)
+        if not gate.wants_trial(case, trials):
+            return trials
         number = max((trial.number for trial in earlier), default=0)
         played: list[LiveTrial] = []
-        while gate.wants_trial(case, trials):
-            number += 1
-            live = self._play(case, agent, slot, opening, gate.excused(case), len(trials) + 1)
-            trial = live.trial
-            if not trial.transcript.messages and not trials:  # nothing was said, so there is nothing to keep
-                raise ReplayerError(trial.error)
-            trial.error = trial.error or gate.unrecorded_fault(case, trial)
-            trial.run, trial.number, trial.agent = info.run, number, info.agent
-            self.ledger.save_trial(trial)
-            trials.append(trial)
-            for before in played:
-                if before.mask_again():
-                    self.ledger.replace_trial(before.trial)
-            played.append(live)
+        mode: Mode = "replay" if case.has_snapshot and not info.live else "live"
+        with trials_with_sources(self.project.settings, mode, case) as opening:
+            while gate.wants_trial(case, trials):
+                number += 1
+                live = self._play(case, agent, slot, opening, gate.excused(case), len(trials) + 1)
+                trial = live.trial
+                if not trial.transcript.messages and not trials:  # nothing was said, so nothing is kept
+                    raise ReplayerError(trial.error)
+                trial.error = trial.error or gate.unrecorded_fault(case, trial)
+                trial.run, trial.number, trial.agent = info.run, number, info.agent
+                self.ledger.save_trial(trial)
+                trials.append(trial)
+                for before in played:
+                    if before.mask_again():
+                        self.ledger.replace_trial(before.trial)
+                played.append(live)
         return trials
 
     def _play(

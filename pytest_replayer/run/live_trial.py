@@ -10,6 +10,7 @@ from pytest_replayer.agents.base import AgentAdapter, ConversationAdapter
 from pytest_replayer.base import masking
 from pytest_replayer.base.errors import LastingError, ReplayerError
 from pytest_replayer.cases.model import Case
+from pytest_replayer.gate.unrecorded import unrecorded_message
 from pytest_replayer.results.masked import masked_requests
 from pytest_replayer.results.records import Unrecorded
 from pytest_replayer.run.follow_ups import write_follow_up
@@ -58,6 +59,8 @@ class LiveTrial:
                 closing_fault = self._conversation.close()
                 trial.error = trial.error or closing_fault
         self._note_snapshot()
+        if trial.error and trial.unrecorded:  # an agent may break off at the reply that it then gets
+            trial.error += f"\n{unrecorded_message(self._case, trial)}"
         self.mask_again()  # an error or a team's check may have shown a secret
         trial.seconds = round(time.monotonic() - started, 3)
         if trial.snapshot and not trial.error and self._log and not self._log.covered:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from pytest_replayer.agents.base import FIXTURE_AGENT
 from pytest_replayer.agents.connect import connect, resolve_profile
@@ -23,10 +22,8 @@ from pytest_replayer.run.resume import note_uncommitted, resume, run_to_resume
 from pytest_replayer.run.sources import read_workspace
 from pytest_replayer.run.with_sources import modes_of, moved_sources, require_programs, require_reach
 from pytest_replayer.settings import HTTP_KINDS
+from pytest_replayer.snapshots import Mode
 from pytest_replayer.transcripts.readers import load_readers
-
-if TYPE_CHECKING:
-    from pytest_replayer.snapshots.tape import Mode
 
 MAX_LISTED = 20  # checkboxes in one message
 

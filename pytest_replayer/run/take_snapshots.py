@@ -49,6 +49,8 @@ def take_snapshots(
                     tell(taken[path.stem])
 
         arguments = [f"--replayer-record={folder}", f"--replayer-trials={trials}", "-q", "-rEs", "--tb=short"]
+        # Whatever `addopts` says, the reports of the team's last real run stay.
+        arguments += [f"--junitxml={folder}/xml", f"--html={folder}/html", f"-ocache_dir={folder}/cache"]
         arguments += [f"--replayer-{name}={value}" for name, value in (options or {}).items() if value]
         arguments += [f"-n{workers}"] if workers else []
         arguments += [str(settings.cases_dir / case_id) for case_id in ids]

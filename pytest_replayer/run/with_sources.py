@@ -2,23 +2,20 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import TYPE_CHECKING
 
 from pytest_replayer.agents.connect import resolve_profile
 from pytest_replayer.base.errors import SettingsError
 from pytest_replayer.cases.model import Case
 from pytest_replayer.run.project import Project
 from pytest_replayer.settings import HTTP_KINDS, Profile, Settings
+from pytest_replayer.snapshots import Mode
 from pytest_replayer.snapshots.current import OpenTrial, opened
-
-if TYPE_CHECKING:
-    from pytest_replayer.snapshots.tape import Mode
 
 OpenTrials = Callable[[], AbstractContextManager[OpenTrial]]  # each call opens one trial
 
 
 @contextmanager
-def trials_with_sources(settings: Settings, mode: "Mode", case: Case | None = None) -> Iterator[OpenTrials]:
+def trials_with_sources(settings: Settings, mode: Mode, case: Case | None = None) -> Iterator[OpenTrials]:
     """A suite with no source and no snapshot loads none of their code."""
     if mode == "live" and not settings.sources:
         yield lambda: opened(OpenTrial())
@@ -29,7 +26,7 @@ def trials_with_sources(settings: Settings, mode: "Mode", case: Case | None = No
         yield sources.trial
 
 
-def modes_of(project: Project, ids: list[str], *, live: bool) -> set["Mode"]:
+def modes_of(project: Project, ids: list[str], *, live: bool) -> set[Mode]:
     """How the cases that can run will meet their sources."""
     modes: set[Mode] = set()
     for case in (project.suite.load(case_id, patterns=False) for case_id in ids):
@@ -42,7 +39,7 @@ def modes_of(project: Project, ids: list[str], *, live: bool) -> set["Mode"]:
     return modes
 
 
-def require_programs(settings: Settings, modes: set["Mode"]) -> None:
+def require_programs(settings: Settings, modes: set[Mode]) -> None:
     from pytest_replayer.snapshots.sources.kinds import adapters
     from pytest_replayer.snapshots.sources.listener import listen_token
 

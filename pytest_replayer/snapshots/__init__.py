@@ -1,1 +1,5 @@
 """Snapshots: what a case's sources answered, recorded once and replayed to later trials."""
+
+from typing import Literal
+
+Mode = Literal["live", "record", "replay"]  # how a trial meets its sources

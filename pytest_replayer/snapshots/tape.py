@@ -4,15 +4,13 @@ import threading
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import Literal
 
 from pytest_replayer.base.files import MB, to_json
 from pytest_replayer.base.masking import MASK, mask, mask_data
+from pytest_replayer.snapshots import Mode as Mode
 from pytest_replayer.snapshots.records import Exchange, Json
 from pytest_replayer.snapshots.requests import describe, request_key
 from pytest_replayer.snapshots.store import MAX_UNPACKED_BYTES, Snapshot
-
-Mode = Literal["live", "record", "replay"]
 
 # All that the agent is told. A hint at what was recorded would lead it to the answer.
 NOT_RECORDED = "This request was not recorded."

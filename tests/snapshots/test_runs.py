@@ -22,7 +22,7 @@ from tests.support.sources import recordings, snapshot_text
 from tests.support.stand_ins import completion
 from tests.support.suites import outcomes, run_folders, summary, write_case
 
-OPEN_ISSUE = "format: 1\nissues:\n  - {id: ISS-1, title: It skips the logs, type: FLOW, status: open}\n"
+OPEN_ISSUE = "format: 1\nissues:\n  - {id: ISS-0001, title: It skips the logs, type: FLOW, status: open}\n"
 
 
 def store(root, case_id="A", text="disk full"):
@@ -74,7 +74,7 @@ def test_expiring_takes_those_that_lint_warns_of(pytester, replayer, sourced):
 
 
 def test_a_known_miss_is_followed_up_in_a_recording_and_stays_known_in_a_replay(pytester, replayer, sourced):
-    write_case(pytester.path, "A", "- [ ] Name the cause\n  - says: disk full\n  - issue: ISS-1\n")
+    write_case(pytester.path, "A", "- [ ] Name the cause\n  - says: disk full\n  - issue: ISS-0001\n")
     (pytester.path / "issues").mkdir()
     (pytester.path / "issues/issues.yaml").write_text(OPEN_ISSUE)
     sourced.ask = lambda client, said: client.get("/search").text if len(said) > 1 else "No idea."
@@ -137,6 +137,14 @@ def test_such_an_error_is_repeated_by_resume_and_is_no_miss_to_check(pytester, r
     other = pytester.runpytest("cases/", "--replayer-resume", "--replayer-live")
     other.stderr.fnmatch_lines(["*--replayer-live has changed*"])
     assert pytester.runpytest("cases/", "--replayer-resume").ret == 0
+
+
+def test_an_agent_that_breaks_off_at_the_reply_is_told_what_to_record(pytester, sourced):
+    sourced.case()
+    store(pytester.path)
+    sourced.agent.handler = lambda request: Reply(httpx.get(f"{request.json['logs']}/elsewhere").text, 500)
+    lines = ["*answered 500*", "*logs: GET /elsewhere", "*replayer snapshot A"]
+    pytester.runpytest("cases/").stdout.fnmatch_lines(lines)
 
 
 DAMAGE = {
