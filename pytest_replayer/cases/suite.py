@@ -24,6 +24,19 @@ def check_id(case_id: str) -> None:
         )
 
 
+def find_registry(suite: Path) -> Path:
+    found = [
+        path
+        for folder in (suite, suite.parent)
+        if folder.is_dir()
+        for path in sorted(folder.glob("[cC][aA][sS][eE][sS].*"))
+        if path.suffix.lower() in (".yaml", ".yml")
+    ]
+    if len(found) > 1:
+        raise InputError(found[1], None, f"{place(found[0])} is a registry too. Merge them into one.")
+    return found[0] if found else suite / "cases.yaml"
+
+
 class Suite:
     """Each call of `case` reads the case's file anew; the list of ids and the registry are read once."""
 
@@ -34,16 +47,7 @@ class Suite:
 
     @cached_property
     def registry_path(self) -> Path:
-        found = [
-            path
-            for folder in (self.folder, self.folder.parent)
-            if folder.is_dir()
-            for path in sorted(folder.glob("[cC][aA][sS][eE][sS].*"))
-            if path.suffix.lower() in (".yaml", ".yml")
-        ]
-        if len(found) > 1:
-            raise InputError(found[1], None, f"{place(found[0])} is a registry too. Merge them into one.")
-        return found[0] if found else self.folder / "cases.yaml"
+        return find_registry(self.folder)
 
     def ids(self) -> list[str]:
         """Every folder and every registry entry, so that neither can go missing unnoticed."""

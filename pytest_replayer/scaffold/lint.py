@@ -1,9 +1,10 @@
 """`replayer lint`: a whole suite, with the files around it."""
 
-from pytest_replayer.base.errors import InputError, ReplayerError, place
+from pytest_replayer.base.errors import InputError, ReplayerError, SettingsError, place
 from pytest_replayer.cases.lint import LintMessage, lint_case
 from pytest_replayer.cases.model import Case
 from pytest_replayer.run.project import Project
+from pytest_replayer.settings import Settings
 
 
 def lint_suite(project: Project, ids: list[str]) -> tuple[list[Case], list[LintMessage]]:
@@ -29,6 +30,7 @@ def lint_suite(project: Project, ids: list[str]) -> tuple[list[Case], list[LintM
             findings.append(LintMessage(case.id, "error", f"{place(case.path)}: {error}"))
         if case.has_snapshot:
             findings += _lint_snapshot(case)
+    findings += _lint_series(project.settings, cases)
     # A fault of the registry shows in every case.
     return cases, list({finding.message: finding for finding in findings}.values())
 
@@ -42,3 +44,24 @@ def _lint_snapshot(case: Case) -> list[LintMessage]:
     except ReplayerError as error:
         return [LintMessage(case.id, "error", str(error))]
     return []
+
+
+def _lint_series(settings: Settings, cases: list[Case]) -> list[LintMessage]:
+    """Without a `prometheus` source, a case's `snapshot` key is the team's own."""
+    sources = {name: source for name, source in settings.sources.items() if source.kind == "prometheus"}
+    if not sources:
+        return []
+    from pytest_replayer.snapshots.sources.prometheus.wanted import read_wanted, read_window
+
+    findings = []
+    for name, source in sources.items():
+        try:
+            read_window(name, source)
+        except SettingsError as error:
+            findings.append(LintMessage("", "error", str(error)))
+    for case in cases:
+        try:
+            read_wanted(case)
+        except InputError as error:
+            findings.append(LintMessage(case.id, "error", str(error)))
+    return findings
