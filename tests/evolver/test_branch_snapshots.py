@@ -37,31 +37,33 @@ def report(github, team, serve, tmp_path):
     team.configure("[tool.replayer.sources.logs]", 'kind = "http"', f'url = "{source.url}"')
     (team.folder / "conftest.py").write_text(CONFTEST.format(str(address)))
     team.agent.script = lambda said: httpx.get(f"{address.read_text()}/q", trust_env=False, verify=False).text
-    return github.add_report("[Agent] INC-12: wrong diagnosis", team.conversation("ws-1"))
+    return github.add_report("[Agent] wrong diagnosis", team.conversation("ws-1"))
 
 
 def recordings(team):
-    return [path for path in team.changed(team.branches[-1]) if path.startswith("cases/INC-12/snapshot/")]
+    return [path for path in team.changed(team.branches[-1]) if path.startswith("cases/GH-1/snapshot/")]
 
 
-def test_a_snapshot_that_failed_is_a_warning_and_the_next_run_takes_it(github, team, replayer, report, tmp_path):
+def test_a_snapshot_that_failed_is_a_warning_and_the_next_run_takes_it(
+    github, team, replayer, report, tmp_path
+):
     # Nothing that was fetched may run, or set anything.
     fetched = ("__init__.py", "cases/conftest.py", "cases/__init__.py", "cases/test_it.py")
     team.push("main", dict.fromkeys(fetched, "raise SystemExit('fetched code ran')") | {"pytest.ini": "?"})
     (team.folder / "cases").mkdir()
     (team.folder / "cases/conftest.py").write_text(FIXTURE.format(str(tmp_path / "prepared")))
-    assert "Would take the snapshot of INC-12" in replayer("evolve", "--dry-run").out
+    assert "Would take the snapshot of GH-1" in replayer("evolve", "--dry-run").out
     assert len(team.agent.workspaces) == 1
 
     works, team.agent.script = team.agent.script, lambda said: Reply("@everyone it is down", 400)
     ran = replayer("evolve")
     [branch], [pull] = team.branches, github.pulls
     assert (ran.status, recordings(team)) == (0, [])
-    assert "draft: true" in team.read(branch, "cases/INC-12/expected.md")
+    assert "draft: true" in team.read(branch, "cases/GH-1/expected.md")
     assert "**Score:**" in github.said_on(report)[0]
     for text in (ran.out, pull["body"]):
         assert "it is down" in text
-        assert "run: replayer snapshot INC-12" in text
+        assert "run: replayer snapshot GH-1" in text
     assert "@everyone" not in pull["body"]
     state = team.refs, len(github.writes)
     assert (replayer("evolve").status, (team.refs, len(github.writes))) == (0, state)
@@ -69,7 +71,7 @@ def test_a_snapshot_that_failed_is_a_warning_and_the_next_run_takes_it(github, t
     team.agent.script = works
     ran = replayer("evolve")
     assert (ran.status, len(recordings(team))) == (0, 1), ran.out
-    assert "`INC-12`: It has a snapshot.\n" in pull["body"]
+    assert "`GH-1`: It has a snapshot.\n" in pull["body"]
     assert (tmp_path / "prepared").exists()
     assert [path.name for path in (team.folder / "cases").glob("[!_]*")] == ["conftest.py"]
     state = team.refs, len(github.writes), len(team.agent.workspaces)
@@ -83,7 +85,7 @@ def test_a_snapshot_that_failed_is_a_warning_and_the_next_run_takes_it(github, t
     git(tmp_path / "work", "commit", "-q", "-m", "Too private")
     git(tmp_path / "work", "push", "-q")
     assert (replayer("evolve").status, recordings(team)) == (0, [])
-    assert "It has no snapshot. Take one with `replayer snapshot INC-12`." in pull["body"]
+    assert "It has no snapshot. Take one with `replayer snapshot GH-1`." in pull["body"]
 
 
 def test_a_kill_or_the_time_limit_loses_no_postmortem_and_a_public_repository_gets_no_snapshot(
@@ -103,7 +105,7 @@ def test_a_kill_or_the_time_limit_loses_no_postmortem_and_a_public_repository_ge
     assert (late.problems, "waits for the next run" in late.notes[0]) == ([], True)
 
     github.private = False
-    assert "Held back: the snapshot of INC-12" in replayer("evolve").out
+    assert "Held back: the snapshot of GH-1" in replayer("evolve").out
     assert (recordings(team), len(team.agent.workspaces)) == ([], 1)
 
     github.private = True
