@@ -33,7 +33,7 @@ spec:
             - name: GITHUB_TOKEN
               valueFrom:
                 secretKeyRef: {name: evolver, key: GITHUB_TOKEN}
-          # The secret's other keys: the agent's token, the model's key, a chat's webhook.
+          # The secret's other keys: the tokens of the agent and its sources, the model's key, a chat's webhook.
           envFrom:
             - secretRef: {name: evolver}
           readinessProbe:

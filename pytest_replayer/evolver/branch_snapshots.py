@@ -10,7 +10,12 @@ from pytest_replayer.cases.model import Case
 from pytest_replayer.evolver.branch import Branch
 from pytest_replayer.evolver.job_result import JobResult
 from pytest_replayer.evolver.progress import ReportProgress, save_progress
-from pytest_replayer.postmortem.first_snapshot import needs_snapshot, snapshot_warning, take_first_snapshot
+from pytest_replayer.postmortem.first_snapshot import (
+    needs_snapshot,
+    snapshot_problem,
+    snapshot_warning,
+    take_first_snapshot,
+)
 from pytest_replayer.settings import load_settings
 from pytest_replayer.snapshots.recorder import Taken
 
@@ -59,12 +64,12 @@ def _take(branch: Branch, case: Case, seconds: float) -> Taken:
 
 def _push(branch: Branch, progress: ReportProgress, taken: Taken, result: JobResult) -> bool:
     # Paths as they are in the repository, since the clone is about to go.
-    warning = snapshot_warning(taken).replace(f"{place(branch.clone.folder)}/", "")
-    if warning:
+    taken.error = taken.error.replace(f"{place(branch.clone.folder)}/", "")
+    if warning := snapshot_warning(taken):
         result.notes.append(f"{taken.case}: {warning}")
-    if not taken.size and progress.snapshot_warning:
+    if not taken.size and progress.snapshot_problem:
         return False  # the pull request says so already
-    progress.has_snapshot, progress.snapshot_warning = bool(taken.size), warning
+    progress.has_snapshot, progress.snapshot_problem = bool(taken.size), snapshot_problem(taken)
     save_progress(branch.project.settings.issues_dir, progress)
     branch.commit(
         f"Add the snapshot of {taken.case}" if taken.size else f"Note that {taken.case} has no snapshot"

@@ -59,15 +59,20 @@ def inherit_snapshot(project: Project, case: Case, trial: Trial | None) -> Taken
     return Taken(case=case.id, file=path.name, size=copy.size)
 
 
-def snapshot_warning(taken: Taken) -> str:
-    """What is missing from the snapshot, with the command that completes it. It may quote the agent."""
+def snapshot_problem(taken: Taken) -> str:
+    """What is missing from the snapshot, if anything. It may quote the agent."""
     reason = shorten(taken.error, 600).rstrip(".")
     if not taken.size:
-        problem = f"The snapshot failed: {reason}."
-    elif taken.error:
-        problem = f"The snapshot has only {count(taken.trials, 'trial')}: {reason}."
-    elif taken.left_out:
-        problem = f"The snapshot lacks {count(len(taken.left_out), 'request')} that could not be recorded."
-    else:
+        return f"The snapshot failed: {reason}."
+    if taken.error:
+        return f"The snapshot has only {count(taken.trials, 'trial')}: {reason}."
+    if taken.left_out:
+        return f"The snapshot lacks {count(len(taken.left_out), 'request')} that could not be recorded."
+    return ""
+
+
+def snapshot_warning(taken: Taken) -> str:
+    """The problem, if any, with the command that mends it."""
+    if not (problem := snapshot_problem(taken)):
         return ""
     return f"{problem} While the telemetry exists, run: {shlex.join(['replayer', 'snapshot', taken.case])}"

@@ -36,7 +36,7 @@ def take_snapshots(
 ) -> list[Taken]:
     """Each case's outcome, which `tell` gets as it comes. `options` has `agent` and `judge`, where given.
 
-    With `home`, the cases lie in a fetched clone: only that suite's settings and conftests are loaded.
+    With `home`, the cases lie in a fetched clone: settings and conftests come from `home` alone.
     Raises ReplayerError if the run was refused, or took more than `seconds`.
     """
     settings, taken = project.settings, dict[str, Taken]()
@@ -55,9 +55,11 @@ def take_snapshots(
         arguments += [f"-n{workers}"] if workers else []
         arguments += [str(settings.cases_dir / case_id) for case_id in ids]
         env = {name: value for name, value in os.environ.items() if name != "GITHUB_STEP_SUMMARY"}
+        listed = folder / "arguments"
+        listed.write_bytes(b"\n".join(map(os.fsencode, arguments)))  # a command line's length is limited
+        arguments = [f"@{listed}"]
         if home:
-            arguments += _as_if_at_home(home, settings.cases_dir)
-            arguments.append(f"--override-ini=cache_dir={folder / 'cache'}")  # home may be read-only
+            arguments += _as_if_at_home(home, settings.cases_dir)  # pytest heeds no `-p` in a file
             env[ROOT_VARIABLE] = str(home.root)
         said = _run_pytest(arguments, folder, cwd=settings.root, env=env, watch=collect, timeout=seconds)
         collect()
@@ -85,10 +87,9 @@ def _as_if_at_home(home: Settings, cases: Path) -> list[str]:
 
 def _run_pytest(arguments: list[str], folder: Path, **options: Any) -> str:
     """The end of what pytest printed. `options` are `run_process`'s."""
-    listed, printed = folder / "arguments", folder / "printed"
-    listed.write_bytes(b"\n".join(map(os.fsencode, arguments)))  # a command line's length is limited
+    printed = folder / "printed"
     with printed.open("wb") as out:
-        command = [sys.executable, "-m", "pytest", f"@{listed}"]
+        command = [sys.executable, "-m", "pytest", *arguments]
         run_process("pytest", command, stdin=subprocess.DEVNULL, stdout=out, stderr=out, **options)
     lines = mask(printed.read_text("utf-8", "replace")).strip().splitlines()
     return "\n".join(lines[-_LAST_LINES:])

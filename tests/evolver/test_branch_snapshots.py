@@ -63,7 +63,7 @@ def test_a_snapshot_that_failed_is_a_warning_and_the_next_run_takes_it(
     assert "**Score:**" in github.said_on(report)[0]
     for text in (ran.out, pull["body"]):
         assert "it is down" in text
-        assert "run: replayer snapshot GH-1" in text
+        assert "replayer snapshot GH-1" in text
     assert "@everyone" not in pull["body"]
     state = team.refs, len(github.writes)
     assert (replayer("evolve").status, (team.refs, len(github.writes))) == (0, state)
@@ -71,7 +71,7 @@ def test_a_snapshot_that_failed_is_a_warning_and_the_next_run_takes_it(
     team.agent.script = works
     ran = replayer("evolve")
     assert (ran.status, len(recordings(team))) == (0, 1), ran.out
-    assert "`GH-1`: It has a snapshot.\n" in pull["body"]
+    assert "- `GH-1` has one.\n\n" in pull["body"]
     assert (tmp_path / "prepared").exists()
     assert [path.name for path in (team.folder / "cases").glob("[!_]*")] == ["conftest.py"]
     state = team.refs, len(github.writes), len(team.agent.workspaces)
@@ -85,7 +85,7 @@ def test_a_snapshot_that_failed_is_a_warning_and_the_next_run_takes_it(
     git(tmp_path / "work", "commit", "-q", "-m", "Too private")
     git(tmp_path / "work", "push", "-q")
     assert (replayer("evolve").status, recordings(team)) == (0, [])
-    assert "It has no snapshot. Take one with `replayer snapshot GH-1`." in pull["body"]
+    assert "has none.\n  While the telemetry exists, run `replayer snapshot GH-1`." in pull["body"]
 
 
 def test_a_kill_or_the_time_limit_loses_no_postmortem_and_a_public_repository_gets_no_snapshot(
@@ -97,7 +97,7 @@ def test_a_kill_or_the_time_limit_loses_no_postmortem_and_a_public_repository_ge
     with monkeypatch.context() as patch:
         patch.setattr(branch_snapshots, "take_first_snapshot", killed)
         assert replayer("evolve").status == 137
-    assert "It has no snapshot" in github.pulls[0]["body"]
+    assert "`GH-1` has none." in github.pulls[0]["body"]
     assert "**Score:**" in github.said_on(report)[0]
 
     settings = load_settings()
@@ -117,4 +117,4 @@ def test_a_snapshot_that_git_ignores_is_not_called_taken(github, team, replayer,
     team.push("main", {".gitignore": "*.gz\n"})
     ran = replayer("evolve")
     assert (ran.status, recordings(team)) == (0, [])
-    assert "It has no snapshot. The snapshot failed: git would not keep it." in github.pulls[0]["body"]
+    assert "has none.\n  The snapshot failed: git would not keep it." in github.pulls[0]["body"]

@@ -93,6 +93,13 @@ def test_the_gate_shows_conversations_only_where_allowed(pytester, private, publ
     assert f"show={show}" in (pytester.path / "output").read_text().split()
 
 
+@pytest.mark.parametrize("kind", ["http", "prometheus"])
+def test_the_gate_installs_prometheus_only_for_such_a_source(pytester, kind):
+    pytester.makepyprojecttoml(f"[tool.replayer.sources.a]\nkind = '{kind}'\nurl = 'https://a.example.com'")
+    gate_step("Read the settings", PRIVATE="true", GITHUB_OUTPUT="output")
+    assert ("prometheus=true" in (pytester.path / "output").read_text().split()) == (kind == "prometheus")
+
+
 @pytest.mark.parametrize("verified", [True, False])
 def test_the_gate_fails_for_an_agent_of_unknown_revision(pytester, verified):
     Results(pytester.path / "results").create(RunInfo(run=new_run_id(), agent=AgentInfo(verified=verified)))

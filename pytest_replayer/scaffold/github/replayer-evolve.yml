@@ -19,7 +19,7 @@ concurrency:
 jobs:
   evolve:
     runs-on: ubuntu-latest
-    timeout-minutes: 60
+    timeout-minutes: 180 # the snapshot of a new case takes three live trials
     steps:
       - uses: actions/checkout@v6
         with:
@@ -45,4 +45,5 @@ jobs:
           REPLAYER_AGENT_TOKEN: ${{ secrets.REPLAYER_AGENT_TOKEN }}
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
+          # For snapshots, add each source's `token_env`. The runner must reach the sources and the agent.
         run: replayer evolve

@@ -69,6 +69,11 @@ jobs:
           with open(os.environ["GITHUB_OUTPUT"], "a") as output:
               print(f"show={str(show).lower()}", f"cases={settings.cases_dir}", sep="\n", file=output)
               print(f"results={settings.results_dir}", f"cache={settings.cache_dir}", sep="\n", file=output)
+              if any(source.kind == "prometheus" for source in settings.sources.values()):
+                  print("prometheus=true", file=output)
+      - name: Get the Prometheus that replays snapshots
+        if: steps.settings.outputs.prometheus == 'true'
+        run: sudo apt-get update && sudo apt-get install --yes --no-install-recommends prometheus
 
       - name: Restore durations and verdicts
         uses: actions/cache/restore@v5
@@ -87,6 +92,7 @@ jobs:
           REPLAYER_AGENT_TOKEN: ${{ secrets.REPLAYER_AGENT_TOKEN }}
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
+          # A source's `token_env` goes here only while some case has no snapshot.
         run: |
           if [ "$SHOW" != true ]; then exec >/dev/null 2>&1; fi
           pytest "$CASES" -n 8
