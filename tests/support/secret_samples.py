@@ -202,6 +202,9 @@ WITH_SECRETS = [
     "The password fails, so I used token=⟦b3tween77⟧ and then ⟦Near@2026⟧.",
     "INSERT INTO a (url, password) VALUES ('redis://:⟦inR0w⟧@cache', '⟦n3xtCell⟧');",
     "    api_key = ⟦live_key_for_billing⟧",
+    "sshPassword: &pw ⟦Anch0r!pw⟧",
+    f"nats://⟦{TAIL}n⟧@nats:4222",
+    "连接串里的密码写成了⟦tidb1234⟧，应该是错的",
     # Passwords that read as code or as a quantity, and one that starts with a closed quote.
     '{"password": "⟦MyPassword[1]⟧"}',
     "DB_PASSWORD=⟦my.secret.key⟧",

@@ -29,7 +29,8 @@ ASSIGNS = re.compile(
     rf"""{NAME_CLOSES} (?:(?:\ ?[(（][^\n()（）]{{1,30}}[)）] | (?<=[Kk]ey)\ \d)(?=[:：]))?  # "Key (prod):"
     (?P<before>{SPACE}{{0,80}}) (?P<sign>(?:=>|:=|->|→)(?=[ "']) | [:=：＝])
     (?:\*\*(?=\s|$) | </(?:b|strong)> | \x1b\[0m)? (?P<after>{SPACE}{{0,200}})
-    (?:(?P<list>\[)\s*(?=["'][^\n]{{1,300}}["']\s*[,\]]) | [&!][\w!-]{{1,20}}\ (?=["'|>]))?  # a YAML tag""",
+    (?:(?P<list>\[)\s*(?=["'][^\n]{{1,300}}["']\s*[,\]]) | [&!][\w!-]{{1,20}}\ (?=["'|>])  # YAML's tags
+    | (?<=:\ )(?:&[A-Za-z_-]{{1,40}}|!!str)\ (?=\S+(?:\r?\n|$)))?""",
     re.VERBOSE,
 )
 _COOKIE = rf"[\w.-]{{1,100}}=[^\s;{WIDE_MARKS}]*"
@@ -76,11 +77,25 @@ def assigned(mention: Mention, sign: re.Match[str]) -> list[Secret]:
         return [] if is_code(mention, sign, value) else value.secret_if(kind.assigned)
     if mention.lead.endswith(";") and (setting := _SPACED_SETTING.match(text, at)):
         return Value(*setting.span(), setting[0]).secret_if(kind.assigned)
+    if sign["sign"] == ":" and not sign["after"] and _only_joins(mention, at):
+        return []
     word = value_at(text, at, _ends(mention, sign), marks=";" if mention.name[0] == "-" else ".,;:")
     if is_code(mention, sign, word):
         return []
     line = _rest_of_line(mention, sign)
     return (line or word).secret_if(_test(mention, sign, line or word, is_whole_line=bool(line)))
+
+
+def _only_joins(mention: Mention, at: int) -> bool:
+    """Whether a colon without a space is that of an ARN, a longer name or the shell's `${NAME:?message}`.
+
+    This is asked before the value is read, or a long run of such names would be read once for each.
+    """
+    if mention.kind is names.SECRET_OR_ITS_NAME and mention.lead.endswith(":"):
+        return True
+    if mention.lead.endswith("${") and mention.text.startswith("?", at):
+        return True
+    return mention.kind.said is names.never and not OWN_LINE.fullmatch(mention.lead)
 
 
 def _series(text: str, first: Value, sign: re.Match[str]) -> Iterator[Value]:
@@ -111,10 +126,8 @@ def _test(mention: Mention, sign: re.Match[str], value: Value, *, is_whole_line:
         return kind.beside
     if is_whole_line:
         return kind.assigned
-    if sign["sign"] == ":" and not sign["after"]:  # perhaps an ARN, a key of Redis, or a host and its port
-        is_required = mention.lead.endswith("${") and value.text.startswith("?")  # `${NAME:?message}`
-        is_arn = kind is names.SECRET_OR_ITS_NAME and mention.lead.endswith(":")
-        return names.never if is_arn or is_required else kind.said
+    if sign["sign"] == ":" and not sign["after"]:  # perhaps a key of Redis, or a host and its port
+        return kind.said
     return names.never if _is_reason(mention, value.text) else kind.unless_english
 
 

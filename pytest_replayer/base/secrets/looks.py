@@ -217,5 +217,5 @@ def is_random(value: str) -> bool:
         len(value) >= 12
         and not (value.isdigit() or (value.isalpha() and value.islower()))
         and is_scrambled(value)
-        and not ("://" in value or (len(value) <= MAX_NAME_CHARS and _share_in_words(value) > 0.6))
+        and (len(value) > MAX_NAME_CHARS or not ("://" in value or _share_in_words(value) > 0.6))
     )

@@ -16,7 +16,8 @@ from pytest_replayer.base.secrets.values import (
     word_at,
 )
 
-_USER = re.compile(r"://(?:[^\s/:?#\[\]\"'<>]{0,100}:(?P<rest>\S{1,500})|(?P<token>[\w.~%-]{20,200})@)")
+_USER = re.compile(r"://[^\s/:?#\[\]\"'<>]{0,100}:(?P<rest>\S{1,500})")
+_TOKEN_AS_USER = re.compile(r"://([\w.~%-]{20,200})@")
 # After these an `@` belongs to the path or the query.
 _SURE_HOST = re.compile(
     r"@(?:[a-z0-9-]{2,}(?:\.[a-z0-9-]+)*\.[a-z0-9]{2,}|[a-z][a-z0-9-]+:\d{2,5}|\d+(?:\.\d+){3}(?::\d+)?)(?=[/?,])"
@@ -61,11 +62,9 @@ _PGPASS = re.compile(r":[\d*]+:[\w*-]{1,63}:[\w*.@-]{1,63}:(\S{1,200})(?=\r?\n|$
 
 def in_url(text: str, at: int) -> Iterator[Secret]:
     """`://user:PASSWORD@host`. People leave `/`, `#` and `@` in a password as they are."""
+    if (token := _TOKEN_AS_USER.match(text, at)) and looks.is_random(token[1]):
+        yield Secret(*token.span(1), (token[1],))
     if not (found := _USER.match(text, at)):
-        return
-    if found["token"]:
-        if looks.is_random(found["token"]):
-            yield Secret(*found.span("token"), (found["token"],))
         return
     rest = _NEXT_ADDRESS.split(found["rest"], maxsplit=1)[0]
     sure, last = _SURE_HOST.search(rest), _ANY_HOST.match(rest)

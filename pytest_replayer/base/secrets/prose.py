@@ -14,7 +14,7 @@ _BECOMES = r"(?:(?: (?:has|have|been|was|is|got|now|just)){0,3} (?:set|reset|cha
 _NOW = r"(?: (?:now|still|currently|actually|just))?"
 _IS = rf" (?:is|was|are|were|(?:should|must|will) (?:be|have been)|remains){_NOW}"
 _GENERATED = r" (?:is |was )?generated for \S{1,100}(?=: )"
-_IS_IN_CHINESE = "[已经被就还也都应该现在目前给我改修更设置定重换变的了]{0,6}[是为成]了?|如下"
+_IS_IN_CHINESE = "[已经被就还也都应该现在目前给我改修更设置定重换变写填配的了]{0,6}[是为成]了?|如下"
 _SAYS = re.compile(
     rf"(?i){NAME_CLOSES}(?:{_GENERATED}|{_WHOSE}(?:{_BECOMES} (?:to|from|as)|{_IS}|(?=:)| =))"
     rf"(?::? +|:? ?(?=[\"'`])|:\s{{1,3}})|{NAME_CLOSES}{_ASIDE} ?(?:{_IS_IN_CHINESE})[:：]?\s{{0,3}}"

@@ -45,7 +45,7 @@ _WITH_SPACES = re.compile(
     r"\$?\{\{ [^\n]{1,200}?\}\}|\$\([a-z]+ [^\n]{1,200}?\)|<[a-z]+ [^\n>]{1,200}>|\d+ bytes\b"
     r"|\((?:sensitive|known after) \w+\)"
 )
-_CLOSER = re.compile(r"""\S{0,2000}?[)\]}>"'`*]""")
+_CLOSER = re.compile(rf"""[^\s{CJK}]{{0,2000}}?[)\]}}>"'`*]""")
 _NEXT_BRACKET = r"[)\]}],?[(\[{]"
 _WORD_GOES_ON = re.compile(r"[)\]}]*[,;&][\"'{\[]\S")  # to a shell, a quote does not end a word
 _QUOTE_IN_QUOTES = re.compile(r"""'\\''|'"'"'|''""")
