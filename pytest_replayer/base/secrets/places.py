@@ -78,7 +78,7 @@ def before_host(text: str, at: int) -> Iterator[Secret]:
     """`user:PASSWORD@tcp(host)` and `user:PASSWORD@host:port`, which have no scheme."""
     before = line_before(text, at)
     found = _BEFORE_HOST.search(before, max(0, before.rfind(" ")))
-    is_url = found and re.search(r"://[\w.%@\\;-]*(?::|$)|:thin:", found[0])
+    is_url = found and re.search(r"://(?:[\w.%@\\;-]*|\[REDACTED\])(?::|$)|:thin:", found[0])
     if found and not is_url and looks.may_be_assigned(found[1]):
         yield Secret(at - len(found[1]), at, (found[1],))
 
