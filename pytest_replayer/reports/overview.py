@@ -13,6 +13,7 @@ from pytest_replayer.reports.wording import (
     gist,
     has_expired,
     named,
+    reason_lists_requests,
     short_revision,
     state,
     status_words,
@@ -161,7 +162,10 @@ def _case_lines(case: CaseResult) -> Iterator[tuple[str, ReportLine]]:
         remark = f"{unrecorded_words(case)}; {_DESPITE_UNRECORDED.get(case.outcome, 'it was skipped')}"
         yield "unrecorded", ReportLine(case.id, remark=remark, requests=tuple(case.unrecorded))
     if case.outcome in ("error", "skipped"):
-        yield case.outcome, ReportLine(case.id, why=gist(case))
+        why = gist(case)
+        if reason_lists_requests(case):  # they have a heading of their own
+            why = f"its snapshot lacks requests. {why.splitlines()[-1]}"
+        yield case.outcome, ReportLine(case.id, why=why)
         return
     for check in case.checks:
         notable = check.change or check.status != "met" or None in check.rounds

@@ -24,7 +24,7 @@ def failure_text(case: CaseResult, info: RunInfo, run_folder: Path) -> str:
         unmet = check.status != "met" and not (case.outcome == "error" and check.status == "not_met")
         if unmet or at_fault(case, check):
             lines += ["", *check_details(case, check)]
-    if case.unrecorded and case.unrecorded[0] not in case.reason:  # an error may have listed them
+    if case.unrecorded and not wording.reason_lists_requests(case):
         lines += ["", *unrecorded_lines(case, REQUESTS_PER_FAILURE)]
     lines += ["", *(f"note: {_line(note)}" for note in case.notes)]
     for purpose, command in wording.commands(case, info, Run(run_folder)):

@@ -1,5 +1,6 @@
 """A snapshot for a reviewer. It shows what the files hold, and masks nothing more: that is what git gets."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from textwrap import indent
 from typing import Any
@@ -31,10 +32,29 @@ class ListedRequest:
 
 
 @dataclass
+class ListedSelector:
+    selector: str
+    start: str
+    end: str
+
+
+@dataclass
+class ListedMetrics:
+    """What is kept of a Prometheus."""
+
+    at: str  # when a query with no time is asked
+    selectors: list[ListedSelector]
+    series: int
+    samples: int
+    samples_by_series: dict[str, int] | None  # only in a full listing
+
+
+@dataclass
 class ListedSource:
     name: str
     kind: str
     requests: list[ListedRequest] = field(default_factory=list)
+    metrics: ListedMetrics | None = None
 
 
 @dataclass
@@ -69,7 +89,26 @@ def _sources(recording: Recording, full: bool) -> list[ListedSource]:
     for exchange in recording.exchanges:
         source = sources.setdefault(exchange.source, ListedSource(exchange.source, _FUNCTIONS))
         source.requests.append(_request(exchange, full))
+    for name, data in recording.data.items():
+        sources[name].metrics = _metrics(data, full)
     return list(sources.values())
+
+
+def _metrics(data: Json, full: bool) -> ListedMetrics:
+    from pytest_replayer.snapshots.sources.prometheus.kept import Kept
+    from pytest_replayer.snapshots.sources.prometheus.selectors import Matcher, written
+    from pytest_replayer.snapshots.sources.prometheus.times import shown
+
+    kept, samples = Kept.model_validate(data), Counter[str]()
+    for series in kept.series:
+        name = written(Matcher(label, "=", value) for label, value in series.labels.items())
+        samples[name] += sum(1 for _ in zip(*series.samples(), strict=True))
+    selectors = [
+        ListedSelector(written(read.selector), shown(read.start), shown(read.end)) for read in kept.selections
+    ]
+    return ListedMetrics(
+        shown(kept.at), selectors, len(samples), samples.total(), dict(samples) if full else None
+    )
 
 
 def _request(exchange: Exchange, full: bool) -> ListedRequest:
@@ -106,18 +145,28 @@ def listing_text(listing: Listing, *, full: bool) -> str:
             lines += _source_lines(source)
         lines.append("")
     if not full:
-        lines.append("Add --full for the replies.")
+        lines.append("Add --full for what they hold.")
     return printable("\n".join(lines)).rstrip()
 
 
 def _source_lines(source: ListedSource) -> list[str]:
     lines = ["  " + one_line(f"{source.name} ({source.kind}): {count(len(source.requests), 'request')}")]
+    if source.metrics:
+        lines += _metrics_lines(source.metrics)
     for asked in source.requests:
         for number, reply in enumerate(asked.replies, 1):
             what = asked.request if number == 1 else f"(the same request, reply {number})"
             lines.append(f"    {one_line(reply.status):<7}{size_in_words(reply.size):>9}  {what}")
             lines += [_part(name, part) for name, part in (reply.content or {}).items() if name != "status"]
     return lines
+
+
+def _metrics_lines(metrics: ListedMetrics) -> list[str]:
+    amount = f"{count(metrics.series, 'series', 'series')} with {count(metrics.samples, 'sample')}"
+    lines = [f"    {amount}. A query with no time is asked at {metrics.at}."]
+    lines += [f"    {each.start} to {each.end}  {one_line(each.selector)}" for each in metrics.selectors]
+    by_series = metrics.samples_by_series or {}
+    return lines + [f"        {one_line(name)}: {count(n, 'sample')}" for name, n in by_series.items()]
 
 
 def _part(name: str, part: Any) -> str:

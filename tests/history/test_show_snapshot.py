@@ -5,6 +5,9 @@ import shutil
 import pytest
 
 from pytest_replayer.snapshots.records import Exchange, Recording
+from pytest_replayer.snapshots.sources.prometheus.kept import Kept, Series
+from pytest_replayer.snapshots.sources.prometheus.promql import Read
+from pytest_replayer.snapshots.sources.prometheus.selectors import Matcher
 from pytest_replayer.snapshots.store import Snapshot
 from tests.reports.records import HOSTILE
 from tests.support.suites import write_case
@@ -72,6 +75,22 @@ def test_it_lists_each_request_and_with_full_each_reply(folder, replayer):
     assert replayer("lint", "--strict").status == 0
 
 
+def metrics(values):
+    series = Series({"__name__": "up", "job": "db"}, "60000 15000", values)
+    read = Read((Matcher("job", "=~", "d."),), 0, 3_600_000)
+    data = Kept(at=120_000, before=120_000, selections=[read], series=[series]).model_dump(mode="json")
+    return {"kinds": {"prom": "prometheus"}, "data": {"prom": data}}
+
+
+def test_a_prometheus_is_listed_by_its_selectors_and_their_windows(folder, replayer):
+    add(folder, **metrics("1 0"))
+    assert replayer("show", "A", "--snapshot", "--full").out.splitlines()[4:] == [
+        "    1 series with 2 samples. A query with no time is asked at 1970-01-01T00:02:00Z.",
+        '    1970-01-01T00:00:00Z to 1970-01-01T01:00:00Z  {job=~"d."}',
+        '        {__name__="up",job="db"}: 2 samples',
+    ]
+
+
 def test_a_file_is_shown_alike_wherever_it_lies(folder, replayer, tmp_path, monkeypatch):
     file = add(folder, EXCHANGES)
     here = replayer("show", "--full", file)
@@ -85,6 +104,8 @@ def test_a_file_is_shown_alike_wherever_it_lies(folder, replayer, tmp_path, monk
     "fields",
     [
         None,
+        metrics("1"),
+        {"data": {"logs": {"at": "noon"}}},
         {"exchanges": [Exchange("kubectl", {"command": 5}, [{}])]},
         {"exchanges": [Exchange("logs", {"query": "q"}, [{}])]},
     ],

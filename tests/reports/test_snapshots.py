@@ -23,7 +23,7 @@ def mixed():
         case("PASS-1", box("Cause"), **ASKED),
         case("KNOWN-1", box("Plan", None, excuse="ISS-0039"), outcome="known", **ASKED),
         case("BAD-1", box("Never restart", None, forbidden=True), **ASKED),
-        broken("GAP-1", "not recorded:\n" + "\n".join(ASKED["unrecorded"])).replace(**ASKED),
+        broken("GAP-1", "not recorded:\n" + "\n".join([*ASKED["unrecorded"], "Record it."])).replace(**ASKED),
         case("LIVE-1", box("Cause")),
         skipped("OLD-1", "it has expired", expired=True),
         skipped(
@@ -44,6 +44,7 @@ def test_each_report_says_the_same(tmp_path):
             "2 requests were not recorded; it passed all the same",
             "ISS-0039 (note: 2 requests were not recorded)",
             "logs: GET /zebra/2",
+            "its snapshot lacks requests. Record it.",
         ):
             assert part in text
         assert "\x1b" not in text

@@ -41,6 +41,18 @@ def test_a_source_has_its_own_line_and_never_fails_the_agents(sourced, doctor, r
     assert sourced.source.requests == []
 
 
+def test_sources_of_every_kind_that_cannot_work_leave_the_agent_its_test(sourced, replayer, serve):
+    down = serve(lambda request: Reply("who are you?", 401)).url
+    sourced.configure(
+        '[tool.replayer.sources.kube]\nkind = "command"\ncommand = "no-such-program"\n'
+        '[tool.replayer.sources.wiki]\nkind = "mcp"\ncommand = "no-such-server"\n'
+        f'[tool.replayer.sources.prom]\nkind = "prometheus"\nurl = "{down}"'
+    )
+    states = {part["part"]: part["state"] for part in replayer("doctor", "--json").json}
+    assert [states[f"source {name}"] for name in ("kube", "wiki", "prom")] == ["problem"] * 3
+    assert (states["source logs"], states["agent"]) == ("ok", "ok")
+
+
 def test_it_notices_an_agent_that_cannot_learn_the_addresses(sourced, doctor, pytester):
     sourced.configure(address=sourced.source.url)
     states, said = doctor()
