@@ -4,12 +4,10 @@ import base64
 from itertools import groupby
 
 from pytest_replayer.base.masking import MASK, learn
-from pytest_replayer.base.secrets.encodings import from_base64
 from pytest_replayer.snapshots import payloads
 from pytest_replayer.snapshots.programs.arguments import Arguments, UnrecordableError
+from pytest_replayer.snapshots.programs.asked_secrets import without_asked_secrets
 from pytest_replayer.snapshots.records import Json
-from pytest_replayer.transcripts.masked import bare_secret
-from pytest_replayer.transcripts.model import ToolCall
 from pytest_replayer.transcripts.outages import says_source_is_down
 
 Pieces = list[tuple[int, bytes]]  # each for stdout (1) or stderr (2)
@@ -32,19 +30,7 @@ def as_stored(arguments: Arguments, pieces: Pieces, status: int) -> Json:
     if out and err:  # for `2>&1`. In lines, since a mask changes the number of bytes
         runs = groupby(pieces, key=lambda piece: piece[0])
         reply["order"] = [[to, sum(content.count(b"\n") for _, content in run)] for to, run in runs]
-    if isinstance(stdout, str) and not status:
-        reply |= _without_bare_secret(arguments, stdout)
-    return reply
-
-
-def _without_bare_secret(arguments: Arguments, stdout: str) -> Json:
-    """Only the request shows that the output of `kubectl get secret db -o jsonpath=…` is a secret."""
-    secret = bare_secret(ToolCall(arguments.name, " ".join(arguments.given), result=stdout))
-    if not secret:
-        return {}
-    decoded = from_base64(secret)
-    learn({"password": value} for value in (secret, decoded))
-    return {"stdout": stdout.replace(secret, MASK)} | ({"base64": True} if decoded else {})
+    return reply | without_asked_secrets(arguments.words, out, err, has_failed=bool(status))
 
 
 def as_printed(arguments: Arguments, reply: Json) -> Pieces:

@@ -10,6 +10,7 @@ from pytest_replayer.snapshots.programs.streams import Connection, Input, show
 
 FOLDER_PREFIX = "replayer-program-"
 SOCKET = "socket"
+COMPLAINTS = "complaints"  # a named pipe, which sandboxes that forbid sockets leave open
 # Set for a real program. What that runs in turn is part of its reply, and no request of the agent's.
 INSIDE_VARIABLE = "REPLAYER_IN_SOURCE"
 MAX_INPUT_BYTES = 10_000_000
@@ -64,8 +65,7 @@ def _is_real_program(path: str) -> bool:
 
 
 def _follow_trial(folder: str, command: str, found: str, arguments: list[str]) -> int:
-    socket = _socket.socket(_socket.AF_UNIX)
-    socket.connect(f"{folder}/{SOCKET}")
+    socket = _connect(folder)
     trial, stdin = Connection(socket.fileno()), Input()
     outputs = [(each.st_dev, each.st_ino) for each in map(os.fstat, (1, 2))]
     trial.send((arguments, _working_folder(), outputs, _substituted(arguments)))
@@ -84,6 +84,16 @@ def _follow_trial(folder: str, command: str, found: str, arguments: list[str]) -
                 for descriptor, content in pieces:
                     show(descriptor, content)
                 return int(status)
+
+
+def _connect(folder: str) -> _socket.socket:
+    try:
+        socket = _socket.socket(_socket.AF_UNIX)
+        socket.connect(f"{folder}/{SOCKET}")
+    except OSError as error:
+        show(os.open(f"{folder}/{COMPLAINTS}", os.O_RDWR | os.O_NONBLOCK), f"{error.strerror}\n".encode())
+        raise
+    return socket
 
 
 def _working_folder() -> str:

@@ -9,6 +9,7 @@ import shutil
 import socket
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
@@ -75,6 +76,7 @@ class CommandSource(SourceAdapter):
                 path = self._write_stand_in(folder, tape.mode)
                 if tape.mode != "live":
                     stack.callback(self._listen(folder, tape).close)
+                    stack.enter_context(_hearing_complaints(folder, tape))
             except OSError as error:
                 raise ServiceError(f"cannot make a stand-in for {self.service}: {error}.") from None
             yield Reach(str(path), str(path.parent))
@@ -118,3 +120,25 @@ class CommandSource(SourceAdapter):
                 Call(self.program, self.source, tape, sizes, Connection(connection.fileno())).answer()
         except Exception as error:  # the agent must not be blamed for it
             tape.fail(describe_exception(error))
+
+
+@contextmanager
+def _hearing_complaints(folder: Path, tape: Tape) -> Iterator[None]:
+    """A stand-in that cannot reach us is a fault of the set-up, and must not pass for the agent's miss."""
+    os.mkfifo(folder / stand_in.COMPLAINTS)
+    with (folder / stand_in.COMPLAINTS).open("r+b", buffering=0) as pipe:
+
+        def hear() -> None:
+            if why := pipe.readline(200).decode(errors="replace").strip():
+                tape.fail(
+                    f"its stand-in cannot use a Unix socket ({why}). Allow that in the agent's sandbox."
+                )
+
+        thread = threading.Thread(target=hear, daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            if thread.is_alive():
+                pipe.write(b"\n")
+            thread.join()
