@@ -17,9 +17,11 @@ import pytest
 import uvicorn
 from mcp import Client, StdioServerParameters
 from mcp.server import MCPServer
+from typer.testing import CliRunner
 
 from pytest_replayer.base import masking
 from pytest_replayer.base.errors import ReplayerError
+from pytest_replayer.cli.main import build_app
 from pytest_replayer.settings import load_settings
 from pytest_replayer.snapshots.case_sources import CaseSources
 from pytest_replayer.snapshots.recorder import Taken, add_recording
@@ -45,6 +47,7 @@ def diagnose(messages):
         return httpx.post(pytest_replayer.sources()["ops"], json=message, verify=False).json()["result"]
 
     assert len(ask("tools/list")["tools"]) == 6
+    assert not (os.environ.get("NO_SDK") and "mcp" in sys.modules)
     services = os.environ.get(messages[0]["content"], "db").split()
     replies = [ask("tools/call", name="logs", arguments={"service": name}) for name in services]
     return " ".join(["I found:", *(reply["content"][0]["text"] for reply in replies)])
@@ -133,6 +136,8 @@ def test_a_case_is_recorded_and_then_replayed_without_its_server(
     monkeypatch.delenv("OPS_TOKEN")
     monkeypatch.setenv("STRAYS", "cache db")
     monkeypatch.setenv("LOST", "cache")
+    if mode:  # this process has imported it, and a worker has not
+        monkeypatch.setenv("NO_SDK", "1")
     result = pytester.runpytest("cases/disk", "cases/strays", "cases/lost", *mode)
 
     assert outcomes(project.root) == {"disk": "passed", "strays": "passed", "lost": "error"}
@@ -316,6 +321,23 @@ def test_a_client_outlasts_trials_at_a_fixed_address(project, serve):
     assert asyncio.run(use()) == [1, 2, 1, 1]
 
 
+def test_off_loopback_the_relay_shows_the_token(project, monkeypatch):
+    def relayed(*lines):
+        stdin = "".join(f"{line}\n" for line in lines)
+        return list(
+            map(json.loads, CliRunner().invoke(build_app(), ["mcp", address], stdin).stdout.splitlines())
+        )
+
+    ping, notice = '{"id": 3, "method": "ping"}', '{"method": "notifications/initialized"}'
+    monkeypatch.setenv("REPLAYER_SOURCE_TOKEN", TOKEN)
+    with project.configure(command="./absent", listen=f"0.0.0.0:{free_port()}").trial("replay") as address:
+        assert relayed(notice, "", ping) == [{"jsonrpc": "2.0", "id": 3, "result": {}}]
+        monkeypatch.delenv("REPLAYER_SOURCE_TOKEN")
+        [refusal] = relayed(notice, ping)
+    assert refusal["id"] == 3
+    assert "401" in refusal["error"]["message"]
+
+
 def test_bad_messages_are_refused_and_a_source_newer_than_the_snapshot_is_not_recorded(project):
     with project.configure(command="./absent").trial("replay") as address:
         assert [HTTP.request(method, address).status_code for method in ("GET", "DELETE")] == [405, 405]
@@ -339,7 +361,9 @@ def test_a_server_that_is_down_is_an_error_before_the_agent_is_asked(project, se
     (project.root / "ops_agent.py").write_text("def diagnose(prompt):\n    open('asked', 'w').close()")
     result = pytester.runpytest("cases")
     result.assert_outcomes(errors=1)
-    result.stdout.fnmatch_lines(["*the source `ops` answered with status 401. Check its token.*"])
+    result.stdout.fnmatch_lines(
+        ["*the source `ops` failed: the server answered with status 401. Check its token.*"]
+    )
     assert not (project.root / "asked").exists()
 
 

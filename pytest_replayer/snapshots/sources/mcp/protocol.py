@@ -61,7 +61,7 @@ class Answers:
         if "result" not in reply:
             return reply
         if version not in ENVELOPE_VERSIONS:
-            return {"result": _for_older_clients(reply["result"])}
+            return {"result": _for_older_clients(method, reply["result"])}
         caching = {"ttlMs": 0, "cacheScope": "private"} if method in _CACHEABLE else {}
         return {"result": reply["result"] | caching | {"resultType": "complete"}}
 
@@ -108,12 +108,12 @@ def _is_from_a_web_page(asked: HttpRequest) -> bool:
         return True
 
 
-def _for_older_clients(result: Json) -> Json:
+def _for_older_clients(method: str, result: Json) -> Json:
     """They refuse structured content that is no object, and a whole list in which one schema allows that."""
     result = dict(result)
     if not isinstance(result.get("structuredContent", {}), dict):
         del result["structuredContent"]
-    if "tools" in result:
+    if method == "tools/list":
         result["tools"] = [
             {key: part for key, part in tool.items() if key != "outputSchema" or _is_of_an_object(part)}
             for tool in result["tools"]

@@ -57,8 +57,8 @@ class _StatusError(httpx2.RequestError):
 class RealServer:
     """Use it as a context manager. It connects on first need, and again after the connection has broken."""
 
-    def __init__(self, service: str, target: Endpoint | Program, timeout: float) -> None:
-        self._service, self._target, self._timeout = service, target, timeout
+    def __init__(self, target: Endpoint | Program, timeout: float) -> None:
+        self._target, self._timeout = target, timeout
         self._client: Client | None = None
         self._lock, self._is_closed = threading.Lock(), False
         self._until_the_end, self._sessions = ExitStack(), ExitStack()
@@ -102,7 +102,7 @@ class RealServer:
                 self._client = None  # its other calls may still be under way, so it is closed at the end
             raise self._failure(error) from None
         if result.get("resultType", "complete") != "complete":
-            raise ServiceError(f"{self._service} asks its client for input, which is not passed on.")
+            raise ServiceError("the server asks its client for input, which is not passed on.")
         if meta := {
             key: v for key, v in (result.pop("_meta", None) or {}).items() if key != protocol.SERVER_KEY
         }:
@@ -116,15 +116,13 @@ class RealServer:
             reply = self.ask(method, page)
             if "error" in reply:
                 if method == "tools/list" or replies.tells_of_outage({}, reply):
-                    raise ServiceError(
-                        f"{self._service} refused {method}: {excerpt(reply['error']['message'])}"
-                    )
+                    raise ServiceError(f"the server refused {method}: {excerpt(reply['error']['message'])}")
                 return entries  # many servers have resources and no templates, or the reverse
             entries += reply["result"][LISTINGS[method].key]
             if not (cursor := reply["result"].get("nextCursor")):
                 return entries
             page = {"cursor": cursor}
-        raise ServiceError(f"{self._service} answers {method} with over {MAX_PAGES:,} pages, the limit.")
+        raise ServiceError(f"the server answers {method} with over {MAX_PAGES:,} pages, the limit.")
 
     def _connected(self) -> Client:
         with self._lock:
@@ -201,7 +199,7 @@ class RealServer:
             )
         else:
             problem = f"gave no answer: {excerpt(str(cause) or type(cause).__name__)}"
-        return ServiceError(f"{self._service} {problem}{self._last_words()}")
+        return ServiceError(f"the server {problem}{self._last_words()}")
 
     def _last_words(self) -> str:
         with suppress(OSError, ValueError), open(self._stderr.fileno(), "rb", closefd=False) as file:

@@ -65,7 +65,7 @@ class McpSource(SourceAdapter):
             token = self.source.token(self.settings.root)
             env = dict(os.environ) | ({self.source.token_env: token} if token else {})
             target = Program(self._command(), self.settings.root, env)
-        self._real_server = partial(RealServer, self.service, target, self.source.timeout)
+        self._real_server = partial(RealServer, target, self.source.timeout)
 
     @contextmanager
     def serve(self, tape: Tape) -> Iterator[Reach]:
