@@ -28,9 +28,7 @@ TOOLS = [
 
 
 def main() -> int:
-    print(
-        f"{CALLS} requests of each kind, over one connection; the goal for a round trip is {MAX_MILLISECONDS:g} ms"
-    )
+    print(f"{CALLS} requests of each kind; the goal for a round trip is {MAX_MILLISECONDS:g} ms")
     with tempfile.TemporaryDirectory() as name:
         root = Path(name)
         (root / "pyproject.toml").write_text('[tool.replayer.sources.ops]\nkind = "mcp"\ncommand = "gone"\n')

@@ -341,7 +341,16 @@ def test_off_loopback_the_relay_shows_the_token(project, monkeypatch):
 def test_bad_messages_are_refused_and_a_source_newer_than_the_snapshot_is_not_recorded(project):
     with project.configure(command="./absent").trial("replay") as address:
         assert [HTTP.request(method, address).status_code for method in ("GET", "DELETE")] == [405, 405]
-        for body in (b"", b"\xff", b"[]", b"[1]", b'"ping"', b"[" * 100_000):
+        for body in (
+            b"",
+            b"\xff",
+            b"[]",
+            b"[1]",
+            b'"ping"',
+            b"[" * 100_000,
+            b'{"id": "\\ud800"}',
+            b'{"id": NaN}',
+        ):
             assert HTTP.post(address, content=body).status_code == 400
         ping = {"jsonrpc": "2.0", "id": 0, "method": "ping"}
         assert HTTP.post(address, json=ping, headers={"origin": "https://a.example"}).status_code == 403

@@ -1,10 +1,11 @@
 """The agent's side: MCP's streamable HTTP, with no session, so that a client may outlast a trial."""
 
-import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
+
+from pydantic_core import from_json
 
 from pytest_replayer.snapshots.records import Json
 from pytest_replayer.snapshots.sources.listener import HttpReply, HttpRequest, json_reply
@@ -34,8 +35,8 @@ class Answers:
         if asked.method != "POST":  # there is no stream to open, and no session to end
             return HttpReply(405, headers=[("allow", "POST")])
         try:
-            body = json.loads(asked.body)
-        except (ValueError, RecursionError):
+            body = from_json(asked.body, allow_inf_nan=False)  # strictly, since the SDK must write it again
+        except ValueError:
             return json_reply(400, response(None, error(PARSE_ERROR, "The body is not JSON.")))
         messages = body if isinstance(body, list) else [body]
         if not (messages and all(isinstance(message, dict) for message in messages)):

@@ -32,6 +32,7 @@ from pytest_replayer.snapshots.sources.mcp import protocol, replies
 from pytest_replayer.snapshots.sources.mcp.catalogs import LISTINGS
 
 MAX_PAGES = 1000  # of one list
+FAREWELL_SECONDS = 2  # for the request that ends a session
 
 _OF_THE_CONNECTION = ("resultType", "ttlMs", "cacheScope")
 _UNREAD = (protocol.PARSE_ERROR, protocol.INVALID_REQUEST)  # the SDK's own, for a reply that is not MCP
@@ -72,10 +73,12 @@ class RealServer:
         self._until_the_end.enter_context(self._sessions)
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, *raised: Any) -> None:
         self._is_closed = True
+        if raised[0] and isinstance(self._target, Program):
+            self._tree.end()  # after Ctrl-C, nobody waits for the seconds that the SDK would give it
         with self._lock:
-            self._until_the_end.close()
+            self._until_the_end.__exit__(*raised)
 
     def catalog(self) -> Json:
         """Raises ServiceError if the server cannot say what it offers."""
@@ -184,6 +187,7 @@ class RealServer:
         options: Json = {"max_sse_event_size": MAX_REPLY_BYTES, "keep_open_on_network_error": True}
         async with http, streamable_http_client(target.url(""), http_client=http, **options) as streams:
             yield streams
+            http.timeout = httpx2.Timeout(FAREWELL_SECONDS)
 
     def _failure(self, error: BaseException) -> ServiceError:
         cause = _cause(error)
