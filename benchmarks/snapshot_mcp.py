@@ -74,7 +74,7 @@ def write_snapshot(folder: Path) -> None:
 
 
 def measure(name: str, address: str, method: str, all_params, expected: bytes) -> bool:
-    url, times = urlsplit(address), []
+    url, times, cpu_before = urlsplit(address), [], time.process_time()
     with closing(HTTPConnection(url.netloc)) as connection:
         for params in all_params:
             body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).encode()
@@ -85,7 +85,8 @@ def measure(name: str, address: str, method: str, all_params, expected: bytes) -
             if expected not in reply:
                 raise SystemExit(f"{name}: wrong reply: {reply[:200]!r}")
     slow = statistics.quantiles(times, n=20)[-1]
-    print(f"{name}: median {statistics.median(times):.2f} ms, 95% within {slow:.2f} ms")
+    cpu = 1000 * (time.process_time() - cpu_before) / len(times)  # the client's too
+    print(f"{name}: median {statistics.median(times):.2f} ms, 95% within {slow:.2f} ms; CPU {cpu:.2f} ms")
     return slow <= MAX_MILLISECONDS
 
 
