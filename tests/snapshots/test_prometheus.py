@@ -166,6 +166,12 @@ def test_queries_that_were_never_recorded_get_the_live_answers_or_none(pytester,
             assert replayed == real, request
         for request, (status, reply) in zip(OUTSIDE, replies[-len(OUTSIDE) :], strict=True):
             assert (status, reply.items() <= REFUSAL.items()) == (404, True), request
+
+    now = int(time.time()) - AT
+    last_hour = look_up("label/pod/values", MEMORY, start=now - HOUR, end=now)
+    metrics.requests = [last_hour, ("label/pod/values", {"match[]": MEMORY})]
+    pytester.runpytest("cases/")
+    assert [reply.json()["data"] for reply in metrics.replies] == [["api-1", "api-2", "db-1"]] * 2
     assert metrics.gateway.requests == []
 
 

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
@@ -18,7 +18,6 @@ _OPERATOR = re.compile(r"(?i)[-+*/%^(\[<>]|==|!=|(?<![a-z_])(?:and|or|unless|ata
 _BYTE_ESCAPE = re.compile(r"\\(?:x[89a-fA-F]|[23])")  # a byte to Prometheus, and a character to the parser
 _SIGNS: dict[str, Any] = {"Equal": "=", "NotEqual": "!=", "Re": "=~", "NotRe": "!~"}
 _SUBQUERY = re.compile(rf"{_TEXT.pattern}|\[\s*+(?P<range>[\w.]++)\s*+:")
-_LAST_AT = 10**11  # seconds
 
 
 class Read(NamedTuple):
@@ -29,11 +28,24 @@ class Read(NamedTuple):
     end: int
 
 
+@contextmanager
+def _times_in_range() -> Iterator[None]:
+    """The parser panics at a time that it cannot hold. That is no `Exception`, and has no class to import."""
+    try:
+        yield
+    except BaseException as error:
+        if isinstance(error, OverflowError) or type(error).__name__ == "PanicException":
+            raise ValueError("a time or duration is out of range") from None
+        raise
+
+
+@_times_in_range()
 def reads(query: str, start: int, end: int, lookback: int) -> list[Read]:
     """All that a query may read when it is evaluated from `start` to `end`. Raises ValueError."""
     return list(_Query(start, end, lookback).reads(_parse(query), start, end))
 
 
+@_times_in_range()
 def read_selector(text: str) -> Selector:
     """Raises ValueError if the text is anything but one plain selector."""
     node = _parse(text)
@@ -113,18 +125,7 @@ def _parse(query: str) -> Any:
     bare = _TEXT.sub(" ", query)
     if len(_OPERATOR.findall(bare)) > MAX_OPERATORS:
         raise ValueError(f"it has over {MAX_OPERATORS} operators and brackets")
-    for time in re.findall(r"(?i)@\s*+(?!start|end)([+-]?\s*[\w.+]*)", bare):  # the parser would panic
-        if not re.match(r"\+?\d", time) or _number(time) > _LAST_AT:
-            raise ValueError("the time after `@` is out of range")
-    try:
-        return _parser().parse(_TEXT.sub(_plain_text, query))
-    except OverflowError as error:
-        raise ValueError(str(error)) from None
-
-
-def _number(text: str) -> float:
-    found = re.match(r"(?i)\+?[\d.]+(?:e\+?\d+)?(?!\w)", text)
-    return float(found[0]) if found else float("inf")
+    return _parser().parse(_TEXT.sub(_plain_text, query))
 
 
 def _plain_text(found: re.Match[str]) -> str:

@@ -1,6 +1,7 @@
 """The requests of Prometheus's API that samples can answer."""
 
 import re
+import time
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -8,7 +9,7 @@ from urllib.parse import parse_qsl, urlencode
 
 from pytest_replayer.snapshots.sources.listener import HttpRequest
 from pytest_replayer.snapshots.sources.prometheus import promql
-from pytest_replayer.snapshots.sources.prometheus.times import api_time, in_seconds
+from pytest_replayer.snapshots.sources.prometheus.times import DAY, MINUTE, SECOND, api_time, in_seconds
 
 FORM = {"content-type": "application/x-www-form-urlencoded"}
 
@@ -51,12 +52,16 @@ class Question:
 
     def asked_at(self, at: int, before: int) -> "Question":
         """The question with the times that it leaves out, as if it were now `at`."""
+        if (length := self._length_until_now()) and self.path not in (_INSTANT, _RANGE):
+            # A tool's "last hour". It would be another on each replay, and the reply shows no times.
+            times = [("start", in_seconds(at - length)), ("end", in_seconds(at))]
+            return Question(self.path, self.without(["start", "end"]).parameters + times)
         defaults = {}
         if self.path == _INSTANT:
             defaults = {"time": at}
         elif self._all("match[]"):
             defaults = {"start": at - before, "end": at}
-        added = [(name, in_seconds(time)) for name, time in defaults.items() if not self._all(name)]
+        added = [(name, in_seconds(moment)) for name, moment in defaults.items() if not self._all(name)]
         return Question(self.path, self.parameters + added)
 
     @property
@@ -77,6 +82,16 @@ class Question:
         if not is_query:
             return [promql.Read(promql.read_selector(text), start, end) for text in self._all("match[]")]
         return promql.reads(self._first("query"), start, end, lookback)
+
+    def _length_until_now(self) -> int:
+        """From `start` to `end`, if that is a few whole minutes or hours that end at this moment."""
+        with suppress(ValueError):
+            start, end = api_time(self._first("start")), api_time(self._first("end"))
+            length = round((end - start) / MINUTE) * MINUTE
+            is_now = abs(end - time.time() * SECOND) < MINUTE
+            if is_now and 0 < length <= DAY and abs(end - start - length) <= SECOND:
+                return length
+        return 0
 
     def _all(self, name: str) -> list[str]:
         return [value for key, value in self.parameters if key == name]
