@@ -3,6 +3,7 @@
 From the repository's root: python -m benchmarks.snapshot_command
 """
 
+import os
 import statistics
 import subprocess
 import sys
@@ -32,11 +33,13 @@ def measure(size: int, stdin: str) -> float:
         cases = write_suite(Path(folder), size, stdin)
         sources = CaseSources(load_settings(cases), "replay", open_suite(cases).load("A"))
         with sources, sources.trial() as trial:
+            before = sum(os.times()[:4])
             times = [call(trial.addresses["kubectl"], number, stdin) for number in range(CALLS)]
+            cpu = 1000 * (sum(os.times()[:4]) - before) / CALLS  # of both sides, and steadier under load
     median, slow = statistics.median(times), statistics.quantiles(times, n=20)[-1]
     print(
         f"{size:>5} recorded, {'with' if stdin else 'no':>4} stdin: median {median:.1f} ms "
-        f"(at most {MAX_MILLISECONDS}), 95th percentile {slow:.1f} ms"
+        f"(at most {MAX_MILLISECONDS}), 95th percentile {slow:.1f} ms, CPU {cpu:.1f} ms"
     )
     return median
 
