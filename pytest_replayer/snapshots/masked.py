@@ -3,18 +3,27 @@
 import json
 from typing import Any
 
-from pytest_replayer.base.masking import learn, mask_data
-from pytest_replayer.snapshots.records import Exchange
+from pytest_replayer.base.masking import learn, mask, mask_data
+from pytest_replayer.snapshots.encoded import with_decoded
+from pytest_replayer.snapshots.records import Exchange, Json
 from pytest_replayer.snapshots.requests import request_key
 
 
 def masked_exchanges(exchanges: list[Exchange]) -> tuple[list[Exchange], list[Exchange]]:
     """Those that can be stored, and those that only a secret tells apart, whose replies would be mixed."""
-    masker = learn(part for exchange in exchanges for part in (exchange.request, *exchange.replies))
+    parts = [part for exchange in exchanges for part in (exchange.request, *exchange.replies)]
+    decoded: dict[str, str] = {}
+    with_decoded(parts, lambda text: decoded.setdefault(text, text))
+    masker = learn([*parts, *decoded])
+
+    def masked(part: Json) -> Any:
+        if decoded and (inner := with_decoded(part, mask)) != part:
+            return _still_json(inner, mask_data(inner))
+        return _still_json(part, masker.data(part))
+
     alike: dict[tuple[str, str], list[Exchange]] = {}
     for exchange in exchanges:
-        replies = [_still_json(reply, masker.data(reply)) for reply in exchange.replies]
-        safe = Exchange(exchange.source, masker.data(exchange.request), replies)
+        safe = Exchange(exchange.source, masked(exchange.request), list(map(masked, exchange.replies)))
         alike.setdefault((safe.source, request_key(safe.request)), []).append(safe)
     kept, ambiguous = [], []
     for first, *others in alike.values():

@@ -1,5 +1,6 @@
 """The kind `http`, recorded by `replayer snapshot` and replayed by pytest."""
 
+import base64
 import gzip
 import itertools
 import json
@@ -147,6 +148,8 @@ def test_replies_come_back_whole_and_in_order_and_outages_do_not(pytester, repla
 
 def test_no_secret_is_stored_and_what_is_masked_still_replays(pytester, replayer, sourced):
     session, own_key, cookie = "sEss10n-Qm4Tz8", "agents-own-K3y-77Hx", "c00kie-Vb7Nq2"
+    config = f"# {'settings ' * 5}\nREDIS_PASSWORD=r3dis-Pw-5Tg\nport=6379"
+    cursor = base64.b64encode(b'{"after": "tikv-2"}').decode()
 
     def answer(request):
         if request.path == "/api/login":
@@ -156,6 +159,7 @@ def test_no_secret_is_stored_and_what_is_masked_still_replays(pytester, replayer
         return {
             "/api/env": Reply(f"DB_PASSWORD={PASSWORD}\n".encode() + b"\xff"),
             "/api/log": Reply(f"login with {PASSWORD} failed; {TOKEN} {own_key} {cookie}"),
+            "/api/kv": Reply({"Value": base64.encodebytes(config.encode()).decode(), "Next": cursor}),
             "/api/pin": Reply({"password": 83920417, "user": "app"}),
             "/api/pins": Reply('{"password": 83920417}\n{"user": "app"}\n'),
             f"/api/sessions/{session}": Reply("disk full"),
@@ -163,7 +167,7 @@ def test_no_secret_is_stored_and_what_is_masked_still_replays(pytester, replayer
 
     def ask(client, said):
         client.headers["x-api-key"] = own_key
-        got.update({path: client.get(f"/{path}") for path in ("log", "env", "pin", "pins")})
+        got.update({path: client.get(f"/{path}") for path in ("log", "kv", "env", "pin", "pins")})
         got["customers"] = [client.get(f"/customers/cust-0000000{n}").status_code for n in (1, 2)]
         token = client.post("/login", json={"user": "app", "password": "L0gin-pw-3Rt"}).json()["access_token"]
         return client.get(f"/sessions/{token}").text
@@ -182,6 +186,10 @@ def test_no_secret_is_stored_and_what_is_masked_still_replays(pytester, replayer
     assert pytester.runpytest("cases/").ret == 0
     assert got["pin"].json() == {"password": "[REDACTED]", "user": "app"}
     assert [*map(json.loads, got["pins"].text.splitlines())] == [{"password": "[REDACTED]"}, {"user": "app"}]
+    assert base64.b64decode(got["kv"].json()["Value"]).decode() == config.replace(
+        "r3dis-Pw-5Tg", "[REDACTED]"
+    )
+    assert got["kv"].json()["Next"] == cursor
     assert got["env"].content == b"DB_PASSWORD=[REDACTED]\n\xff"
     assert got["customers"] == [404, 404]  # and not each other's
 
