@@ -209,6 +209,9 @@ WITH_SECRETS = [
     '{"password": "⟦MyPassword[1]⟧"}',
     "DB_PASSWORD=⟦my.secret.key⟧",
     "requirepass ⟦12345abc⟧",
+    "postgres://app:⟦36,Bdw9N_⟧@db:5432/shop",
+    'dsn=root:⟦"DS2F$h\\"⟧@tcp(db:4000)/shop',
+    "root 密码 ⟦(n:%65>t~PJ)[26⟧，端口 4000",
     'mysql -p⟦"",[k2Lm9x⟧ shop',
 ]
 

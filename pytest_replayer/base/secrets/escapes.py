@@ -11,7 +11,9 @@ _CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
 _OPENS = r"(?:(?<![A-Za-z0-9\\])|(?<=\Wb)|(?<=^b))"
 _IN_DOUBLE, _IN_SINGLE = (rf"[^{quote}\\\n]*+(?>(?:\\.[^{quote}\\\n]*+)*)" for quote in "\"'")
 _CLOSED = rf"""{_OPENS}(?:"{_IN_DOUBLE}"|'{_IN_SINGLE}'|`[^`\n]++`)(?![A-Za-z0-9])"""
-_STRING = re.compile(rf"""{_CLOSED}|{_OPENS}(?P<cut>"(?=[^"\n]*\\[n"]){_IN_DOUBLE}\\?(?=\n|\Z))""")
+# A string that was cut short is known by its escapes. One escaped quote may just be part of a password.
+_ESCAPES_FOLLOW = r'(?=[^"\n]*(?:\\n|\\"[^"\n]*\\[n"]))'
+_STRING = re.compile(rf"""{_CLOSED}|{_OPENS}(?P<cut>"{_ESCAPES_FOLLOW}{_IN_DOUBLE}\\?(?=\n|\Z))""")
 _PASSED = re.compile(rf"""(?>(?:[^"'`]++|{_CLOSED}){{0,1000}})""")
 # A string that only names something is read with what follows it: `"password": …`, `"--token", …`.
 _NAME = re.compile(r"""(["'`])(?:[\w./-]{1,200}\1|(?:[\w ./()-]|\\u[0-9a-f]{4}){1,80}\1(?=\s*[:=]))""")

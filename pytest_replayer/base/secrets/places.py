@@ -25,7 +25,7 @@ _SURE_HOST = re.compile(
 )
 _ANY_HOST = re.compile(r".*@(?=[\w\[/$({<]|$)")
 _PORT_AND_PATH = re.compile(
-    r"\d{1,5}(?:[/?#][a-z0-9_./%=&?:-]*(?:[A-Z][a-z]+[a-z0-9_./%=&?:-]*)*|,[\w.:,/-]+)"
+    r"\d{1,5}(?:[/?#][a-z0-9_./%=&?:-]*(?:[A-Z][a-z]+[a-z0-9_./%=&?:-]*)*|,[a-z0-9.-]+:\d\d[\w.:,/-]*)"
 )
 _NEXT_ADDRESS = re.compile(r"[,;|(\"'][a-z][a-z0-9+]+://")
 _BEFORE_HOST = re.compile(r"(?:^|[\s=\"'(`,])[\w.-]{1,100}:(\S{1,200})$")

@@ -23,7 +23,7 @@ _CHANGES = re.compile(r"(?i)\b(?:(?:re)?set|chang|updat|rotat|switch|revert|put)
 _TO = re.compile(rf"{NAME_CLOSES}{_WHOSE}(?: back)? to:? ")
 _FROM = re.compile(r" from (?=\S+ to )")
 _AND_THEN = re.compile(r"[\"'`]? (?:to|or) ")  # "changed from OLD to NEW"
-_LEADS_TO = r" (?:-|contains|equals|holds|decodes to) | ?使?用 ?| \((?=\S{1,200}\))"
+_LEADS_TO = r" (?:-|contains|equals|holds|decodes to) | ?使?用 ?| \((?=[^\s()]{1,200}\)[.,;]?(?:\s|$))"
 _BESIDE = re.compile(rf"{NAME_CLOSES}(?:(?P<verb>{_LEADS_TO})|{SPACE}{{1,80}}|(?<=[{CJK}]))")
 _USER_AND = re.compile(r"[A-Za-z][\w.@-]{1,40}(?: / |[/:])(?=\S)")
 _LOGS_IN = re.compile(r"\b(?:with|using|login \S+) $")
