@@ -158,8 +158,8 @@ def test_queries_that_were_never_recorded_get_the_live_answers_or_none(pytester,
     assert [each["metric"]["pod"] for each in up] == ["api-1", "flapping", "unmarked"]
 
     metrics.requests += INSIDE + OUTSIDE
-    for metrics.method, options in (("GET", ()), ("POST", ("-n", "2"))):
-        assert pytester.runpytest("cases/", *options).ret == 0
+    for metrics.method in ("GET", "POST"):
+        assert pytester.runpytest("cases/").ret == 0
         replies = [content(reply) for reply in metrics.replies]
         assert replies[:4] == recorded
         for request, replayed, real in zip(INSIDE, replies[4:], live, strict=False):
@@ -219,6 +219,25 @@ def test_a_refusal_beside_a_miss_is_an_error_and_a_later_recording_adds_it(pytes
     assert len(stored(pytester.path, "B")) == 2
 
 
+def test_a_longer_window_adds_to_the_same_series_though_their_labels_are_masked(pytester, replayer, metrics):
+    metrics.case("A", "{at: 2026-04-19 09:12}")
+    metrics.configure('before = "10 min"\nafter = "0"')
+    metrics.requests = [instant(f'connections{{{C},dsn=~".*{word}.*"}}') for word in ("xK", "pW")]
+    metrics.requests += [instant(UP)]
+    assert replayer("snapshot", "--trials", 1).status == 0
+    metrics.configure()
+    metrics.requests = [instant("connections"), instant("up")]
+    assert replayer("snapshot", "--trials", 1).status == 0
+    metrics.requests = [
+        over("stddev(connections)", end=HOUR),
+        over("count(connections)"),
+        over("up", end=HOUR),
+    ]
+    pytester.runpytest("cases/")
+    live = [content(send(metrics.live, request)) for request in metrics.requests]
+    assert [content(reply) for reply in metrics.replies] == live
+
+
 def test_what_cannot_be_read_whole_is_not_kept(pytester, replayer, metrics):
     def fault(request):
         asked = unquote_plus(request.path)
@@ -234,6 +253,7 @@ def test_what_cannot_be_read_whole_is_not_kept(pytester, replayer, metrics):
     metrics.case("outage", "{at: 2026-04-19T09:12:00Z, series: requests_total}")
     metrics.case("future", "{at: 2999-01-01 00:00}")
     metrics.case("recent", f"{{at: {AT + now - 600}, series: []}}")
+    metrics.case("draft")
     metrics.fault = fault
     metrics.requests = [instant(MEMORY), instant(UP), instant(REQUESTS), instant("disk_bytes")]
     said = replayer("snapshot", "--trials", 1).out
@@ -247,6 +267,8 @@ def test_what_cannot_be_read_whole_is_not_kept(pytester, replayer, metrics):
     ):
         assert words in said
     assert not any(stored(pytester.path, case_id) for case_id in ("typo", "outage", "future"))
+    at = stored(pytester.path, "draft")[0]["data"]["metrics"]["at"]
+    assert AT + now - 60 <= at / 1000 <= time.time() - 60
 
     metrics.remove_source()
     metrics.requests += [instant(f"sum({MEMORY})"), instant(f"sum({UP})")]
@@ -262,7 +284,7 @@ def written_snapshot(pytester, metrics):
     def write(case_id, values):
         metrics.case(case_id)
         series = [{"labels": {"__name__": "up"}, "times": "1000", "values": values}]
-        data = {"metrics": {"at": 1000, "before": 1000, "series": series}}
+        data = {"metrics": {"at": AT * 1000, "before": 1000, "series": series}}
         recording = {"format": 1, "recorded": "", "kinds": {"metrics": "prometheus"}, "data": data}
         (folder := pytester.path / "cases" / case_id / "snapshot").mkdir()
         (folder / "recording-001-0.json.gz").write_bytes(gzip.compress(json.dumps(recording).encode()))
@@ -273,7 +295,11 @@ def written_snapshot(pytester, metrics):
 def test_damaged_series_and_a_missing_program_are_errors(pytester, metrics, written_snapshot, monkeypatch):
     written_snapshot("A", "1")
     written_snapshot("B", "one")
+    metrics.requests = [instant("count_over_time(vector(1)[5m:1m])"), instant("rate(")]
     pytester.runpytest("cases/")
+    # It was recorded from a system whose ranges leave out their start, and which may have more syntax.
+    assert metrics.replies[0].json()["data"]["result"][0]["value"] == [AT, "5"]
+    assert metrics.replies[1].json() == REFUSAL
     assert outcomes(pytester.path) == {"A": "passed", "B": "error"}
     assert "B/snapshot: its series are damaged" in json.dumps(case_records(pytester.path)["B"])
 
@@ -302,8 +328,11 @@ def test_the_program_ends_with_a_run_that_is_killed(pytester, metrics, written_s
         assert lifeline.rest() == "up\n"
 
 
-def test_a_live_run_passes_requests_on_as_they_are(pytester, metrics):
+def test_a_live_run_passes_requests_on_as_they_are(pytester, replayer, metrics):
     metrics.case("A", SNAPSHOT)
     metrics.requests = [instant("up")]
     assert pytester.runpytest("cases/").ret == 0
     assert [request.path for request in metrics.gateway.requests] == ["/prom/api/v1/query?query=up"]
+    assert "answered a query" in replayer("doctor").out
+    metrics.fault = lambda request: Reply({"dashboards": []})
+    assert "did not answer as Prometheus does" in replayer("doctor").out

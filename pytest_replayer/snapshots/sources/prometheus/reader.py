@@ -93,7 +93,10 @@ class Reader:
         series = [Series.of(dict(name), *joined(pieces.pop(name))) for name in sorted(pieces)]
         gaps = staleness.Gaps(series, read.end, lookback)
         if gaps.step:
-            for start, end in _slices(read, min(length, _MAX_STEPS * gaps.step)):
+            steps = min(
+                length // staleness.USUAL_INTERVAL, _MAX_STEPS
+            )  # as many points as there were samples
+            for start, end in _slices(read, steps * gaps.step):
                 if gaps.any_within(start, end):
                     times = {"start": in_seconds(start), "end": in_seconds(end), "step": f"{gaps.step}ms"}
                     gaps.compare(start, end, self.get("query_range", query=selector, **times)["result"])

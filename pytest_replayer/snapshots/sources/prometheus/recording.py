@@ -95,14 +95,13 @@ class SeriesRecording:
         selections = [new for new in self._new if not _has_secret(new.read)]
         if not selections and (self._earlier or not self.has_replies):
             return None
-        earlier = (series for kept in self._earlier for series in kept.series)
         return Kept(
             at=self.at,
             before=self._before,
             engine=self.engine,
             tenant=mask_data(self.tenant or {}),
             selections=[new.read for new in selections],
-            series=additions(earlier, [new.series for new in selections]),
+            series=additions(self._earlier, selections),
             histograms=mask_data([labels for new in selections for labels in new.histograms]),
         )
 

@@ -60,6 +60,10 @@ def may_select(selector: Selector, labels: Mapping[str, str]) -> bool:
     return all(matcher.accepts(labels.get(matcher.label, "")) is not False for matcher in selector)
 
 
+def surely_selects(selector: Selector, labels: Mapping[str, str]) -> bool:
+    return all(matcher.accepts(labels.get(matcher.label, "")) for matcher in selector)
+
+
 def without_wildcards(selector: Selector) -> Selector:
     """A selector of the same series that covers more queries. Before Prometheus 3, `.` skips line breaks."""
     return tuple(

@@ -1,6 +1,6 @@
 """The `prometheus` process that answers one case's queries from its kept series."""
 
-import re
+import socket
 import subprocess
 import threading
 import time
@@ -24,11 +24,12 @@ PROGRAM = "prometheus"
 START_SECONDS = 60
 
 _SERVICE = "the snapshot's `prometheus`"
+_READY = "Server is ready"
 _LOOK_SECONDS = 0.01
+_PORT_ATTEMPTS = 3
 _OPTIONS = (
     "--config.file=config.yml",
     "--storage.tsdb.path=data",
-    "--web.listen-address=127.0.0.1:0",
     "--web.enable-remote-write-receiver",
     # With one block for all time, series can be written one after another, and none is ever too old.
     "--storage.tsdb.min-block-duration=100y",
@@ -70,7 +71,7 @@ def serving(series: Iterable[Series], engine: Engine) -> Iterator[Server]:
     command = [PROGRAM, *_OPTIONS, f"--query.lookback-delta={engine.lookback}ms"]
     with TemporaryFolder("prometheus-") as folder:
         (folder / "config.yml").write_text(f"global: {{evaluation_interval: {engine.subquery_step}ms}}\n")
-        with _running(command, folder) as address:
+        with _listening(command, folder) as address:
             server = Server(address, engine)
             _load(server.endpoint, series)
             yield server
@@ -91,8 +92,24 @@ def _load(server: Endpoint, series: Iterable[Series]) -> None:
 
 
 @contextmanager
+def _listening(command: list[str], folder: Path) -> Iterator[str]:
+    """Gives the address, once the program is ready. Another may take a free port before it does."""
+    for _ in range(_PORT_ATTEMPTS):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            address = f"127.0.0.1:{free.getsockname()[1]}"
+        with _running([*command, f"--web.listen-address={address}"], folder) as said:
+            if _READY in said:
+                yield f"http://{address}"
+                return
+        if "address already in use" not in said:
+            break
+    problem = f"{_SERVICE} did not start. It must be 2.33 or later."
+    raise ServiceError(f"{problem} It said: {excerpt(said[-300:]) or 'nothing'}")
+
+
+@contextmanager
 def _running(command: list[str], folder: Path) -> Iterator[str]:
-    """Gives the address, once the program is ready."""
+    """Gives what the program has printed, once it is ready or has given up."""
     log, is_done = folder / "log", threading.Event()
 
     def watch() -> None:
@@ -114,24 +131,14 @@ def _running(command: list[str], folder: Path) -> Iterator[str]:
             except ServiceError as error:
                 out.write(str(error).encode())
 
-    log.touch()
+    log.write_bytes(b"")
     thread = threading.Thread(target=run, daemon=True)
     thread.start()
     try:
-        yield _address(log, thread)
+        deadline = time.monotonic() + START_SECONDS
+        while thread.is_alive() and time.monotonic() < deadline and _READY.encode() not in log.read_bytes():
+            time.sleep(_LOOK_SECONDS)
+        yield log.read_text("utf-8", "replace")
     finally:
         is_done.set()
         thread.join()
-
-
-def _address(log: Path, thread: threading.Thread) -> str:
-    """The program picks its own port. One that we picked could be taken before it starts."""
-    deadline = time.monotonic() + START_SECONDS
-    while thread.is_alive() and time.monotonic() < deadline:
-        said = log.read_text("utf-8", "replace")
-        found = re.search(r'Listening on".* address=(127\.0\.0\.1:\d+)\s', said)
-        if found and "Server is ready" in said:
-            return f"http://{found[1]}"
-        time.sleep(_LOOK_SECONDS)
-    said = excerpt(log.read_text("utf-8", "replace")[-300:]) or "nothing"
-    raise ServiceError(f"{_SERVICE} did not start. It must be 2.40 or later. It said: {said}")

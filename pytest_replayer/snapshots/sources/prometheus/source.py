@@ -25,7 +25,7 @@ from pytest_replayer.snapshots.sources.prometheus.reader import Reader
 from pytest_replayer.snapshots.sources.prometheus.recording import SeriesRecording
 from pytest_replayer.snapshots.sources.prometheus.selectors import Selector, written
 from pytest_replayer.snapshots.sources.prometheus.wanted import has_parser, read_wanted, read_window
-from pytest_replayer.snapshots.store import MAX_BYTES, Snapshot
+from pytest_replayer.snapshots.store import MAX_BYTES, REMEDY, Snapshot
 from pytest_replayer.snapshots.tape import NOT_RECORDED, Mode, Tape
 
 _SHARE_FOR_SERIES = 0.9  # of a snapshot's size. The rest is for replies
@@ -78,8 +78,7 @@ class PrometheusSource(HttpSource):
                 self._start_server(case)
         except ValueError as error:
             problem = first_problem(error) if isinstance(error, ValidationError) else error
-            remedy = "Restore it from git, or delete it and run `replayer snapshot`."
-            raise InputError(snapshot.folder, None, f"its series are damaged ({problem}). {remedy}") from None
+            raise InputError(snapshot.folder, None, f"its series are damaged ({problem}). {REMEDY}") from None
         if mode == "record":
             free_bytes = int(MAX_BYTES * _SHARE_FOR_SERIES) - snapshot.size
             window = read_window(self.name, self.source)

@@ -13,7 +13,7 @@ from typing import Any
 from pytest_replayer.snapshots.sources.prometheus.kept import STALE, Series, SeriesId, series_id
 from pytest_replayer.snapshots.sources.prometheus.times import SECOND
 
-_USUAL_INTERVAL = 15 * SECOND  # for a series of one sample
+USUAL_INTERVAL = 15 * SECOND  # for a series of one sample
 _FINEST_STEP = SECOND // 10
 
 
@@ -36,7 +36,7 @@ class Gaps:
         intervals = []
         for each in series:
             times, _ = each.samples()
-            interval = median_low(map(sub, times[1:], times)) if len(times) > 1 else _USUAL_INTERVAL
+            interval = median_low(map(sub, times[1:], times)) if len(times) > 1 else USUAL_INTERVAL
             gaps = [
                 _Gap(time, time + interval, min(following, time + lookback) - 1)
                 for time, following in pairwise(times)
@@ -48,7 +48,7 @@ class Gaps:
                 self._gaps[series_id(each.labels)] = gaps
                 intervals.append(interval)
         # A mark holds for one interval at least, so no mark fits between two steps.
-        self.step = max(min(*intervals, _USUAL_INTERVAL), _FINEST_STEP) if intervals else 0
+        self.step = max(min(*intervals, USUAL_INTERVAL), _FINEST_STEP) if intervals else 0
 
     def any_within(self, start: int, end: int) -> bool:
         return any(gap.seen < end and gap.end >= start for gaps in self._gaps.values() for gap in gaps)
