@@ -9,6 +9,7 @@ from typing import Any, Literal
 from pytest_replayer.base.text import shorten
 from pytest_replayer.postmortem.phrasings import phrased
 from pytest_replayer.settings import Settings
+from pytest_replayer.snapshots.tape import NOT_RECORDED
 from pytest_replayer.transcripts.model import ToolCall, Transcript
 from pytest_replayer.transcripts.tool_names import is_tool
 
@@ -70,7 +71,7 @@ def facts_of(transcript: Transcript, settings: Settings) -> Facts:
         if call.failed:
             use.failed += 1
             use.error = shorten(call.result or "", 300)
-        if call.outage:
+        if call.outage or NOT_RECORDED in (call.result or ""):  # a snapshot's gap is no fault of the tool
             use.outages += 1
         if is_empty(call):
             use.empty += 1

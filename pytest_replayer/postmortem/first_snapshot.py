@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.files import all_or_none
 from pytest_replayer.base.masking import mask
+from pytest_replayer.base.programs import ProgramTimeoutError
 from pytest_replayer.base.text import count, shorten
 from pytest_replayer.cases.model import Case
 from pytest_replayer.results.records import Trial
@@ -38,6 +39,8 @@ def take_first_snapshot(
     tell(f"Taking the snapshot of {case.id}, with {count(TRIALS, 'live trial')}.")
     try:
         return take_snapshots(project, [case.id], options=options, home=home, seconds=seconds)[0]
+    except ProgramTimeoutError:
+        return Taken(case=case.id, error="the job ran out of time.")
     except ReplayerError as error:
         return Taken(case=case.id, error=mask(str(error)).removeprefix("no snapshot was taken: "))
 

@@ -13,7 +13,6 @@ from pytest_replayer.reports.wording import (
     gist,
     has_expired,
     named,
-    reason_lists_requests,
     short_revision,
     state,
     status_words,
@@ -162,9 +161,8 @@ def _case_lines(case: CaseResult) -> Iterator[tuple[str, ReportLine]]:
         remark = f"{unrecorded_words(case)}; {_DESPITE_UNRECORDED.get(case.outcome, 'it was skipped')}"
         yield "unrecorded", ReportLine(case.id, remark=remark, requests=tuple(case.unrecorded))
     if case.outcome in ("error", "skipped"):
-        why = gist(case)
-        if reason_lists_requests(case):  # they have a heading of their own
-            why = f"its snapshot lacks requests. {why.splitlines()[-1]}"
+        requests = set(case.unrecorded)  # they have a heading of their own
+        why = "\n".join(line for line in gist(case).split("\n") if line not in requests)
         yield case.outcome, ReportLine(case.id, why=why)
         return
     for check in case.checks:

@@ -126,11 +126,6 @@ def unrecorded_words(case: CaseResult) -> str:
     return f"{count(len(case.unrecorded), 'request was', 'requests were')} not recorded"
 
 
-def reason_lists_requests(case: CaseResult) -> bool:
-    """Whether it is the error of `gate/unrecorded.py`: a count, the requests, and the remedy."""
-    return not set(case.unrecorded).isdisjoint(case.reason.splitlines())
-
-
 def gist(case: CaseResult) -> str:
     """The one thing to know about a case: its error, the checkbox that needs a look, or its cause."""
     if case.outcome in ("error", "skipped"):

@@ -8,6 +8,7 @@ from pytest_replayer.cli import snapshot as cli
 from pytest_replayer.snapshots.recorder import Taken
 from tests.support.servers import Reply
 from tests.support.sources import SourcedSuite, recordings, snapshot_text
+from tests.support.stand_ins import call
 from tests.support.suites import run_folders, write_case
 
 
@@ -30,7 +31,10 @@ def test_a_snapshot_is_skipped_fails_is_completed_and_is_passed_on(
     assert "it is down" in warning
     assert warning.endswith("run: replayer snapshot A")
 
-    # The draft has no root cause yet, and the repository is public.
+    # The draft has no root cause yet, the agent runs another revision, and the repository is public.
+    settings = pytester.path / "pyproject.toml"
+    written = settings.read_text()
+    settings.write_text(written.replace("body =", 'revision_command = "echo 0123456"\nbody ='))
     sourced.agent.handler = works
     event = pytester.makefile(".json", event=json.dumps({"repository": {"private": False}}))
     monkeypatch.setenv("GITHUB_EVENT_PATH", str(event))
@@ -45,6 +49,7 @@ def test_a_snapshot_is_skipped_fails_is_completed_and_is_passed_on(
     assert (recordings(pytester.path), len(sourced.agent.requests)) == before
 
     # A case made from a trial on the snapshot needs no source either.
+    settings.write_text(written)
     sourced.remove_source()
     sourced.case(says="a backup")
     pytester.runpytest("cases", "--replayer-follow-ups=0").assert_outcomes(failed=1)
@@ -54,6 +59,13 @@ def test_a_snapshot_is_skipped_fails_is_completed_and_is_passed_on(
     )
     assert recordings(pytester.path, "B") == recordings(pytester.path)
     assert (len(sourced.agent.requests), sourced.source.requests) == (turns, [])
+
+
+@pytest.mark.parametrize(("error", "issues"), [("This request was not recorded.", 0), ("No such index.", 1)])
+def test_a_gap_in_a_snapshot_is_not_filed_as_a_broken_tool(suite, chat, replayer, error, issues):
+    turn = [call("logs", {}, json.dumps({"error": error})), "It is traffic."]
+    found = replayer("postmortem", chat("Why is it slow?", turn), "--case", "A", "--json").json
+    assert sum("Tool logs fails" in each["issue"]["title"] for each in found["issues"]) == issues
 
 
 def test_telemetry_that_has_expired_is_not_recorded(sourced, chat, replayer):

@@ -10,6 +10,7 @@ from tests.history.test_show_snapshot import add
 from tests.reports.browser import Page
 from tests.reports.records import HOSTILE, box, broken, case, store, summary_of
 from tests.support.sources import SourcedSuite
+from tests.support.suites import everything_in
 
 ASKED = {"on_snapshot": True, "unrecorded": [f"logs: GET /zebra?{HOSTILE}", "logs: GET /zebra/2"]}
 
@@ -44,7 +45,7 @@ def test_each_report_says_the_same(tmp_path):
             "2 requests were not recorded; it passed all the same",
             "ISS-0039 (note: 2 requests were not recorded)",
             "logs: GET /zebra/2",
-            "its snapshot lacks requests. Record it.",
+            "not recorded: Record it.",
         ):
             assert part in text
         assert "\x1b" not in text
@@ -93,6 +94,17 @@ def test_a_real_run_reaches_junit_show_compare_and_history(pytester, serve, monk
     ]
     history = replayer("history").out
     assert ("1 passed; snapshots ignored" in history, "1 passed; 1 on a snapshot" in history) == (True, True)
+
+
+def test_a_request_is_masked_of_a_secret_that_only_a_later_turn_shows(pytester, serve, monkeypatch):
+    sourced, secret = SourcedSuite(pytester.path, serve, monkeypatch), "Vq83kdLw02xZ"
+    add(sourced.case().parent)
+    sourced.ask = lambda client, said: (
+        f"It is disk full. password={secret}" if len(said) > 1 else client.get(f"/users/{secret}").text
+    )
+    ran = pytester.runpytest("cases")
+    assert sourced.record()["unrecorded"] == ["logs: GET /users/[REDACTED]"]
+    assert secret not in ran.stdout.str() + everything_in(pytester.path / "results")
 
 
 def test_a_checkbox_that_differs_only_between_live_and_snapshot_is_not_flaky(pytester, replayer):
