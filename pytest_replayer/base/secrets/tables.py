@@ -20,7 +20,7 @@ _ALIGNED_HEADER = re.compile(r"[A-Z][A-Z_-]{0,40}(?: {1,80}[A-Z][A-Z_()-]{0,40})
 _ALIGNED_CELL = re.compile(r"(?<!\S)\S+")
 _INSERT = re.compile(r"(?i)insert into [^\s(]{1,200} ?\(([^()]{1,2000})\)\s*values\s*")
 _SQL_CELL = re.compile(
-    r"""[(,]\s*(?:'((?:[^'\\\n]|\\.|'')*+)'|"([^"\n]*+)"|[\w.$%?:+-]++(?:\([^()\n]*+\))?)\s*"""
+    r"""[(,]\s*(?:'((?>(?:[^'\\\n]|\\.|'')*))'|"([^"\n]*+)"|[\w.$%?:+-]++(?:\([^()\n]*+\))?)\s*"""
 )
 _NEXT_ROW = re.compile(r"\)\s*,\s*(?=\()")
 
