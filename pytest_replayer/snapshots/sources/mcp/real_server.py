@@ -30,6 +30,7 @@ from pytest_replayer.base.validation import first_problem
 from pytest_replayer.snapshots.records import Json
 from pytest_replayer.snapshots.sources.mcp import protocol, replies
 from pytest_replayer.snapshots.sources.mcp.catalogs import LISTINGS
+from pytest_replayer.transcripts.outages import says_source_is_down
 
 MAX_PAGES = 1000  # of one list
 FAREWELL_SECONDS = 2  # for the request that ends a session
@@ -118,7 +119,7 @@ class RealServer:
         for _ in range(MAX_PAGES):
             reply = self.ask(method, page)
             if "error" in reply:
-                if method == "tools/list" or replies.tells_of_outage({}, reply):
+                if method == "tools/list" or says_source_is_down(replies.text_of(reply)):
                     raise ServiceError(f"the server refused {method}: {excerpt(reply['error']['message'])}")
                 return entries  # many servers have resources and no templates, or the reverse
             entries += reply["result"][LISTINGS[method].key]

@@ -7,12 +7,15 @@ from contextlib import suppress
 from typing import Any
 
 from pytest_replayer.base.files import to_json
-from pytest_replayer.base.masking import MASK
+from pytest_replayer.base.masking import MASK, learn
+from pytest_replayer.base.secrets.encodings import from_base64
+from pytest_replayer.settings import Settings
 from pytest_replayer.snapshots import payloads
 from pytest_replayer.snapshots.records import Json
 from pytest_replayer.snapshots.sources.mcp.protocol import INVALID_PARAMS
-from pytest_replayer.transcripts.model import ToolCall
-from pytest_replayer.transcripts.outages import is_outage
+from pytest_replayer.transcripts.masked import bare_secret
+from pytest_replayer.transcripts.model import Message, ToolCall, Transcript
+from pytest_replayer.transcripts.prepare import prepared
 
 
 class _PackedError(Exception):
@@ -34,22 +37,30 @@ def failure(method: str, text: str) -> Json:
     return {"error": {"code": INVALID_PARAMS, "message": text}}
 
 
-def error_text(reply: Json) -> str:
-    """What a failure says. Empty for any other reply."""
+def text_of(reply: Json) -> str:
+    """What a failure or a tool says."""
     if error := reply.get("error"):
         return f"{error['message']}\n{error.get('data') or ''}".strip()
     result = reply["result"]
-    if not result.get("isError"):
-        return ""
     text = "\n".join(block["text"] for block in result.get("content", []) if block.get("type") == "text")
     return text or json.dumps(result.get("structuredContent"))
 
 
-def tells_of_outage(request: Json, reply: Json) -> bool:
-    """As a transcript's call would be judged. Once recorded, an outage would make every miss an error."""
-    text = error_text(reply)
-    call = ToolCall(request.get("tool", ""), request.get("arguments"), result=text, failed=True)
-    return bool(text) and is_outage(call)
+def tells_of_outage(request: Json, reply: Json, settings: Settings) -> bool:
+    """As a transcript's call is judged. Once recorded, an outage would make every miss an error."""
+    said = Transcript([Message("assistant", calls=[_as_call(request, reply)])])
+    return any(call.outage for call in prepared(said, settings).calls)
+
+
+def learn_asked_secret(request: Json, reply: Json) -> None:
+    """Only its request shows that the result of `get_secret` is one. It is masked from now on."""
+    if secret := bare_secret(_as_call(request, reply)):
+        learn({"password": value} for value in (secret, from_base64(secret)))
+
+
+def _as_call(request: Json, reply: Json) -> ToolCall:
+    failed = "error" in reply or bool(reply["result"].get("isError"))
+    return ToolCall(request.get("tool", ""), request.get("arguments"), result=text_of(reply), failed=failed)
 
 
 def as_stored(reply: Json) -> Json | None:

@@ -14,6 +14,7 @@ from pytest_replayer.base.masking import excerpt, mask
 from pytest_replayer.base.paths import has_folder, split_command
 from pytest_replayer.base.text import count
 from pytest_replayer.cases.model import Case
+from pytest_replayer.settings import Settings
 from pytest_replayer.snapshots.records import Json
 from pytest_replayer.snapshots.sources.base import Reach, SourceAdapter
 from pytest_replayer.snapshots.sources.listener import listening
@@ -74,7 +75,7 @@ class McpSource(SourceAdapter):
             server = None if tape.mode == "replay" else stack.enter_context(self._real_server())
             offered = self._offered(tape, server)
             answers = protocol.Answers(
-                self.name, partial(_listed, tape, offered), partial(_ask, tape, server)
+                self.name, partial(_listed, tape, offered), partial(_ask, self.settings, tape, server)
             )
             yield Reach(f"{stack.enter_context(listening(self.source, tape, answers.reply))}/mcp")
 
@@ -120,7 +121,7 @@ def _listed(tape: Tape, catalog: Json) -> Json:
     return catalog
 
 
-def _ask(tape: Tape, server: "RealServer | None", method: str, params: Json) -> Json:
+def _ask(settings: Settings, tape: Tape, server: "RealServer | None", method: str, params: Json) -> Json:
     request = replies.as_request(method, params)
     if kept := tape.play(request):
         return replies.from_stored(kept)
@@ -131,8 +132,9 @@ def _ask(tape: Tape, server: "RealServer | None", method: str, params: Json) -> 
     except ServiceError as error:
         tape.leave_out(request, str(error))
         return replies.failure(method, f"The source is unavailable: {error}")
-    if replies.tells_of_outage(request, reply):
-        tape.leave_out(request, f"it failed, perhaps in an outage: {excerpt(replies.error_text(reply))}")
+    replies.learn_asked_secret(request, reply)
+    if replies.tells_of_outage(request, reply, settings):
+        tape.leave_out(request, f"it failed, perhaps in an outage: {excerpt(replies.text_of(reply))}")
     elif stored := replies.as_stored(reply):
         tape.keep(request, stored)
     else:
