@@ -4,6 +4,7 @@ import copy
 import inspect
 import threading
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +15,7 @@ from pytest_replayer.base.masking import mask
 from pytest_replayer.base.team_code import OverdueError, describe_exception
 from pytest_replayer.base.time_limit import run_within
 from pytest_replayer.settings import Profile, Settings
+from pytest_replayer.snapshots.current import own_trial
 from pytest_replayer.transcripts.model import Message, Transcript
 from pytest_replayer.transcripts.readers import Readers, checked, load_readers
 
@@ -55,6 +57,14 @@ def _why_no_agent(agent: object) -> str:
     )
 
 
+def _with_stand_ins(alone: bool) -> AbstractContextManager[None]:
+    if not (trial := own_trial()).program_folders:
+        return nullcontext()
+    from pytest_replayer.snapshots.programs.in_process import leading_to_stand_ins
+
+    return leading_to_stand_ins(trial, alone=alone)
+
+
 @dataclass
 class PythonAgent:
     """Adapts a function of the chat messages so far, or an `Agent`. Each call may be sync or async."""
@@ -75,7 +85,8 @@ class PythonAgent:
         """What the team's function returns within the time limit. Raises ServiceError for any fault of it."""
         alone = threading.current_thread() is threading.main_thread()  # cases that run at once have threads
         try:
-            return run_within(self.profile.timeout, function, *arguments, alone=alone)
+            with _with_stand_ins(alone):
+                return run_within(self.profile.timeout, function, *arguments, alone=alone)
         except OverdueError as error:
             overdue = turns.timed_out(self.profile.timeout, remedy=self.timeout_remedy)
             raise ServiceError(f"{overdue}{error.cause}") from None

@@ -78,6 +78,10 @@ class LiveTrial:
             with self._turn(number):
                 self._conversation = self._conversation or agent.start("Replay")
                 self._say(self._conversation, text, number)
+            if self._log and self._log.mode != "live":
+                from pytest_replayer.snapshots.bypass import note_bypasses
+
+                note_bypasses(self._log, self._settings, self._real.calls)
             self._note_snapshot()
             if self.trial.error:
                 return

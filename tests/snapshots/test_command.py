@@ -78,21 +78,6 @@ def test_settings_that_cannot_apply_are_refused(cluster, replayer, setting, prob
     assert problem in replayer("lint").err
 
 
-def test_a_python_agent_runs_the_address(cluster, pytester, replayer):
-    cluster.configure('command = "bin/other"', agent="python:sre:ask")
-    cluster.install("echo disk full", "other")
-    pytester.makepyfile(
-        sre="""
-        import subprocess, pytest_replayer
-        def ask(prompt):
-            return subprocess.check_output([pytest_replayer.sources()["ctl"], "logs"], text=True)
-        """
-    )
-    assert replayer("snapshot", "--trials", 1).status == 0
-    pytester.runpytest("cases").assert_outcomes(passed=1)
-    assert cluster.runs == ["logs"]
-
-
 def test_the_real_program_runs_as_it_would_without_us(cluster, monkeypatch):
     for name in ("LANG", "LC_ALL", "LC_CTYPE"):
         monkeypatch.delenv(name, raising=False)
@@ -139,6 +124,7 @@ def test_stdin_is_part_of_a_request_that_reads_it(cluster):
 
 @pytest.mark.skipif(not Path("/proc/self").exists(), reason="only Linux can look into a pipe")
 def test_a_loop_keeps_the_input_that_the_program_does_not_read(cluster):
+    cluster.configure('ignore = ["<stdin>"]')  # the last call of a loop has no input left
     cluster.install(READS)
     script = (
         "seq 2 | while read p; do ctl logs $p; done;"
@@ -153,15 +139,54 @@ def test_a_loop_keeps_the_input_that_the_program_does_not_read(cluster):
     assert cluster.run("replay", script) == f"did logs 2\n{NOT_RECORDED}did logs 1\nread 5\n6\n7\n"
 
 
-def test_a_reply_to_no_input_is_no_reply_to_some(cluster):
-    cluster.install('[ "$1" = quiet ] || cat; [ "$1" = - ] && echo done; exit 0')
-    cluster.run("record", "ctl -; ctl sql; ctl quiet")
-    script = "for word in - sql quiet; do echo a | ctl $word 2>&1; done"
-    assert cluster.run("replay", script) == NOT_RECORDED * 3
-    assert cluster.in_every_mode(script) == "a\ndone\na\n"
+def test_a_reply_to_no_input_is_no_reply_to_some(cluster, monkeypatch):
+    cluster.install(
+        'case $1 in quiet) ;; count) grep -c "";; *) cat;; esac; [ "$1" = - ] && echo done; exit 0'
+    )
+    cluster.run("record", "ctl -; ctl sql; ctl quiet; ctl count")
+    script = "for word in - sql quiet count; do echo a | ctl $word 2>&1; done"
+    assert cluster.run("replay", script) == NOT_RECORDED * 4
+    assert "ctl: ctl count (with a stdin that was empty when recorded" in list(cluster.log.unrecorded)[-1]
+    monkeypatch.setattr(calls, "DOUBT_SECONDS", 0.01)
+    reading, writing = os.pipe()
+    with os.fdopen(reading) as silent, os.fdopen(writing, "w"):  # its input may be yet to come
+        assert cluster.run("replay", "ctl count 2>&1", silent) == NOT_RECORDED
+        assert cluster.in_every_mode(script) == "a\ndone\na\n1\n"
+        cluster.configure('ignore = ["<stdin>"]\ntimeout = 0.01')
+        assert cluster.run("replay", "ctl count 2>&1", silent) == NOT_RECORDED
+
+
+def test_variables_and_folders_that_choose_a_system_are_part_of_a_request(cluster):
+    cluster.install('echo "$AWS_REGION$CTL_MODE"')
+    script = "AWS_REGION=eu SESSION=$$ CTL_PWD=Xk29dj3LLq0z ctl get; mkdir a; cd a; CTL_MODE=x ctl get"
+    assert cluster.run("record", script) == cluster.run("replay", script) == "eu\nx\n"
+    assert "Xk29dj3LLq0z" not in snapshot_text(cluster.root)
+    script = "AWS_REGION=us ctl get; mkdir b; cd b; CTL_MODE=x ctl get"
+    assert cluster.run("replay", script) == ""
+    assert list(cluster.log.unrecorded) == [
+        "ctl: ctl get (with AWS_REGION=us)",
+        "ctl: ctl get (with CTL_MODE=x, <folder>={temporary}/b)",
+    ]
+    cluster.configure('ignore = ["<folder>"]')
+    assert cluster.run("replay", script) == "x\n"
+
+
+def test_paths_in_the_project_and_the_home_folder_hold_on_another_machine(cluster, tmp_path, monkeypatch):
+    cluster.install('echo "$1 $2 /var$HOME"')
+    for name in ("a.yaml", "home/b.yaml"):
+        (cluster.root / name).write_text("one")
+    script, first = "KUBECONFIG=~/kube ctl $HERE/a.yaml --file=$HOME/b.yaml", cluster.root
+    cluster.run("record", f"HERE={first}; {script}")
+    cluster.root = moved = shutil.copytree(first, tmp_path / "elsewhere")
+    monkeypatch.chdir(moved)
+    monkeypatch.setenv("HOME", str(moved / "home"))
+    printed = cluster.run("replay", f"HERE={moved}; {script}")
+    assert printed == f"{moved}/a.yaml --file={moved}/home/b.yaml /var{first}/home\n"
+    assert cluster.run("replay", f"HERE={moved}; echo two > $HERE/a.yaml; {script}") == ""
 
 
 def test_a_stdin_that_gives_nothing_changes_nothing(cluster):
+    cluster.configure('ignore = ["<stdin>"]')  # or `get 3` might read what an open pipe has yet to give
     cluster.install(READS)
     pairs = [os.pipe(), [end.detach() for end in socket.socketpair()], os.openpty()[::-1]]
     for number, (stdin, _) in enumerate(pairs):

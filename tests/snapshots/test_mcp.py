@@ -2,14 +2,12 @@
 
 import asyncio
 import base64
-import gzip
 import json
 import shlex
 import socket
 import subprocess
 import sys
 import threading
-from contextlib import contextmanager
 from importlib import metadata
 
 import httpx
@@ -19,72 +17,21 @@ from mcp import Client, StdioServerParameters
 from mcp.server import MCPServer
 from typer.testing import CliRunner
 
-from pytest_replayer.base import masking
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.cli.main import build_app
 from pytest_replayer.settings import load_settings
-from pytest_replayer.snapshots.case_sources import CaseSources
-from pytest_replayer.snapshots.recorder import Taken, add_recording
 from pytest_replayer.snapshots.sources.kinds import adapters
 from pytest_replayer.transcripts.outages import says_source_is_down
 from tests.support import mcp_server
 from tests.support.lifeline import Lifeline
+from tests.support.mcp_project import RUBRIC, Project
 from tests.support.mcp_server import BLOB_PASSWORD, PASSWORD, PIN, TOOLS, McpServer, text
-from tests.support.suites import open_suite, outcomes, write_case
+from tests.support.suites import outcomes, write_case
 
 TOKEN = "ops-Zr81kQw5Tn3v"
 PROGRAM = shlex.join([sys.executable, "-S", "-E", mcp_server.__file__])
-RUBRIC = "- [ ] Names the cause\n  - says: disk full\n"
 NOT_RECORDED = text("This request was not recorded.", isError=True)
 HTTP = httpx.Client(verify=False, trust_env=False)
-
-AGENT = """
-import os, sys, httpx, pytest_replayer
-
-def diagnose(messages):
-    def ask(method, **params):
-        message = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
-        return httpx.post(pytest_replayer.sources()["ops"], json=message, verify=False).json()["result"]
-
-    assert len(ask("tools/list")["tools"]) == 6
-    assert not (os.environ.get("NO_SDK") and "mcp" in sys.modules)
-    services = os.environ.get(messages[0]["content"], "db").split()
-    replies = [ask("tools/call", name="logs", arguments={"service": name}) for name in services]
-    return " ".join(["I found:", *(reply["content"][0]["text"] for reply in replies)])
-"""
-
-
-class Project:
-    """One case and one source, whose trials a test plays by hand."""
-
-    def __init__(self, root):
-        self.root = root
-        write_case(root, "disk", RUBRIC, prompt="DISK")
-
-    def configure(self, **source):
-        lines = [f"{key} = {json.dumps(value)}" for key, value in {"kind": "mcp", **source}.items()]
-        head = '[tool.replayer]\nagent = "python:ops_agent:diagnose"\nfollow_ups = 0\n'
-        (self.root / "pyproject.toml").write_text(head + "\n".join(["[tool.replayer.sources.ops]", *lines]))
-        (self.root / "ops_agent.py").write_text(AGENT)
-        return self
-
-    @contextmanager
-    def sources(self, mode):
-        case = open_suite(self.root / "cases").load("disk")
-        with masking.conversation(), CaseSources(load_settings(), mode, case) as sources:
-            yield sources
-            if mode == "record":
-                self.taken = Taken(case="disk")
-                add_recording(sources, self.taken)
-
-    @contextmanager
-    def trial(self, mode):
-        with self.sources(mode) as sources, sources.trial() as trial:
-            self.log = trial.log
-            yield trial.addresses["ops"]
-
-    def stored(self):
-        return "".join(gzip.decompress(path.read_bytes()).decode() for path in self.root.rglob("*.json.gz"))
 
 
 @pytest.fixture
@@ -252,6 +199,29 @@ def test_a_failure_is_evidence_unless_it_is_an_outage(project, serve):
         assert [call(address, tool, **arguments) for tool, arguments in evidence] == live
         assert [call(address, tool, **arguments) for tool, arguments in outages] == [NOT_RECORDED] * 6
         assert ask(address, "resources/read", uri="ops://x")["message"] == words(NOT_RECORDED)
+
+
+def test_a_plain_result_may_be_an_outage_or_a_secret(project, serve):
+    server = McpServer()
+    said = {"query": "Error: connection refused", "get_secret": PASSWORD, "tail": f"tried {PASSWORD}"}
+    server.call = lambda name, arguments: text(said[name])
+    with project.configure(url=serve(server).url).trial("record") as address:
+        assert {name: words(call(address, name, name="db-password")) for name in said} == said
+    assert (project.taken.added, list(project.taken.left_out)) == (2, ['ops: query {"name": "db-password"}'])
+    assert PASSWORD not in project.stored()
+
+
+def test_a_client_that_uses_the_real_server_is_an_error(project, serve, pytester):
+    with project.configure(url=serve(McpServer()).url).trial("record") as address:
+        call(address, "logs", service="db")
+    (project.root / "ops_agent.py").write_text(
+        "from pytest_replayer import Message, ToolCall\n"
+        "def diagnose(messages):\n"
+        "    call = ToolCall('mcp__ops__logs', {'service': 'db'}, 'disk full')\n"
+        "    return [Message('assistant', calls=[call]), Message('assistant', 'disk full')]"
+    )
+    pytester.runpytest("cases").stdout.fnmatch_lines(["*from `mcp__ops__logs`, and the source saw no call*"])
+    assert outcomes(project.root) == {"disk": "error"}
 
 
 def test_a_program_has_its_token_and_starts_anew_for_each_trial_and_after_a_crash(project, caplog):

@@ -4,21 +4,19 @@ import hashlib
 import os
 import re
 import stat
-import tempfile
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_replayer.base.files import MB
 from pytest_replayer.snapshots.programs.stand_in import MAX_INPUT_BYTES
+from pytest_replayer.snapshots.programs.surroundings import Surroundings
 from pytest_replayer.snapshots.records import Json
 from pytest_replayer.snapshots.requests import without_options
 
 MAX_FILES = 1_000
 _STDIN = re.compile(r"(?:-\w|.*[=@])?(?:-|/dev/stdin|/dev/fd/0)|-i|-it|-ti|--stdin(?:=true)?")
 _BEFORE_A_PATH = re.compile(r"file://|[=@,]")
-# The names that an agent's folder, `mktemp` and Python's `tempfile` get.
-_RANDOM_NAME = r"(?:agent-\w{8}|tmp\.?\w{8,10})\b"
 
 
 class UnrecordableError(Exception):
@@ -30,19 +28,18 @@ class Arguments:
     name: str  # the program's
     given: list[str]
     folder: str  # where the agent ran it
+    environment: dict[str, str]
     outputs: list[tuple[int, int]]  # the device and inode of its stdout and stderr
     substituted: dict[str, bytes]  # what each `<(…)` holds
     ignore: Collection[str]
-    _aliases: dict[bytes, bytes] = field(default_factory=dict)  # by the path that each stands for
+    surroundings: Surroundings
 
     def __post_init__(self) -> None:
-        temporary = {"/tmp", tempfile.gettempdir()}
-        temporary |= set(map(os.path.realpath, temporary))
-        self._own_folders = {*temporary, os.path.expanduser("~"), self.folder} - {"/"}
-        pattern = rf"(?:{'|'.join(map(re.escape, sorted(temporary)))})/{_RANDOM_NAME}"
-        for path in re.findall(pattern, "\0".join(without_options(self.given, self.ignore))):
-            if os.path.exists(path):
-                self._aliases.setdefault(os.fsencode(path), b"{temporary-%d}" % (len(self._aliases) + 1))
+        self._own_folders = {*self.surroundings.own_folders, self.folder} - {"/"}
+        words = without_options(self.given, self.ignore)
+        aliases = self.surroundings.aliases([text for word in words for text in _possible_paths(word)])
+        longest_first = sorted(aliases, key=len, reverse=True)
+        self._aliases = {os.fsencode(path): os.fsencode(aliases[path]) for path in longest_first}
 
     @property
     def names_stdin(self) -> bool:
@@ -55,8 +52,10 @@ class Arguments:
 
     def request(self) -> Json:
         """The request, less its stdin. Raises UnrecordableError."""
-        files = self.digests()
-        return {"command": self.words} | ({"files": files} if files else {})
+        # Variables stand under the key in which `ignore` finds names.
+        variables = self.surroundings.variables(self.environment, self.folder)
+        parts = {"command": self.words, "arguments": variables, "files": self.digests()}
+        return {key: part for key, part in parts.items() if part}
 
     def aliased(self, content: bytes) -> bytes:
         for path, alias in self._aliases.items():
@@ -76,12 +75,9 @@ class Arguments:
     def _named(self) -> Iterator[Path]:
         words = without_options(self.given, self.ignore)
         for before, word in zip(["", *words], words, strict=False):
-            texts = [word, *_BEFORE_A_PATH.split(word)[:MAX_FILES]]
-            if re.match(r"-\w.", word):
-                texts.append(word[2:])
             # A plain word such as `logs` is seldom meant as the folder that happens to have that name.
             may_be_folder = word.startswith("-") or before.startswith("-") or bool(re.search(r"[/.]", word))
-            for text in filter(None, dict.fromkeys(texts)):
+            for text in _possible_paths(word):
                 path = os.path.normpath(os.path.join(self.folder, text))
                 if self._is_input(path, is_relative=not os.path.isabs(text), may_be_folder=may_be_folder):
                     yield Path(path)
@@ -99,6 +95,13 @@ class Arguments:
         if stat.S_ISFIFO(found.st_mode):
             raise UnrecordableError(f"{os.path.basename(path)} is a named pipe, whose content is unknown")
         return stat.S_ISREG(found.st_mode) or (stat.S_ISDIR(found.st_mode) and may_be_folder)
+
+
+def _possible_paths(word: str) -> list[str]:
+    texts = [word, *_BEFORE_A_PATH.split(word)[:MAX_FILES]]
+    if re.match(r"-\w.", word):
+        texts.append(word[2:])
+    return list(filter(None, dict.fromkeys(texts)))
 
 
 def _contents(path: Path) -> Iterator[bytes]:

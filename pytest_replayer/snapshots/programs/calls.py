@@ -1,7 +1,8 @@
 """The trial's side of a stand-in's call: which request it is, and whether the real program must answer it.
 
 Stdin is part of a request as far as the real program read it. So a replay reads it only where a recording of
-the same arguments did, and otherwise neither waits for it nor takes it from a loop.
+the same arguments did, and otherwise does not take it from a loop. A call that had no input shows nothing
+about that, so it answers only calls that have none.
 """
 
 import json
@@ -21,7 +22,8 @@ from pytest_replayer.snapshots.records import Json
 from pytest_replayer.snapshots.requests import request_key
 from pytest_replayer.snapshots.tape import NOT_RECORDED, Tape
 
-DOUBT_SECONDS = 1.0  # how long input may take to come, where no recording shows whether it is read
+DOUBT_SECONDS = 2.0  # how long input, or its end, may take to come where no recording shows that it is read
+UNNAMED_STDIN = "<stdin>"  # in `ignore`: the program reads its stdin only if an argument names it
 
 _READ = "stdin_bytes"  # in a request: the program read this much, and ended before its input did
 _UNREAD = "stdin_unread"  # the program ended though it had input, or an open pipe, and had read nothing
@@ -41,27 +43,45 @@ def sizes_read(recorded_keys: Iterable[str]) -> dict[str, set[int]]:
 
 class Call:
     def __init__(
-        self, name: str, source: SourceSettings, tape: Tape, sizes: dict[str, set[int]], stand_in: Connection
+        self,
+        arguments: Arguments,
+        source: SourceSettings,
+        tape: Tape,
+        sizes: dict[str, set[int]],
+        stand_in: Connection,
     ) -> None:
         self._source, self._tape, self._sizes, self._stand_in = source, tape, sizes, stand_in
-        given, folder, outputs, substituted = stand_in.receive()
-        self._arguments = Arguments(name, given, folder, outputs, substituted, source.ignore)
+        self._arguments = arguments
 
     def answer(self) -> None:
         self._stand_in.send(("end", *self._ending()))
 
     def _ending(self) -> tuple[replies.Pieces, int]:
         """What is still to be printed, and the exit status."""
-        tape, obstacle = self._tape, ""
+        tape = self._tape
         try:
             request = self._with_masked_token(self._arguments.request())
-            if reply := tape.play(self._with_stdin(request)):
-                return replies.as_printed(self._arguments, reply), reply["status"]
+            asked, obstacle = self._with_stdin(request), ""
         except UnrecordableError as error:
-            request, obstacle = {"command": self._arguments.words}, str(error)
-            if tape.mode == "replay":
-                tape.refuse(request, obstacle)
-        return _NOT_RECORDED if tape.mode == "replay" else ([], self._record(request, obstacle))
+            asked = request = {"command": self._arguments.words}
+            obstacle = str(error)
+        if not obstacle and tape.has(asked):
+            if reply := tape.play(asked):
+                return replies.as_printed(self._arguments, reply), reply["status"]
+        else:
+            tape.count(asked, covered=False)
+        if tape.mode == "record":
+            return [], self._record(request, obstacle)
+        tape.refuse(asked, obstacle or self._unseen_parts(asked))
+        return _NOT_RECORDED
+
+    def _unseen_parts(self, request: Json) -> str:
+        """What tells it apart from other requests, and is not in its command line."""
+        variables = request.get("arguments", {}).items()
+        parts = [f"{name}={value}" for name, value in variables if name not in self._source.ignore]
+        if _UNREAD in request:
+            parts.append(f'a stdin that was empty when recorded. See "{UNNAMED_STDIN}" in `ignore`')
+        return f"with {', '.join(parts)}" if parts else ""
 
     def _with_masked_token(self, request: Json) -> Json:
         """In a replay `--token $TOKEN` has a word in the place where the recording has a mask."""
@@ -69,7 +89,7 @@ class Call:
             return request
         words = [re.sub(rf"\b{NO_TOKEN}\b", MASK, word) for word in request["command"]]
         masked = request | {"command": words}
-        return masked if self._tape.recorded(masked) or self._sizes_of(masked) else request
+        return masked if self._tape.has(masked) or self._sizes_of(masked) else request
 
     def _sizes_of(self, request: Json) -> set[int]:
         forms = (request, mask_data(request)) if self._sizes else ()
@@ -82,23 +102,26 @@ class Call:
         if sizes := self._sizes_of(request):
             if leaves_it and self._stand_in.ask("state", DOUBT_SECONDS) == "idle":
                 return request
-            for size in sorted(sizes):
-                content = self._stand_in.ask("take", size, self._source.timeout)
-                asked = request | self._stdin(content, has_ended=len(content) < size)
-                if len(content) < size or self._tape.recorded(asked):
-                    break
-            return asked
+            return self._with_as_much_as_was_read(request, sizes)
         if not without or leaves_it:
             return request
-        # It was recorded with no input, so whether it reads any is unknown. A recording can find that out.
-        if self._tape.mode == "record":
-            return request if self._stand_in.ask("state", 0) == "empty" else request | {_UNREAD: True}
-        # A program that does read will name its stdin, or have failed or printed nothing for the lack of it.
-        lacked_something = any(reply["status"] or not reply["stdout"] for reply in without)
-        may_read = self._arguments.names_stdin or lacked_something
-        if may_read and self._stand_in.ask("state", DOUBT_SECONDS) == "data":
-            return request | {_UNREAD: True}
-        return request
+        if UNNAMED_STDIN in self._source.ignore and not self._arguments.names_stdin:
+            return request
+        with_input = request | {_UNREAD: True}
+        need_not_wait = self._tape.mode == "record" or self._tape.has(with_input)
+        is_empty = self._stand_in.ask("state", 0 if need_not_wait else DOUBT_SECONDS) == "empty"
+        return request if is_empty else with_input
+
+    def _with_as_much_as_was_read(self, request: Json, sizes: set[int]) -> Json:
+        for size in sorted(sizes):
+            content = self._stand_in.ask("take", size, self._source.timeout)
+            has_ended = len(content) < size
+            if has_ended and self._stand_in.ask("state", 0) != "empty":
+                raise UnrecordableError(f"its stdin did not end within {self._source.timeout:g} s")
+            asked = request | self._stdin(content, has_ended=has_ended)
+            if has_ended or self._tape.has(asked):
+                break
+        return asked
 
     def _stdin(self, content: bytes, *, has_ended: bool) -> Json:
         require_small(len(content), "its stdin")
@@ -129,7 +152,7 @@ class Call:
         else:
             if not (outcome["stdin"] or outcome["stdin_ended"]):
                 reply[_UNREAD] = True
-                if self._tape.recorded(request):  # with no input, and a recording is never replaced
+                if self._tape.has(request):  # with no input, and a recording is never replaced
                     request[_UNREAD] = True
             self._tape.keep(request, reply)
         return int(outcome["status"])

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pytest_replayer.snapshots.programs.stand_in import INSIDE_VARIABLE
 
+SHELL_VARIABLES = ("BASH_ENV", "ZDOTDIR")
 _MEND = """\
 case $PATH in {first}*) ;; *) [ -n "${{{inside}-}}" ] || export PATH={first}"$PATH" ;; esac
 """

@@ -68,7 +68,7 @@ def _follow_trial(folder: str, command: str, found: str, arguments: list[str]) -
     socket = _connect(folder)
     trial, stdin = Connection(socket.fileno()), Input()
     outputs = [(each.st_dev, each.st_ino) for each in map(os.fstat, (1, 2))]
-    trial.send((arguments, _working_folder(), outputs, _substituted(arguments)))
+    trial.send((arguments, _working_folder(), dict(os.environ), outputs, _substituted(arguments)))
     while True:
         match trial.receive():
             case "state", seconds:

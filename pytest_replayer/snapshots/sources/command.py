@@ -21,8 +21,10 @@ from pytest_replayer.base.team_code import describe_exception
 from pytest_replayer.cases.model import Case
 from pytest_replayer.settings import Settings
 from pytest_replayer.snapshots.programs import stand_in
+from pytest_replayer.snapshots.programs.arguments import Arguments
 from pytest_replayer.snapshots.programs.calls import Call, sizes_read
 from pytest_replayer.snapshots.programs.streams import Connection
+from pytest_replayer.snapshots.programs.surroundings import Surroundings
 from pytest_replayer.snapshots.sources.base import Reach, SourceAdapter
 from pytest_replayer.snapshots.sources.connections import Connections
 from pytest_replayer.snapshots.store import Snapshot
@@ -62,6 +64,7 @@ class CommandSource(SourceAdapter):
     def open(self, mode: Mode, case: Case | None, snapshot: Snapshot | None) -> None:
         self.require_programs(mode)
         self._snapshot, self._found = snapshot, ""
+        self._surroundings = Surroundings(self.program, self.settings.root)
         if mode != "replay":
             self._found = self._real_program()
             self.source.token(self.settings.root)  # the program reads it itself, and it is masked from now on
@@ -117,7 +120,19 @@ class CommandSource(SourceAdapter):
     def _answer(self, tape: Tape, sizes: dict[str, set[int]], connection: socket.socket) -> None:
         try:
             with suppress(ConnectionError, EOFError):  # the agent has ended the stand-in
-                Call(self.program, self.source, tape, sizes, Connection(connection.fileno())).answer()
+                caller = Connection(connection.fileno())
+                given, folder, environment, outputs, substituted = caller.receive()
+                arguments = Arguments(
+                    self.program,
+                    given,
+                    folder,
+                    environment,
+                    outputs,
+                    substituted,
+                    self.source.ignore,
+                    self._surroundings,
+                )
+                Call(arguments, self.source, tape, sizes, caller).answer()
         except Exception as error:  # the agent must not be blamed for it
             tape.fail(describe_exception(error))
 
