@@ -39,11 +39,12 @@ def ask(messages):
 """
 
 
-def test_a_python_agent_cannot_get_past_the_stand_in(cluster, pytester):
+def test_a_python_agent_cannot_get_past_the_stand_in(cluster, pytester, replayer):
     cluster.configure('command = "bin/other"', agent="python:sre:ask")
     cluster.install("echo disk full", "other")
     pytester.makepyfile(sre=PYTHON_AGENT)
-    cluster.run("record", "other logs")
+    write_case(pytester.path, "A", "- [ ] Name the cause\n  - says: disk full\n", "name")
+    assert replayer("snapshot", "--trials", 1).status == 0
     for way in ("address", "name", "shell", "path", "thread"):
         case = write_case(pytester.path, way, "- [ ] Name the cause\n  - says: disk full\n", way)
         shutil.copytree(pytester.path / "cases/A/snapshot", case.parent / "snapshot")

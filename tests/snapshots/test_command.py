@@ -26,7 +26,7 @@ def cluster(pytester, monkeypatch):
     return Cluster(pytester.path, monkeypatch)
 
 
-def test_a_case_outlives_its_program(cluster, pytester, replayer, monkeypatch, mode):
+def test_a_case_outlives_its_program(cluster, pytester, replayer, monkeypatch):
     monkeypatch.setenv("CTL_TOKEN", TOKEN)
     cluster.configure('token_env = "CTL_TOKEN"')
     cluster.install('echo "hello $CTL_TOKEN"; echo "$2: disk full"')
@@ -44,9 +44,10 @@ def test_a_case_outlives_its_program(cluster, pytester, replayer, monkeypatch, m
         'pod=$(cat); [ $pod = pod-B ] && ctl top; [ $pod = pod-C ] && pod=pod-A; echo "I saw:"\n'
         'ctl logs $pod --token "$CTL_TOKEN" | tail -n 1',
     )
-    pytester.runpytest("cases", *mode)
-    assert outcomes(pytester.path) == {"A": "passed", "B": "passed", "C": "error"}
-    assert "ctl: ctl logs pod-A" in str(case_records(pytester.path)["C"])
+    for mode in ((), ("-n", "2")):
+        pytester.runpytest("cases", *mode)
+        assert outcomes(pytester.path) == {"A": "passed", "B": "passed", "C": "error"}
+        assert "ctl: ctl logs pod-A" in str(case_records(pytester.path)["C"])
 
 
 def test_a_missing_program_is_refused_before_any_agent_call(cluster, pytester):
@@ -284,6 +285,16 @@ def test_no_secret_is_stored(cluster):
     assert cluster.run("record", script) == f"{password}\nbad login {password}\nin\n"
     assert [word for word in (password, encoded, "Xk29dj3LLq0z") if word in snapshot_text(cluster.root)] == []
     assert cluster.run("replay", script) == "[REDACTED]\nbad login [REDACTED]\nin\n"
+
+
+def test_the_whole_line_shows_that_an_argument_or_the_input_is_a_secret(cluster):
+    cluster.install("cat > /dev/null; echo in")
+    script = """
+        echo AaXk29dj3Lq | ctl login --password-stdin; echo BbXk29dj3Lq | ctl login --with-token
+        ctl login -u me -p CcXk29dj3Lq; ctl create secret generic db --from-literal url=DdXk29dj3Lq
+    """
+    assert cluster.run("record", script) == cluster.run("replay", script) == "in\n" * 4
+    assert "Xk29dj3Lq" not in snapshot_text(cluster.root)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,8 @@
-"""Output that only its request shows to be secret, as from `kubectl get secret db -o jsonpath=…`."""
+"""What only a whole command line shows to be secret, as does `kubectl get secret db -o jsonpath=…`."""
 
 import json
 import re
+import shlex
 from contextlib import suppress
 
 from pytest_replayer.base.masking import MASK, learn
@@ -12,6 +13,18 @@ from pytest_replayer.transcripts.model import ToolCall
 
 _KUBERNETES_SECRET = re.compile(r"(?i)(?:.*,)?secrets?(?:[/.,].*)?")
 _ITS_DATA = re.compile(r"""[.:"']data\b""")  # in a JSONPath, a template or a column
+
+
+def learn_from_arguments(words: list[str]) -> None:
+    """Word by word, nothing shows what `login -p …` holds."""
+    learn([shlex.join(words)])
+
+
+def learn_from_stdin(words: list[str], content: bytes) -> None:
+    """As for `login --password-stdin`."""
+    options = " ".join(word.removesuffix("-stdin") for word in words if word.startswith("-"))
+    if secret := bare_secret(ToolCall("", options, result=content.decode(errors="replace"))):
+        _learn([secret])
 
 
 def without_asked_secrets(words: list[str], out: bytes, err: bytes, *, has_failed: bool) -> Json:

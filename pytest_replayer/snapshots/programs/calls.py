@@ -16,6 +16,7 @@ from pytest_replayer.snapshots import payloads
 from pytest_replayer.snapshots.current import NO_TOKEN
 from pytest_replayer.snapshots.programs import replies
 from pytest_replayer.snapshots.programs.arguments import Arguments, UnrecordableError, require_small
+from pytest_replayer.snapshots.programs.asked_secrets import learn_from_arguments, learn_from_stdin
 from pytest_replayer.snapshots.programs.stand_in import MAX_INPUT_BYTES
 from pytest_replayer.snapshots.programs.streams import Connection
 from pytest_replayer.snapshots.records import Json
@@ -59,6 +60,7 @@ class Call:
     def _ending(self) -> tuple[replies.Pieces, int]:
         """What is still to be printed, and the exit status."""
         tape = self._tape
+        learn_from_arguments(self._arguments.words)
         try:
             request = self._with_masked_token(self._arguments.request())
             asked, obstacle = self._with_stdin(request), ""
@@ -129,6 +131,7 @@ class Call:
             raise UnrecordableError("its stdin is packed, and so cannot be masked")
         if not content:
             return {}
+        learn_from_stdin(self._arguments.words, content)
         stdin = {"stdin": payloads.from_bytes(self._arguments.aliased(content))}
         return stdin if has_ended else stdin | {_READ: len(content)}
 
