@@ -1,6 +1,6 @@
 """`replayer lint`: a whole suite, with the files around it."""
 
-from pytest_replayer.base.errors import InputError, ReplayerError, SettingsError, place
+from pytest_replayer.base.errors import InputError, ReplayerError, place
 from pytest_replayer.cases.lint import LintMessage, lint_case
 from pytest_replayer.cases.model import Case
 from pytest_replayer.run.project import Project
@@ -48,16 +48,16 @@ def _lint_snapshot(case: Case) -> list[LintMessage]:
 
 def _lint_series(settings: Settings, cases: list[Case]) -> list[LintMessage]:
     """Without a `prometheus` source, a case's `snapshot` key is the team's own."""
-    sources = {name: source for name, source in settings.sources.items() if source.kind == "prometheus"}
+    sources = [name for name, source in settings.sources.items() if source.kind == "prometheus"]
     if not sources:
         return []
     from pytest_replayer.snapshots.sources.prometheus.wanted import read_wanted, read_window
 
     findings = []
-    for name, source in sources.items():
+    for name in sources:
         try:
-            read_window(name, source)
-        except SettingsError as error:
+            read_window(name, settings)
+        except ReplayerError as error:
             findings.append(LintMessage("", "error", str(error)))
     for case in cases:
         try:

@@ -12,10 +12,14 @@ from urllib.parse import unquote_plus
 
 import pytest
 
+from pytest_replayer.base.errors import ServiceError
+from pytest_replayer.base.http import Endpoint
+from pytest_replayer.snapshots.sources.prometheus.reader import Reader
 from tests.support.lifeline import Lifeline
 from tests.support.prometheus import (
     AT,
     HOUR,
+    LOGIN,
     PASSWORDS,
     TOKEN,
     MetricsSuite,
@@ -28,7 +32,7 @@ from tests.support.prometheus import (
 from tests.support.servers import Reply
 from tests.support.suites import case_records, outcomes
 
-SNAPSHOT = """{at: 2026-04-19 17:12 +08:00, series: ['{cluster="10842"}']}"""
+SNAPSHOT = """{at: 2026-04-19 17:12 +08:00, series: ['{cluster="10842"}', secret_info]}"""
 C = 'cluster="10842"'
 REQUESTS, MEMORY, UP = (f"{name}{{{C}}}" for name in ("requests_total", "memory_bytes", "up"))
 REFUSAL = {"status": "error", "errorType": "not_found", "error": "This request was not recorded."}
@@ -60,6 +64,9 @@ INSIDE = [
     instant(f'{{__name__=~"up|odd",{C}}}', 0),
     instant(f"odd{{{C}}}[1m]", 0),
     instant(f"sum(connections{{{C}}})", 0),
+    instant(f'count(count by (dsn) (pool_size{{{C},dsn=~".+",dsn!="other"}}))', 0),
+    instant(f"sum by (pod) (pool_size{{{C}}} * on (dsn) group_left connections{{{C}}})", 0),
+    instant('secret_info{cluster="7",secret=~"tls.*"}', 0),
     instant(UP, 0),
     instant(f"count({UP})", -590),
     instant('disk_bytes{cluster="7",pod="api-9"}', 0),
@@ -98,6 +105,11 @@ OUTSIDE = [
     instant(f"count({{{C}}})", 0),
     instant(MEMORY, 0, lookback_delta="9h"),
     instant(f'connections{{{C},dsn="mysql://app:{PASSWORDS[0]}@db/shop"}}', 0),
+    instant(f'connections{{{C},dsn=~".*xK.*"}}', 0),
+    instant(f'connections{{{C},dsn!="mysql://app:x@db/shop"}}', 0),
+    instant(f'label_replace(connections{{{C}}}, "x", "1", "dsn", ".*xK.*")', 0),
+    instant(f"holt_winters({MEMORY}[5m], 0.5, 0.5) + sort_by_label({MEMORY}, 'pod')", 0),
+    instant(f'connections{{{C},dsn=~"mysql://app:[REDACTED]@db/shop"}}', 0),
     instant("+".join([UP] * 400), 0),
     over(MEMORY, 0, 2 * HOUR),
     over(f"{MEMORY} @ start() offset 2h"),
@@ -139,9 +151,9 @@ def content(response):
 
 
 def test_queries_that_were_never_recorded_get_the_live_answers_or_none(pytester, replayer, metrics):
-    metrics.case("A", SNAPSHOT)
     only_as_replies = [("status/buildinfo", {}), ("labels", {"start": 0}), instant(MEMORY, -220 * 60)]
     metrics.requests = [instant('disk_bytes{cluster="7"}'), *only_as_replies]
+    metrics.case("A", SNAPSHOT)
     taken = replayer("snapshot", "--trials", 2)
     assert taken.status == 0
     assert "2 trials added 3 requests and data of metrics" in taken.out
@@ -223,19 +235,31 @@ def test_a_longer_window_adds_to_the_same_series_though_their_labels_are_masked(
     metrics.case("A", "{at: 2026-04-19 09:12}")
     metrics.configure('before = "10 min"\nafter = "0"')
     metrics.requests = [instant(f'connections{{{C},dsn=~".*{word}.*"}}') for word in ("xK", "pW")]
-    metrics.requests += [instant(UP)]
+    metrics.requests += [instant(UP), instant(f'connections{{dsn=~".*{PASSWORDS[0]}.*"}}')]
     assert replayer("snapshot", "--trials", 1).status == 0
     metrics.configure()
-    metrics.requests = [instant("connections"), instant("up")]
+    metrics.requests = [instant("connections"), instant("up"), instant("pool_size")]
+    metrics.requests += [("label/password/values", {}), instant('up{api_key!="Zt5mB7cQ2Xe"}', -9 * HOUR)]
     assert replayer("snapshot", "--trials", 1).status == 0
+    assert LOGIN in metrics.replies[3].text
+    assert not any(word in json.dumps(stored(pytester.path)) for word in (*PASSWORDS, LOGIN, "Zt5mB7cQ2Xe"))
     metrics.requests = [
         over("stddev(connections)", end=HOUR),
         over("count(connections)"),
         over("up", end=HOUR),
     ]
-    pytester.runpytest("cases/")
     live = [content(send(metrics.live, request)) for request in metrics.requests]
-    assert [content(reply) for reply in metrics.replies] == live
+    metrics.requests += [
+        instant(f'connections{{{C},dsn=~".*xK.*"}}'),
+        instant('connections{dsn="mysql://app:[REDACTED]@db/shop-2"}'),
+        instant("pool_size * on (dsn) group_left connections"),
+    ]
+    pytester.runpytest("cases/")
+    *replies, as_recorded, as_shown, joined = [content(reply) for reply in metrics.replies]
+    assert replies == live
+    for _, reply in (as_recorded, as_shown):
+        assert [each["value"][1] for each in reply["data"]["result"]] == [str(ord("x"))]
+    assert joined == (404, REFUSAL)
 
 
 def test_what_cannot_be_read_whole_is_not_kept(pytester, replayer, metrics):
@@ -254,6 +278,7 @@ def test_what_cannot_be_read_whole_is_not_kept(pytester, replayer, metrics):
     metrics.case("future", "{at: 2999-01-01 00:00}")
     metrics.case("recent", f"{{at: {AT + now - 600}, series: []}}")
     metrics.case("draft")
+    metrics.case("secret", f"""{{series: 'up{{password!="{LOGIN}"}}'}}""")
     metrics.fault = fault
     metrics.requests = [instant(MEMORY), instant(UP), instant(REQUESTS), instant("disk_bytes")]
     said = replayer("snapshot", "--trials", 1).out
@@ -264,6 +289,7 @@ def test_what_cannot_be_read_whole_is_not_kept(pytester, replayer, metrics):
         'typo/expected.md:3: `snapshot`: {cluster="1084"} has no samples',
         'outage/expected.md:3: `snapshot`: {__name__="requests_total"} cannot be kept',
         "future/expected.md:3: `snapshot`: 2999-01-01T00:00:00Z is still to come",
+        "secret/expected.md:3: `snapshot`: a selector has a secret in it",
     ):
         assert words in said
     assert not any(stored(pytester.path, case_id) for case_id in ("typo", "outage", "future"))
@@ -335,4 +361,14 @@ def test_a_live_run_passes_requests_on_as_they_are(pytester, replayer, metrics):
     assert [request.path for request in metrics.gateway.requests] == ["/prom/api/v1/query?query=up"]
     assert "answered a query" in replayer("doctor").out
     metrics.fault = lambda request: Reply({"dashboards": []})
-    assert "did not answer as Prometheus does" in replayer("doctor").out
+    assert "did not answer as Prometheus does. Its `url` must be" in replayer("doctor").out
+
+
+def test_a_page_that_a_gateway_lacks_is_not_taken_for_an_outage(metrics):
+    reader = Reader(Endpoint("it", f"{metrics.gateway.url}/prom"), {"authorization": f"Bearer {TOKEN}"}, 9)
+    metrics.fault = lambda request: "/status/" in request.path and Reply("no", 403)
+    engine = reader.engine()
+    assert (engine.is_prometheus, engine.lookback, engine.subquery_step) == (False, 300_000, 30_000)
+    metrics.fault = lambda request: "/status/" in request.path and Reply("later", 503)
+    with pytest.raises(ServiceError, match="answered 503"):
+        reader.engine()

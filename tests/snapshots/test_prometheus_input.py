@@ -69,8 +69,10 @@ def test_lint_reads_the_key_only_beside_a_prometheus_source(pytester, replayer):
     for number, words in enumerate(faults.values()):
         assert any(f"C{number}/expected.md:3: `snapshot`" in line and words in line for line in lines), words
     assert "cases.yaml:3: `snapshot`" in linted.out
-    assert "[tool.replayer.sources.metrics] in pyproject.toml: `3` is no duration" in linted.out
+    assert "pyproject.toml:4: `before` of the source `metrics`: `3` is no duration" in linted.out
     assert (linted.status, linted.out.count("`snapshot`")) == (1, len(faults) + 1)
+    pytester.makepyprojecttoml(f'{SOURCE}after = "1y"\n')
+    assert "`after` of the source `metrics`: `1y` is over 90 days" in replayer("lint").out
 
 
 @pytest.mark.parametrize(

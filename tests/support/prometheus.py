@@ -17,6 +17,7 @@ from tests.support.suites import write_case
 AT = 1_776_589_920  # 2026-04-19T09:12:00Z
 HOUR = 3600
 TOKEN = "Zq7-metrics-token-91xK"
+LOGIN = "Hq82kdLw0Pz"
 PASSWORDS = ("xK9hq2Lw7Tz", "pW3vn8Rd5Qy")
 
 
@@ -49,6 +50,10 @@ def incident():
         yield series(
             "connections", lambda _, own=password: ord(own[0]), dsn=f"mysql://app:{password}@db/shop"
         )
+    for pod, password in zip(("a", "b", "c"), (*PASSWORDS[::-1], PASSWORDS[1]), strict=True):
+        yield series("pool_size", lambda _, own=pod: ord(own), pod=pod, dsn=f"mysql://app:{password}@db/shop")
+    yield series("logins", lambda _: 1, cluster="8", password=LOGIN)
+    yield series("secret_info", lambda _: 1, cluster="7", secret="tls-api")
     yield series("memory_bytes", lambda _: 5, cluster="7", pod="api-9")
     yield series("disk_bytes", lambda s: s, cluster="7", pod="api-9")
 

@@ -1,4 +1,4 @@
-"""What a recording keeps of a Prometheus, and whether that is all that a query reads."""
+"""What a recording keeps of a Prometheus."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -7,8 +7,7 @@ from operator import sub
 
 from pytest_replayer.base.validation import Validated
 from pytest_replayer.snapshots.sources.prometheus.promql import Read
-from pytest_replayer.snapshots.sources.prometheus.selectors import covers, may_select, written
-from pytest_replayer.snapshots.sources.prometheus.times import MINUTE, shown
+from pytest_replayer.snapshots.sources.prometheus.times import MINUTE
 
 STALE = "stale"  # the value that marks the end of a series, which no query shows
 
@@ -52,29 +51,6 @@ class Kept(Validated):
     selections: list[Read] = []  # each is complete, together with the earlier recordings
     series: list[Series] = []
     histograms: list[Labels] = []  # native ones, whose samples the API does not give in full
-
-
-def why_outside(reads: Iterable[Read], selections: Sequence[Read], histograms: Sequence[Labels]) -> str:
-    """The reason why the selections cannot answer for these reads, or nothing if they can."""
-    for selector, start, end in reads:
-        spans = sorted((each.start, each.end) for each in selections if covers(each.selector, selector))
-        if not spans:
-            return f"no kept selector covers {written(selector)}"
-        if not _spans_all(spans, start, end):
-            kept = ", ".join(dict.fromkeys(f"{shown(first)} to {shown(last)}" for first, last in spans))
-            return f"it reads {written(selector)} from {shown(start)} to {shown(end)}, and {kept} is kept"
-        if any(may_select(selector, labels) for labels in histograms):
-            return f"{written(selector)} may select a native histogram, whose samples are not kept"
-    return ""
-
-
-def _spans_all(spans: list[tuple[int, int]], start: int, end: int) -> bool:
-    for first, last in spans:
-        if first <= start <= last:
-            if end <= last:
-                return True
-            start = last + 1
-    return False
 
 
 def series_id(labels: Labels) -> SeriesId:

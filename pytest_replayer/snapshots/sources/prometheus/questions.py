@@ -14,7 +14,7 @@ from pytest_replayer.snapshots.sources.prometheus.times import DAY, MINUTE, SECO
 FORM = {"content-type": "application/x-www-form-urlencoded"}
 
 _INSTANT, _RANGE = "/api/v1/query", "/api/v1/query_range"
-_LOOK_UP = re.compile(r"/api/v1/(?:series|labels|label/[\w:][\w:.-]*/values)", re.ASCII)
+_LOOK_UP = re.compile(r"/api/v1/(?:series|labels|label/(?P<label>[\w:][\w:.-]*)/values)", re.ASCII)
 # Any other may change what is selected, as `namespace` does at a proxy.
 _UNDERSTOOD = {"query", "time", "start", "end", "step", "match[]", "limit", "timeout", "stats"}
 
@@ -30,7 +30,8 @@ class Question:
     def of(cls, asked: HttpRequest) -> "Question | None":
         path, _, query = asked.target.partition("?")
         is_known = path in (_INSTANT, _RANGE) or _LOOK_UP.fullmatch(path)
-        if asked.method not in ("GET", "POST") or not is_known:
+        methods = ("GET",) if path.endswith("/values") else ("GET", "POST")
+        if asked.method not in methods or not is_known:
             return None
         is_form = asked.headers.get("content-type", "").lower().startswith(FORM["content-type"])
         if asked.body and not (is_form and asked.method == "POST"):
@@ -65,6 +66,16 @@ class Question:
         return Question(self.path, self.parameters + added)
 
     @property
+    def query(self) -> str:
+        return self._first("query")
+
+    @property
+    def label(self) -> str:
+        """The label whose values it looks up, if it does."""
+        found = _LOOK_UP.fullmatch(self.path)
+        return (found["label"] or "") if found else ""
+
+    @property
     def last_time(self) -> int | None:
         with suppress(ValueError):
             return api_time(self._first("time" if self.path == _INSTANT else "end"))
@@ -81,7 +92,7 @@ class Question:
         start, end = (api_time(self._first(name)) for name in names)
         if not is_query:
             return [promql.Read(promql.read_selector(text), start, end) for text in self._all("match[]")]
-        return promql.reads(self._first("query"), start, end, lookback)
+        return promql.reads(self.query, start, end, lookback)
 
     def _length_until_now(self) -> int:
         """From `start` to `end`, if that is a few whole minutes or hours that end at this moment."""

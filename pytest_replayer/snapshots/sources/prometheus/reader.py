@@ -1,7 +1,6 @@
 """Reading raw samples from the real system, through its query API alone."""
 
 import math
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -28,6 +27,8 @@ MAX_SERIES = 10_000  # of one selector
 MAX_SAMPLES = 10_000_000  # of one selector
 
 _SERIES_HOURS = 2000 * HOUR  # in one request: about half a million samples, or 15 MB
+_URL_REMEDY = "Its `url` must be all that comes before /api/v1."
+_PASSING = (408, 429, 502, 503, 504)
 _MAX_STEPS = 10_000  # Prometheus refuses a range query of over 11,000
 
 
@@ -49,12 +50,15 @@ class Reader:
     def get(self, path: str, **parameters: str) -> Any:
         target = f"/api/v1/{path}?{urlencode(parameters)}"
         response = self.endpoint.forward("GET", target, b"", self.headers, timeout=self.timeout)
+        if response.status_code == 404:
+            raise ServiceError(f"{self.endpoint.describe(response)} {_URL_REMEDY}")
         if not response.is_success:
             raise self.endpoint.refusal(response)
         reply = response.json()
         if not isinstance(reply, dict) or reply.get("status") != "success" or "data" not in reply:
             raise ServiceError(
-                f"{self.endpoint.service} did not answer as Prometheus does. It said: {response.excerpt}"
+                f"{self.endpoint.service} did not answer as Prometheus does. {_URL_REMEDY} "
+                f"It said: {response.excerpt}"
             )
         is_too_many = path == "series" and len(reply["data"]) > MAX_SERIES  # the warning is of our `limit`
         if not is_too_many and (reply.get("warnings") or reply.get("isPartial")):
@@ -63,15 +67,24 @@ class Reader:
         return reply["data"]
 
     def engine(self) -> Engine:
-        """Other systems with this API, and gateways, offer only some of these pages."""
-        engine = Engine(includes_start=self.includes_start())
-        with suppress(ServiceError, LookupError, TypeError, ValueError):
-            flags = self.get("status/flags")
+        engine, flags = Engine(includes_start=self.includes_start()), self._flags()
+        engine.is_prometheus = "storage.tsdb.path" in flags
+        with suppress(LookupError, ValueError):
             engine.lookback = duration(flags["query.lookback-delta"]) or engine.lookback
-            config = self.get("status/config")["yaml"]
-            engine.subquery_step = duration(re.findall(r"(?m)^  evaluation_interval: (\w+)", config)[0])
-            engine.is_prometheus = True
+        for found in self.get("query", query="idelta(vector(time())[2h:])", time="7200")["result"]:
+            engine.subquery_step = round(float(found["value"][1]) * 1000)
         return engine
+
+    def _flags(self) -> dict[str, str]:
+        """Gateways and other systems may lack this page. An outage must not pass for that."""
+        response = self.endpoint.forward(
+            "GET", "/api/v1/status/flags", b"", self.headers, timeout=self.timeout
+        )
+        if response.status_code in _PASSING:
+            raise self.endpoint.refusal(response)
+        with suppress(ServiceError, LookupError, TypeError, ValueError):
+            return dict(response.json()["data"])
+        return {}
 
     def includes_start(self) -> bool:
         """It is tried, since some builds state no version."""
@@ -93,9 +106,7 @@ class Reader:
         series = [Series.of(dict(name), *joined(pieces.pop(name))) for name in sorted(pieces)]
         gaps = staleness.Gaps(series, read.end, lookback)
         if gaps.step:
-            steps = min(
-                length // staleness.USUAL_INTERVAL, _MAX_STEPS
-            )  # as many points as there were samples
+            steps = min(length // staleness.USUAL_INTERVAL, _MAX_STEPS)  # as many as there were samples
             for start, end in _slices(read, steps * gaps.step):
                 if gaps.any_within(start, end):
                     times = {"start": in_seconds(start), "end": in_seconds(end), "step": f"{gaps.step}ms"}

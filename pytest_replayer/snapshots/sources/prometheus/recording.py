@@ -5,10 +5,11 @@ import zlib
 from statistics import median_high
 
 from pytest_replayer.base.errors import ReplayerError, ServiceError
-from pytest_replayer.base.masking import MASK, mask, mask_data
+from pytest_replayer.base.masking import MASK, learn, mask_data
 from pytest_replayer.cases.model import Case
-from pytest_replayer.snapshots.sources.prometheus.additions import additions
-from pytest_replayer.snapshots.sources.prometheus.kept import STALE, Engine, Kept, why_outside
+from pytest_replayer.snapshots.sources.prometheus.coverage import Coverage, additions
+from pytest_replayer.snapshots.sources.prometheus.kept import STALE, Engine, Kept
+from pytest_replayer.snapshots.sources.prometheus.masks import has_secret
 from pytest_replayer.snapshots.sources.prometheus.promql import Read
 from pytest_replayer.snapshots.sources.prometheus.reader import Reader, Selection
 from pytest_replayer.snapshots.sources.prometheus.selectors import Selector, without_wildcards, written
@@ -37,6 +38,8 @@ class SeriesRecording:
         self.has_replies = False  # to queries, which may have been asked at `at`
         self._new: list[Selection] = []
         self._has_begun = False
+        self.coverage = Coverage.of(earlier)
+        self.coverage.masked.append([])
 
     @property
     def at(self) -> int:
@@ -48,13 +51,6 @@ class SeriesRecording:
     def wants_series(self) -> bool:
         return bool(self._wanted.series)
 
-    def why_outside(self, reads: list[Read]) -> str:
-        selections = [read for kept in self._earlier for read in kept.selections]
-        histograms = [labels for kept in self._earlier for labels in kept.histograms]
-        selections += [new.read for new in self._new]
-        histograms += [labels for new in self._new for labels in new.histograms]
-        return why_outside(reads, selections, histograms)
-
     def keep_wanted(self, reader: Reader, *, may_be_empty: bool) -> None:
         """Raises ReplayerError: a snapshot that lacks the case's own series would end its live runs."""
         if self._has_begun:
@@ -65,6 +61,8 @@ class SeriesRecording:
         else:
             self.engine = reader.engine()
         for selector in self._wanted.series:
+            if has_secret(selector):
+                raise fault(self._case, "series", "a selector has a secret in it. Select by another label.")
             try:
                 new = self.keep(reader, selector)
             except ServiceError as error:
@@ -74,25 +72,30 @@ class SeriesRecording:
                 raise fault(self._case, "series", f"{problem}{shown(new.read.end)}. Check it, and `at`.")
 
     def keep(self, reader: Reader, selector: Selector) -> Selection | None:
-        """Read the selector's window, unless that is kept. Raises ServiceError."""
+        """Read the selector's window, unless that is kept or it names a secret. Raises ServiceError."""
         end = min(self.at + self._after, self._settled)
         read = Read(without_wildcards(selector), self.at - self._before, end)
-        selections = [each for kept in self._earlier for each in kept.selections]
-        if read.end < read.start or not why_outside([read], selections + [new.read for new in self._new], []):
+        if read.end < read.start or has_secret(selector) or not self.coverage.why_outside(read):
             return None
-        if _has_secret(read):
-            raise ServiceError("it has a secret in it.")
         new = reader.select(read, self.engine.lookback)
         size = _packed_size(new)
         if size > self._free_bytes:
             raise ServiceError("it would make the snapshot too large. Select less, or shorten `before`.")
         self._free_bytes -= size
+        # At once, since a reply or another selector may hold one of these secrets without its label.
+        masker = learn([*(series.labels for series in new.series), *new.histograms])
+        if has_secret(read.selector):
+            return None
+        masked = (masker.data(series.labels) for series in new.series)
+        self.coverage.masked[-1] += [labels for labels in masked if MASK in str(labels)]
+        self.coverage.selections.append(read)
+        self.coverage.histograms += new.histograms
         self._new.append(new)
         return new
 
     def result(self) -> Kept | None:
         """What is new, masked. A later trial may have shown a word to be a secret, so masks come last."""
-        selections = [new for new in self._new if not _has_secret(new.read)]
+        selections = [new for new in self._new if not has_secret(new.read.selector)]
         if not selections and (self._earlier or not self.has_replies):
             return None
         return Kept(
@@ -107,23 +110,17 @@ class SeriesRecording:
 
     def _require_telemetry(self, reader: Reader) -> None:
         """Once it has expired, every selector would be kept as one that selects nothing."""
-        firsts = (
-            (int(series.times.partition(" ")[0]), series.labels)
-            for kept in self._earlier
-            for series in kept.series
-            if not series.values.startswith(STALE) and MASK not in str(series.labels)
-        )
-        first, labels = min(firsts, key=lambda pair: pair[0], default=(0, {}))
-        if labels and first >= self.at - self._before and not reader.has_sample(labels, first):
+        start, first, labels = self.at - self._before, self.at + self._after, {}
+        for series in (series for kept in self._earlier for series in kept.series):
+            samples = zip(*series.samples(), strict=True)
+            time = next((time for time, value in samples if time >= start and value != STALE), first)
+            if time < first:
+                first, labels = time, {name: text for name, text in series.labels.items() if MASK not in text}
+        if labels and not reader.has_sample(labels, first):
             raise ReplayerError(
                 f"{reader.endpoint.service} no longer has the samples of {shown(first)} that the snapshot "
                 "has, so it would answer as if nothing happened. The snapshot stays as it is."
             )
-
-
-def _has_secret(read: Read) -> bool:
-    text = written(read.selector)
-    return MASK in mask(text)
 
 
 def _packed_size(selection: Selection) -> int:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import regex
@@ -31,9 +32,9 @@ class Matcher(NamedTuple):
             return False
         if self == other:
             return True
-        if not self.is_negative and (values := self._listed()):
+        if not self.is_negative and (values := self.listed()):
             return all(other.accepts(value) for value in values)
-        if other.is_negative and (values := other._listed()):
+        if other.is_negative and (values := other.listed()):
             return all(self.accepts(value) is False for value in values)
         return False
 
@@ -41,7 +42,12 @@ class Matcher(NamedTuple):
     def is_negative(self) -> bool:
         return self.operator.startswith("!")
 
-    def _listed(self) -> list[str]:
+    @property
+    def tests_presence(self) -> bool:
+        """Whether it asks no more than if the label is there."""
+        return self.value in (("", ".*", ".+") if "~" in self.operator else ("",))
+
+    def listed(self) -> list[str]:
         """The values that it names, if it is no more than a list of them."""
         if "~" not in self.operator:
             return [self.value]
@@ -86,6 +92,7 @@ def _quoted(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 
+@lru_cache(maxsize=4096)
 def _matches(pattern: str, value: str) -> bool | None:
     is_portable = _PORTABLE.fullmatch(pattern) and value.isascii() and value.isprintable()
     try:

@@ -78,7 +78,7 @@ def serving(series: Iterable[Series], engine: Engine) -> Iterator[Server]:
 
 
 def _load(server: Endpoint, series: Iterable[Series]) -> None:
-    pieces = by_series(series)
+    pieces = dict(sorted(by_series(series).items()))  # as a block has them, which decides ties of `topk`
     for body in remote_write.write_requests((name, joined(each)) for name, each in pieces.items()):
         response = server.forward("POST", "/api/v1/write", body, remote_write.HEADERS, timeout=START_SECONDS)
         if not response.is_success:

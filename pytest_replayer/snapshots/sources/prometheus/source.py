@@ -1,5 +1,6 @@
 """Deciding whether samples, a recorded reply or the real system answers a request."""
 
+import json
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -9,7 +10,7 @@ from pydantic import ValidationError
 
 from pytest_replayer.base.connections import public_address
 from pytest_replayer.base.errors import InputError, ServiceError, SettingsError
-from pytest_replayer.base.masking import mask, mask_data
+from pytest_replayer.base.masking import learn, mask_data
 from pytest_replayer.base.validation import first_problem
 from pytest_replayer.cases.model import Case
 from pytest_replayer.settings import Settings
@@ -18,7 +19,9 @@ from pytest_replayer.snapshots.sources.base import Reach
 from pytest_replayer.snapshots.sources.http import HttpSource
 from pytest_replayer.snapshots.sources.listener import HttpReply, HttpRequest, json_reply
 from pytest_replayer.snapshots.sources.prometheus import server
-from pytest_replayer.snapshots.sources.prometheus.kept import Kept, why_outside
+from pytest_replayer.snapshots.sources.prometheus.coverage import Coverage
+from pytest_replayer.snapshots.sources.prometheus.kept import Kept
+from pytest_replayer.snapshots.sources.prometheus.masks import as_labels
 from pytest_replayer.snapshots.sources.prometheus.promql import Read
 from pytest_replayer.snapshots.sources.prometheus.questions import Question
 from pytest_replayer.snapshots.sources.prometheus.reader import Reader
@@ -39,7 +42,7 @@ class _Asked:
     headers: dict[str, str] = field(default_factory=dict)
     selectors: set[Selector] = field(default_factory=set)
     # Requests with their replies, which are stored only if samples turn out not to answer them.
-    held: list[tuple[HttpRequest, Json]] = field(default_factory=list)
+    held: list[tuple[HttpRequest, Question, Json]] = field(default_factory=list)
 
 
 class PrometheusSource(HttpSource):
@@ -51,7 +54,7 @@ class PrometheusSource(HttpSource):
         self._until_closed = ExitStack()
 
     def require_programs(self, mode: Mode) -> None:
-        read_window(self.name, self.source)
+        read_window(self.name, self.settings)
         if mode != "live" and not has_parser():
             raise SettingsError(
                 f"{self.service} needs promql-parser. Run `pip install 'pytest-replayer[prometheus]'`."
@@ -81,7 +84,7 @@ class PrometheusSource(HttpSource):
             raise InputError(snapshot.folder, None, f"its series are damaged ({problem}). {REMEDY}") from None
         if mode == "record":
             free_bytes = int(MAX_BYTES * _SHARE_FOR_SERIES) - snapshot.size
-            window = read_window(self.name, self.source)
+            window = read_window(self.name, self.settings)
             self._recording = SeriesRecording(case, self._kept, window, free_bytes)
 
     def close(self) -> None:
@@ -108,8 +111,12 @@ class PrometheusSource(HttpSource):
         return super().as_stored(question.without(["timeout"]).sent_as(asked, "GET") if question else asked)
 
     def keep(self, tape: Tape, asked: HttpRequest, reply: Json) -> None:
-        if self._recording and Question.of(asked):
-            self._asked.held.append((asked, reply))
+        question = Question.of(asked)
+        if question and question.label:  # the reply lists values without the name that makes them secret
+            with suppress(ValueError, LookupError, TypeError):
+                learn([{question.label: value} for value in json.loads(reply["body"])["data"]])
+        if self._recording and question:
+            self._asked.held.append((asked, question, reply))
         else:
             super().keep(tape, asked, reply)
 
@@ -119,7 +126,7 @@ class PrometheusSource(HttpSource):
 
     def _start_server(self, case: Case) -> None:
         self._at = read_wanted(case).at or self._kept[-1].at
-        engine = self._kept[0].engine
+        self._coverage, engine = Coverage.of(self._kept), self._kept[0].engine
         series = (series for kept in self._kept for series in kept.series)
         self._server = self._until_closed.enter_context(server.serving(series, engine))
 
@@ -127,19 +134,24 @@ class PrometheusSource(HttpSource):
         question = question.asked_at(self._at, self._kept[0].before)
         asked = question.sent_as(asked, asked.method)
         request = self.as_stored(asked)
-        if tape.has(request):
-            return super().answer(tape, asked)
-        selections = [read for kept in self._kept for read in kept.selections]
-        histograms = [labels for kept in self._kept for labels in kept.histograms]
+        reads = None
         try:
             reads = self._reads(asked, self._kept[0].tenant, self._kept[0].engine.lookback)
-            why = why_outside(reads, selections, histograms)
-            reply = None if why else self._server.ask(question, asked.method, self.source.timeout)
+            why = self._coverage.why_not(reads, question.query)
         except ValueError as error:
-            why, reply = str(error), self._server.ask(question, asked.method, self.source.timeout)
-        # A malformed query is the agent's own mistake, and the reply to it does not depend on the data.
+            why = str(error)
+        # Samples come first: a reply may be from before all of them were there.
+        if why and tape.has(request):
+            return super().answer(tape, asked)
+        is_outside = why and reads is not None
+        reply = None if is_outside else self._server.ask(question, asked.method, self.source.timeout)
         if reply and reply.status == 400:
-            why = "" if self._server.has_same_grammar else why or "the installed `prometheus` cannot read it"
+            if tape.has(request):
+                return super().answer(tape, asked)
+            # A malformed query is the agent's own mistake, and the reply to it does not depend on the data.
+            may_be_newer = reads is not None and b"parse error" in reply.body  # the parser has read it
+            is_malformed = self._server.has_same_grammar and not may_be_newer
+            why = "" if is_malformed else why or "the installed `prometheus` cannot read it"
         tape.count(request, covered=not why)
         if reply and not why:
             return reply
@@ -152,10 +164,7 @@ class PrometheusSource(HttpSource):
         assert question
         if mask_data(self.as_stored(asked).get("headers", {})) != mask_data(tenant):
             raise ValueError("the series were kept for other `match_headers`")
-        reads = question.reads(lookback, self.source.ignore)
-        if any(mask(text) != text for text in (written(read.selector) for read in reads)):
-            raise ValueError("it selects by a secret, and those are masked")
-        return reads
+        return question.reads(lookback, self.source.ignore)
 
     def _record(
         self, tape: Tape, asked: HttpRequest, question: Question, recording: SeriesRecording
@@ -167,10 +176,11 @@ class PrometheusSource(HttpSource):
         tenant = request.get("headers", {}) if recording.tenant is None else recording.tenant
         with suppress(ValueError):
             reads = self._reads(asked, tenant, recording.engine.lookback)
-            if not recording.why_outside(reads):
+            learn([labels for read in reads for labels in as_labels(read.selector)])
+            if not recording.coverage.why_not(reads, question.query):
                 tape.count(request, covered=True)
         reply = super().answer(tape, asked)
-        if reads and reply.status == 200:
+        if reply.status == 200 and mask_data(request.get("headers", {})) == mask_data(tenant):
             recording.tenant = tenant
             self._asked.selectors.update(read.selector for read in reads)
             self._asked.headers = {k: v for k, v in asked.headers.items() if k not in _OF_THE_BODY}
@@ -189,9 +199,9 @@ class PrometheusSource(HttpSource):
                 recording.keep(reader, selector)
             except ServiceError as error:
                 tape.leave_out({"tool": "the series", "arguments": written(selector)}, str(error))
-        for asked, reply in self._asked.held:
+        for asked, question, reply in self._asked.held:
             with suppress(ValueError):
                 reads = self._reads(asked, recording.tenant, recording.engine.lookback)
-                if reads and reply["status"] == 200 and not recording.why_outside(reads):
+                if reads and reply["status"] == 200 and not recording.coverage.why_not(reads, question.query):
                     continue
             super().keep(tape, asked, reply)

@@ -5,15 +5,17 @@ from dataclasses import dataclass, field
 from importlib.util import find_spec
 from typing import Any
 
-from pytest_replayer.base.errors import InputError, SettingsError, did_you_mean
+from pytest_replayer.base.errors import InputError, did_you_mean
 from pytest_replayer.base.files import read_text
 from pytest_replayer.base.yaml_read import MAX_YAML_BYTES, YamlMap, key_in, plain_key
 from pytest_replayer.cases.model import Case
 from pytest_replayer.cases.suite import find_registry
-from pytest_replayer.settings import SourceSettings
+from pytest_replayer.settings import Settings
 from pytest_replayer.snapshots.sources.prometheus.promql import read_selector
 from pytest_replayer.snapshots.sources.prometheus.selectors import Selector
-from pytest_replayer.snapshots.sources.prometheus.times import duration, typed_time
+from pytest_replayer.snapshots.sources.prometheus.times import DAY, duration, typed_time
+
+MAX_DAYS = 90  # of `before`, and of `after`
 
 _KEYS = ("at", "series")
 _EXAMPLE = """snapshot: {at: 2026-04-19T09:12:00Z, series: ['{cluster="10842"}']}"""
@@ -29,13 +31,18 @@ def has_parser() -> bool:
     return find_spec("promql_parser") is not None
 
 
-def read_window(name: str, source: SourceSettings) -> tuple[int, int]:
-    """`before` and `after`. Raises SettingsError."""
-    try:
-        return duration(source.before), duration(source.after)
-    except ValueError as error:
-        where = f"`before` or `after` of [tool.replayer.sources.{name}] in pyproject.toml"
-        raise SettingsError(f"{where}: {error}. Write it as 3h or 90m.") from None
+def read_window(name: str, settings: Settings) -> tuple[int, int]:
+    """`before` and `after`. Raises ReplayerError."""
+    source, lengths = settings.sources[name], []
+    for key, text in (("before", source.before), ("after", source.after)):
+        try:
+            lengths.append(duration(text))
+            if lengths[-1] > MAX_DAYS * DAY:
+                raise ValueError(f"`{text}` is over {MAX_DAYS} days, the limit")
+        except ValueError as error:
+            problem = f"`{key}` of the source `{name}`: {error}. Write it as 3h or 90m."
+            raise settings.error_at(text, problem, key) from None
+    return lengths[0], lengths[1]
 
 
 def read_wanted(case: Case) -> Wanted:
