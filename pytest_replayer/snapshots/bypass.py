@@ -1,6 +1,5 @@
 """Noticing, in an agent's tool calls, that it reached a real system and not the source in front of it."""
 
-import json
 import re
 import shlex
 from itertools import takewhile
@@ -8,6 +7,7 @@ from pathlib import Path
 
 from pytest_replayer.base.masking import excerpt
 from pytest_replayer.settings import Settings
+from pytest_replayer.snapshots.keys import request_of
 from pytest_replayer.snapshots.programs.shell_lines import Run, runs_of
 from pytest_replayer.snapshots.programs.stand_in import FOLDER_PREFIX
 from pytest_replayer.snapshots.records import Json
@@ -21,7 +21,7 @@ _COMMAND_KEYS = ("command", "cmd")
 
 def note_bypasses(log: TrialLog, settings: Settings, calls: list[ToolCall]) -> None:
     """Make a replay or a recording an error if its calls show one."""
-    seen = [(source, json.loads(key)) for source, key in list(log.covered)]
+    seen = [(source, request_of(key)) for source, key in list(log.covered)]
     # What another source or a `recorded` function was asked to run is its reply, and ran nowhere here.
     passed_on = set(
         ToolCall("", [request for _, request in seen if "command" not in request]).argument_strings
@@ -34,7 +34,7 @@ def note_bypasses(log: TrialLog, settings: Settings, calls: list[ToolCall]) -> N
             program = Path(source.command or name).name
             problem = _past_the_stand_in(program, own, asked, passed_on)
         elif source.kind == "mcp" and log.snapshot and not asked:
-            recorded = {json.loads(key).get("tool") for key in log.snapshot.replies(name, source.ignore)}
+            recorded = {request_of(key).get("tool") for key in log.snapshot.replies(name, source.ignore)}
             problem = _past_the_address(recorded - {request.get("tool") for _, request in seen}, own)
         if problem:
             Tape(log, name, source.ignore).fail(problem)

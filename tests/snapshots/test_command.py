@@ -289,6 +289,7 @@ def test_no_secret_is_stored(cluster):
 
 def test_the_whole_line_shows_that_an_argument_or_the_input_is_a_secret(cluster):
     cluster.install("cat > /dev/null; echo in")
+    write_case(cluster.root, "A", "- [ ] Logs in\n  - says: in\n", "Try it with password=CcXk29dj3Lq")
     script = """
         echo AaXk29dj3Lq | ctl login --password-stdin; echo BbXk29dj3Lq | ctl login --with-token
         ctl login -u me -p CcXk29dj3Lq; ctl create secret generic db --from-literal url=DdXk29dj3Lq

@@ -5,7 +5,6 @@ the same arguments did, and otherwise does not take it from a loop. A call that 
 about that, so it answers only calls that have none.
 """
 
-import json
 import re
 from collections.abc import Iterable
 
@@ -14,6 +13,7 @@ from pytest_replayer.base.programs import MAX_OUTPUT_BYTES
 from pytest_replayer.settings import SourceSettings
 from pytest_replayer.snapshots import payloads
 from pytest_replayer.snapshots.current import NO_TOKEN
+from pytest_replayer.snapshots.keys import request_of
 from pytest_replayer.snapshots.programs import replies
 from pytest_replayer.snapshots.programs.arguments import Arguments, UnrecordableError, require_small
 from pytest_replayer.snapshots.programs.asked_secrets import learn_from_arguments, learn_from_stdin
@@ -35,7 +35,7 @@ _NOT_RECORDED = [(2, f"{NOT_RECORDED}\n".encode())], 1
 def sizes_read(recorded_keys: Iterable[str]) -> dict[str, set[int]]:
     """How much stdin the recorded calls read, by the key of each without it."""
     sizes: dict[str, set[int]] = {}
-    for request in map(json.loads, recorded_keys):
+    for request in map(request_of, recorded_keys):
         if request.pop("stdin", None) is not None:
             size = request.pop(_READ, _TO_THE_END)
             sizes.setdefault(request_key(request), set()).add(size)

@@ -11,6 +11,7 @@ from pytest_replayer.base.masking import MASK, learn
 from pytest_replayer.base.secrets.encodings import from_base64
 from pytest_replayer.settings import Settings
 from pytest_replayer.snapshots import payloads
+from pytest_replayer.snapshots.keys import request_of
 from pytest_replayer.snapshots.records import Json
 from pytest_replayer.snapshots.sources.mcp.protocol import INVALID_PARAMS
 from pytest_replayer.transcripts.masked import bare_secret
@@ -78,7 +79,7 @@ def from_stored(reply: Json) -> Json:
 def tools_with_masked_data(recorded: Mapping[str, list[Json]]) -> set[str]:
     """A mask in place of a number, a date or one of an enum's values no longer fits the output schema."""
     return {
-        json.loads(key).get("tool", "")
+        request_of(key).get("tool", "")
         for key, replies in recorded.items()
         if MASK.encode() in to_json([reply.get("result", {}).get("structuredContent") for reply in replies])
     }
