@@ -23,11 +23,11 @@ import httpx
 
 from pytest_replayer.cases.suite import Suite
 from pytest_replayer.settings import load_settings
+from pytest_replayer.snapshots import Mode
 from pytest_replayer.snapshots.case_sources import CaseSources
 from pytest_replayer.snapshots.recorder import Taken, add_recording
 from pytest_replayer.snapshots.sources.prometheus.kept import STALE, Engine, Series
 from pytest_replayer.snapshots.sources.prometheus.server import serving
-from pytest_replayer.snapshots.tape import Mode
 
 LIMIT_SECONDS, GROWTH = 2, 10
 AT, SAMPLES = 1_776_589_920_000, 720

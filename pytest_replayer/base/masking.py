@@ -229,6 +229,11 @@ def learn_from_copy(copy: str, text: str) -> None:
     learn({"password": value} for value in hidden if looks.is_scrambled(value))
 
 
+def hidden_values(text: str) -> list[str]:
+    """What masking hides of a text, in order and each once."""
+    return list(dict.fromkeys(text[start:end] for start, end in _behind_masks(mask(text), text) or ()))
+
+
 def _behind_masks(copy: str, text: str) -> list[tuple[int, int]] | None:
     """The span of `text` for which each mask stands, or None if it differs elsewhere too."""
     first, *later = copy.split(MASK)

@@ -7,7 +7,7 @@ import typer
 
 from pytest_replayer.base.errors import ReplayerError, place
 from pytest_replayer.base.files import MB, read_text
-from pytest_replayer.base.text import shorten
+from pytest_replayer.base.text import count, shorten
 from pytest_replayer.cases.layout import recording_files
 from pytest_replayer.cli.options import AgentOption, By, Json, JudgeOption, open_project
 from pytest_replayer.cli.output import say, say_aside, say_json, say_table
@@ -69,6 +69,9 @@ def postmortem(
             project, prompt, case_id, adds_cause=adds_cause, tell=say_aside
         )
     result = run_postmortem(project, conversation, case_id, root_cause=root_cause, report=reported)
+    if conversation.trial and conversation.trial.unrecorded:
+        lacking = count(len(conversation.trial.unrecorded), "request")
+        result.warnings.append(f"The trial's snapshot lacked {lacking}. A finding may come from that.")
     if not as_json:
         _say_findings(result)  # first, since a snapshot is slow
     options = {"agent": agent, "judge": judge}

@@ -19,6 +19,7 @@ from pytest_replayer.postmortem.first_snapshot import (
 from pytest_replayer.settings import load_settings
 from pytest_replayer.snapshots.recorder import Taken
 
+MAX_TRIES = 3  # each may cost the agent three live trials
 _IGNORED = "git would not keep it. Take `snapshot/` and `*.gz` out of .gitignore."
 
 
@@ -31,6 +32,8 @@ def add_snapshots(branch: Branch, reports: Iterable[int], result: JobResult, dea
             continue  # also if a person has since deleted the snapshot or the case
         if not needs_snapshot(project, case := project.suite.load(progress.case)):
             continue
+        if progress.snapshot_failures >= MAX_TRIES:
+            continue  # the pull request says why, and how a person takes it
         if not branch.repository.takes_conversations:
             result.hold_back(f"the snapshot of {case.id}", branch.repository)
         elif branch.repository.dry_run:
@@ -67,8 +70,8 @@ def _push(branch: Branch, progress: ReportProgress, taken: Taken, result: JobRes
     taken.error = taken.error.replace(f"{place(branch.clone.folder)}/", "")
     if warning := snapshot_warning(taken):
         result.notes.append(f"{taken.case}: {warning}")
-    if not taken.size and progress.snapshot_problem:
-        return False  # the pull request says so already
+    if not taken.size:
+        progress.snapshot_failures += 1
     progress.has_snapshot, progress.snapshot_problem = bool(taken.size), snapshot_problem(taken)
     save_progress(branch.project.settings.issues_dir, progress)
     branch.commit(

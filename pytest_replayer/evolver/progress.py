@@ -16,6 +16,7 @@ class ReportProgress(Stored):
     revised: list[str] = []  # the issues that those reworded
     warnings: list[str] = []  # of the latest postmortem or revision
     has_snapshot: bool = False  # the loop took one
+    snapshot_failures: int = 0
     snapshot_problem: str = ""  # why it took none, or what that one lacks
 
     def note_warnings(self, postmortem: PostmortemResult) -> None:

@@ -16,6 +16,7 @@ from pytest_replayer.gate.confirmation import Confirmation
 from pytest_replayer.gate.edits import shown_text, successors
 from pytest_replayer.gate.outcomes import counted_trials
 from pytest_replayer.gate.requirements import AgentBaseline
+from pytest_replayer.gate.unrecorded import record_command
 from pytest_replayer.results.records import RunInfo, TrialHead
 from pytest_replayer.results.store import Run, now
 
@@ -43,6 +44,7 @@ class BaselineApproval:
     left: dict[str, str] = field(default_factory=dict)  # by case id: why it stays as it was
     # By case id: each steady checkbox that is now held to less.
     lowered: dict[str, list[str]] = field(default_factory=dict)
+    unrecorded: list[str] = field(default_factory=list)  # cases that a missing reply may have held back
     dropped: list[str] = field(default_factory=list)  # cases and checkboxes that the suite no longer has
 
 
@@ -80,6 +82,8 @@ def approve(
         by_id[case.id] = _case_baseline(approved, case, clean)
         approval.taken.append(case.id)
         used += clean
+        if any(trial.unrecorded and any(check.round != 0 for check in trial.checks) for trial in clean):
+            approval.unrecorded.append(case.id)
         if case.id in approved.cases:
             _note_losses(approval, approved.confirmation, case, approved.cases[case.id], by_id[case.id])
     _check_outcome(approval, request.accepted, ids)
@@ -101,6 +105,9 @@ def remarks(approval: BaselineApproval, false_alarm: float) -> list[str]:
         "Left as they were:": _left_lines(approval),
         "Lowered, as accepted:": _lowered_lines(approval, approval.lowered),
         "Dropped, since the suite no longer has them:": [f"  {name}" for name in approval.dropped],
+        "Perhaps too low, since requests were not recorded. Record them, and approve a new run:": [
+            f"  {record_command(case_id)}" for case_id in approval.unrecorded
+        ],
         "Too unsteady to fail a run alone:": [line for record, line in weak if record.met],
         "Never met, and no open issue explains why:": [line for record, line in weak if not record.met],
     }

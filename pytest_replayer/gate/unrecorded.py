@@ -11,6 +11,10 @@ from pytest_replayer.results.records import TrialHead
 MAX_LISTED = 10
 
 
+def record_command(case_id: str) -> str:
+    return shlex.join(["replayer", "snapshot", case_id])
+
+
 def unrecorded_fault(
     case: Case, trial: TrialHead, requirements: Sequence[Requirement], max_follow_ups: int
 ) -> str:
@@ -51,5 +55,5 @@ def unrecorded_message(case: Case, trial: TrialHead) -> str:
     if case.telemetry_expired:
         lines.append(f"The telemetry expired on {case.expires}, so nothing can be added. Retire the case.")
     else:
-        lines.append(f"Record what is missing with: {shlex.join(['replayer', 'snapshot', case.id])}")
+        lines.append(f"Record what is missing with: {record_command(case.id)}")
     return "\n".join(lines)

@@ -2,7 +2,7 @@
 
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.checks.says import ANSWER
-from pytest_replayer.patterns.collect import is_broken
+from pytest_replayer.patterns.collect import is_broken, lacked_a_reply
 from pytest_replayer.patterns.records import ApprovedPatterns
 from pytest_replayer.patterns.signature import deviations, is_injected
 from pytest_replayer.patterns.store import Store
@@ -26,7 +26,7 @@ def name_patterns(settings: Settings, run: Run, summary: Summary) -> None:
 
 
 def _name_misses(baseline: ApprovedPatterns, case: CaseResult, trial: Trial) -> None:
-    if is_broken(trial) or is_injected(trial.tags):
+    if is_broken(trial) or lacked_a_reply(trial) or is_injected(trial.tags):
         return
     checks = {check.key: check for check in case.checks if check.first_miss}
     for index, deviation in enumerate(deviations(trial)):

@@ -18,6 +18,7 @@ from pytest_replayer.results.store import Run
 PASSED = "passed"
 ERROR = "ended in an error"
 INJECTED = "had an injected fault"
+UNRECORDED = "asked what their snapshot lacks"
 FALSE_MISS = "labelled false"
 REPEAT = "repeated a stored conversation"
 
@@ -60,10 +61,11 @@ def collect(runs: Runs, suite: Suite) -> CollectedEvidence:
             conversation.outcome = _outcome(run, trial, conversation, load_case)
     outcomes = [each.outcome for each in conversations.values()]
     evidence = sorted((each for each in outcomes if isinstance(each, Evidence)), key=lambda each: each.run)
-    left_out = {why: outcomes.count(why) for why in (PASSED, ERROR, INJECTED, FALSE_MISS)} | {REPEAT: repeats}
+    left_out = {why: outcomes.count(why) for why in (PASSED, ERROR, INJECTED, UNRECORDED, FALSE_MISS)}
+    left_out[REPEAT] = repeats
     measured: Measured = {}
     for each in conversations.values():
-        if each.outcome not in (ERROR, INJECTED):
+        if each.outcome not in (ERROR, INJECTED, UNRECORDED):
             measured.setdefault(each.run, []).append(each.case)
     return CollectedEvidence(evidence, {why: trials for why, trials in left_out.items() if trials}, measured)
 
@@ -72,6 +74,11 @@ def is_broken(trial: Trial) -> bool:
     """As for a case's outcome, an undecided checkbox is an error unless another is missed."""
     statuses = {check.status for check in trial.checks}
     return bool(trial.error) or "error" in statuses or ("unknown" in statuses and "not_met" not in statuses)
+
+
+def lacked_a_reply(trial: Trial) -> bool:
+    """A known or mended miss is no error, and yet a request that was not recorded may be its cause."""
+    return bool(trial.unrecorded) and not any(check.forbidden for check in trial.checks)
 
 
 def _stored_trials(runs: Runs) -> Iterator[tuple[Run, Trial, _StoredConversation]]:
@@ -121,6 +128,8 @@ def _outcome(
     found = deviations(trial)
     if not found:
         return PASSED
+    if lacked_a_reply(trial):
+        return UNRECORDED
     found = [each for each in found if each.failure.key not in conversation.false_misses]
     if not found:
         return FALSE_MISS

@@ -1,7 +1,6 @@
 """A new case's snapshot, taken at once: its telemetry will not wait for a review."""
 
 import math
-import shlex
 from collections.abc import Callable, Mapping
 
 from pytest_replayer.base.errors import ReplayerError
@@ -10,6 +9,7 @@ from pytest_replayer.base.masking import mask
 from pytest_replayer.base.programs import ProgramTimeoutError
 from pytest_replayer.base.text import count, shorten
 from pytest_replayer.cases.model import Case
+from pytest_replayer.gate.unrecorded import record_command
 from pytest_replayer.results.records import Trial
 from pytest_replayer.run.project import Project
 from pytest_replayer.run.take_snapshots import TRIALS, take_snapshots
@@ -78,4 +78,4 @@ def snapshot_warning(taken: Taken) -> str:
     """The problem, if any, with the command that mends it."""
     if not (problem := snapshot_problem(taken)):
         return ""
-    return f"{problem} While the telemetry exists, run: {shlex.join(['replayer', 'snapshot', taken.case])}"
+    return f"{problem} While the telemetry exists, run: {record_command(taken.case)}"

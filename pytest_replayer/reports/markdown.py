@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pytest_replayer.base.markdown import code, inline
 from pytest_replayer.base.text import count, shorten
 from pytest_replayer.gate.outcomes import RED
+from pytest_replayer.gate.unrecorded import record_command
 from pytest_replayer.reports.overview import Overview, ReportLine, overview, total_of
 from pytest_replayer.reports.wording import reproduce_command, score
 from pytest_replayer.results.records import CaseResult, Summary
@@ -84,11 +85,17 @@ def _text(text: str) -> str:
 
 
 def _bullet(line: ReportLine, quotes: bool) -> str:
-    details = [_text(text) for text in (line.remark, line.why if quotes else "") if text.strip()]
+    details = [_detail(text, line.case) for text in (line.remark, line.why if quotes else "") if text.strip()]
     if not line.text.strip():
         requests = _requests(line) if quotes else []
         return "\n  - ".join([f"- {code(line.case)} {': '.join(details)}".rstrip(), *requests])
     return "\n  - ".join([f"- {code(line.case)} **{_text(line.text)}**", *details])
+
+
+def _detail(text: str, case_id: str) -> str:
+    """A command goes in a code span: outside one, an id such as GH-7 is defused, and cannot be pasted."""
+    command = record_command(case_id)
+    return f"{_text(text.removesuffix(command))} {code(command)}" if text.endswith(command) else _text(text)
 
 
 def _requests(line: ReportLine) -> list[str]:

@@ -8,6 +8,7 @@ from pytest_replayer.base.errors import place
 from pytest_replayer.base.text import count, duration
 from pytest_replayer.gate.checkboxes import round_in_words, rounds_in_words
 from pytest_replayer.gate.outcomes import WORSE, at_fault
+from pytest_replayer.gate.unrecorded import record_command
 from pytest_replayer.results.records import OUTCOMES, CaseResult, CheckSummary, RunInfo
 from pytest_replayer.results.store import Run
 
@@ -159,7 +160,7 @@ def commands(case: CaseResult, info: RunInfo, run: Run) -> list[tuple[str, str]]
     """What to type next, each with its purpose."""
     found = [("reproduce", reproduce_command(info, case.id))]
     if case.unrecorded and case.outcome != "error":  # an error's reason has its own remedy
-        found.append(("record", shlex.join(["replayer", "snapshot", case.id])))
+        found.append(("record", record_command(case.id)))
     if case.shown_trial:
         found.append(("read", shlex.join(["replayer", "show", case.id, "--run", run.id])))
         if case.outcome == "failed":

@@ -1,12 +1,14 @@
 """A run that takes snapshots: each case's trials are live, and what they ask is kept."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 
 from pytest_replayer.agents.base import AgentAdapter
-from pytest_replayer.base.errors import ReplayerError
+from pytest_replayer.base.errors import ReplayerError, place
 from pytest_replayer.base.files import to_json, write_atomic
 from pytest_replayer.base.masking import mask
+from pytest_replayer.cases.layout import SNAPSHOT
 from pytest_replayer.cases.model import Case
 from pytest_replayer.results.records import CaseResult
 from pytest_replayer.run.case_runner import CaseRunner
@@ -26,6 +28,9 @@ def why_unrecordable(case: Case) -> str:
         return "\n".join(problems)
     if case.telemetry_expired:
         return f"its telemetry expired on {case.expires}, so the sources would answer as if nothing happened."
+    folder = next(filter(Path.is_dir, (case.path.parent / SNAPSHOT, case.path.parent)))
+    if not os.access(folder, os.W_OK):  # before the agent's turns are spent
+        return f"{place(folder)} is read-only. Record in a checkout that can be written to."
     return "" if case.prompt.strip() else "it has no prompt."
 
 

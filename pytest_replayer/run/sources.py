@@ -5,7 +5,6 @@ import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from pytest_replayer.agents.connect import find_workspace
 from pytest_replayer.base.errors import UnreadableFileError
@@ -14,12 +13,10 @@ from pytest_replayer.base.validation import read_record
 from pytest_replayer.results.records import Trial
 from pytest_replayer.run.project import Project
 from pytest_replayer.run.with_sources import trials_with_sources
+from pytest_replayer.snapshots import Mode
 from pytest_replayer.transcripts.masked import masked
 from pytest_replayer.transcripts.model import Message, Transcript
 from pytest_replayer.transcripts.prepare import prepared
-
-if TYPE_CHECKING:
-    from pytest_replayer.snapshots.tape import Mode
 
 _STORED_TRIAL = re.compile(rb'\s*\{\s*"format":\s*\d+,\s*"run":')
 
@@ -50,7 +47,7 @@ def read_workspace(project: Project, id_or_url: str) -> Source:
     return Source(prepared(agent.read(workspace), project.settings), workspace)
 
 
-def ask_once(project: Project, prompt: str, title: str, mode: "Mode" = "live") -> Source:
+def ask_once(project: Project, prompt: str, title: str, mode: Mode = "live") -> Source:
     """A new conversation of one turn."""
     adapter = project.agent.adapter
     with trials_with_sources(project.settings, mode) as opening, opening():

@@ -19,6 +19,7 @@ from pytest_replayer.settings import ROOT_VARIABLE, Settings
 from pytest_replayer.snapshots.recorder import Taken
 
 TRIALS = 3
+_USE_THE_ADDRESS = "If the agent reads it, it must use the trial's address, or a replay reads it too."
 _LAST_LINES = 25  # of pytest's output, where it gave no outcome
 _INI_FILES = ("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml")  # pytest's order
 
@@ -49,7 +50,8 @@ def take_snapshots(
                     tell(taken[path.stem])
 
         arguments = [f"--replayer-record={folder}", f"--replayer-trials={trials}", "-q", "-rEs", "--tb=short"]
-        # Whatever `addopts` says, the reports of the team's last real run stay.
+        # Whatever `addopts` says, every case is tried, and the reports of the team's last real run stay.
+        arguments += ["--maxfail=0"]
         arguments += [f"--junitxml={folder}/xml", f"--html={folder}/html", f"-ocache_dir={folder}/cache"]
         arguments += [f"--replayer-{name}={value}" for name, value in (options or {}).items() if value]
         arguments += [f"-n{workers}"] if workers else []
@@ -99,14 +101,15 @@ def taken_lines(taken: Taken) -> list[str]:
     """The outcome, for people."""
     lines = []
     if taken.trials and taken.size:
-        added = [count(taken.added, "request")] if taken.added or not taken.added_data else []
+        added = [count(taken.added, "request")] if taken.added else []
         added += [f"data of {name}" for name in taken.added_data]
-        line = f"{taken.case}: {count(taken.trials, 'trial')} added {' and '.join(added)}; "
+        line = f"{taken.case}: {count(taken.trials, 'trial')} added {' and '.join(added) or 'nothing new'}; "
         line += f"{size_in_words(taken.size)} in all."
         if taken.last_asked and (taken.trials > 1 or taken.last_covered):
             share = f"{taken.last_covered:,} of the last trial's {count(taken.last_asked, 'request')}"
             line += f" Earlier ones covered {share} ({100 * taken.last_covered // taken.last_asked}%)."
         lines.append(line)
+        lines += [f"  `{name}` was asked nothing. {_USE_THE_ADDRESS}" for name in taken.unasked]
     if taken.error:
         opening = "  the next trial broke" if lines else f"{taken.case}: nothing was recorded"
         lines.append(f"{opening}: {taken.error}".replace("\n", "\n  "))

@@ -6,13 +6,15 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from pytest_replayer.base.errors import ReplayerError, SettingsError, place
+from pytest_replayer.base.masking import hidden_values
 from pytest_replayer.cases.model import Case
 from pytest_replayer.settings import Settings
+from pytest_replayer.snapshots import Mode
 from pytest_replayer.snapshots.current import NO_TOKEN, OpenTrial, opened
 from pytest_replayer.snapshots.sources.base import SourceAdapter
 from pytest_replayer.snapshots.sources.kinds import adapters
 from pytest_replayer.snapshots.store import Snapshot
-from pytest_replayer.snapshots.tape import Mode, Tape, TrialLog
+from pytest_replayer.snapshots.tape import Tape, TrialLog
 
 
 class CaseSources:
@@ -21,6 +23,7 @@ class CaseSources:
     def __init__(self, settings: Settings, mode: Mode, case: Case | None = None) -> None:
         self.mode, self._settings, self._case = mode, settings, case
         self.snapshot = Snapshot(case.path.parent) if case and mode != "live" else None
+        self._prompt_values = hidden_values(case.prompt) if case and self.snapshot else []
         self.adapters = adapters(settings)
         self.logs: list[TrialLog] = []  # of a recording's trials
         self._until_the_end = ExitStack()
@@ -41,7 +44,7 @@ class CaseSources:
     @contextmanager
     def trial(self) -> Iterator[OpenTrial]:
         """Inside it, the agent reaches each source at an address of this trial's own."""
-        log = TrialLog(self.mode, self.snapshot)
+        log = TrialLog(self.mode, self.snapshot, self._prompt_values)
         trial = OpenTrial(log)
         with opened(trial), ExitStack() as serving:
             for adapter in self.adapters:
@@ -60,6 +63,8 @@ class CaseSources:
                 trial.environment |= shell_environment(trial.program_folders)
             yield trial
         if self.mode == "record" and self.snapshot:
+            with log.lock:
+                log.has_ended = True
             self.logs.append(log)
             self.snapshot.include(log.new.values())
 

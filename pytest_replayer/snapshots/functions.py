@@ -28,6 +28,11 @@ def recorded(function: F | None = None, /, *, name: str = "", ignore: Collection
         return partial(recorded, name=name, ignore=ignore)
     if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
         raise TypeError("`recorded` cannot keep what a generator yields. Return a list.")
+    if not (inspect.isroutine(function) or (name and callable(function))):
+        raise TypeError(
+            f"`recorded` takes a function, and got a {type(function).__name__}. Put it below a framework's "
+            'own decorator, or give any other callable a name: recorded(name="logs").'
+        )
     source = name or f"{function.__module__}.{function.__qualname__}"
     ignored = [ignore] if isinstance(ignore, str) else list(ignore)
 
@@ -37,7 +42,10 @@ def recorded(function: F | None = None, /, *, name: str = "", ignore: Collection
             return None
         from pytest_replayer.snapshots.function_calls import FunctionCall
 
-        return FunctionCall(log, source, ignored, function, arguments, keywords)
+        taped = FunctionCall(log, source, ignored, function, arguments, keywords)
+        if not name and log.functions.setdefault((source, log.round), function) != function:
+            raise taped.fault('two functions have this name. Give each its own: @recorded(name="…").')
+        return taped
 
     @wraps(function)
     def call(*arguments: Any, **keywords: Any) -> Any:

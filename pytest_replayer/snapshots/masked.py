@@ -1,12 +1,13 @@
 """Exchanges without their secrets."""
 
 import json
+from dataclasses import replace
 from typing import Any
 
 from pytest_replayer.base.masking import learn, mask, mask_data
 from pytest_replayer.snapshots.encoded import with_decoded
 from pytest_replayer.snapshots.records import Exchange, Json
-from pytest_replayer.snapshots.requests import request_key
+from pytest_replayer.snapshots.requests import request_key, with_prompt_values
 
 
 def masked_exchanges(exchanges: list[Exchange]) -> tuple[list[Exchange], list[Exchange]]:
@@ -23,8 +24,11 @@ def masked_exchanges(exchanges: list[Exchange]) -> tuple[list[Exchange], list[Ex
 
     alike: dict[tuple[str, str], list[Exchange]] = {}
     for exchange in exchanges:
-        safe = Exchange(exchange.source, masked(exchange.request), list(map(masked, exchange.replies)))
-        alike.setdefault((safe.source, request_key(safe.request)), []).append(safe)
+        safe = replace(
+            exchange, request=masked(exchange.request), replies=list(map(masked, exchange.replies))
+        )
+        key = with_prompt_values(request_key(safe.request), safe.from_prompt)
+        alike.setdefault((safe.source, key), []).append(safe)
     kept, ambiguous = [], []
     for first, *others in alike.values():
         if all(other.replies == first.replies for other in others):

@@ -1,6 +1,7 @@
 """Adding what a case's live trials asked to its snapshot."""
 
 import datetime
+from dataclasses import replace
 
 from pytest_replayer.base.validation import Validated
 from pytest_replayer.snapshots.case_sources import CaseSources
@@ -8,7 +9,7 @@ from pytest_replayer.snapshots.masked import masked_exchanges
 from pytest_replayer.snapshots.records import Exchange, Recording
 from pytest_replayer.snapshots.requests import describe
 
-_AMBIGUOUS = "only a secret tells it apart from another request"
+_AMBIGUOUS = "only a secret tells it apart from another request. If that is a credential, `ignore` it"
 
 
 class Taken(Validated):
@@ -23,6 +24,7 @@ class Taken(Validated):
     size: int = 0  # of the whole snapshot, in bytes
     last_asked: int = 0  # the requests of the last trial
     last_covered: int = 0  # those of them that earlier trials or recordings had
+    unasked: list[str] = []  # the sources that no trial asked anything
     left_out: dict[str, str] = {}  # requests that could not be recorded, each with why
 
 
@@ -47,6 +49,8 @@ def add_recording(sources: CaseSources, taken: Taken) -> None:
     taken.left_out = {line: why for log in logs for line, why in log.left_out.items() if line not in kept}
     taken.left_out |= {_line(exchange): _AMBIGUOUS for exchange in ambiguous}
     taken.added, taken.added_data, taken.size = len(exchanges), list(data), snapshot.size
+    asked = {source for log in logs for source, _ in log.covered}
+    taken.unasked = [adapter.name for adapter in sources.adapters if adapter.name not in asked]
     taken.last_asked, taken.last_covered = len(logs[-1].covered), sum(logs[-1].covered.values())
 
 
@@ -55,7 +59,7 @@ def _shortened(exchange: Exchange) -> Exchange:
     replies = list(exchange.replies)
     while len(replies) > 1 and replies[-1] == replies[-2]:
         replies.pop()
-    return Exchange(exchange.source, exchange.request, replies)
+    return replace(exchange, replies=replies)
 
 
 def _line(exchange: Exchange) -> str:

@@ -1,6 +1,6 @@
 """What a snapshot stores. Keys are only ever added, with a default, so that snapshots keep opening."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from pytest_replayer.base.validation import Stored
@@ -16,6 +16,8 @@ class Exchange:
     source: str
     request: Json
     replies: list[Json]
+    # Which of the prompt's masked values the request named, counted from 0. Their masks look alike.
+    from_prompt: list[int] = field(default_factory=list)
 
 
 class Recording(Stored):

@@ -16,7 +16,10 @@ _WITH_PARAMETERS = ("query", "body", "arguments")
 
 
 def request_key(request: Json, ignore: Collection[str] = ()) -> str:
-    """Equal for requests that differ only in the order of keys and in the parameters to `ignore`."""
+    """Equal for requests that differ only in the order of keys and in the parameters to `ignore`.
+
+    A name goes at any depth, and a path such as `/id` or `/meta/id` only there.
+    """
     parts = dict(request)
     if ignore:
         parts |= {name: _without_keys(parts[name], ignore) for name in _WITH_PARAMETERS if name in parts}
@@ -25,11 +28,17 @@ def request_key(request: Json, ignore: Collection[str] = ()) -> str:
     return json.dumps({name: part for name, part in parts.items() if part != {}}, sort_keys=True)
 
 
-def _without_keys(data: Any, names: Collection[str]) -> Any:
+def with_prompt_values(key: str, numbers: list[int]) -> str:
+    """The key of a request that names these of the prompt's masked values."""
+    return f"{key}{numbers}" if numbers else key
+
+
+def _without_keys(data: Any, names: Collection[str], path: str = "/") -> Any:
     if isinstance(data, dict):
-        return {key: _without_keys(value, names) for key, value in data.items() if key not in names}
+        kept = (key for key in data if key not in names and f"{path}{key}" not in names)
+        return {key: _without_keys(data[key], names, f"{path}{key}/") for key in kept}
     if isinstance(data, list):
-        return [_without_keys(item, names) for item in data]
+        return [_without_keys(item, names, path) for item in data]
     return data
 
 

@@ -12,7 +12,7 @@ from pytest_replayer.base.files import MB, digest, locked, remove_leftovers, to_
 from pytest_replayer.base.validation import parse_record
 from pytest_replayer.cases.layout import SNAPSHOT, recording_files
 from pytest_replayer.snapshots.records import Exchange, Json, Recording
-from pytest_replayer.snapshots.requests import request_key
+from pytest_replayer.snapshots.requests import request_key, with_prompt_values
 
 MAX_BYTES = 50 * MB  # of one case's recordings. GitHub warns of a larger file
 MAX_UNPACKED_BYTES = 400 * MB
@@ -48,7 +48,10 @@ class Snapshot:
         name = source, *ignore
         if name not in self._indexes:
             exchanges = reversed(self._exchanges.get(source, []))
-            self._indexes[name] = {request_key(each.request, ignore): each.replies for each in exchanges}
+            self._indexes[name] = {
+                with_prompt_values(request_key(each.request, ignore), each.from_prompt): each.replies
+                for each in exchanges
+            }
         return self._indexes[name]
 
     def data(self, source: str) -> list[Json]:

@@ -1,20 +1,29 @@
 """One trial's requests: which of them the snapshot answers, and what the trial adds to it or misses."""
 
+import json
+import re
 import threading
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from urllib.parse import unquote
 
 from pytest_replayer.base.files import MB, to_json
 from pytest_replayer.base.masking import MASK, mask, mask_data
-from pytest_replayer.snapshots import Mode as Mode
+from pytest_replayer.snapshots import Mode
+from pytest_replayer.snapshots.current import NO_TOKEN
 from pytest_replayer.snapshots.records import Exchange, Json
-from pytest_replayer.snapshots.requests import describe, request_key
+from pytest_replayer.snapshots.requests import describe, request_key, with_prompt_values
 from pytest_replayer.snapshots.store import MAX_UNPACKED_BYTES, Snapshot
 
 # All that the agent is told. A hint at what was recorded would lead it to the answer.
 NOT_RECORDED = "This request was not recorded."
 MAX_LISTED = 200  # requests of one trial that were not recorded, or met an outage
+
+
+def tells_of_outage(status: int) -> bool:
+    """Whether an HTTP status is about our credentials or the moment, and not about what was asked."""
+    return status >= 500 or status in (401, 403, 407, 408, 429)
 
 
 @dataclass
@@ -23,6 +32,7 @@ class TrialLog:
 
     mode: Mode
     snapshot: Snapshot | None  # None in a live trial
+    prompt_values: list[str] = field(default_factory=list)  # what masking hides of the case's prompt
     round: int = 0  # of the conversation, as its runner says
     covered: dict[tuple[str, str], bool] = field(default_factory=dict)  # whether each request was known
     unrecorded: dict[str, int] = field(default_factory=dict)  # each in one line, with its first round
@@ -30,6 +40,8 @@ class TrialLog:
     new: dict[tuple[str, str], Exchange] = field(default_factory=dict)
     new_bytes: int = 0
     fault: str = ""  # our own part broke, so the trial measures nothing
+    has_ended: bool = False  # a reply that the agent did not wait for may come later still
+    functions: dict[tuple[str, int], object] = field(default_factory=dict)  # those called, by name and round
     times_played: Counter[tuple[str, str]] = field(default_factory=Counter)
     lock: threading.Lock = field(default_factory=threading.Lock)
 
@@ -64,10 +76,6 @@ class Tape:
             return None  # the agent may need the secret, such as a session's token, for its next request
         return reply
 
-    def has(self, request: Json) -> bool:
-        """Whether a reply is recorded. Unlike `play`, asking has no effect."""
-        return self._recorded_key(request) is not None
-
     def recorded(self, request: Json) -> list[Json]:
         """All its replies, for a source that must choose among forms of a request. This counts as no call."""
         key = self._recorded_key(request)
@@ -79,12 +87,15 @@ class Tape:
             return
         log, size = self._log, len(to_json([request, reply]))
         with log.lock:
+            if log.has_ended:
+                return
             log.new_bytes += size
             if log.new_bytes > MAX_UNPACKED_BYTES:
                 self.fail(f"its replies have over {MAX_UNPACKED_BYTES / MB:g} MB, a snapshot's limit.")
                 return
-            key = self._source, request_key(request, self._ignore)
-            log.new.setdefault(key, Exchange(self._source, request, [])).replies.append(reply)
+            key = request_key(request, self._ignore)
+            first = Exchange(self._source, request, [], self._from_prompt(key))
+            log.new.setdefault((self._source, key), first).replies.append(reply)
         if log.left_out:  # the outage has passed
             log.left_out.pop(self._line(request), None)
 
@@ -109,10 +120,28 @@ class Tape:
         self._log.fault = self._log.fault or mask(f"the source `{self._source}` failed: {problem}")
 
     def _recorded_key(self, request: Json) -> str | None:
-        if (key := request_key(request, self._ignore)) in self._replies:
+        if not self._replies:
+            return None
+        exact = request_key(request, self._ignore)
+        named = self._from_prompt(exact)
+        if (key := with_prompt_values(exact, named)) in self._replies:
             return key
-        key = request_key(mask_data(request), self._ignore)
-        return key if key in self._replies else None
+        masked = request_key(mask_data(request), self._ignore)
+        # In a replay the agent has a word in the place of a source's token, where the recording has a mask.
+        for form in (masked, re.sub(rf"\b{NO_TOKEN}\b", MASK, masked)):
+            if (key := with_prompt_values(form, named)) in self._replies:
+                return key
+        if (
+            self._log.prompt_values and MASK in exact
+        ):  # it took the value from a reply, and not from the prompt
+            alike = [key for key in self._replies if key.startswith(exact)]
+            return alike[0] if len(alike) == 1 else None
+        return None
+
+    def _from_prompt(self, key: str) -> list[int]:
+        """Without this, a request about another customer would get the reply about the prompt's."""
+        written = (re.escape(json.dumps(value)[1:-1]) for value in self._log.prompt_values)
+        return [n for n, value in enumerate(written) if re.search(rf"(?<!\w){value}(?!\w)", unquote(key))]
 
     def _line(self, request: Json) -> str:
         return f"{self._source}: {describe(mask_data(request))}"

@@ -45,7 +45,7 @@ def recordings(team):
 
 
 def test_a_snapshot_that_failed_is_a_warning_and_the_next_run_takes_it(
-    github, team, replayer, report, tmp_path
+    github, team, replayer, report, tmp_path, monkeypatch
 ):
     # Nothing that was fetched may run, or set anything.
     fetched = ("__init__.py", "cases/conftest.py", "cases/__init__.py", "cases/test_it.py")
@@ -65,8 +65,11 @@ def test_a_snapshot_that_failed_is_a_warning_and_the_next_run_takes_it(
         assert "it is down" in text
         assert "replayer snapshot GH-1" in text
     assert "@everyone" not in pull["body"]
-    state = team.refs, len(github.writes)
-    assert (replayer("evolve").status, (team.refs, len(github.writes))) == (0, state)
+    state = team.refs, len(github.writes), len(team.agent.workspaces)
+    with monkeypatch.context() as patch:
+        patch.setattr(branch_snapshots, "MAX_TRIES", 1)
+        assert replayer("evolve").status == 0
+    assert (team.refs, len(github.writes), len(team.agent.workspaces)) == state
 
     team.agent.script = works
     ran = replayer("evolve")

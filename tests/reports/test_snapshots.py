@@ -60,6 +60,13 @@ def test_a_public_repository_gets_the_count_and_no_request():
     assert "`GAP-1` 2 requests were not recorded; it was not measured" in text
 
 
+def test_the_command_in_an_error_can_be_pasted():
+    error = broken(
+        "GH-229", "1 request was not recorded.\nRecord what is missing with: replayer snapshot GH-229"
+    )
+    assert "missing with: `replayer snapshot GH-229`" in render_summary(summary_of(error), 60_000)
+
+
 def test_long_lists_end_in_a_count():
     many = case("A", box("Cause"), on_snapshot=True, unrecorded=[f"logs: GET /{n}" for n in range(200)])
     summary = summary_of(many, *(skipped(f"OLD-{n:02}", "expired", expired=True) for n in range(40)))

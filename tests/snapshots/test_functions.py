@@ -2,9 +2,13 @@
 
 import json
 
+import httpx
 import pytest
 
 import pytest_replayer
+from pytest_replayer.snapshots.current import OpenTrial, opened
+from pytest_replayer.snapshots.store import Snapshot
+from pytest_replayer.snapshots.tape import TrialLog
 from tests.support.sources import snapshot_text
 from tests.support.suites import case_records, outcomes, write_case
 
@@ -50,6 +54,12 @@ def shapeless():
 def with_client(client):
     return 1
 
+def reader(cluster):
+    @recorded
+    def read():
+        return cluster
+    return read
+
 def tried(function, *arguments):
     try:
         return function(*arguments)
@@ -60,6 +70,8 @@ def agent(messages):
     task = messages[0]["content"]
     if task == "shapeless":
         return tried(shapeless)
+    if task == "factory":
+        return repr([tried(reader(cluster)) for cluster in ("prod", "staging")])
     if task == "client":
         return tried(with_client, object())
     logs(object(), "db-0")["lines"].clear()
@@ -101,11 +113,52 @@ def test_a_function_is_not_called_in_a_replay(pytester, replayer, tools, mode):
 
 
 def test_what_cannot_be_kept_is_an_error_though_the_agent_swallows_it(pytester, replayer, tools):
-    for task in ("shapeless", "client"):
+    for task in ("shapeless", "client", "factory"):
         write_case(pytester.path, task, "- [ ] Answer\n  - says: Error\n", prompt=task)
     errors = {taken["case"]: taken["error"] for taken in replayer("snapshot", "--json").json}
     assert "a replay could not give back its tuple" in errors["shapeless"]
     assert '@recorded(ignore=["client"])' in errors["client"]
+    assert "two functions have this name" in errors["factory"]
+
+
+class RetryError(Exception):
+    def __init__(self, message, **more):
+        super().__init__(message)
+        vars(self).update(more, message=message)
+
+
+def test_a_replay_gives_the_same_exception_and_ignores_only_arguments(tmp_path):
+    request = httpx.Request("GET", "http://logs.example.com")
+
+    @pytest_replayer.recorded(ignore=["client"])
+    def search(filters, **options):
+        if filters == "file":
+            (tmp_path / "absent").read_text()
+        if filters == "wrapped":
+            raise RetryError("Try again.") from ConnectionResetError()
+        if isinstance(filters, int):
+            raise RetryError("No.", response=httpx.Response(filters, request=request))
+        return filters["client"]
+
+    def outcomes_of(log, *asked):
+        with opened(OpenTrial(log)):
+            for filters in asked:
+                try:
+                    yield search(filters, client=object())
+                except Exception as error:
+                    yield error
+
+    snapshot = Snapshot(tmp_path)
+    asked = {"client": "a"}, "file", 404, 403, "wrapped"
+    list(outcomes_of(recording := TrialLog("record", snapshot), *asked))
+    snapshot.include(recording.new.values())
+    log = TrialLog("replay", snapshot)
+    found, absent, refused, *others = outcomes_of(log, *asked, {"client": "b"})
+    assert (found, [type(other) for other in others]) == ("a", [LookupError] * 3)
+    assert (isinstance(absent, FileNotFoundError), absent.errno) == (True, 2)
+    assert (refused.message, refused.args, len(log.unrecorded)) == ("No.", ("No.",), 3)
+    assert not hasattr(refused, "response")
+    assert "cannot keep the `response`" in list(log.unrecorded)[-1]
 
 
 LOST_THREAD = """
@@ -148,3 +201,5 @@ def test_outside_a_trial_it_is_the_plain_function():
     assert pytest_replayer.sources() == {}
     with pytest.raises(TypeError, match="generator"):
         pytest_replayer.recorded(lambda: (yield))
+    with pytest.raises(TypeError, match="below a framework's own decorator"):
+        pytest_replayer.recorded(object())

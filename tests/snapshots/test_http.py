@@ -194,6 +194,66 @@ def test_no_secret_is_stored_and_what_is_masked_still_replays(pytester, replayer
     assert got["customers"] == [404, 404]  # and not each other's
 
 
+def test_no_reply_is_invented_and_none_leads_to_the_real_system(pytester, replayer, sourced):
+    real = sourced.source.url
+    replies = {
+        "/api/first": Reply({"next": f"{real}/api/second?p=2", "dashboard": f"{real}/api/d"}),
+        "/api/beside": Reply("", 302, {"location": f"{real}/api-v2/x?signature=Hq71Lm"}),
+        "/api/above": Reply("", 302, {"location": "../login"}),
+        "/api/windows": Reply(f"DB_PASSWORD={PASSWORD}\r\n".encode("utf-16")),
+        "/api/login": Reply("", headers={"set-cookie": "sid=c00kie-Vb7Nq2"}),
+        "/api/customers/cust-00000001": Reply("owes"),
+        "/api/customers/cust-00000002": Reply("paid"),
+        "/api/orders/cust-00000001": Reply("none"),
+    }
+
+    def answer(request):
+        if request.path == "/api/private":
+            return Reply("secret plans", 200 if "sid=c00kie" in request.headers.get("cookie", "") else 401)
+        return replies.get(request.path) or Reply(f"reply {len(sourced.source.requests)}")
+
+    def ask(client, said):
+        first, form = client.get("/first").json(), {"content-type": "application/x-www-form-urlencoded"}
+        asked = {
+            "next": client.get(first["next"]),
+            "beside": client.get("/beside"),
+            "above": client.get("/above"),
+            "page 1": client.get("/pages"),
+            "page 2": client.get("/pages?token=Cu7sor-9xQ"),
+            "key": client.get("/keyed", params={"key": token}),
+            "upload": client.post("/upload", files={"query": b"up"}),
+            "sql": client.post("/sql", content=f"SELECT {column} WHERE password=''", headers=form),
+            "login": client.post("/login"),
+        }
+        asked |= {name: client.get(f"/customers/cust-0000000{name}") for name in "123"[: 2 + is_replay]}
+        asked |= {name: client.get(f"/orders/{name}") for name in orders}
+        if got:  # only a later trial needs the session
+            asked["private"] = client.get("/private")
+        got.update({name: reply.text if reply.is_success else None for name, reply in asked.items()})
+        got["cited"], got["windows"] = first["dashboard"], client.get("/windows").content.decode("utf-16")
+        return "disk full"
+
+    got, token, column, orders, is_replay = {}, TOKEN, "a", ["cust-00000001"], False
+    sourced.case(prompt="Why do cust-00000001 and cust-00000002 wait?")
+    unused = f'[tool.replayer.sources.traces]\nkind = "http"\nurl = "{real}"'
+    sourced.configure(unused, top="redact = ['cust-\\d{8}']")
+    sourced.ask, sourced.answer = ask, answer
+    taken, live = replayer("snapshot", "--trials", "2"), dict(got)
+    assert (taken.status, taken.out.count("is not below the source's `url`")) == (1, 2)
+    assert ("`traces` was asked nothing" in taken.out, "`logs` was asked" in taken.out) == (True, False)
+    stored = (snapshot_text(pytester.path) + taken.out).replace("\\u0000", "")
+    assert [secret for secret in (PASSWORD, "Hq71Lm", "c00kie", "Cu7sor", "cust-0") if secret in stored] == []
+    assert (live["1"], live["2"], live["private"]) == ("owes", "paid", "secret plans")
+    assert live["page 1"] != live["page 2"]
+
+    sourced.remove_source()
+    token, column, orders, is_replay = "unused", "b", ["cust-00000001", "cust-00000002", "[REDACTED]"], True
+    assert pytester.runpytest("cases/").ret == 0
+    changed = {"sql": None, "3": None, "cust-00000002": None, "[REDACTED]": "none"}
+    assert got == live | changed | {"windows": "DB_PASSWORD=[REDACTED]\r\n", "cited": f"{real}/api/d"}
+    assert sourced.source.requests == []
+
+
 def test_a_further_recording_adds_and_never_replaces(pytester, replayer, sourced):
     sourced.case()
     assert replayer("snapshot", "A", "--trials", "1").status == 0

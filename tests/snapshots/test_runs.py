@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import shutil
 import signal
 import socket
@@ -14,13 +15,16 @@ import httpx
 import pytest
 
 from pytest_replayer.cases.model import today
+from pytest_replayer.run.recording import why_unrecordable
+from pytest_replayer.run.take_snapshots import taken_lines
+from pytest_replayer.snapshots.recorder import Taken
 from pytest_replayer.snapshots.records import Exchange, Recording
 from pytest_replayer.snapshots.store import Snapshot
 from tests.support.lifeline import eventually
 from tests.support.servers import Reply
 from tests.support.sources import recordings, snapshot_text
 from tests.support.stand_ins import completion
-from tests.support.suites import outcomes, run_folders, summary, write_case
+from tests.support.suites import open_suite, outcomes, run_folders, summary, write_case
 
 OPEN_ISSUE = "format: 1\nissues:\n  - {id: ISS-0001, title: It skips the logs, type: FLOW, status: open}\n"
 
@@ -89,6 +93,25 @@ def test_a_known_miss_is_followed_up_in_a_recording_and_stays_known_in_a_replay(
         "known",
         ["logs: GET /elsewhere"],
     )
+    # The missing reply may be the cause of that miss, so all that would build on it says so.
+    assert "asked what their snapshot lacks" in replayer("patterns", "list").out
+    trial = run_folders(pytester.path)[-1] / "A/trial-1.json"
+    assert "snapshot lacked 1 request" in replayer("postmortem", trial, "--case", "B", "--no-snapshot").out
+    pytester.runpytest("cases/A", "--replayer-trials=5")
+    approved = replayer("baseline", "approve", "--by", "on-call", "--reason", "First")
+    assert "approve a new run:\n  replayer snapshot A" in approved.out
+
+
+def test_a_read_only_checkout_costs_no_turn(pytester, sourced, monkeypatch):
+    sourced.case()
+    monkeypatch.setattr(os, "access", lambda path, mode: False)  # the superuser may write anywhere
+    assert "cases/A is read-only" in why_unrecordable(open_suite(pytester.path / "cases").load("A"))
+
+
+def test_a_recording_that_adds_nothing_says_so():
+    assert taken_lines(Taken(case="A", trials=3, size=100)) == [
+        "A: 3 trials added nothing new; 100 B in all."
+    ]
 
 
 def strays(in_round, then):

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 from pytest_replayer.cases.model import Case
 from pytest_replayer.settings import Settings
+from pytest_replayer.snapshots import Mode
 from pytest_replayer.snapshots.records import Json
 from pytest_replayer.snapshots.store import Snapshot
-from pytest_replayer.snapshots.tape import Mode, Tape
+from pytest_replayer.snapshots.tape import Tape
 
 
 @dataclass

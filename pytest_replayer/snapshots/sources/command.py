@@ -20,6 +20,7 @@ from pytest_replayer.base.errors import ServiceError, SettingsError
 from pytest_replayer.base.team_code import describe_exception
 from pytest_replayer.cases.model import Case
 from pytest_replayer.settings import Settings
+from pytest_replayer.snapshots import Mode
 from pytest_replayer.snapshots.programs import stand_in
 from pytest_replayer.snapshots.programs.arguments import Arguments
 from pytest_replayer.snapshots.programs.calls import Call, sizes_read
@@ -28,7 +29,7 @@ from pytest_replayer.snapshots.programs.surroundings import Surroundings
 from pytest_replayer.snapshots.sources.base import Reach, SourceAdapter
 from pytest_replayer.snapshots.sources.connections import Connections
 from pytest_replayer.snapshots.store import Snapshot
-from pytest_replayer.snapshots.tape import Mode, Tape
+from pytest_replayer.snapshots.tape import Tape
 
 _PACKAGE = Path(__file__).absolute().parents[2]
 # An empty module takes the place of the package's own `__init__`, whose imports would double the start.

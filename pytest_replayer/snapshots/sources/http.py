@@ -1,6 +1,7 @@
 """The kind `http`: an API, recorded request by request."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -11,11 +12,12 @@ from pytest_replayer.base import compression
 from pytest_replayer.base.connections import public_address
 from pytest_replayer.base.errors import ServiceError
 from pytest_replayer.base.http import Endpoint, Response
-from pytest_replayer.base.masking import learn
-from pytest_replayer.base.secrets.names import secret_name
+from pytest_replayer.base.masking import MASK, learn
+from pytest_replayer.base.secrets.names import KEYS, secret_name
 from pytest_replayer.cases.model import Case
-from pytest_replayer.snapshots import payloads
+from pytest_replayer.snapshots import Mode, payloads
 from pytest_replayer.snapshots.records import Json
+from pytest_replayer.snapshots.sources import links
 from pytest_replayer.snapshots.sources.base import Reach, SourceAdapter
 from pytest_replayer.snapshots.sources.listener import (
     MAX_REQUEST_BYTES,
@@ -25,14 +27,14 @@ from pytest_replayer.snapshots.sources.listener import (
     listening,
 )
 from pytest_replayer.snapshots.store import Snapshot
-from pytest_replayer.snapshots.tape import NOT_RECORDED, Mode, Tape
+from pytest_replayer.snapshots.tape import NOT_RECORDED, Tape, tells_of_outage
 
 # With these, the reply would depend on what the client has cached, and would fit no other trial.
 _CONDITIONAL = {"if-none-match", "if-modified-since", "if-range", "range"}
 _NOT_STORED = {"set-cookie", "date", "age", "server", "content-length", "connection", "keep-alive"}
 _NOT_STORED |= {"transfer-encoding", "www-authenticate"}
-_WITH_ADDRESSES = ("location", "link", "content-location")
-_REFUSALS = (401, 403, 407, 408, 429)  # these tell of our credentials or the moment, as a 5xx does
+_PLAIN_NAME = re.compile(r"[\w.\[\]-]+")  # curl calls any text a form, and so `… WHERE password` a name
+_SAYS_OF_WHAT = re.compile(rf"(?i)(?:{KEYS}|bearer|refresh)[_.-]?token")
 
 
 class HttpSource(SourceAdapter):
@@ -57,16 +59,12 @@ class HttpSource(SourceAdapter):
             return json_reply(400, {"error": "A path cannot have `..` in it."})  # it would leave `url`
         request = self.as_stored(asked)
         if kept := tape.play(request):
-            reply = HttpReply(kept["status"], payloads.to_bytes(kept["body"]), list(kept["headers"].items()))
+            reply = _replayed(kept)
         elif tape.mode == "replay":
             return json_reply(404, {"error": NOT_RECORDED})
         else:
             reply = self._ask_and_keep(tape, asked, request)
-        reply.headers = [
-            (name, self._leading_here(value, asked.address) if name in _WITH_ADDRESSES else value)
-            for name, value in reply.headers
-        ]
-        return reply
+        return links.relinked(reply, lambda link: link.replace(links.SOURCE, asked.address))
 
     def as_stored(self, asked: HttpRequest) -> Json:
         """All that can make a difference to the reply, less the agent's credentials."""
@@ -96,32 +94,50 @@ class HttpSource(SourceAdapter):
         except ServiceError as error:
             tape.leave_out(request, str(error))
             return json_reply(502, {"error": f"502 Bad Gateway: {error}"})
-        headers = response.headers.multi_items()
-        if is_outage(response):
-            tape.leave_out(request, self.endpoint.describe(response))
-        elif response.packed_as or payloads.is_packed(response.content):
-            tape.leave_out(request, "the reply is packed, and so cannot be masked")
+        reply = HttpReply(response.status_code, response.content, response.headers.multi_items())
+        reply = links.relinked(reply, partial(links.from_source, self.source.url))
+        if why := self._why_not_kept(asked, response):
+            tape.leave_out(request, why)
         else:
-            learn([{"cookie": value} for name, value in headers if name == "set-cookie"])
-            stored = {name: value for name, value in response.headers.items() if name not in _NOT_STORED}
-            body = payloads.from_bytes(response.content)
-            self.keep(tape, asked, {"status": response.status_code, "headers": stored, "body": body})
+            self.keep(tape, asked, _stored(reply, asked.method))
         if response.packed_as:
-            headers.append(("content-encoding", response.packed_as))
-        return HttpReply(response.status_code, response.content, headers)
+            reply.headers.append(("content-encoding", response.packed_as))
+        return reply
 
-    def _leading_here(self, header: str, address: str) -> str:
-        """A redirect or a next page must not lead the agent past us, to the real system."""
-        server, path = self.source.url_parts
-        header = header.replace(f"{server}{path}", address)
-        if path:  # the agent knows no path that lies above the source's own
-            header = header.replace(f"<{path}/", "</")
-            header = header.removeprefix(path) if header.startswith(f"{path}/") else header
-        return header
+    def _why_not_kept(self, asked: HttpRequest, response: Response) -> str:
+        if is_outage(response):
+            return self.endpoint.describe(response)
+        if response.packed_as or payloads.is_packed(response.content):
+            return "the reply is packed, and so cannot be masked"
+        location = response.headers["location"] if response.has_redirect_location else ""
+        if location and links.leads_away(self.source.url, asked.target, location):
+            # Its query may be a signature, or the state of a login.
+            return f"it redirects to {location.partition('?')[0]}, which is not below the source's `url`"
+        return ""
 
 
 def is_outage(response: Response) -> bool:
-    return response.status_code >= 500 or response.status_code in _REFUSALS
+    return tells_of_outage(response.status_code)
+
+
+def _stored(reply: HttpReply, method: str) -> Json:
+    cookies = [value for name, value in reply.headers if name == "set-cookie"]
+    learn([{"cookie": cookie} for cookie in cookies])
+    headers: dict[str, str] = {}
+    for name, value in reply.headers:
+        if name not in _NOT_STORED or (name, method) == ("content-length", "HEAD"):
+            headers[name] = f"{headers[name]}, {value}" if name in headers else value
+    stored = {"status": reply.status, "headers": headers, "body": payloads.from_bytes(reply.body)}
+    if cookies and method == "POST":  # a login. With a mask in it, a later recording logs in again
+        stored["sets"] = [f"{cookie.partition('=')[0]}={MASK}" for cookie in cookies]
+    return stored
+
+
+def _replayed(stored: Json) -> HttpReply:
+    cookies = [("set-cookie", f"{cookie}; Path=/") for cookie in stored.get("sets", [])]
+    return HttpReply(
+        stored["status"], payloads.to_bytes(stored["body"]), [*stored["headers"].items(), *cookies]
+    )
 
 
 def _parameters(query: str) -> Json:
@@ -130,11 +146,16 @@ def _parameters(query: str) -> Json:
         found = parse_qs(query, keep_blank_values=True, errors="strict")
     except UnicodeDecodeError:
         found = parse_qs(query, keep_blank_values=True, encoding="latin-1")
-    return {
-        name: values[0] if len(values) == 1 else values
-        for name, values in found.items()
-        if not ((secret := secret_name(name)) and secret.is_sure)
-    }
+    kept = {name: values for name, values in found.items() if not _is_credential(name)}
+    return {name: values[0] if len(values) == 1 else values for name, values in kept.items()}
+
+
+def _is_credential(name: str) -> bool:
+    """A mere `token` may be a cursor or a search word. It stays, masked, and so tells requests apart."""
+    secret = secret_name(name) if _PLAIN_NAME.fullmatch(name) else None
+    if secret is None or not secret.is_sure:
+        return False
+    return "token" not in name.lower() or bool(_SAYS_OF_WHAT.search(name))
 
 
 def _body(asked: HttpRequest) -> Any:
@@ -149,6 +170,9 @@ def _body(asked: HttpRequest) -> Any:
     with suppress(ValueError, RecursionError):
         if content.lstrip().startswith(b"{"):
             return [json.loads(line) for line in content.splitlines() if line.strip()]
+    content_type = asked.headers.get("content-type", "")
+    if boundary := re.match(r'(?i)multipart/.*?boundary="?([^";]+)', content_type):  # a client draws it anew
+        content = content.replace(b"--" + boundary[1].encode("latin-1"), b"--boundary")
     text = payloads.from_bytes(content)
-    is_form = asked.headers.get("content-type", "").lower().startswith("application/x-www-form-urlencoded")
+    is_form = content_type.lower().startswith("application/x-www-form-urlencoded")
     return _parameters(text) if is_form and isinstance(text, str) and "=" in text else text

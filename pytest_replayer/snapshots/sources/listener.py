@@ -153,7 +153,7 @@ def _send(http: h11.Connection, connection: socket.socket, reply: HttpReply, met
     headers = [
         (name.encode(), value.encode(errors="replace"))
         for name, value in reply.headers
-        if name not in _OF_THE_CONNECTION
+        if name not in _OF_THE_CONNECTION or (name, method) == ("content-length", "HEAD")
     ]
     if has_body:
         headers.append((b"content-length", b"%d" % len(reply.body)))

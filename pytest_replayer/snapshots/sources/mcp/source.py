@@ -15,12 +15,13 @@ from pytest_replayer.base.paths import has_folder, split_command
 from pytest_replayer.base.text import count
 from pytest_replayer.cases.model import Case
 from pytest_replayer.settings import Settings
+from pytest_replayer.snapshots import Mode
 from pytest_replayer.snapshots.records import Json
 from pytest_replayer.snapshots.sources.base import Reach, SourceAdapter
 from pytest_replayer.snapshots.sources.listener import listening
 from pytest_replayer.snapshots.sources.mcp import catalogs, protocol, replies
 from pytest_replayer.snapshots.store import Snapshot
-from pytest_replayer.snapshots.tape import NOT_RECORDED, Mode, Tape
+from pytest_replayer.snapshots.tape import NOT_RECORDED, Tape
 
 if TYPE_CHECKING:
     from pytest_replayer.snapshots.sources.mcp.real_server import RealServer

@@ -14,6 +14,7 @@ from pytest_replayer.base.masking import learn, mask_data
 from pytest_replayer.base.validation import first_problem
 from pytest_replayer.cases.model import Case
 from pytest_replayer.settings import Settings
+from pytest_replayer.snapshots import Mode
 from pytest_replayer.snapshots.records import Json
 from pytest_replayer.snapshots.sources.base import Reach
 from pytest_replayer.snapshots.sources.http import HttpSource
@@ -29,7 +30,7 @@ from pytest_replayer.snapshots.sources.prometheus.recording import SeriesRecordi
 from pytest_replayer.snapshots.sources.prometheus.selectors import Selector, written
 from pytest_replayer.snapshots.sources.prometheus.wanted import has_parser, read_wanted, read_window
 from pytest_replayer.snapshots.store import MAX_BYTES, REMEDY, Snapshot
-from pytest_replayer.snapshots.tape import NOT_RECORDED, Mode, Tape
+from pytest_replayer.snapshots.tape import NOT_RECORDED, Tape
 
 _SHARE_FOR_SERIES = 0.9  # of a snapshot's size. The rest is for replies
 _OF_THE_BODY = ("content-type", "content-encoding", "accept", "accept-encoding")
