@@ -76,6 +76,9 @@ class Tape:
             return None  # the agent may need the secret, such as a session's token, for its next request
         return reply
 
+    def has(self, request: Json) -> bool:
+        return bool(self.recorded(request))
+
     def recorded(self, request: Json) -> list[Json]:
         """All its replies, for a source that must choose among forms of a request. This counts as no call."""
         key = self._recorded_key(request)
@@ -83,7 +86,7 @@ class Tape:
 
     def keep(self, request: Json, reply: Json) -> None:
         """Record the real system's reply, unless the request has one from earlier."""
-        if self.mode != "record" or self._recorded_key(request) is not None:
+        if self.mode != "record" or self.has(request):
             return
         log, size = self._log, len(to_json([request, reply]))
         with log.lock:
