@@ -16,7 +16,8 @@ from pytest_replayer.base.masking import SECRET_VARIABLES, excerpt, learn, mask,
 from pytest_replayer.base.paths import has_folder, split_command
 from pytest_replayer.base.programs import run_program
 from pytest_replayer.settings import Profile, Settings
-from pytest_replayer.snapshots.current import NO_TOKEN, OpenTrial, own_trial, with_addresses
+from pytest_replayer.snapshots import NO_TOKEN
+from pytest_replayer.snapshots.current import OpenTrial, own_trial, with_addresses
 from pytest_replayer.transcripts.model import Message, Transcript
 from pytest_replayer.transcripts.prepare import answer_in
 from pytest_replayer.transcripts.readers import load_readers

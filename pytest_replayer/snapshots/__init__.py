@@ -3,3 +3,4 @@
 from typing import Literal
 
 Mode = Literal["live", "record", "replay"]  # how a trial meets its sources
+NO_TOKEN = "unused"  # for an agent that will not start without one. It is a word that is never masked

@@ -9,8 +9,8 @@ from pytest_replayer.base.errors import ReplayerError, SettingsError, place
 from pytest_replayer.base.masking import hidden_values
 from pytest_replayer.cases.model import Case
 from pytest_replayer.settings import Settings
-from pytest_replayer.snapshots import Mode
-from pytest_replayer.snapshots.current import NO_TOKEN, OpenTrial, opened
+from pytest_replayer.snapshots import NO_TOKEN, Mode
+from pytest_replayer.snapshots.current import OpenTrial, opened
 from pytest_replayer.snapshots.sources.base import SourceAdapter
 from pytest_replayer.snapshots.sources.kinds import adapters
 from pytest_replayer.snapshots.store import Snapshot

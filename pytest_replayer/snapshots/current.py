@@ -13,7 +13,6 @@ from pytest_replayer.settings import SOURCE_PLACEHOLDER
 if TYPE_CHECKING:
     from pytest_replayer.snapshots.tape import TrialLog
 
-NO_TOKEN = "unused"  # for an agent that will not start without one. It is a word that is never masked
 _LOST = (
     "several trials are running, and `{name}` was called in a thread that belongs to none of them. "
     "Start that thread with `contextvars.copy_context().run`, or use `-n` and not --replayer-concurrency."

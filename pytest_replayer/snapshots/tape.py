@@ -10,8 +10,7 @@ from urllib.parse import unquote
 
 from pytest_replayer.base.files import MB, to_json
 from pytest_replayer.base.masking import MASK, mask, mask_data
-from pytest_replayer.snapshots import Mode
-from pytest_replayer.snapshots.current import NO_TOKEN
+from pytest_replayer.snapshots import NO_TOKEN, Mode
 from pytest_replayer.snapshots.records import Exchange, Json
 from pytest_replayer.snapshots.requests import describe, request_key, with_prompt_values
 from pytest_replayer.snapshots.store import MAX_UNPACKED_BYTES, Snapshot

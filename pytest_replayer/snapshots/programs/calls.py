@@ -11,8 +11,7 @@ from collections.abc import Iterable
 from pytest_replayer.base.masking import MASK, mask_data
 from pytest_replayer.base.programs import MAX_OUTPUT_BYTES
 from pytest_replayer.settings import SourceSettings
-from pytest_replayer.snapshots import payloads
-from pytest_replayer.snapshots.current import NO_TOKEN
+from pytest_replayer.snapshots import NO_TOKEN, payloads
 from pytest_replayer.snapshots.keys import request_of
 from pytest_replayer.snapshots.programs import replies
 from pytest_replayer.snapshots.programs.arguments import Arguments, UnrecordableError, require_small
