@@ -177,13 +177,14 @@ def test_paths_in_the_project_and_the_home_folder_hold_on_another_machine(cluste
     for name in ("a.yaml", "home/b.yaml"):
         (cluster.root / name).write_text("one")
     script, first = "KUBECONFIG=~/kube ctl $HERE/a.yaml --file=$HOME/b.yaml", cluster.root
-    cluster.run("record", f"HERE={first}; {script}")
+    cluster.run("record", f"HERE={first}; {script}; ctl -- {first}/a.yaml")
     cluster.root = moved = shutil.copytree(first, tmp_path / "elsewhere")
     monkeypatch.chdir(moved)
     monkeypatch.setenv("HOME", str(moved / "home"))
     printed = cluster.run("replay", f"HERE={moved}; {script}")
     assert printed == f"{moved}/a.yaml --file={moved}/home/b.yaml /var{first}/home\n"
-    assert cluster.run("replay", f"HERE={moved}; echo two > $HERE/a.yaml; {script}") == ""
+    script = f"HERE={moved}; echo two > $HERE/a.yaml; {script}; ctl -- {first}/a.yaml"
+    assert cluster.run("replay", script) == f"-- {first}/a.yaml /var{first}/home\n"
 
 
 def test_a_stdin_that_gives_nothing_changes_nothing(cluster):

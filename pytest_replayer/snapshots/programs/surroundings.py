@@ -4,6 +4,7 @@ import os
 import re
 import tempfile
 from collections.abc import Mapping
+from itertools import takewhile
 from pathlib import Path
 
 from pytest_replayer.base.secrets.names import may_name_a_secret
@@ -29,19 +30,14 @@ class Surroundings:
         self._random = re.compile(rf"(?:{'|'.join(map(re.escape, sorted(temporary)))})/{_RANDOM_NAME}")
         self._starts = _spellings(root) | {os.path.realpath(os.curdir)}
 
-    def aliases(self, paths: list[str]) -> dict[str, str]:
-        """Another name for each of those paths, or its start, that exists and would differ elsewhere."""
-        aliases: dict[str, str] = {}
-        temporary: list[str] = []
-        for path in paths:
-            if (named := self._named_folder(path)) != path:
-                if os.path.exists(path):
-                    aliases[path] = named
-                continue
-            temporary += filter(os.path.exists, self._random.findall(path))
-        for number, path in enumerate(dict.fromkeys(temporary), 1):
-            aliases[path] = f"{{temporary-{number}}}"
-        return aliases
+    def aliases(self, words: list[str]) -> dict[str, str]:
+        """Another name for each word, or part of one, that is a path here and would differ elsewhere."""
+        # In `kubectl exec db -- ls /app`, it is by chance that the project has the same place.
+        local = filter(os.path.exists, takewhile(lambda word: word != "--", words))
+        named = {path: name for path in local if (name := self._named_folder(path)) != path}
+        found = (start for word in words if word not in named for start in self._random.findall(word))
+        temporary = dict.fromkeys(filter(os.path.exists, found))
+        return named | {path: f"{{temporary-{number}}}" for number, path in enumerate(temporary, 1)}
 
     def variables(self, environment: Mapping[str, str], folder: str) -> dict[str, str]:
         """What the agent has set for the program, as in `cd app; AWS_REGION=eu-west-1 aws …`."""
