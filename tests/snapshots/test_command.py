@@ -288,11 +288,13 @@ def test_no_secret_is_stored(cluster):
     assert cluster.run("replay", script) == "[REDACTED]\nbad login [REDACTED]\nin\n"
 
 
-def test_the_whole_line_shows_that_an_argument_or_the_input_is_a_secret(cluster):
+def test_the_whole_line_shows_that_an_argument_or_the_input_is_a_secret(cluster, monkeypatch):
+    monkeypatch.setenv("CTL_TOKEN", "EeXk29dj3Lq")
+    cluster.configure('token_env = "CTL_TOKEN"')
     cluster.install("cat > /dev/null; echo in")
     write_case(cluster.root, "A", "- [ ] Logs in\n  - says: in\n", "Try it with password=CcXk29dj3Lq")
     script = """
-        echo AaXk29dj3Lq | ctl login --password-stdin; echo BbXk29dj3Lq | ctl login --with-token
+        echo AaXk29dj3Lq | ctl $CTL_TOKEN --password-stdin; echo BbXk29dj3Lq | ctl login --with-token
         ctl login -u me -p CcXk29dj3Lq; ctl create secret generic db --from-literal url=DdXk29dj3Lq
     """
     assert cluster.run("record", script) == cluster.run("replay", script) == "in\n" * 4

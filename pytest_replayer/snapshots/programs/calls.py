@@ -61,7 +61,7 @@ class Call:
         tape = self._tape
         learn_from_arguments(self._arguments.words)
         try:
-            request = self._with_masked_token(self._arguments.request())
+            request = self._arguments.request()
             asked, obstacle = self._with_stdin(request), ""
         except UnrecordableError as error:
             asked = request = {"command": self._arguments.words}
@@ -84,17 +84,12 @@ class Call:
             parts.append(f'a stdin that was empty when recorded. See "{UNNAMED_STDIN}" in `ignore`')
         return f"with {', '.join(parts)}" if parts else ""
 
-    def _with_masked_token(self, request: Json) -> Json:
-        """In a replay `--token $TOKEN` has a word in the place where the recording has a mask."""
-        if self._tape.mode != "replay" or not self._source.token_env:
-            return request
-        words = [re.sub(rf"\b{NO_TOKEN}\b", MASK, word) for word in request["command"]]
-        masked = request | {"command": words}
-        return masked if self._tape.has(masked) or self._sizes_of(masked) else request
-
     def _sizes_of(self, request: Json) -> set[int]:
-        forms = (request, mask_data(request)) if self._sizes else ()
-        keys = [request_key(form, self._source.ignore) for form in forms]
+        if not self._sizes:
+            return set()
+        exact, masked = (request_key(form, self._source.ignore) for form in (request, mask_data(request)))
+        # In a replay `--token $TOKEN` has a word in the place where the recording has a mask.
+        keys = exact, masked, re.sub(rf"\b{NO_TOKEN}\b", MASK, masked)
         return {size for key in keys for size in self._sizes.get(key, ())}
 
     def _with_stdin(self, request: Json) -> Json:
