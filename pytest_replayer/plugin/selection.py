@@ -1,5 +1,6 @@
 """From the collected items to a run: which cases it has, and which process controls it."""
 
+import json
 from collections.abc import Generator, Sequence
 from pathlib import Path
 from typing import cast
@@ -29,6 +30,8 @@ class CaseSelection:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None]:
+        if recording := self._config.getoption("replayer_record"):
+            self._select_for_recording(items, Path(recording))
         self._select_by_id(items)
         yield
         cases = _cases_in(items)
@@ -39,6 +42,12 @@ class CaseSelection:
             # By name alone: machines that know different durations must still agree.
             others = set(cases) - set(sorted(cases, key=lambda item: item.name)[index - 1 :: total])
             self._keep(items, [item for item in items if item not in others])
+
+    def _select_for_recording(self, items: list[pytest.Item], folder: Path) -> None:
+        """Just the cases that `replayer snapshot` names, whatever paths and filters `addopts` has."""
+        ids, option = set(json.loads((folder / "ids.json").read_bytes())), self._config.option
+        self._keep(items, [item for item in _cases_in(items) if item.name in ids])
+        option.keyword, option.markexpr, option.replayer_shard, option.replayer_resume = "", "", None, False
 
     def _select_by_id(self, items: list[pytest.Item]) -> None:
         """To pytest, `-k TCOC-5140` is a substring, and would also select TCOC-51401."""

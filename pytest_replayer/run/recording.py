@@ -17,8 +17,8 @@ from pytest_replayer.snapshots.case_sources import CaseSources
 from pytest_replayer.snapshots.recorder import Taken, add_recording
 
 _NOTHING = (
-    "the agent asked its sources nothing that could be recorded. It must use the addresses that each trial "
-    "gives it, or tools that are `recorded`."
+    "the agent asked its sources nothing. It must use the addresses that each trial gives it, or tools that "
+    "are `recorded`."
 )
 
 
@@ -58,7 +58,8 @@ class RecordingRunner(CaseRunner):
             taken.trials += 0 if taken.error else 1
         if taken.trials:  # half a trial would end a case's live runs, and could not replace them
             add_recording(sources, taken)
-            taken.error = taken.error or ("" if taken.size else _NOTHING)
+            if not (taken.error or taken.size):
+                taken.error = "none of the agent's requests could be kept." if taken.left_out else _NOTHING
 
     def _report(self, case: Case, taken: Taken) -> CaseResult:
         write_atomic(Path(self.setup.recording) / "taken" / f"{case.id}.json", to_json(taken))

@@ -11,6 +11,7 @@ from typing import Any
 
 from pytest_replayer.base.cleanup import TemporaryFolder
 from pytest_replayer.base.errors import ReplayerError
+from pytest_replayer.base.files import to_json
 from pytest_replayer.base.masking import mask
 from pytest_replayer.base.programs import run_process
 from pytest_replayer.base.text import count, size_in_words
@@ -57,6 +58,7 @@ def take_snapshots(
         arguments += [f"-n{workers}"] if workers else []
         arguments += [str(settings.cases_dir / case_id) for case_id in ids]
         env = {name: value for name, value in os.environ.items() if name != "GITHUB_STEP_SUMMARY"}
+        (folder / "ids.json").write_bytes(to_json(list(ids)))
         listed = folder / "arguments"
         listed.write_bytes(b"\n".join(map(os.fsencode, arguments)))  # a command line's length is limited
         arguments = [f"@{listed}"]

@@ -51,12 +51,21 @@ def require_programs(settings: Settings, modes: set[Mode]) -> None:
 
 def require_reach(settings: Settings, name: str, profile: Profile) -> None:
     """An agent that cannot learn the addresses would read production, in the name of a replay."""
-    if profile.kind in HTTP_KINDS and not (profile.named_sources or settings.has_fixed_addresses):
-        raise SettingsError(
-            f"nothing tells the agent `{name}` where its sources are, so it cannot use a snapshot. Put "
-            f"`{{sources.{next(iter(settings.sources))}}}` in its profile's body or headers, or give the "
-            "source a `listen` address. --replayer-live runs without snapshots."
+    if profile.kind == "python" or profile.named_sources or settings.has_fixed_addresses:
+        return
+    placeholder = f"`{{sources.{next(iter(settings.sources))}}}`"
+    if profile.kind in HTTP_KINDS:
+        remedy = f"Put {placeholder} in its profile's body or headers, or give the source a `listen` address."
+    elif any(source.env or source.kind == "command" for source in settings.sources.values()):
+        return
+    else:
+        remedy = (
+            f"Name the variable that it reads in the source's `env`, or put {placeholder} in its command."
         )
+    raise SettingsError(
+        f"nothing tells the agent `{name}` where its sources are, so it cannot use a snapshot. {remedy} "
+        "--replayer-live runs without snapshots."
+    )
 
 
 def moved_sources(settings: Settings, started: str | None) -> dict[str, str]:

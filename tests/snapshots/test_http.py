@@ -197,7 +197,9 @@ def test_no_secret_is_stored_and_what_is_masked_still_replays(pytester, replayer
 def test_no_reply_is_invented_and_none_leads_to_the_real_system(pytester, replayer, sourced):
     real = sourced.source.url
     replies = {
-        "/api/first": Reply({"next": f"{real}/api/second?p=2", "dashboard": f"{real}/api/d"}),
+        "/api/first": Reply(
+            {"next": f"{real}/api/second?p=2", "cited": [f"{real}/api/d", {"prev": "/api/d"}]}
+        ),
         "/api/beside": Reply("", 302, {"location": f"{real}/api-v2/x?signature=Hq71Lm"}),
         "/api/above": Reply("", 302, {"location": "../login"}),
         "/api/windows": Reply(f"DB_PASSWORD={PASSWORD}\r\n".encode("utf-16")),
@@ -230,7 +232,7 @@ def test_no_reply_is_invented_and_none_leads_to_the_real_system(pytester, replay
         if got:  # only a later trial needs the session
             asked["private"] = client.get("/private")
         got.update({name: reply.text if reply.is_success else None for name, reply in asked.items()})
-        got["cited"], got["windows"] = first["dashboard"], client.get("/windows").content.decode("utf-16")
+        got["cited"], got["windows"] = first["cited"], client.get("/windows").content.decode("utf-16")
         return "disk full"
 
     got, token, column, orders, is_replay = {}, TOKEN, "a", ["cust-00000001"], False
@@ -250,7 +252,8 @@ def test_no_reply_is_invented_and_none_leads_to_the_real_system(pytester, replay
     token, column, orders, is_replay = "unused", "b", ["cust-00000001", "cust-00000002", "[REDACTED]"], True
     assert pytester.runpytest("cases/").ret == 0
     changed = {"sql": None, "3": None, "cust-00000002": None, "[REDACTED]": "none"}
-    assert got == live | changed | {"windows": "DB_PASSWORD=[REDACTED]\r\n", "cited": f"{real}/api/d"}
+    assert got == live | changed | {"windows": "DB_PASSWORD=[REDACTED]\r\n"}
+    assert got["cited"] == [f"{real}/api/d", {"prev": "/api/d"}]
     assert sourced.source.requests == []
 
 

@@ -262,14 +262,23 @@ def test_a_recording_that_is_killed_leaves_the_earlier_snapshot_whole(pytester, 
 def test_a_recording_that_shows_nothing_makes_no_snapshot(pytester, replayer, sourced):
     sourced.case("bypassed", prompt="bypassed")
     sourced.case("broken", prompt="broken")
+    sourced.case("down", prompt="down")
+    sourced.case("unnamed")
+    sourced.answer = lambda request: Reply("gone", 503)
+    # None of these may change which cases are recorded.
+    options = "cases -x -k unnamed -m other --replayer-shard=1/2 --replayer-resume"
+    (pytester.path / "pytest.ini").write_text(f"[pytest]\naddopts = {options}\n")
 
     def converse(request):
-        is_broken = request.json["messages"][0]["content"] == "broken"
-        return (converse_as_before(request) and Reply("no", 400)) if is_broken else completion("disk full")
+        prompt = request.json["messages"][0]["content"]
+        if prompt != "bypassed":
+            converse_as_before(request)
+        return Reply("no", 400) if prompt == "broken" else completion("disk full")
 
     converse_as_before, sourced.agent.handler = sourced.agent.handler, converse
-    taken = replayer("snapshot")
-    assert taken.status == 2
+    taken = replayer("snapshot", "bypassed", "broken", "down")
+    assert (taken.status, "unnamed" in taken.out) == (2, False)
+    assert "down: nothing was recorded: none of the agent's requests could be kept" in taken.out
     assert "bypassed: nothing was recorded: the agent asked its sources nothing" in taken.out
     assert "broken: nothing was recorded: the agent answered 400" in taken.out
     assert list(pytester.path.glob("cases/*/snapshot")) == []
@@ -282,6 +291,8 @@ def test_an_agent_that_is_never_told_the_address_is_refused(pytester, replayer, 
     pytester.runpytest("cases/").stderr.fnmatch_lines(["*nothing tells the agent `own` where its sources*"])
     assert "nothing tells the agent" in replayer("snapshot").err
     assert sourced.agent.requests == []
+    program = pytester.runpytest("cases/", f"--replayer-agent=command:{Path(sys.executable).as_posix()} -V")
+    program.stderr.fnmatch_lines(["*nothing tells the agent*in the source's `env`*"])
     assert pytester.runpytest("cases/", "--replayer-live").ret == 0
 
 

@@ -11,9 +11,10 @@ from pytest_replayer.snapshots.sources.listener import HttpReply
 SOURCE = "{source}"  # stands for the source's `url` in a snapshot, since that may change
 
 _IN_LINK_HEADER = re.compile(r"(?<=<)[^<>]*(?=>)")
-# Any other address in a body is evidence, which the agent may cite.
+# Any other address in a body, and a bare path, is evidence, which the agent may cite.
 _PAGE_IN_JSON = re.compile(
-    rb'((?:[nN]ext|[pP]rev(?:ious)?)(?![a-z])\w{0,20}"\s*:\s*(?:\{\s*"href"\s*:\s*)?)("(?:[^"\\]|\\.)++")'
+    rb'((?:[nN]ext|[pP]rev(?:ious)?)(?![a-z])\w{0,20}"\s*:\s*(?:\{\s*"href"\s*:\s*)?)'
+    rb'("(?:http|\{source\})(?:[^"\\]|\\.)*+")'
 )
 
 
