@@ -79,6 +79,7 @@ INSIDE = [
     over(f"quantile_over_time(0.9, {MEMORY}[10m:1m] @ end())"),
     over(f"changes({UP}[5m])", -900, 600),
     over(UP, -700, 300, step=1),
+    over(f"slow_query{{{C}}}", -1300, 300, step=1),
     over(f"odd{{{C}}}", -60, 0, step=15),
     look_up("series", MEMORY),
     look_up("series", REQUESTS, 'disk_bytes{cluster="7"}'),

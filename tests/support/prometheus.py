@@ -45,6 +45,7 @@ def incident():
     yield series("up", ending(-120), pod="killed")
     yield series("up", ending(-600, until=-570), pod="flapping")
     yield series("up", lambda _: 1, end=AT - 120, pod="unmarked")
+    yield series("slow_query", lambda s: {0: 1, 15: STALE}.get(s % 600))
     yield series("odd", lambda s: ("NaN", "+Inf", "-Inf", "1e-300")[s // 15 % 4], note='a "b"\\\n节点')
     for password in PASSWORDS:
         yield series(

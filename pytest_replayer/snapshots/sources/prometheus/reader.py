@@ -107,7 +107,8 @@ class Reader:
         gaps = staleness.Gaps(series, read.end, lookback)
         if gaps.step:
             steps = min(length // staleness.USUAL_INTERVAL, _MAX_STEPS)  # as many as there were samples
-            for start, end in _slices(read, steps * gaps.step):
+            aligned = read._replace(start=read.start - read.start % gaps.step)  # or a cache would move them
+            for start, end in _slices(aligned, steps * gaps.step):
                 if gaps.any_within(start, end):
                     times = {"start": in_seconds(start), "end": in_seconds(end), "step": f"{gaps.step}ms"}
                     gaps.compare(start, end, self.get("query_range", query=selector, **times)["result"])

@@ -4,7 +4,8 @@ No query returns them, and without them a dead pod would be counted for five mor
 that a range query lacks the series after its last sample, sooner than the lookback explains.
 """
 
-from dataclasses import dataclass
+from bisect import bisect_left
+from dataclasses import dataclass, field
 from itertools import pairwise
 from operator import sub
 from statistics import median_low
@@ -13,66 +14,72 @@ from typing import Any
 from pytest_replayer.snapshots.sources.prometheus.kept import STALE, Series, SeriesId, series_id
 from pytest_replayer.snapshots.sources.prometheus.times import SECOND
 
-USUAL_INTERVAL = 15 * SECOND  # for a series of one sample
+USUAL_INTERVAL = 15 * SECOND  # between scrapes
+
 _FINEST_STEP = SECOND // 10
+_COMMON_INTERVALS = (USUAL_INTERVAL, 30 * SECOND, 60 * SECOND)
 
 
 @dataclass
-class _Gap:
-    """The time after a sample in which the next one was due, and the series would still be shown."""
+class _Gapped:
+    """A series with room for a mark between `start` and `end`."""
 
-    seen: int  # the last time at which it is known to be shown
-    due: int
+    series: Series
+    interval: int  # between its samples, which is many scrapes if it shows only now and then
+    start: int
     end: int
-    mark: int | None = None
+    marks: dict[int, int] = field(default_factory=dict)  # by the sample that each follows
+
+    def mark(self, sample: int, seen: int, missed: int) -> None:
+        """The mark has the time of the scrape that missed the series: after `seen`, and by `missed`."""
+        due = (sample + interval for interval in (self.interval, *_COMMON_INTERVALS))
+        self.marks.setdefault(sample, next((time for time in due if seen < time <= missed), missed))
 
 
 class Gaps:
     """Give `compare` the range queries of `step` in the order of time, and then take the series `marked`."""
 
     def __init__(self, series: list[Series], end: int, lookback: int) -> None:
-        self._series = series
-        self._gaps: dict[SeriesId, list[_Gap]] = {}
-        intervals = []
+        self._series, self._lookback = series, lookback
+        self._gapped: dict[SeriesId, _Gapped] = {}
         for each in series:
             times, _ = each.samples()
             interval = median_low(map(sub, times[1:], times)) if len(times) > 1 else USUAL_INTERVAL
-            gaps = [
-                _Gap(time, time + interval, min(following, time + lookback) - 1)
-                for time, following in pairwise(times)
-                if following - time > 1.5 * interval
-            ]
-            if end - times[-1] > interval:
-                gaps.append(_Gap(times[-1], times[-1] + interval, min(end, times[-1] + lookback - 1)))
+            scrape = min(interval, USUAL_INTERVAL)
+            gaps = [time for time, following in pairwise(times) if following - time > 1.5 * scrape]
+            if end - times[-1] > scrape:
+                gaps.append(times[-1])
             if gaps:
-                self._gaps[series_id(each.labels)] = gaps
-                intervals.append(interval)
-        # A mark holds for one interval at least, so no mark fits between two steps.
+                self._gapped[series_id(each.labels)] = _Gapped(each, interval, gaps[0], gaps[-1] + lookback)
+        # A mark holds for one scrape at least, so no mark fits between two steps.
+        intervals = [each.interval for each in self._gapped.values()]
         self.step = max(min(*intervals, USUAL_INTERVAL), _FINEST_STEP) if intervals else 0
 
     def any_within(self, start: int, end: int) -> bool:
-        return any(gap.seen < end and gap.end >= start for gaps in self._gaps.values() for gap in gaps)
+        return any(each.start < end and each.end >= start for each in self._gapped.values())
 
     def compare(self, start: int, end: int, result: list[Any]) -> None:
+        steps = set(range(start, end + 1, self.step))
         values = {series_id(found["metric"]): found.get("values", []) for found in result}
-        for name, gaps in self._gaps.items():
+        for name, gapped in self._gapped.items():
             shown = {round(time * 1000) for time, _ in values.get(name, [])}
-            if any((time - start) % self.step for time in shown):
-                continue  # a cache in front of the system has moved the steps, so absence proves nothing
-            for gap in gaps:
-                first = max(start, gap.seen + 1 + (start - gap.seen - 1) % self.step)
-                for time in range(first, min(end, gap.end) + 1, self.step):
-                    if gap.mark is None and time in shown:
-                        gap.seen = time
-                    elif gap.mark is None:  # the mark has the time of the scrape that missed the series
-                        gap.mark = min(max(gap.due, gap.seen + 1), time)
+            # Where a cache in front of the system has moved the steps, absence proves nothing.
+            if shown == steps or not shown <= steps:
+                continue
+            times, _ = gapped.series.samples()
+            for missed in sorted(steps - shown):
+                place = bisect_left(times, missed)
+                is_between = place and missed not in times[place : place + 1]
+                if is_between and missed - (sample := times[place - 1]) < self._lookback:
+                    gapped.mark(sample, max(sample, missed - self.step), missed)
 
     def marked(self) -> list[Series]:
         return [self._marked(series) for series in self._series]
 
     def _marked(self, series: Series) -> Series:
-        marks = [(gap.mark, STALE) for gap in self._gaps.get(series_id(series.labels), []) if gap.mark]
-        if not marks:
+        gapped = self._gapped.get(series_id(series.labels))
+        if not (gapped and gapped.marks):
             return series
+        marks = [(time, STALE) for time in gapped.marks.values()]
         samples = sorted([*zip(*series.samples(), strict=True), *marks])
         return Series.of(series.labels, [time for time, _ in samples], (value for _, value in samples))
