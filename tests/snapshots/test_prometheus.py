@@ -111,6 +111,7 @@ OUTSIDE = [
     instant(f'label_replace(connections{{{C}}}, "x", "1", "dsn", ".*xK.*")', 0),
     instant(f"holt_winters({MEMORY}[5m], 0.5, 0.5) + sort_by_label({MEMORY}, 'pod')", 0),
     instant(f'connections{{{C},dsn=~"mysql://app:[REDACTED]@db/shop"}}', 0),
+    instant(f'connections{{{C},dsn="mysql://app:[REDACTED]@db/shop"}}', 0),
     instant("+".join([UP] * 400), 0),
     over(MEMORY, 0, 2 * HOUR),
     over(f"{MEMORY} @ start() offset 2h"),
@@ -236,6 +237,7 @@ def test_a_longer_window_adds_to_the_same_series_though_their_labels_are_masked(
     metrics.case("A", "{at: 2026-04-19 09:12}")
     metrics.configure('before = "10 min"\nafter = "0"')
     metrics.requests = [instant(f'connections{{{C},dsn=~".*{word}.*"}}') for word in ("xK", "pW")]
+    metrics.requests += [instant('{cluster="10842",pod=~"a|b"}')]
     metrics.requests += [instant(UP), instant(f'connections{{dsn=~".*{PASSWORDS[0]}.*"}}')]
     assert replayer("snapshot", "--trials", 1).status == 0
     metrics.configure()
@@ -248,6 +250,7 @@ def test_a_longer_window_adds_to_the_same_series_though_their_labels_are_masked(
         over("stddev(connections)", end=HOUR),
         over("count(connections)"),
         over("up", end=HOUR),
+        instant(f'count({{{C},pod=~"a|b"}})', 0),
     ]
     live = [content(send(metrics.live, request)) for request in metrics.requests]
     metrics.requests += [

@@ -53,6 +53,7 @@ def incident():
         )
     for pod, password in zip(("a", "b", "c"), (*PASSWORDS[::-1], PASSWORDS[1]), strict=True):
         yield series("pool_size", lambda _, own=pod: ord(own), pod=pod, dsn=f"mysql://app:{password}@db/shop")
+    yield series("pool_size", lambda _: 1, start=AT + 900, pod="a", dsn="mysql://app:Late4Kq9Zr2w@db/shop")
     yield series("logins", lambda _: 1, cluster="8", password=LOGIN)
     yield series("secret_info", lambda _: 1, cluster="7", secret="tls-api")
     yield series("memory_bytes", lambda _: 5, cluster="7", pod="api-9")

@@ -1,7 +1,7 @@
 """Whether the kept series are all that a query reads, and what a recording adds to them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pytest_replayer.base.masking import learn
 from pytest_replayer.snapshots.sources.prometheus.kept import Kept, Labels, Series
@@ -14,40 +14,47 @@ from pytest_replayer.snapshots.sources.prometheus.times import shown
 
 @dataclass
 class Coverage:
-    selections: list[Read]
-    histograms: list[Labels]
-    masked: list[list[Labels]]  # by recording
+    """What one recording holds."""
 
-    @classmethod
-    def of(cls, recordings: Sequence[Kept]) -> "Coverage":
-        return cls(
-            [read for kept in recordings for read in kept.selections],
-            [labels for kept in recordings for labels in kept.histograms],
-            masked_series(recordings),
-        )
+    selections: list[Read] = field(default_factory=list)
+    histograms: list[Labels] = field(default_factory=list)
+    masked: list[Labels] = field(default_factory=list)  # the series with a mask that it was the first to have
 
-    def why_not(self, reads: Sequence[Read], query: str) -> str:
-        """The reason why the samples cannot answer the query that has these reads, or nothing if they can."""
-        for read in reads:
-            if why := self.why_outside(read):
-                return why
-            if any(may_select(read.selector, labels) for labels in self.histograms):
-                return f"{written(read.selector)} may select a native histogram, whose samples are not kept"
-        return why_masked([read.selector for read in reads], query, self.masked)
 
-    def why_outside(self, read: Read) -> str:
-        selector, start, end = read
-        spans = sorted((each.start, each.end) for each in self.selections if covers(each.selector, selector))
-        if not spans:
-            return f"no kept selector covers {written(selector)}"
-        lacking = start
-        for first, last in spans:
-            if first <= lacking <= last:
-                lacking = last + 1
-        if lacking > max(start, end):
-            return ""
-        kept = ", ".join(dict.fromkeys(f"{shown(first)} to {shown(last)}" for first, last in spans))
-        return f"it reads {written(selector)} from {shown(start)} to {shown(end)}, and {kept} is kept"
+def coverages(recordings: Sequence[Kept]) -> list[Coverage]:
+    pairs = zip(recordings, masked_series(recordings), strict=True)
+    return [Coverage(kept.selections, kept.histograms, masked) for kept, masked in pairs]
+
+
+def why_unanswerable(reads: Sequence[Read], query: str, recordings: Sequence[Coverage]) -> str:
+    """The reason why samples cannot answer the query that has these reads, or nothing if they can."""
+    # Later recordings add no sample to what earlier ones cover, so their series cannot stand in the way.
+    for count in range(1, len(recordings) + 1):
+        needed = recordings[:count]
+        if not (why := next(filter(None, (why_outside(read, needed) for read in reads)), "")):
+            break
+    else:
+        return why
+    for read in reads:
+        if any(may_select(read.selector, labels) for each in needed for labels in each.histograms):
+            return f"{written(read.selector)} may select a native histogram, whose samples are not kept"
+    return why_masked([read.selector for read in reads], query, [each.masked for each in needed])
+
+
+def why_outside(read: Read, recordings: Sequence[Coverage]) -> str:
+    selector, start, end = read
+    selections = (each for recording in recordings for each in recording.selections)
+    spans = sorted((each.start, each.end) for each in selections if covers(each.selector, selector))
+    if not spans:
+        return f"no kept selector covers {written(selector)}"
+    lacking = start
+    for first, last in spans:
+        if first <= lacking <= last:
+            lacking = last + 1
+    if lacking > max(start, end):
+        return ""
+    kept = ", ".join(dict.fromkeys(f"{shown(first)} to {shown(last)}" for first, last in spans))
+    return f"it reads {written(selector)} from {shown(start)} to {shown(end)}, and {kept} is kept"
 
 
 def additions(earlier: list[Kept], selections: list[Selection]) -> list[Series]:

@@ -94,7 +94,8 @@ class Numbering:
         if real == masked:
             return real
         if (real, masked) not in self._values:
-            free = self._free.setdefault(masked, (f"{masked}-{n}" if n > 1 else masked for n in count(1)))
+            # The first has a number too: a bare mask, as a log shows it, may stand for any of them.
+            free = self._free.setdefault(masked, (f"{masked}-{number}" for number in count(1)))
             self._values[real, masked] = value = next(each for each in free if each not in self._taken)
             self._taken.add(value)
         return self._values[real, masked]

@@ -7,7 +7,7 @@ from statistics import median_high
 from pytest_replayer.base.errors import ReplayerError, ServiceError
 from pytest_replayer.base.masking import MASK, learn, mask_data
 from pytest_replayer.cases.model import Case
-from pytest_replayer.snapshots.sources.prometheus.coverage import Coverage, additions
+from pytest_replayer.snapshots.sources.prometheus.coverage import Coverage, additions, coverages, why_outside
 from pytest_replayer.snapshots.sources.prometheus.kept import STALE, Engine, Kept
 from pytest_replayer.snapshots.sources.prometheus.masks import has_secret
 from pytest_replayer.snapshots.sources.prometheus.promql import Read
@@ -38,8 +38,7 @@ class SeriesRecording:
         self.has_replies = False  # to queries, which may have been asked at `at`
         self._new: list[Selection] = []
         self._has_begun = False
-        self.coverage = Coverage.of(earlier)
-        self.coverage.masked.append([])
+        self.coverages = [*coverages(earlier), Coverage()]
 
     @property
     def at(self) -> int:
@@ -75,7 +74,7 @@ class SeriesRecording:
         """Read the selector's window, unless that is kept or it names a secret. Raises ServiceError."""
         end = min(self.at + self._after, self._settled)
         read = Read(without_wildcards(selector), self.at - self._before, end)
-        if read.end < read.start or has_secret(selector) or not self.coverage.why_outside(read):
+        if read.end < read.start or has_secret(selector) or not why_outside(read, self.coverages):
             return None
         new = reader.select(read, self.engine.lookback)
         size = _packed_size(new)
@@ -87,9 +86,10 @@ class SeriesRecording:
         if has_secret(read.selector):
             return None
         masked = (masker.data(series.labels) for series in new.series)
-        self.coverage.masked[-1] += [labels for labels in masked if MASK in str(labels)]
-        self.coverage.selections.append(read)
-        self.coverage.histograms += new.histograms
+        own = self.coverages[-1]
+        own.masked += [labels for labels in masked if MASK in str(labels)]
+        own.selections.append(read)
+        own.histograms += new.histograms
         self._new.append(new)
         return new
 

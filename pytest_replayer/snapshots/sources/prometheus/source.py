@@ -20,7 +20,7 @@ from pytest_replayer.snapshots.sources.base import Reach
 from pytest_replayer.snapshots.sources.http import HttpSource
 from pytest_replayer.snapshots.sources.listener import HttpReply, HttpRequest, json_reply
 from pytest_replayer.snapshots.sources.prometheus import server
-from pytest_replayer.snapshots.sources.prometheus.coverage import Coverage
+from pytest_replayer.snapshots.sources.prometheus.coverage import coverages, why_unanswerable
 from pytest_replayer.snapshots.sources.prometheus.kept import Kept
 from pytest_replayer.snapshots.sources.prometheus.masks import as_labels
 from pytest_replayer.snapshots.sources.prometheus.promql import Read
@@ -127,7 +127,7 @@ class PrometheusSource(HttpSource):
 
     def _start_server(self, case: Case) -> None:
         self._at = read_wanted(case).at or self._kept[-1].at
-        self._coverage, engine = Coverage.of(self._kept), self._kept[0].engine
+        self._coverages, engine = coverages(self._kept), self._kept[0].engine
         series = (series for kept in self._kept for series in kept.series)
         self._server = self._until_closed.enter_context(server.serving(series, engine))
 
@@ -138,7 +138,7 @@ class PrometheusSource(HttpSource):
         reads = None
         try:
             reads = self._reads(asked, self._kept[0].tenant, self._kept[0].engine.lookback)
-            why = self._coverage.why_not(reads, question.query)
+            why = why_unanswerable(reads, question.query, self._coverages)
         except ValueError as error:
             why = str(error)
         # Samples come first: a reply may be from before all of them were there.
@@ -178,7 +178,7 @@ class PrometheusSource(HttpSource):
         with suppress(ValueError):
             reads = self._reads(asked, tenant, recording.engine.lookback)
             learn([labels for read in reads for labels in as_labels(read.selector)])
-            if not recording.coverage.why_not(reads, question.query):
+            if not why_unanswerable(reads, question.query, recording.coverages):
                 tape.count(request, covered=True)
         reply = super().answer(tape, asked)
         if reply.status == 200 and mask_data(request.get("headers", {})) == mask_data(tenant):
@@ -203,6 +203,10 @@ class PrometheusSource(HttpSource):
         for asked, question, reply in self._asked.held:
             with suppress(ValueError):
                 reads = self._reads(asked, recording.tenant, recording.engine.lookback)
-                if reads and reply["status"] == 200 and not recording.coverage.why_not(reads, question.query):
+                if (
+                    reads
+                    and reply["status"] == 200
+                    and not why_unanswerable(reads, question.query, recording.coverages)
+                ):
                     continue
             super().keep(tape, asked, reply)
