@@ -7,10 +7,10 @@ from pathlib import Path
 
 from pytest_replayer.base.masking import excerpt
 from pytest_replayer.settings import Settings
-from pytest_replayer.snapshots.keys import request_of
 from pytest_replayer.snapshots.programs.shell_lines import Run, runs_of
 from pytest_replayer.snapshots.programs.stand_in import FOLDER_PREFIX
 from pytest_replayer.snapshots.records import Json
+from pytest_replayer.snapshots.requests import request_of
 from pytest_replayer.snapshots.tape import Tape, TrialLog
 from pytest_replayer.transcripts.model import ToolCall
 

@@ -55,6 +55,8 @@ class ListedSource:
     kind: str
     requests: list[ListedRequest] = field(default_factory=list)
     metrics: ListedMetrics | None = None
+    tools: list[str] = field(default_factory=list)  # that an MCP server offers
+    catalog: Json | None = None  # all that it says of itself; only in a full listing
 
 
 @dataclass
@@ -90,7 +92,11 @@ def _sources(recording: Recording, full: bool) -> list[ListedSource]:
         source = sources.setdefault(exchange.source, ListedSource(exchange.source, _FUNCTIONS))
         source.requests.append(_request(exchange, full))
     for name, data in recording.data.items():
-        sources[name].metrics = _metrics(data, full)
+        if sources[name].kind == "prometheus":
+            sources[name].metrics = _metrics(data, full)
+        else:
+            sources[name].tools = [tool["name"] for tool in data["tools"]]
+            sources[name].catalog = data if full else None
     return list(sources.values())
 
 
@@ -153,6 +159,9 @@ def _source_lines(source: ListedSource) -> list[str]:
     lines = ["  " + one_line(f"{source.name} ({source.kind}): {count(len(source.requests), 'request')}")]
     if source.metrics:
         lines += _metrics_lines(source.metrics)
+    if source.tools:
+        lines.append("    " + one_line(f"It offers {', '.join(source.tools)}."))
+    lines += [_part(name, part) for name, part in (source.catalog or {}).items()]
     for asked in source.requests:
         for number, reply in enumerate(asked.replies, 1):
             what = asked.request if number == 1 else f"(the same request, reply {number})"
@@ -174,6 +183,7 @@ def _part(name: str, part: Any) -> str:
     if name in _PAYLOADS:
         text = payloads.to_bytes(part).decode(errors="backslashreplace")
     else:
-        text = part if isinstance(part, str) else to_json(part, 2 if name == "result" else None).decode()
+        spacing = 2 if name in ("result", "tools") else None
+        text = part if isinstance(part, str) else to_json(part, spacing).decode()
     text = indent(printable(text).rstrip(), " " * 10)
     return f"        {one_line(name)}:" + (f"\n{text}" if "\n" in text else f" {text.strip()}".rstrip())

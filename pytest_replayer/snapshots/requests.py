@@ -1,7 +1,7 @@
 """When two requests are the same, and a request in one line.
 
 A request has `method` and `path`, with `query`, `headers` and `body` if there are any; or `command`, a list
-of words, with `stdin` and the digests of `files`; or `tool` and `arguments`.
+of words, with `stdin`, variables as `arguments`, and the digests of `files`; or `tool` and `arguments`.
 """
 
 import json
@@ -33,6 +33,11 @@ def with_prompt_values(key: str, numbers: list[int]) -> str:
     return f"{key}{numbers}" if numbers else key
 
 
+def request_of(key: str) -> Json:
+    """A key starts with the request, less what is ignored. What follows that only tells keys apart."""
+    return dict(json.JSONDecoder().raw_decode(key)[0])
+
+
 def _without_keys(data: Any, names: Collection[str], path: str = "/") -> Any:
     if isinstance(data, dict):
         kept = (key for key in data if key not in names and f"{path}{key}" not in names)
@@ -43,13 +48,17 @@ def _without_keys(data: Any, names: Collection[str], path: str = "/") -> Any:
 
 
 def without_options(words: list[str], names: Collection[str]) -> list[str]:
-    """`--name=value` and `--name value` go. A name may be written with or without its dashes."""
-    bare = {name.lstrip("-") for name in names}
+    """`--name` and `--name=value` go. A name may be written with or without its dashes.
+
+    The next word goes only for a name written as `name=`: after a switch, it is what was asked for.
+    """
+    bare = {name.strip("-=") for name in names}
+    with_value = {name.strip("-=") for name in names if name.endswith("=")}
     kept, is_value = [], False
     for word in words:
         option, sign, _ = word.partition("=")
         if word.startswith("-") and option.lstrip("-") in bare:
-            is_value = not sign
+            is_value = not sign and option.lstrip("-") in with_value
         elif is_value and not word.startswith("-"):
             is_value = False
         else:
@@ -62,6 +71,8 @@ def describe(request: Json, limit: int = 300) -> str:
     """A masked request as a person would type it."""
     if "command" in request:
         line, given = shlex.join(request["command"]), request.get("stdin")
+        if variables := request.get("arguments"):
+            line += f" (with {', '.join(f'{name}={value}' for name, value in variables.items())})"
     elif "tool" in request:
         line, given = request["tool"], request.get("arguments")
     else:

@@ -204,7 +204,7 @@ def test_a_stdin_that_gives_nothing_changes_nothing(cluster):
 
 
 def test_files_count_by_content_and_the_temporary_folder_does_not(cluster):
-    cluster.configure('ignore = ["config"]')
+    cluster.configure('ignore = ["config="]')
     cluster.install('echo "${1#--file=}"; grep -rh . "${1#--file=}"')
     script = """
         mkdir dir; echo $TEXT > a.yaml; echo $TEXT > dir/b.yaml; echo $RANDOM$$ > config

@@ -77,6 +77,8 @@ def test_a_case_is_recorded_and_then_replayed_without_its_server(
     assert not (project.root / "cases/idle/snapshot").exists()
     assert "disk full" in project.stored()
     assert TOKEN not in project.stored()
+    assert "It offers logs" in replayer("show", "disk", "--snapshot").out
+    assert "inputSchema" in replayer("show", "disk", "--snapshot", "--full").out
 
     server.requests.clear()
     project.configure(**source if mode else {"command": "./removed"}, token_env="OPS_TOKEN")

@@ -67,10 +67,11 @@ def test_only_equal_requests_have_one_key(one, other):
 
 def test_an_ignored_option_goes_with_its_value():
     def key(line):
-        return request_key({"command": line.split()}, ["request-timeout", "-v"])
+        return request_key({"command": line.split()}, ["request-timeout=", "-v=", "no-color"])
 
     assert key("get pods --request-timeout=5s -v 6 -A") == key("get --request-timeout 9s pods -v -A")
     assert key("get pods -v 6 -A") != key("get pods -v 6")
+    assert key("logs --no-color api") == key("logs api") != key("logs --no-color db")
 
 
 def test_recordings_of_two_branches_merge(new_case):

@@ -12,14 +12,13 @@ from pytest_replayer.base.masking import MASK, mask_data
 from pytest_replayer.base.programs import MAX_OUTPUT_BYTES
 from pytest_replayer.settings import SourceSettings
 from pytest_replayer.snapshots import NO_TOKEN, payloads
-from pytest_replayer.snapshots.keys import request_of
 from pytest_replayer.snapshots.programs import replies
 from pytest_replayer.snapshots.programs.arguments import Arguments, UnrecordableError, require_small
 from pytest_replayer.snapshots.programs.asked_secrets import learn_from_arguments, learn_from_stdin
 from pytest_replayer.snapshots.programs.stand_in import MAX_INPUT_BYTES
 from pytest_replayer.snapshots.programs.streams import Connection
 from pytest_replayer.snapshots.records import Json
-from pytest_replayer.snapshots.requests import request_key
+from pytest_replayer.snapshots.requests import request_key, request_of
 from pytest_replayer.snapshots.tape import NOT_RECORDED, Tape
 
 DOUBT_SECONDS = 2.0  # how long input, or its end, may take to come where no recording shows that it is read
@@ -73,16 +72,10 @@ class Call:
             tape.count(asked, covered=False)
         if tape.mode == "record":
             return [], self._record(request, obstacle)
-        tape.refuse(asked, obstacle or self._unseen_parts(asked))
+        if _UNREAD in asked and not obstacle:
+            obstacle = f'with a stdin that was empty when recorded. See "{UNNAMED_STDIN}" in `ignore`'
+        tape.refuse(asked, obstacle)
         return _NOT_RECORDED
-
-    def _unseen_parts(self, request: Json) -> str:
-        """What tells it apart from other requests, and is not in its command line."""
-        variables = request.get("arguments", {}).items()
-        parts = [f"{name}={value}" for name, value in variables if name not in self._source.ignore]
-        if _UNREAD in request:
-            parts.append(f'a stdin that was empty when recorded. See "{UNNAMED_STDIN}" in `ignore`')
-        return f"with {', '.join(parts)}" if parts else ""
 
     def _sizes_of(self, request: Json) -> set[int]:
         if not self._sizes:

@@ -11,8 +11,8 @@ from pytest_replayer.base.masking import MASK, learn
 from pytest_replayer.base.secrets.encodings import from_base64
 from pytest_replayer.settings import Settings
 from pytest_replayer.snapshots import payloads
-from pytest_replayer.snapshots.keys import request_of
 from pytest_replayer.snapshots.records import Json
+from pytest_replayer.snapshots.requests import request_of
 from pytest_replayer.snapshots.sources.mcp.protocol import INVALID_PARAMS
 from pytest_replayer.transcripts.masked import bare_secret
 from pytest_replayer.transcripts.model import Message, ToolCall, Transcript
