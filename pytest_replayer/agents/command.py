@@ -15,7 +15,7 @@ from pytest_replayer.base.errors import ServiceError, SettingsError, place
 from pytest_replayer.base.masking import SECRET_VARIABLES, excerpt, learn, mask, remember_setting
 from pytest_replayer.base.paths import has_folder, split_command
 from pytest_replayer.base.programs import run_program
-from pytest_replayer.settings import Profile, Settings
+from pytest_replayer.settings import ROOT_VARIABLE, Profile, Settings
 from pytest_replayer.snapshots import NO_TOKEN
 from pytest_replayer.snapshots.current import OpenTrial, own_trial, with_addresses
 from pytest_replayer.transcripts.model import Message, Transcript
@@ -30,7 +30,7 @@ _WITHHELD = (
     *("CLAUDE_CODE_OAUTH_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"),
     *("ACTIONS_RUNTIME_TOKEN", "ACTIONS_ID_TOKEN_REQUEST_TOKEN"),
     # These say which case is running, and where the suite is.
-    *("PYTEST_CURRENT_TEST", "PWD", "OLDPWD", "GITHUB_WORKSPACE"),
+    *("PYTEST_CURRENT_TEST", "PWD", "OLDPWD", "GITHUB_WORKSPACE", ROOT_VARIABLE),
 )
 _SHELL_WORDS = {"|", "||", "&&", ";", "<", ">", ">>", "2>&1", "2>/dev/null"}
 
