@@ -1,7 +1,10 @@
 """`[tool.replayer.sources]`: the systems that the agent reads."""
 
 import re
+from typing import Annotated
 from urllib.parse import urlsplit
+
+from pydantic import BeforeValidator
 
 from pytest_replayer.settings.table import Seconds, Service
 
@@ -9,6 +12,9 @@ SOURCE_KINDS = ("http", "prometheus", "mcp", "command")
 SOURCE_PLACEHOLDER = r"\{sources\.([\w-]+)\}"
 LISTEN_TOKEN_VARIABLE = "REPLAYER_SOURCE_TOKEN"
 _LISTEN = r"(?:http://)?(?:\[?([\w.:-]*?)\]?:)?(\d{1,5})/?"
+
+# A bare number is read as its text would be: 0 is fine, and any other is told that it needs a unit.
+Duration = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
 
 
 class SourceSettings(Service):
@@ -22,8 +28,8 @@ class SourceSettings(Service):
     match_headers: list[str] = ["X-Scope-OrgID"]  # it names the tenant of Loki, Mimir and Tempo
     timeout: Seconds = 120
     # prometheus
-    before: str = "3h"
-    after: str = "1h"
+    before: Duration = "3h"
+    after: Duration = "1h"
 
     @property
     def listen_address(self) -> tuple[str, int]:

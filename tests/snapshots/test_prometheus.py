@@ -235,7 +235,7 @@ def test_a_refusal_beside_a_miss_is_an_error_and_a_later_recording_adds_it(pytes
 
 def test_a_longer_window_adds_to_the_same_series_though_their_labels_are_masked(pytester, replayer, metrics):
     metrics.case("A", "{at: 2026-04-19 09:12}")
-    metrics.configure('before = "10 min"\nafter = "0"')
+    metrics.configure('before = "10 min"\nafter = 0')
     metrics.requests = [instant(f'connections{{{C},dsn=~".*{word}.*"}}') for word in ("xK", "pW")]
     metrics.requests += [instant('{cluster="10842",pod=~"a|b"}')]
     metrics.requests += [instant(UP), instant(f'connections{{dsn=~".*{PASSWORDS[0]}.*"}}')]

@@ -7,10 +7,10 @@ from itertools import pairwise
 
 _TOKEN = re.compile(
     r"""\#.*|(?P<operator>&&|\|\||[;&|()`\n])"""
-    r"""|(?P<word>(?:'[^']*+'|"(?:\\[\s\S]|[^"\\])*+"|\\.|[<>]&|[^\s;&|()`'"\\])++)"""
+    r"""|(?P<word>(?>(?:'[^']*+'|"(?>(?:\\[\s\S]|[^"\\])*)"|\\.|[<>]&|[^\s;&|()`'"\\])+))"""
 )
-_QUOTED = re.compile(r"""'([^']*)'|"((?:\\[\s\S]|[^"\\])*+)"|\\(.)""")
-_HERE_DOCUMENT = re.compile(r"(?<!<)<<-?\s*['\"\\]?(\w+)['\"]?(.*)(?:\n(?!\s*\1$).*+)*+", re.MULTILINE)
+_QUOTED = re.compile(r"""'([^']*)'|"((?>(?:\\[\s\S]|[^"\\])*))"|\\(.)""")
+_HERE_DOCUMENT = re.compile(r"(?<!<)<<-?\s*['\"\\]?(\w+)['\"]?(.*)(?>(?:\n(?!\s*\1$).*+)*)", re.MULTILINE)
 _BRANCHES = {"&&", "||", "{", "if", "for", "while", "until", "case", "xargs", "exit", "set", "function"}
 # What may stand before a program: a keyword, a program that starts it, that one's options, or a variable.
 _BEFORE = re.compile(

@@ -14,7 +14,7 @@ _IN_LINK_HEADER = re.compile(r"(?<=<)[^<>]*(?=>)")
 # Any other address in a body, and a bare path, is evidence, which the agent may cite.
 _PAGE_IN_JSON = re.compile(
     rb'((?:[nN]ext|[pP]rev(?:ious)?)(?![a-z])\w{0,20}"\s*:\s*(?:\{\s*"href"\s*:\s*)?)'
-    rb'("(?:http|\{source\})(?:[^"\\]|\\.)*+")'
+    rb'("(?:http|\{source\})(?>(?:[^"\\]|\\.)*)")'
 )
 
 
