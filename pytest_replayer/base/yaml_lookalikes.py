@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+from pytest_replayer.base.lazy_pattern import lazy_pattern
+
 ODD_SPACES = "\xa0\u1680\u202f\u205f\u2060\u3000\ufeff" + "".join(map(chr, range(0x2000, 0x200C)))
 
 _ODD = f"[{ODD_SPACES}]"
@@ -10,10 +12,10 @@ _BLANK = f"[ \t{ODD_SPACES}]"
 _KEY = r"[A-Za-z_][\w-]*+"
 # What YAML reads without complaint as a key or a text, and nobody meant so. The one group is the character.
 _MISREAD = rf"({_ODD})(?={_BLANK}*+(?:-{_BLANK}|{_KEY}[:：]))|-({_ODD})|(?:issue_)?id(：)"
-_IN_TEXT = re.compile(rf"{_MISREAD}|(?:[a-z_]++|I[Dd]):({_ODD})")  # `Error:` starts a sentence, not a key
-_IN_KEY = re.compile(rf"{_MISREAD}|{_KEY}:({_ODD})|({_ODD})|[a-z_]++(：)")
-_IN_VALUE = re.compile(rf"({_ODD})(?={_BLANK}*+(?:[\[{{\"']|(?:-|[|>][+-]?)(?:\s|$)))|.*({_ODD})#\s")
-_IN_BROKEN_LINE = re.compile(
+_IN_TEXT = lazy_pattern(rf"{_MISREAD}|(?:[a-z_]++|I[Dd]):({_ODD})")  # `Error:` starts a sentence, not a key
+_IN_KEY = lazy_pattern(rf"{_MISREAD}|{_KEY}:({_ODD})|({_ODD})|[a-z_]++(：)")
+_IN_VALUE = lazy_pattern(rf"({_ODD})(?={_BLANK}*+(?:[\[{{\"']|(?:-|[|>][+-]?)(?:\s|$)))|.*({_ODD})#\s")
+_IN_BROKEN_LINE = lazy_pattern(
     rf" *+(?:- ++){{0,9}}(?:(\t|{_ODD})|-(\t|{_ODD})|[\w-]++ *+(?:(：)|: *+({_ODD})))"
     rf"|.*[\"'\]}}] *+({_ODD})\s*$"
 )

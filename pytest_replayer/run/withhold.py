@@ -6,6 +6,7 @@ from functools import cache
 
 from pytest_replayer.base import regexes
 from pytest_replayer.base.files import packaged_text
+from pytest_replayer.base.lazy_pattern import lazy_pattern
 from pytest_replayer.base.text import CJK, fold, lower_case, plain
 from pytest_replayer.base.words import common_words, singular, stem
 from pytest_replayer.cases.model import Case
@@ -14,11 +15,11 @@ from pytest_replayer.transcripts.model import Transcript
 
 GAP = "[…]"
 
-_WORD = re.compile(rf"[^\W_{CJK}]+")
-_HUMPS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
-_CJK_PAIR = re.compile(f"(?=([{CJK}]{{2}}))")  # pairs overlap, since Chinese marks no word ends
-_THOUSANDS = re.compile(r"(?<=\d)[,'](?=\d{3})")
-_GAPS = re.compile(r"\0(?:[\s_./:#-]*\0)*")  # a NUL stands for what was cut, until it becomes GAP
+_WORD = lazy_pattern(rf"[^\W_{CJK}]+")
+_HUMPS = lazy_pattern(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+_CJK_PAIR = lazy_pattern(f"(?=([{CJK}]{{2}}))")  # pairs overlap, since Chinese marks no word ends
+_THOUSANDS = lazy_pattern(r"(?<=\d)[,'](?=\d{3})")
+_GAPS = lazy_pattern(r"\0(?:[\s_./:#-]*\0)*")  # a NUL stands for what was cut, until it becomes GAP
 
 # What ends in one of these names a place to look.
 _KINDS = r"(?:(?:log|metric|trace|dashboard)s?(?![a-z])|日志|监控|指标|面板|看板|记录)"

@@ -7,6 +7,7 @@ import ast
 import json
 import re
 
+from pytest_replayer.base.lazy_pattern import lazy_pattern
 from pytest_replayer.transcripts.model import ToolCall
 from pytest_replayer.transcripts.speakers import RETRY_ENDING
 from pytest_replayer.transcripts.tool_names import plain_name
@@ -21,15 +22,15 @@ _REASONS = (
     "|Too Many Requests|Internal Server Error|Bad Gateway|Service (?:Temporarily )?Unavailable"
     "|Gateway Time-?out|(?:Client|Server) Error"
 )
-LOG_LINE = re.compile(
+LOG_LINE = lazy_pattern(
     r"[^\n]{0,80}?\b\d\d:\d\d:\d\d|\W{0,2}(?:\d{4}[-/]\d\d[-/]\d\d|\d\d:\d\d\b|level=|(?:INFO|WARN|DEBUG)[A-Z]*\b)"
 )
 TRACEBACK = "Traceback (most recent call last)"
 
-_HOLMES_HEADER = re.compile(r"(?:Params used for the tool call: .*\n)?tool_call_metadata=")
+_HOLMES_HEADER = lazy_pattern(r"(?:Params used for the tool call: .*\n)?tool_call_metadata=")
 # HolmesGPT puts its error, a colon and a blank line before whatever output there was.
-_HOLMES_ERROR = re.compile(r"Command `|(?=.*\b(?i:error|exception|failed|timed out)\b).*:\n\n")
-_CODEX_HEADER = re.compile(r"(?:(?:Chunk ID|Wall time): .*\n)+")
+_HOLMES_ERROR = lazy_pattern(r"Command `|(?=.*\b(?i:error|exception|failed|timed out)\b).*:\n\n")
+_CODEX_HEADER = lazy_pattern(r"(?:(?:Chunk ID|Wall time): .*\n)+")
 
 # What a framework or a harness writes in place of a result. Anything may follow.
 _OPENINGS = (
@@ -52,9 +53,9 @@ _OPENINGS = (
     r"Permission to use .{1,200} has been denied|Claude requested permissions",
     r"用户(?:拒绝|取消)了?(?:该|此|本次)?(?:工具|调用|执行|操作)|工具(?:调用|执行)(?:失败|出错|异常|超时|被拒绝)",
 )
-_FRAMEWORK = re.compile("|".join(_OPENINGS))
+_FRAMEWORK = lazy_pattern("|".join(_OPENINGS))
 # What `kubectl` or `cat` says of itself, so that it is no line of the log that it was to print.
-_PROGRAM_ERROR = re.compile(
+_PROGRAM_ERROR = lazy_pattern(
     r"(?:E\d{4} .* memcache\.go.*\n)*"
     r"(?:Error from server|Unable to connect to the server: |The connection to the server .* was refused)"
     r"|(?:cat|tail|head|grep): .*(?:No such file|Permission denied)"
@@ -66,7 +67,7 @@ _ENDINGS = (
     "try a completely different approach.",  # smolagents
 )
 # The shells of LangChain and OpenHands.
-_EXIT_LINE = re.compile(r"\n(?:Exit code: |\[Command finished with exit code )-?[1-9]\d*\]?\Z")
+_EXIT_LINE = lazy_pattern(r"\n(?:Exit code: |\[Command finished with exit code )-?[1-9]\d*\]?\Z")
 
 # How a client says that its source gave no answer.
 NO_ANSWER = (
@@ -96,20 +97,20 @@ _ERROR_OPENINGS = (
     r"(?!java\.|OutOfMemory)[\w.]*[a-zA-Z]Error[:(]|curl: \(\d+\)|(?:/bin/)?(?:ba|z)?sh: .*not found",
     r"(?:Failed to|Unable to|Could not) (?:fetch|get|list|query|retrieve|execute)\b",
 )
-_ERROR = re.compile("|".join(_ERROR_OPENINGS), re.MULTILINE)
+_ERROR = lazy_pattern("|".join(_ERROR_OPENINGS), re.MULTILINE)
 # From a tool that reads logs, each of these is as likely a line that it found.
-_ERROR_OR_LOG = re.compile(
+_ERROR_OR_LOG = lazy_pattern(
     r"ERROR(?::| - | \d+ \()|[\w.]*[a-z](?:Exception|Error)[:(]|dial tcp|无法连接"
     r"|(?:Failed to|Unable to|Could not|Cannot) (?:connect|reach|resolve)"
 )
 # "Error: none" and "HTTP 503: 1,204 requests". A lone 503 or 1064 is taken for an error's code.
-_COUNT = re.compile(
+_COUNT = lazy_pattern(
     r"[^:：\n]*[:：] *(?:none|null|nil|false|无|"
     r"(?!(?:[45]\d\d|\d{4,})\W*$)[\d,.]+(?: ?%| ?[次条个]| [a-z]+s)?)\W*$",
     re.IGNORECASE | re.MULTILINE,
 )
 _CHAINED = (TRACEBACK, "During handling of the above", "The above exception was")
-_EXCEPTION = re.compile(r"[\w.]+(?::|$)")
+_EXCEPTION = lazy_pattern(r"[\w.]+(?::|$)")
 
 _ERROR_KEYS = {"error", "errors", "err", "errormessage", "errormsg", "errmsg", "exception", "iserror"}
 _EXIT_KEYS = {"exitcode", "returncode", "exitstatus"}
@@ -124,22 +125,22 @@ _ENVELOPE_KEYS = {
     *("stdout", "stderr", "output", "command", "content", "body", "kind", "apiversion", "url", "available"),
 }
 
-_READS_LOGS = re.compile(r"(?<!cata)logs?(?![a-z])|events?|grep|journal|日志", re.IGNORECASE)
-_SHOWS_CRASHES = re.compile(
+_READS_LOGS = lazy_pattern(r"(?<!cata)logs?(?![a-z])|events?|grep|journal|日志", re.IGNORECASE)
+_SHOWS_CRASHES = lazy_pattern(
     r"(?:pod|container|kubectl|docker).*log|(?:error|exception|stacktrace|traceback)s?$|^read(?:file)?$"
 )
-_STACK = re.compile(r'\n\s+(?:File "|at )')
-_CLIENT_RAISED = re.compile(r"^(?:requests|urllib3?|httpx|kubernetes)\.", re.MULTILINE)
-_PROBES = re.compile(
+_STACK = lazy_pattern(r'\n\s+(?:File "|at )')
+_CLIENT_RAISED = lazy_pattern(r"^(?:requests|urllib3?|httpx|kubernetes)\.", re.MULTILINE)
+_PROBES = lazy_pattern(
     r"probe|^ping|ping(?:host|url)|^(?:http|tcp|port)(?:ping|check)|healthz|healthcheck|connectivity|dnslookup"
     r"|^(?:check|test)(?:service)?(?:health|endpoint|url|port|http|connection)"
 )
-_HEALTH_ADDRESS = re.compile(r"://[^/\s]+(?:/-|/api|/actuator)?/(?:health[yz]?|readyz?|livez|ping)\b")
-_LOOKING_PROGRAM = re.compile(
+_HEALTH_ADDRESS = lazy_pattern(r"://[^/\s]+(?:/-|/api|/actuator)?/(?:health[yz]?|readyz?|livez|ping)\b")
+_LOOKING_PROGRAM = lazy_pattern(
     r"(?:\s*cd \S+ &&|ssh \S+|\S*sh -l?c|kubectl .{0,200}? --(?= ))?[\s'\"]*(?:sudo )?"
     r"(?:ping|nc|telnet|dig|nslookup|z?cat|tail|head|[ez]?grep|rg|journalctl) "
 )
-_PRINTS_LOGS = re.compile(r"(?:^|\b(?:kubectl|docker|oc)\b.{0,200}? )logs ")
+_PRINTS_LOGS = lazy_pattern(r"(?:^|\b(?:kubectl|docker|oc)\b.{0,200}? )logs ")
 
 
 def has_failed(call: ToolCall) -> bool:

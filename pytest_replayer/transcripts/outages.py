@@ -6,6 +6,7 @@ Any other failure stays the agent's own, so that a regression cannot hide as an 
 import re
 from collections.abc import Iterator
 
+from pytest_replayer.base.lazy_pattern import lazy_pattern
 from pytest_replayer.base.text import shorten
 from pytest_replayer.transcripts.failures import (
     EDGE,
@@ -48,17 +49,19 @@ _OWN_MISTAKE = (
     r"(?:rejected|denied|declined) by|user (?:rejected|denied|declined|doesn't want)",
     r"参数(?:错误|无效)|用户拒绝",
 )
-_IS_DOWN = re.compile("|".join(_DOWN), re.IGNORECASE | re.MULTILINE)
-_IS_OWN_MISTAKE = re.compile("|".join(_OWN_MISTAKE), re.IGNORECASE)
+_IS_DOWN = lazy_pattern("|".join(_DOWN), re.IGNORECASE | re.MULTILINE)
+_IS_OWN_MISTAKE = lazy_pattern("|".join(_OWN_MISTAKE), re.IGNORECASE)
 # All that the OpenAI Agents SDK, MCP's server and FastMCP may say when a tool raises.
-_NO_CAUSE = re.compile(r"An error occurred while running the tool\.|Error (?:executing|calling) tool [^\s:]+")
+_NO_CAUSE = lazy_pattern(
+    r"An error occurred while running the tool\.|Error (?:executing|calling) tool [^\s:]+"
+)
 # `curl -s` says nothing, and its exit code tells of a host that is unknown, refuses or is too slow.
-_CURL_IS_DOWN = re.compile(r"(?:exit|return|with) (?:code|status):? (?:6|7|28|52|56)\b", re.IGNORECASE)
-_ECHOED_COMMAND = re.compile(r"\ACommand `.*?` (?=failed with)", re.DOTALL)
+_CURL_IS_DOWN = lazy_pattern(r"(?:exit|return|with) (?:code|status):? (?:6|7|28|52|56)\b", re.IGNORECASE)
+_ECHOED_COMMAND = lazy_pattern(r"\ACommand `.*?` (?=failed with)", re.DOTALL)
 # HolmesGPT offers no tools of a toolset whose health check failed, and says so in its system prompt.
-_DROPPED = re.compile(r"^\* (?P<name>\S+) \(FAILED, error: .{1,1000}", re.MULTILINE)
+_DROPPED = lazy_pattern(r"^\* (?P<name>\S+) \(FAILED, error: .{1,1000}", re.MULTILINE)
 _SOURCE_KEYS = "url", "endpoint", "host", "source", "datasource", "data_source", "datasourceUid"
-_HOST = re.compile(r"://([^/\s'\"]+)")
+_HOST = lazy_pattern(r"://([^/\s'\"]+)")
 
 
 def is_outage(call: ToolCall) -> bool:

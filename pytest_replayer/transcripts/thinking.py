@@ -2,6 +2,8 @@
 
 import re
 
+from pytest_replayer.base.lazy_pattern import lazy_pattern
+
 _NAME = (
     r"(?:\w{1,20}:)?(?:think(?:ing)?|thoughts?|reasoning|reflection|scratch_?pad|(?:inner|internal)_monologue"
     r"|(?:thinking|thought|reasoning)[_-](?:process|content)|chain[_-]of[_-]thought|思考(?:过程)?|思维链|推理(?:过程)?)"
@@ -18,9 +20,9 @@ _FORMS = (
     r"^(?P<name>Here is my) (?:thought process|(?P<closes>response)):",
 )
 # A marker right after a backtick is being talked about, not used, unless that backtick ends a fence.
-_MARKERS = tuple(re.compile(rf"(?<!(?<!``)`){form}", re.IGNORECASE | re.MULTILINE) for form in _FORMS)
+_MARKERS = tuple(lazy_pattern(rf"(?<!(?<!``)`){form}", re.IGNORECASE | re.MULTILINE) for form in _FORMS)
 # Every marker has one of these. Most texts have none, and looking for them is far quicker than the patterns.
-_TAG_START = re.compile(r"<(?! ?[\d=])")  # a comparison starts none
+_TAG_START = lazy_pattern(r"<(?! ?[\d=])")  # a comparison starts none
 _THINKING_SIGNS = (
     "◁",
     "think]",
@@ -34,10 +36,10 @@ _THINKING_SIGNS = (
 )
 _CALL_SIGNS = ("[TOOL_CALL", "Action Input", "```tool_")
 # What some models put around the answer that follows their thinking.
-_ANSWER_MARKER = re.compile(r"<\|(?:(?:begin|end)_of_solution|(?:START|END)_RESPONSE)\|>")
+_ANSWER_MARKER = lazy_pattern(r"<\|(?:(?:begin|end)_of_solution|(?:START|END)_RESPONSE)\|>")
 # Thinking that Open WebUI folds away, that `ollama run` prints, and that leads to ReAct's answer.
 _BLOCKS = tuple(
-    re.compile(block, re.DOTALL)
+    lazy_pattern(block, re.DOTALL)
     for block in (
         r'<details type="reasoning"[^<>]*>(.*?)(?:</details>|\Z)',
         r"<details>\s*<summary>(?:Thinking|Thoughts?|Reasoning|思考)[^<]{0,40}</summary>(.*?)(?:</details>|\Z)",
@@ -46,18 +48,18 @@ _BLOCKS = tuple(
         r"\A\s*```think(?:ing)?\n(.*?)\n```",
     )
 )
-_MID_SENTENCE = re.compile(r"(?<=[^\W\d] )")
+_MID_SENTENCE = lazy_pattern(r"(?<=[^\W\d] )")
 
-_HARMONY_HEAD = re.compile(
+_HARMONY_HEAD = lazy_pattern(
     r"(?<!`)(?:<\|start\|>assistant(?: to=[\w.]+)?)?"
     r"<\|channel\|>(\w+)\b(?:[^<]|<\|constrain\|>){0,200}<\|message\|>"
 )
-_HARMONY_END = re.compile(r"<\|(?:end|return|call)\|>")
-_HARMONY_CALL = re.compile(r"(?:<\|channel\|>\w+|<\|start\|>assistant) to=(\w+)")
+_HARMONY_END = lazy_pattern(r"<\|(?:end|return|call)\|>")
+_HARMONY_CALL = lazy_pattern(r"(?:<\|channel\|>\w+|<\|start\|>assistant) to=(\w+)")
 # A server that drops special tokens leaves only the words of Harmony's heads.
-_BARE_HARMONY = re.compile(r"\s*analysis(.*)assistantfinal(.*)", re.DOTALL)
+_BARE_HARMONY = lazy_pattern(r"\s*analysis(.*)assistantfinal(.*)", re.DOTALL)
 
-_WRITTEN_CALL = re.compile(
+_WRITTEN_CALL = lazy_pattern(
     r"(?<!`)(?:<(?:｜DSML｜)?(?P<tag>(?:\w{1,20}:)?(?:tool[_-]?calls?|function_calls?|tool_use|use_mcp_tool))"
     r"(?:>| \w+=)"
     r'|(?:```|<details type=")(?P<block>tool_(?:code|calls?))\b'

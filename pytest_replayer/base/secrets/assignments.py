@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from pytest_replayer.base.lazy_pattern import lazy_pattern
 from pytest_replayer.base.secrets import looks, names
 from pytest_replayer.base.secrets.code import is_code
 from pytest_replayer.base.secrets.encodings import from_base64
@@ -25,7 +26,7 @@ from pytest_replayer.base.secrets.values import (
 from pytest_replayer.base.secrets.yaml_values import below_key, items_below
 from pytest_replayer.base.text import CJK
 
-ASSIGNS = re.compile(
+ASSIGNS = lazy_pattern(
     rf"""{NAME_CLOSES} (?:(?:\ ?[(（][^\n()（）]{{1,30}}[)）] | (?<=[Kk]ey)\ \d)(?=[:：]))?  # "Key (prod):"
     (?P<before>{SPACE}{{0,80}}) (?P<sign>(?:=>|:=|->|→)(?=[ "']) | [:=：＝])
     (?:\*\*(?=\s|$) | </(?:b|strong)> | \x1b\[0m)? (?P<after>{SPACE}{{0,200}})
@@ -34,17 +35,19 @@ ASSIGNS = re.compile(
     re.VERBOSE,
 )
 _COOKIE = rf"[\w.-]{{1,100}}=[^\s;{WIDE_MARKS}]*"
-_COOKIES = re.compile(rf"{_COOKIE}(?:; ?(?!(?i:path|domain|expires|max-age|samesite)=){_COOKIE})*")
-_BARE_IN_JSON = re.compile(r"""[\w.+-]*(?=\s*[,}\]])|(?=[\[{]\s*["'{\]}])""")
-_REST_OF_LINE = re.compile(r"[^\r\n]{1,200}?(?=\s+#\s|[ \t]*(?:\r|\n|$))")
-_MORE_THAN_A_VALUE = re.compile(rf"\s[(\[|&\\—-]|\s\s|\s[\w.-]+[:=]|[{WIDE_MARKS}]|\s[{CJK}]")
-_CHINESE = re.compile(f"[{CJK}]")
-_NEXT_ITEM = re.compile(r""".,\s*(?=["'])""")
-_NEW_VALUE = re.compile(r""". (?:->|=>|→) (?=["'])""")  # as a plan or a diff shows a change
-_SPACED_SETTING = re.compile(rf"[^\s;]++(?: [^\s;=]++){{1,5}}(?={NEXT_SETTING})")
-_BAD = re.compile(r"(?i)\b(?:invalid|expired|bad|missing|unexpected|unknown) $")
-_FAILED_TO = re.compile(r"(?i)\b(?:(?:failed|unable) to|cannot|could not|error)(?: (?!with|using)\w+){1,3} $")
-_GO_TEST = re.compile(r"PASS: Test")
+_COOKIES = lazy_pattern(rf"{_COOKIE}(?:; ?(?!(?i:path|domain|expires|max-age|samesite)=){_COOKIE})*")
+_BARE_IN_JSON = lazy_pattern(r"""[\w.+-]*(?=\s*[,}\]])|(?=[\[{]\s*["'{\]}])""")
+_REST_OF_LINE = lazy_pattern(r"[^\r\n]{1,200}?(?=\s+#\s|[ \t]*(?:\r|\n|$))")
+_MORE_THAN_A_VALUE = lazy_pattern(rf"\s[(\[|&\\—-]|\s\s|\s[\w.-]+[:=]|[{WIDE_MARKS}]|\s[{CJK}]")
+_CHINESE = lazy_pattern(f"[{CJK}]")
+_NEXT_ITEM = lazy_pattern(r""".,\s*(?=["'])""")
+_NEW_VALUE = lazy_pattern(r""". (?:->|=>|→) (?=["'])""")  # as a plan or a diff shows a change
+_SPACED_SETTING = lazy_pattern(rf"[^\s;]++(?: [^\s;=]++){{1,5}}(?={NEXT_SETTING})")
+_BAD = lazy_pattern(r"(?i)\b(?:invalid|expired|bad|missing|unexpected|unknown) $")
+_FAILED_TO = lazy_pattern(
+    r"(?i)\b(?:(?:failed|unable) to|cannot|could not|error)(?: (?!with|using)\w+){1,3} $"
+)
+_GO_TEST = lazy_pattern(r"PASS: Test")
 _WORKING_FOLDER = ("PWD", "OLDPWD")
 
 

@@ -2,22 +2,23 @@
 
 import re
 
+from pytest_replayer.base.lazy_pattern import lazy_pattern
 from pytest_replayer.base.secrets import looks, names
 from pytest_replayer.base.secrets.names import Mention, secret_name
 from pytest_replayer.base.secrets.values import SCHEME, Secret, Value, quoted_value
 
-_DECLARES = re.compile(
+_DECLARES = lazy_pattern(
     r"\s*(?:\d+[:→\t]\s*)?(?:(?:export |private )?(?:const|let|var|val) |(?:async )?def \w+\()"
 )
 _OWN = ("self.", "this.", "process.env.")
-_IN_CALL = re.compile(r"\w[({][^)}]*$|^\s+[\"']?$")
-_ARGUMENT_ENDS = re.compile(r"[,)}]| (?:or|if|\|\|?) ")
-_EXPRESSION = re.compile(r"(?P<name>[A-Za-z_][\w.]*)(?P<call>[(\[](?:[A-Za-z_\"'*(\[{)].*)?(?<![)\]]\w))?")
-_EXPORTED = re.compile(r"[a-z]+(?:\.[A-Z]\w+)+")  # `cfg.DB.Password`
-_HOLDS_ONE = re.compile(r"(?i)(?:key|token|secret|auth|cred[a-z]*|cookie)(?:$|\.)|password\.")
-_SETTER = re.compile(r"(?i)(?:^|\.)(?:(?:set|with)\w+|(?:old_)?password)$")
-_AFTER_NAME = re.compile(r"[\"'], ?(?=b?[\"'])")
-_AFTER_USER = re.compile(r"""(?: ?= ?)?\((?:"[^"\n]{0,100}"|'[^'\n]{0,100}'|[\w.]{1,100}), ?""")
+_IN_CALL = lazy_pattern(r"\w[({][^)}]*$|^\s+[\"']?$")
+_ARGUMENT_ENDS = lazy_pattern(r"[,)}]| (?:or|if|\|\|?) ")
+_EXPRESSION = lazy_pattern(r"(?P<name>[A-Za-z_][\w.]*)(?P<call>[(\[](?:[A-Za-z_\"'*(\[{)].*)?(?<![)\]]\w))?")
+_EXPORTED = lazy_pattern(r"[a-z]+(?:\.[A-Z]\w+)+")  # `cfg.DB.Password`
+_HOLDS_ONE = lazy_pattern(r"(?i)(?:key|token|secret|auth|cred[a-z]*|cookie)(?:$|\.)|password\.")
+_SETTER = lazy_pattern(r"(?i)(?:^|\.)(?:(?:set|with)\w+|(?:old_)?password)$")
+_AFTER_NAME = lazy_pattern(r"[\"'], ?(?=b?[\"'])")
+_AFTER_USER = lazy_pattern(r"""(?: ?= ?)?\((?:"[^"\n]{0,100}"|'[^'\n]{0,100}'|[\w.]{1,100}), ?""")
 
 
 def is_code(mention: Mention, sign: re.Match[str], value: Value) -> bool:

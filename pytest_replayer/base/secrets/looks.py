@@ -3,6 +3,7 @@
 import re
 from functools import cache, lru_cache
 
+from pytest_replayer.base.lazy_pattern import lazy_pattern
 from pytest_replayer.base.text import CJK
 
 MASK = "[REDACTED]"
@@ -26,7 +27,7 @@ _OF_THE_TRADE = frozenset(
     ssl tls tmp ttl url usr var yaml
     """.split()  # noqa: SIM905
 )
-_PLACEHOLDER = re.compile(
+_PLACEHOLDER = lazy_pattern(
     r"""
     \W{0,3} | \W?[*•●#.xX-]{3,}\W? | \d+\ bytes | [=<>~]=?\d+(?:\.\d+)+  # a prompt, a size or a version
     | PASSWORD | \\[nrt] | \$\d+\.\d+ | %[sv] | \$\d | %[A-Z_]+%
@@ -41,22 +42,24 @@ _PLACEHOLDER = re.compile(
     re.VERBOSE,
 )
 _PART = r"(?:[a-z]+\d{0,3}|\d+[a-z]{0,2})"
-_RESOURCE = re.compile(rf"{_PART}(?:[-./:]{_PART})+(?:-[a-z0-9]{{5,10}}){{0,2}}|[a-z]+-[a-z]+-[a-z0-9]{{5}}")
-_PATH = re.compile(r"[~.]{0,2}/(?P<folder>[a-z.][a-z_.-]+)/[\w./-]+|https?://[\w./:#-]+|[A-Z]:\\[\w\\. -]+")
-_FIELD_START = re.compile(r"(?:[Dd]b|DB|[Uu]id|UID|[Ii]d)$|ssl|tls|db[nh]|user|host|char|max|time|vers")
-_VARIABLE = re.compile(r"[A-Z]{2,}(?:_[A-Z][A-Z0-9]*)+|[A-Z]{2,}-\d+")
+_RESOURCE = lazy_pattern(
+    rf"{_PART}(?:[-./:]{_PART})+(?:-[a-z0-9]{{5,10}}){{0,2}}|[a-z]+-[a-z]+-[a-z0-9]{{5}}"
+)
+_PATH = lazy_pattern(r"[~.]{0,2}/(?P<folder>[a-z.][a-z_.-]+)/[\w./-]+|https?://[\w./:#-]+|[A-Z]:\\[\w\\. -]+")
+_FIELD_START = lazy_pattern(r"(?:[Dd]b|DB|[Uu]id|UID|[Ii]d)$|ssl|tls|db[nh]|user|host|char|max|time|vers")
+_VARIABLE = lazy_pattern(r"[A-Z]{2,}(?:_[A-Z][A-Z0-9]*)+|[A-Z]{2,}-\d+")
 _UNIT = r"(?i:[nuµm]?s|secs?|mins?|hrs?|[hdwyx%b]|[kmgt]i?b?|st|nd|rd|th)"
-_QUANTITY = re.compile(rf"v?\d{{1,5}}(?:[-.:/]\d{{1,4}})*(?:T[\d:.]+Z?|{_UNIT})?|\d+-[a-z]+")
+_QUANTITY = lazy_pattern(rf"v?\d{{1,5}}(?:[-.:/]\d{{1,4}})*(?:T[\d:.]+Z?|{_UNIT})?|\d+-[a-z]+")
 # What goes on after a name in a sentence or a log line: a remark, an option, a field or a call.
-_GOES_ON = re.compile(r"\(`?([A-Za-z_]+)`?\)?|\[?--([a-z-]+)\]?|([a-z_.]+|[A-Z_]+)=[^=].*|([\w.]+)\(\)")
-_STANDARD = re.compile(
+_GOES_ON = lazy_pattern(r"\(`?([A-Za-z_]+)`?\)?|\[?--([a-z-]+)\]?|([a-z_.]+|[A-Z_]+)=[^=].*|([\w.]+)\(\)")
+_STANDARD = lazy_pattern(
     r"(?i)(?:base|sha|aes|rsa|[ehr]s)-?(?:32|64|128|256|384|512|2048)(?:_[a-z]+)?|oauth2|utf-?8|x509|http/\d.{0,3}"
 )
-_EMAIL = re.compile(r"[a-z._-]+@[a-z-]{3,}(?:\.[a-z]{2,})+")
-_COMPOUNDS = re.compile(r"[A-Z]?[a-z]+\d*|[A-Z]+\d*")
-_SNAKE_CASE = re.compile(r"_*[a-z]{2,}(?:[._]+[a-z]{2,})+|str|dict|getenv|getpass|getattr|isinstance")
-_PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
-_AFFIXES = re.compile(r"^(?:un|mis|mal|re|pre|non|hard|auto|over|url)|(?:s|ly)$")
+_EMAIL = lazy_pattern(r"[a-z._-]+@[a-z-]{3,}(?:\.[a-z]{2,})+")
+_COMPOUNDS = lazy_pattern(r"[A-Z]?[a-z]+\d*|[A-Z]+\d*")
+_SNAKE_CASE = lazy_pattern(r"_*[a-z]{2,}(?:[._]+[a-z]{2,})+|str|dict|getenv|getpass|getattr|isinstance")
+_PIECE = lazy_pattern(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+_AFFIXES = lazy_pattern(r"^(?:un|mis|mal|re|pre|non|hard|auto|over|url)|(?:s|ly)$")
 _FUNCTION_WORDS = frozenset(
     """
     a an the is are was were be been has have had do does did not no and or but if then so to of in on at by

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from urllib.parse import unquote
 
+from pytest_replayer.base.lazy_pattern import lazy_pattern
 from pytest_replayer.base.secrets import looks
 from pytest_replayer.base.secrets.names import secret_name
 from pytest_replayer.base.secrets.values import (
@@ -16,20 +17,20 @@ from pytest_replayer.base.secrets.values import (
     word_at,
 )
 
-_USER = re.compile(r"://[^\s/:?#\[\]\"'<>]{0,100}:(?P<rest>\S{1,500})")
-_TOKEN_AS_USER = re.compile(r"://([\w.~%-]{20,200})@")
+_USER = lazy_pattern(r"://[^\s/:?#\[\]\"'<>]{0,100}:(?P<rest>\S{1,500})")
+_TOKEN_AS_USER = lazy_pattern(r"://([\w.~%-]{20,200})@")
 # After these an `@` belongs to the path or the query.
-_SURE_HOST = re.compile(
+_SURE_HOST = lazy_pattern(
     r"@(?:[a-z0-9-]{2,}(?:\.[a-z0-9-]+)*\.[a-z0-9]{2,}|[a-z][a-z0-9-]+:\d{2,5}|\d+(?:\.\d+){3}(?::\d+)?)(?=[/?,])"
     r"|@[a-z][a-z0-9-]+(?::\d+)?(?:/[a-z_]*)?\?[a-z_]+="
 )
-_ANY_HOST = re.compile(r".*@(?=[\w\[/$({<]|$)")
-_PORT_AND_PATH = re.compile(
+_ANY_HOST = lazy_pattern(r".*@(?=[\w\[/$({<]|$)")
+_PORT_AND_PATH = lazy_pattern(
     r"\d{1,5}(?:[/?#][a-z0-9_./%=&?:-]*(?:[A-Z][a-z]+[a-z0-9_./%=&?:-]*)*|,[a-z0-9.-]+:\d\d[\w.:,/-]*)"
 )
-_NEXT_ADDRESS = re.compile(r"[,;|(\"'][a-z][a-z0-9+]+://")
-_BEFORE_HOST = re.compile(r"(?:^|[\s=\"'(`,])[\w.-]{1,100}:(\S{1,200})$")
-_ORACLE = re.compile(r"(?:sqlplus(?: -\w+)* |:thin:)\w+/(\S+?)(?=@[\w/(][^\s@]*(?:\s|$))")
+_NEXT_ADDRESS = lazy_pattern(r"[,;|(\"'][a-z][a-z0-9+]+://")
+_BEFORE_HOST = lazy_pattern(r"(?:^|[\s=\"'(`,])[\w.-]{1,100}:(\S{1,200})$")
+_ORACLE = lazy_pattern(r"(?:sqlplus(?: -\w+)* |:thin:)\w+/(\S+?)(?=@[\w/(][^\s@]*(?:\s|$))")
 
 # A short option means a password only to some programs.
 _PROGRAMS = {
@@ -41,23 +42,23 @@ _PROGRAMS = {
     "U": r"curl",
 }
 _ATTACHED_ONLY = r"mysql\w*|mariadb[\w-]*|mycli|obclient"  # to these, a word after `-p` is a database
-_OPTION = re.compile(
+_OPTION = lazy_pattern(
     r"-(?:-(?:proxy-)?(u)ser[= ]|([pPawuU]))(?P<gap>(?<=[\"']-.)[\"'],\s{0,80}|\r?\n *- | +)?"
 )
-_COMMAND_END = re.compile(r"(?s).*(?:\s[|&]+\s|;\s|(?<!\\)\n(?! *(?:- |\")))")
-_USER_AND = re.compile(r"[^\s:]{0,100}:")
-_IDENTIFIED = re.compile(
+_COMMAND_END = lazy_pattern(r"(?s).*(?:\s[|&]+\s|;\s|(?<!\\)\n(?! *(?:- |\")))")
+_USER_AND = lazy_pattern(r"[^\s:]{0,100}:")
+_IDENTIFIED = lazy_pattern(
     r"(?i)identified\s+(?:(?:with|via)\s+\S{1,60}\s+)?(?:by|as|using)\s+(?:(?:password|values)[\s(]+)?"
 )
-_REPLACE = re.compile(r"(?i)['\"]? replace ")
-_PIPED = re.compile(r"\b(?:echo(?: -n)?|printf(?: ['\"]?%s['\"]?)?) +")
-_LAST_WORD = re.compile(
+_REPLACE = lazy_pattern(r"(?i)['\"]? replace ")
+_PIPED = lazy_pattern(r"\b(?:echo(?: -n)?|printf(?: ['\"]?%s['\"]?)?) +")
+_LAST_WORD = lazy_pattern(
     r"(?:htpasswd(?: -\w+)+(?: \S+)? \w+|add_user \S+|alias set \S+ http\S+ \S+|vault login) +"
     r"|(?i:auth) (?:(?<=stats auth )[\w.-]+:|(?:\w+ )?(?=\S+(?:\r?\n|$)))"
 )
-_LITERAL = re.compile(r"""--from-literal[= ](["']?)([\w.-]+)=""")
-_PRINTED = re.compile(r"(?P<command>[^\n]{1,300})\n(?P<output>\S{1,2000})(?=\r?\n|$)")
-_PGPASS = re.compile(r":[\d*]+:[\w*-]{1,63}:[\w*.@-]{1,63}:(\S{1,200})(?=\r?\n|$)")
+_LITERAL = lazy_pattern(r"""--from-literal[= ](["']?)([\w.-]+)=""")
+_PRINTED = lazy_pattern(r"(?P<command>[^\n]{1,300})\n(?P<output>\S{1,2000})(?=\r?\n|$)")
+_PGPASS = lazy_pattern(r":[\d*]+:[\w*-]{1,63}:[\w*.@-]{1,63}:(\S{1,200})(?=\r?\n|$)")
 
 
 def in_url(text: str, at: int) -> Iterator[Secret]:

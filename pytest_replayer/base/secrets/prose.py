@@ -2,6 +2,7 @@
 
 import re
 
+from pytest_replayer.base.lazy_pattern import lazy_pattern
 from pytest_replayer.base.secrets import looks, names
 from pytest_replayer.base.secrets.names import Mention
 from pytest_replayer.base.secrets.values import NAME_CLOSES, OWN_LINE, SPACE, Secret, Value, value_at
@@ -15,25 +16,25 @@ _NOW = r"(?: (?:now|still|currently|actually|just))?"
 _IS = rf" (?:is|was|are|were|(?:should|must|will) (?:be|have been)|remains){_NOW}"
 _GENERATED = r" (?:is |was )?generated for \S{1,100}(?=: )"
 _IS_IN_CHINESE = "[已经被就还也都应该现在目前给我改修更设置定重换变写填配的了]{0,6}[是为成]了?|如下"
-_SAYS = re.compile(
+_SAYS = lazy_pattern(
     rf"(?i){NAME_CLOSES}(?:{_GENERATED}|{_WHOSE}(?:{_BECOMES} (?:to|from|as)|{_IS}|(?=:)| =))"
     rf"(?::? +|:? ?(?=[\"'`])|:\s{{1,3}})|{NAME_CLOSES}{_ASIDE} ?(?:{_IS_IN_CHINESE})[:：]?\s{{0,3}}"
 )
-_CHANGES = re.compile(r"(?i)\b(?:(?:re)?set|chang|updat|rotat|switch|revert|put)\w* (?:\S+ ){0,4}[`*\"']*$")
-_TO = re.compile(rf"{NAME_CLOSES}{_WHOSE}(?: back)? to:? ")
-_FROM = re.compile(r" from (?=\S+ to )")
-_AND_THEN = re.compile(r"[\"'`]? (?:to|or) ")  # "changed from OLD to NEW"
+_CHANGES = lazy_pattern(r"(?i)\b(?:(?:re)?set|chang|updat|rotat|switch|revert|put)\w* (?:\S+ ){0,4}[`*\"']*$")
+_TO = lazy_pattern(rf"{NAME_CLOSES}{_WHOSE}(?: back)? to:? ")
+_FROM = lazy_pattern(r" from (?=\S+ to )")
+_AND_THEN = lazy_pattern(r"[\"'`]? (?:to|or) ")  # "changed from OLD to NEW"
 _LEADS_TO = r" (?:-|contains|equals|holds|decodes to) | ?使?用 ?| \((?=[^\s()]{1,200}\)[.,;]?(?:\s|$))"
-_BESIDE = re.compile(rf"{NAME_CLOSES}(?:(?P<verb>{_LEADS_TO})|{SPACE}{{1,80}}|(?<=[{CJK}]))")
-_USER_AND = re.compile(r"[A-Za-z][\w.@-]{1,40}(?: / |[/:])(?=\S)")
-_LOGS_IN = re.compile(r"\b(?:with|using|login \S+) $")
-_WORD = re.compile(r"(?<![\w!@#$%^&*.:=-])[\w!@#%^&*]{8,40}+(?![$:=-]|\.\w)", re.ASCII)
+_BESIDE = lazy_pattern(rf"{NAME_CLOSES}(?:(?P<verb>{_LEADS_TO})|{SPACE}{{1,80}}|(?<=[{CJK}]))")
+_USER_AND = lazy_pattern(r"[A-Za-z][\w.@-]{1,40}(?: / |[/:])(?=\S)")
+_LOGS_IN = lazy_pattern(r"\b(?:with|using|login \S+) $")
+_WORD = lazy_pattern(r"(?<![\w!@#$%^&*.:=-])[\w!@#%^&*]{8,40}+(?![$:=-]|\.\w)", re.ASCII)
 # Rules for passwords ask for both cases, a digit and a symbol. Java prints an object as `Config@1a2b3c4d`.
-_BY_THE_RULES = re.compile(
+_BY_THE_RULES = lazy_pattern(
     r"(?=.*[a-z])(?=.*[A-Z])(?=.*\d)(?=.*[!@#^&*])(?!\*|\w+@(?=.*[a-f])[0-9a-f]{7,8}$)"
 )
 _SENTENCE_CHARS = 80
-_SAID_FIRST = re.compile(r"(?<!\S)(\S+) (?:is|as) (?:the|my|our|its|your) (?:\w+ ){0,2}$")
+_SAID_FIRST = lazy_pattern(r"(?<!\S)(\S+) (?:is|as) (?:the|my|our|its|your) (?:\w+ ){0,2}$")
 
 
 def in_prose(mention: Mention) -> list[Secret]:

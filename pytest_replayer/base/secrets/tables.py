@@ -1,28 +1,28 @@
 """Secrets in tables: a column under a secret's name, or the cell beside one."""
 
-import re
 from collections.abc import Iterator
 
+from pytest_replayer.base.lazy_pattern import lazy_pattern
 from pytest_replayer.base.secrets import looks
 from pytest_replayer.base.secrets.names import PASSWORD, Mention, secret_name
 from pytest_replayer.base.secrets.values import NEAR_CHARS, Secret, Value, line_before, quoted_value
 
-_CELL_END = re.compile(r"[`*\"]{0,2} *(?:([|│,\t])|\r?\n)")
-_HEADING = re.compile(r"[ *`\"]*(?:[^\W\d][\w .()-]{0,60})?[ *`\"\r]*")
-_LIST = re.compile(r",(?: |$)")
-_RULE = re.compile(r"[-+=|:│─┼├┤ ]*[-=─]{2}[-+=|:│─┼├┤ \r]*")
-_ROW = re.compile(r"[^\n]*")
-_NEXT_CELL = re.compile(
+_CELL_END = lazy_pattern(r"[`*\"]{0,2} *(?:([|│,\t])|\r?\n)")
+_HEADING = lazy_pattern(r"[ *`\"]*(?:[^\W\d][\w .()-]{0,60})?[ *`\"\r]*")
+_LIST = lazy_pattern(r",(?: |$)")
+_RULE = lazy_pattern(r"[-+=|:│─┼├┤ ]*[-=─]{2}[-+=|:│─┼├┤ \r]*")
+_ROW = lazy_pattern(r"[^\n]*")
+_NEXT_CELL = lazy_pattern(
     r"[`*]{0,2} *[|│] +(\S[^\n]{0,300}?) +[|│]|[`*]{0,2} +[|│] +(\S+)(?=\r?\n|$)"
     r'|"\r?\n *\d*[02468]\) ("[^\n]+")'  # Redis numbers each name and each value
 )
-_ALIGNED_HEADER = re.compile(r"[A-Z][A-Z_-]{0,40}(?: {1,80}[A-Z][A-Z_()-]{0,40}){2,20} *\r?(?=\n)")
-_ALIGNED_CELL = re.compile(r"(?<!\S)\S+")
-_INSERT = re.compile(r"(?i)insert into [^\s(]{1,200} ?\(([^()]{1,2000})\)\s*values\s*")
-_SQL_CELL = re.compile(
+_ALIGNED_HEADER = lazy_pattern(r"[A-Z][A-Z_-]{0,40}(?: {1,80}[A-Z][A-Z_()-]{0,40}){2,20} *\r?(?=\n)")
+_ALIGNED_CELL = lazy_pattern(r"(?<!\S)\S+")
+_INSERT = lazy_pattern(r"(?i)insert into [^\s(]{1,200} ?\(([^()]{1,2000})\)\s*values\s*")
+_SQL_CELL = lazy_pattern(
     r"""[(,]\s*(?:'((?>(?:[^'\\\n]|\\.|'')*))'|"([^"\n]*+)"|[\w.$%?:+-]++(?:\([^()\n]*+\))?)\s*"""
 )
-_NEXT_ROW = re.compile(r"\)\s*,\s*(?=\()")
+_NEXT_ROW = lazy_pattern(r"\)\s*,\s*(?=\()")
 
 
 def in_insert(text: str, at: int) -> Iterator[Secret]:

@@ -6,6 +6,7 @@ from functools import cache
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from pytest_replayer.base.lazy_pattern import lazy_pattern
 from pytest_replayer.base.secrets import looks
 from pytest_replayer.base.secrets.encodings import from_base64
 from pytest_replayer.base.secrets.escapes import unescaped
@@ -17,9 +18,11 @@ WIDE_MARKS = "\u2014\u2018\u2019\u201c\u201d\u2026\u3000-\u303f\uff01-\uff65"
 SPACE = r"[ \t\u00a0\u3000]"
 # Colours, emphasis and quotes that close after a name.
 NAME_CLOSES = r"(?:\x1b\[[\d;]{0,12}m|\*\*|</(?:b|strong|code)>|[\"'`\]”」]){0,4}"
-SCHEME = re.compile(r"(?i)(?:basic|bearer|token|negotiate|ntlm|api-?key|splunk|ssws|geniekey|oauth) +(?=\S)")
+SCHEME = lazy_pattern(
+    r"(?i)(?:basic|bearer|token|negotiate|ntlm|api-?key|splunk|ssws|geniekey|oauth) +(?=\S)"
+)
 # All that may stand before a name on a line of settings.
-OWN_LINE = re.compile(r"(?P<indent>[ \t]*+)(?P<lead>(?:[-+*>#] ?|\d++[:→\t] *+|export |ENV |set ){0,4})")
+OWN_LINE = lazy_pattern(r"(?P<indent>[ \t]*+)(?P<lead>(?:[-+*>#] ?|\d++[:→\t] *+|export |ENV |set ){0,4})")
 # What may follow a value with no space between. A value may hold these too, so `field` must read as words.
 _FIELD = r"[A-Za-z][\w.-]{0,40}(?: [A-Z][A-Za-z]{1,20}){0,3}"
 _MARKUP = r"</[a-z]\w{0,20}>|<br ?/?>|&amp;"
@@ -31,24 +34,24 @@ _AFTER_QUOTE = (
     rf"(?={_TRAILING}|[)\]}}]*[,;&]\s?[\"'{{\[]|[)\]}}]*[,;&] ?[A-Za-z][a-z_]{{2,30}}[=:]|/?><|\)\.\w)"
 )
 # A quote inside a value is escaped, doubled, or not at the end of a word. The shell writes it as '\''.
-_QUOTED = re.compile(
+_QUOTED = lazy_pattern(
     rf"""[bfruN]?(?:"((?>(?:[^"\n\\]++|\\.)*))"{_AFTER_QUOTE}|"((?:[^\n\\]|\\.){{1,100}}?)"{_AFTER_QUOTE}"""
     rf"""|'((?>(?:'\\''|'"'"'|''|[^\n']){{0,8000}}))'{_AFTER_QUOTE}"""
     rf"""|'([^\n]{{0,100}}?[^\\\n])'{_AFTER_QUOTE})"""
     rf"""|(?:`([^\n]{{1,300}}?)`|\*\*(\S{{1,300}}?)\*\*){_AFTER_QUOTE}"""
     r"|[“‘「『]([^\n”’」』]{1,300})[”’」』]"
 )
-_JSON_STRING = re.compile(
+_JSON_STRING = lazy_pattern(
     r"""(?:"((?>(?:[^"\\\n]++|\\.)*))"|'((?>(?:[^'\\\n]++|\\.)*))')(?=\s*(?:[,}\]]|$))"""
 )
-_WITH_SPACES = re.compile(
+_WITH_SPACES = lazy_pattern(
     r"\$?\{\{ [^\n]{1,200}?\}\}|\$\([a-z]+ [^\n]{1,200}?\)|<[a-z]+ [^\n>]{1,200}>|\d+ bytes\b"
     r"|\((?:sensitive|known after) \w+\)"
 )
-_CLOSER = re.compile(rf"""[^\s{CJK}]{{0,2000}}?[)\]}}>"'`*]""")
+_CLOSER = lazy_pattern(rf"""[^\s{CJK}]{{0,2000}}?[)\]}}>"'`*]""")
 _NEXT_BRACKET = r"[)\]}],?[(\[{]"
-_WORD_GOES_ON = re.compile(r"[)\]}]*[,;&][\"'{\[]\S")  # to a shell, a quote does not end a word
-_QUOTE_IN_QUOTES = re.compile(r"""'\\''|'"'"'|''""")
+_WORD_GOES_ON = lazy_pattern(r"[)\]}]*[,;&][\"'{\[]\S")  # to a shell, a quote does not end a word
+_QUOTE_IN_QUOTES = lazy_pattern(r"""'\\''|'"'"'|''""")
 
 
 class Secret(NamedTuple):

@@ -3,20 +3,21 @@
 import re
 from collections.abc import Callable, Iterator
 
+from pytest_replayer.base.lazy_pattern import lazy_pattern
 from pytest_replayer.base.secrets import looks
 from pytest_replayer.base.secrets.encodings import from_base64
 from pytest_replayer.base.secrets.names import secret_name
 from pytest_replayer.base.secrets.values import Secret, Value, line_before, quoted_value
 
-_BLOCK = re.compile(r"[|>][+-]?\d?[ \t]*(?=\r?\n)")
-_ALONE = re.compile(r"(?:\r?\n){1,2}(?:```\w*\r?\n)?[ \t]*(?!```)(\S*[^\s:])[ \t]*(?=\r?\n|$)")
-_ITEM = re.compile(r"\r?\n *- +(\S*[^\s:])(?= *(?:\r?\n|$| #))")
-_DATA = re.compile(r"""data["']?:[ \t]*(?:(?P<flow>\{|map\[)|(?=\r?\n))""", re.IGNORECASE)
-_ENTRY = re.compile(r"\r?\n( +)([\w.-]+|\"[\w.-]+\"): +")
-_FLOW_ENTRY = re.compile(r"""[\s,]*["']?([\w.-]+)["']?: ?""")
-_FLOW_BARE = re.compile(r"[\w+/=]+|\[REDACTED\]")
-_LINE = re.compile(r"[^\r\n]*[^\s]")
-_KIND = re.compile(r"""kind["']?: ?["']?(Secret|ConfigMap)|type["']?: ?["']?(?:Opaque|kubernetes\.io/)""")
+_BLOCK = lazy_pattern(r"[|>][+-]?\d?[ \t]*(?=\r?\n)")
+_ALONE = lazy_pattern(r"(?:\r?\n){1,2}(?:```\w*\r?\n)?[ \t]*(?!```)(\S*[^\s:])[ \t]*(?=\r?\n|$)")
+_ITEM = lazy_pattern(r"\r?\n *- +(\S*[^\s:])(?= *(?:\r?\n|$| #))")
+_DATA = lazy_pattern(r"""data["']?:[ \t]*(?:(?P<flow>\{|map\[)|(?=\r?\n))""", re.IGNORECASE)
+_ENTRY = lazy_pattern(r"\r?\n( +)([\w.-]+|\"[\w.-]+\"): +")
+_FLOW_ENTRY = lazy_pattern(r"""[\s,]*["']?([\w.-]+)["']?: ?""")
+_FLOW_BARE = lazy_pattern(r"[\w+/=]+|\[REDACTED\]")
+_LINE = lazy_pattern(r"[^\r\n]*[^\s]")
+_KIND = lazy_pattern(r"""kind["']?: ?["']?(Secret|ConfigMap)|type["']?: ?["']?(?:Opaque|kubernetes\.io/)""")
 _KIND_CHARS = 4_000  # how far from `data` an object's `kind` is looked for
 
 Entries = list[tuple[str, Value]]
