@@ -1,11 +1,15 @@
 import contextlib
+import functools
 import importlib
+import importlib.metadata
 import json
 import math
 import os
 import pkgutil
+import sys
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -104,6 +108,30 @@ def _imported_once():
             importlib.import_module(module.name)
     for name in ("yaml", "regex", "markdown_it", "httpx", "httpcore", "jmespath", "filelock"):
         importlib.import_module(name)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _packages_read_once():
+    """To find its plugins, each inline run reads the metadata of every package, for a quarter of its time."""
+    found = importlib.metadata.distributions
+
+    @functools.cache
+    def installed():
+        return [
+            SimpleNamespace(
+                entry_points=each.entry_points, files=each.files, metadata=each.metadata, version=each.version
+            )
+            for each in found()
+            if each.entry_points.select(group="pytest11")
+        ]
+
+    def distributions(**wanted):
+        asker = sys._getframe(1).f_globals["__name__"]
+        return installed() if asker.startswith(("_pytest.", "pluggy.")) else found(**wanted)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(importlib.metadata, "distributions", distributions)
+        yield
 
 
 @pytest.fixture(params=[(), ("-n", "2")], ids=["serial", "xdist"])
