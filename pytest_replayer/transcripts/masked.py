@@ -47,7 +47,7 @@ def bare_secret(call: ToolCall) -> str:
     if call.failed or not isinstance(call.result, str) or len(call.result) > MAX_BARE_CHARS:
         return ""
     result = call.result.strip()
-    if len(result.split()) != 1 or result.startswith(('{"', '["', "[{", "{'", "['")):
+    if len(result.split(maxsplit=1)) != 1 or result.startswith(('{"', '["', "[{", "{'", "['")):
         return ""
     words = re.findall(r"[\w-]+", f"{call.name} {call.arguments_text[:MAX_BARE_CHARS]}")
     kinds = filter(None, map(secret_name, words))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 
+from pytest_replayer.base.lazy_pattern import lazy_pattern
 from pytest_replayer.base.secrets import names, places, tables, vendors
 from pytest_replayer.base.secrets.escapes import QuoteReader
 from pytest_replayer.base.secrets.named import after_name
@@ -11,6 +12,7 @@ from pytest_replayer.base.secrets.values import NEAR_CHARS, Secret
 from pytest_replayer.base.secrets.yaml_values import in_secret_data
 
 MIN_CHARS = 4  # as in `密码：1`
+SHORT_CHARS = 150  # up to here, one search for all cues is quicker than one for each
 MAX_DEPTH = 8  # of strings within strings, or within base64. Deeper text is read as it stands
 
 Finder = Callable[[str, int], Iterator[Secret]]
@@ -73,6 +75,7 @@ _CUES: list[tuple[str, Finder]] = [
     (r"-----begin ", vendors.private_key),
 ]
 _SEARCHES = [(re.compile(cue.encode()).finditer, finder) for cue, finder in _CUES]
+_ANY_CUE = lazy_pattern("|".join(cue for cue, _ in _CUES), re.ASCII)
 _VARIABLE = re.compile(r"KEY(?![A-Za-z])(?<=[A-Z0-9_]KEY)")  # in capitals, any key may be a secret
 _CHINESE = [re.compile(name).finditer for name in ("密[码碼钥]", "秘钥", "口令", "令牌")]
 
@@ -82,10 +85,13 @@ def find_secrets(text: str, depth: int = 0) -> list[Secret]:
     if len(text) < MIN_CHARS:
         return []
     lower = text.encode("ascii", "replace").lower()  # a byte for each character, so that places agree
-    cues = [(found.start(), finder) for search, finder in _SEARCHES for found in search(lower)]
+    searches = _SEARCHES if len(text) > SHORT_CHARS or _ANY_CUE.search(lower.decode()) else ()
+    cues = [(found.start(), finder) for search, finder in searches for found in search(lower)]
     cues += [(found.start(), after_name) for found in _VARIABLE.finditer(text)]
     if not text.isascii():
         cues += [(found.start(), after_name) for search in _CHINESE for found in search(text)]
+    if not cues:
+        return []
     secrets: list[Secret] = []
     quotes, done = QuoteReader(text), 0
     ahead: Secret | None = None  # what stands between a name and its value is read too, but not the value

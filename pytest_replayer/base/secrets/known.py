@@ -91,7 +91,8 @@ def _is_secrets_name(word: str) -> bool:
 def _words(text: str) -> list[bytes]:
     encoded = text.encode("ascii", "replace")
     for glue in _GLUE:
-        encoded = encoded.replace(glue.encode(), b" ")
+        if glue.strip()[0] in text:  # far quicker to look for than the whole
+            encoded = encoded.replace(glue.encode(), b" ")
     return encoded.translate(_SPACED).split()
 
 
