@@ -81,7 +81,7 @@ def remember_setting(name: str, value: str) -> None:
     if is_credential or len(whole) >= OPAQUE_CHARS or looks.is_scrambled(whole):  # not `us-east-1`
         remember(whole)
     for word in _words_of_header(value):
-        if looks.is_scrambled(word) and word != whole and not word.isalpha():
+        if word != whole and not word.isalpha() and looks.is_scrambled(word):
             remember(word)
 
 
