@@ -1,4 +1,4 @@
-"""What a snapshot of an HTTP API costs: `python benchmarks/snapshots.py`.
+"""What a snapshot of an HTTP API costs: `python -m benchmarks.snapshots`.
 
 A Python agent reads N replies of 12 kB. Each size is recorded by `replayer snapshot` and replayed by pytest.
 """
