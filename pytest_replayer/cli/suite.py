@@ -71,7 +71,8 @@ def doctor(agent: AgentOption = None, judge: JudgeOption = None, as_json: Json =
     for part in examine(open_project(agent=agent, judge=judge)):
         parts.append(part)
         if not as_json:
-            say(f"{part.state:8}{part.part:9} {part.detail}")
+            name = f"{part.part}:" if " " in part.part else part.part  # a source's is wider than its column
+            say(f"{part.state:8}{name:9} {part.detail}")
     if as_json:
         say_json(parts)
     raise typer.Exit(1 if any(part.state == "problem" for part in parts) else 0)

@@ -48,7 +48,7 @@ def _due_round(required: Requirement, max_follow_ups: int) -> int:
 
 def unrecorded_message(case: Case, trial: TrialHead) -> str:
     asked = [each.request for each in trial.unrecorded]
-    lines = [f"{count(len(asked), 'request was', 'requests were')} not recorded, so this proves nothing:"]
+    lines = [f"{count(len(asked), 'request was', 'requests were')} not recorded, so this proves nothing."]
     lines += asked[:MAX_LISTED]
     if len(asked) > MAX_LISTED:
         lines.append(f"and {len(asked) - MAX_LISTED} more")

@@ -28,7 +28,7 @@ def doctor(replayer):
 
 
 def test_a_source_has_its_own_line_and_never_fails_the_agents(sourced, doctor, replayer, pytester):
-    assert f"ok      source logs {sourced.source.url}/api answered 200\n" in replayer("doctor").out
+    assert f"ok      source logs: {sourced.source.url}/api answered 200\n" in replayer("doctor").out
     sourced.answer = lambda request: Reply("who are you?", 401)
     assert doctor()[0] == ("problem", "ok", "ok")
     sourced.remove_source()
