@@ -84,9 +84,8 @@ class Controller:
         if (holder := holder_of(settings, workspace)) != settings.agent:
             given["agent"] = settings.agent = holder
         self.project = Project(settings)
-        if recording := config.getoption(
-            "replayer_record"
-        ):  # its trials are no measurement, and are not kept
+        recording = config.getoption("replayer_record")
+        if recording:  # its trials are no measurement, and are not kept
             self.project.results = Results(Path(recording) / "results")
         shard = config.getoption("replayer_shard")
         flags = [

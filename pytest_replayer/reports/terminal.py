@@ -24,9 +24,8 @@ def failure_text(case: CaseResult, info: RunInfo, run_folder: Path) -> str:
         unmet = check.status != "met" and not (case.outcome == "error" and check.status == "not_met")
         if unmet or at_fault(case, check):
             lines += ["", *check_details(case, check)]
-    if case.unrecorded and set(case.unrecorded).isdisjoint(
-        case.reason.split("\n")
-    ):  # or the error lists them
+    error_lists_them = not set(case.unrecorded).isdisjoint(case.reason.split("\n"))
+    if case.unrecorded and not error_lists_them:
         lines += ["", *unrecorded_lines(case, REQUESTS_PER_FAILURE)]
     lines += ["", *(f"note: {_line(note)}" for note in case.notes)]
     for purpose, command in wording.commands(case, info, Run(run_folder)):

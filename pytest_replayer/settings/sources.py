@@ -2,7 +2,6 @@
 
 import re
 from typing import Annotated
-from urllib.parse import urlsplit
 
 from pydantic import BeforeValidator
 
@@ -40,12 +39,6 @@ class SourceSettings(Service):
     @property
     def listens_off_loopback(self) -> bool:
         return not re.fullmatch(r"localhost|::1|127(?:\.\d+){3}", self.listen_address[0])
-
-    @property
-    def url_parts(self) -> tuple[str, str]:
-        """The scheme and host of `url`, without credentials, and its path, without a last slash."""
-        parts = urlsplit(self.url)
-        return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}", parts.path.rstrip("/")
 
     def problem(self) -> str:
         if self.kind not in SOURCE_KINDS:
