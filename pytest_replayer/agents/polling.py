@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from pytest_replayer.agents import turns
 from pytest_replayer.base import http
-from pytest_replayer.base.errors import ServiceError
+from pytest_replayer.base.errors import OverdueReplyError, ServiceError
 
 T = TypeVar("T")
 
@@ -61,7 +61,7 @@ class Polling:
                 # Half of the time left, so that a read that hangs is not the last.
                 share = (self._allowed - waited) / 2
                 last = [read(min(max(share, SHORTEST_READ_SECONDS), LONGEST_READ_SECONDS))]
-            except (http.TransientError, http.OverdueReplyError, http.UnreadableReplyError) as error:
+            except (http.TransientError, OverdueReplyError, http.UnreadableReplyError) as error:
                 is_unproven = isinstance(error, http.UnreadableReplyError) and not self._proven
                 if is_unproven and self._outages > UNPROVEN_SECONDS:
                     raise
@@ -76,7 +76,7 @@ class Polling:
         if fault is None:
             raise turns.timed_out(self._timeout, detail)
         problem = f"the agent's turn could not be read to its end within {self._timeout:g} s{detail}"
-        raise ServiceError(f"{problem}. The last fault: {fault}")
+        raise OverdueReplyError(f"{problem}. The last fault: {fault}")
 
     def _pause_after(self, error: ServiceError, failures: int) -> None:
         seconds = min(http.FIRST_WAIT_SECONDS * failures, LONGEST_POLL_SECONDS)

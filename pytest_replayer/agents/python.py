@@ -10,7 +10,7 @@ from typing import Any
 
 from pytest_replayer.agents import history, turns
 from pytest_replayer.agents.base import FIXTURE_AGENT, ConversationAdapter
-from pytest_replayer.base.errors import ReplayerError, ServiceError, SettingsError
+from pytest_replayer.base.errors import OverdueReplyError, ReplayerError, ServiceError, SettingsError
 from pytest_replayer.base.masking import mask
 from pytest_replayer.base.team_code import OverdueError, describe_exception
 from pytest_replayer.base.time_limit import run_within
@@ -83,13 +83,14 @@ class PythonAgent:
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """What the team's function returns within the time limit. Raises ServiceError for any fault of it."""
-        alone = threading.current_thread() is threading.main_thread()  # cases that run at once have threads
+        # Cases that run at once have threads, and so have the trials beside a case's first.
+        alone = threading.current_thread() is threading.main_thread() and not self.profile.side_by_side
         try:
             with _with_stand_ins(alone):
                 return run_within(self.profile.timeout, function, *arguments, alone=alone)
         except OverdueError as error:
             overdue = turns.timed_out(self.profile.timeout, remedy=self.timeout_remedy)
-            raise ServiceError(f"{overdue}{error.cause}") from None
+            raise OverdueReplyError(f"{overdue}{error.cause}") from None
         except (ReplayerError, KeyboardInterrupt):
             raise
         except BaseException as error:

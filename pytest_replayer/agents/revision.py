@@ -17,7 +17,8 @@ from pytest_replayer.settings import Profile, Settings
 CHANGED = "+changes"
 # These come and go without anybody editing the skill.
 BY_PRODUCTS = {".git", "__pycache__", ".DS_Store", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
-_ACCESS = {"url", "timeout", "revision_command", "token_env", "token_file", "token_command", "token_header"}
+_ACCESS = {"url", "timeout", "side_by_side", "revision_command"}
+_ACCESS |= {"token_env", "token_file", "token_command", "token_header"}
 
 
 def checkout_revision(root: Path) -> str:

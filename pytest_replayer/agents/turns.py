@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
-from pytest_replayer.base.errors import ServiceError
+from pytest_replayer.base.errors import OverdueReplyError, ServiceError
 from pytest_replayer.base.masking import excerpt
 from pytest_replayer.settings import Settings
 from pytest_replayer.transcripts.model import Message, Transcript
@@ -145,4 +145,4 @@ def no_answer(turn: list[Message]) -> ServiceError:
 
 def timed_out(seconds: float, detail: str = "", remedy: str = RAISE_TIMEOUT) -> ServiceError:
     problem = f"the agent did not finish its turn within {seconds:g} s{detail}. If it needs longer, {remedy}."
-    return ServiceError(problem, maybe_arrived=True)
+    return OverdueReplyError(problem, maybe_arrived=True)

@@ -6,6 +6,7 @@ ReplayerError       the message is for a user: it names the cause and the remedy
 ├── WriteError      a file cannot be written
 ├── SettingsError   a setting or option is wrong or missing
 └── ServiceError    an agent, a model or GitHub did not give a usable reply
+    ├── OverdueReplyError   no whole reply came in time
     └── LastingError   no other request would fare better: there is no credit, or no such model
         └── AuthError  or it rejected our credentials
 """
@@ -46,6 +47,10 @@ class ServiceError(ReplayerError):
         self.status = status
         self.body = body  # the start of what the service itself said, masked
         self.maybe_arrived = maybe_arrived
+
+
+class OverdueReplyError(ServiceError):
+    pass
 
 
 class LastingError(ServiceError):

@@ -17,7 +17,7 @@ import tenacity
 from pytest_replayer.base import compression, masking
 from pytest_replayer.base.connections import borrow_client, origin
 from pytest_replayer.base.cookies import ConversationCookies, mask_cookies
-from pytest_replayer.base.errors import AuthError, ServiceError, SettingsError
+from pytest_replayer.base.errors import AuthError, OverdueReplyError, ServiceError, SettingsError
 from pytest_replayer.base.files import MB
 from pytest_replayer.base.proxies import through
 
@@ -41,10 +41,6 @@ class TransientError(ServiceError):
     """A fault that may pass, so that another attempt is worth making."""
 
     asked_wait: float | None = None  # in seconds, if the service named a time
-
-
-class OverdueReplyError(ServiceError):
-    """No whole reply came in time."""
 
 
 class UnreadableReplyError(ServiceError):

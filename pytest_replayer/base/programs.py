@@ -11,7 +11,7 @@ from tempfile import TemporaryFile
 from typing import Any
 
 from pytest_replayer.base.cleanup import Cleanup
-from pytest_replayer.base.errors import ServiceError, SettingsError
+from pytest_replayer.base.errors import OverdueReplyError, ServiceError, SettingsError
 from pytest_replayer.base.files import MB
 from pytest_replayer.base.masking import excerpt
 from pytest_replayer.base.process_tree import BRIEF_SECONDS, ProcessTree, process_ids
@@ -25,7 +25,7 @@ class ProgramStartError(ServiceError):
     pass
 
 
-class ProgramTimeoutError(ServiceError):
+class ProgramTimeoutError(OverdueReplyError):
     pass
 
 

@@ -49,7 +49,8 @@ class WorkerChannels:
 
     def pytest_xdist_node_collection_finished(self) -> None:
         if self._collected and self.controller is None:
-            from pytest_replayer.plugin.controller import CollectedSuite, Controller
+            from pytest_replayer.plugin.controller import Controller
+            from pytest_replayer.plugin.starting import CollectedSuite
 
             suite = CollectedSuite.model_validate_json(self._collected)
             self.controller = Controller(self._session, suite, slots=self._nodes)

@@ -1,47 +1,25 @@
 """The side of a run that owns `results/` and the terminal: pytest's only process, or xdist's controller."""
 
-import os
-import shlex
 import time
 from collections.abc import Generator
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
+from contextlib import contextmanager
 
 import pytest
 
-from pytest_replayer.agents.connect import holder_of
 from pytest_replayer.base.errors import ReplayerError, place
 from pytest_replayer.base.masking import mask
-from pytest_replayer.base.paths import relative_path
 from pytest_replayer.base.text import count, duration, printable
-from pytest_replayer.base.validation import Validated
 from pytest_replayer.gate.outcomes import RED, excuse_failure, is_green
 from pytest_replayer.plugin import team_hooks
 from pytest_replayer.plugin.html import HtmlReport
 from pytest_replayer.plugin.progress import Progress
+from pytest_replayer.plugin.starting import CollectedSuite, start
 from pytest_replayer.reports.terminal import check_lines, summary_lines
 from pytest_replayer.results.durations import Durations, expected_seconds, makespan
 from pytest_replayer.results.records import CaseResult, Outcome, Summary
-from pytest_replayer.results.store import Results
 from pytest_replayer.run.finish import summarise_run, write_summaries
-from pytest_replayer.run.project import Project
-from pytest_replayer.run.start import RunRequest, start_run
-from pytest_replayer.settings import load_settings
 
 _NOT_RED = (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
-# Each of these settings has an option, which is None unless it is given.
-_SETTINGS = ("agent", "judge", "follow_ups", "trials", "max_turns", "judge_concurrency")
-
-
-class CollectedSuite(Validated):
-    """What collection tells the process that controls the run."""
-
-    suites: list[str]  # the `cases` folders, relative to pytest's root; a run refuses more than one
-    nodes: dict[str, str]  # the selected cases' ids, by node id
-    judged: list[str]  # those that cannot run without a judge
-    has_fixture: bool  # a `replayer_agent` fixture is defined
-    has_controller_hooks: bool  # a hook that the controller calls is implemented
-    has_trial_hook: bool
 
 
 class Controller:
@@ -57,7 +35,7 @@ class Controller:
         self._unfinished = set(self.nodes.values())  # not yet told to pytest_replayer_case_finished
         self._hook_faults: list[str] = []
         try:
-            self._start(collected)
+            self.project, self.ledger = start(config, collected)
         except ReplayerError as error:
             raise pytest.UsageError(printable(mask(str(error)))) from None
         info = self.ledger.setup().info
@@ -67,56 +45,6 @@ class Controller:
         self.progress = Progress(config, self.ledger, len(self.nodes))
         self._announce(slots)
         config.pluginmanager.register(self)
-
-    def _start(self, collected: CollectedSuite) -> None:
-        config = self._config
-        suite, *others = (Path(os.path.normpath(config.rootpath / name)) for name in collected.suites)
-        if others:
-            names = " and ".join(map(str, [suite, *others]))
-            raise ReplayerError(f"a run has one suite, and these are {names}. Name one.")
-        if config.getoption("dist", "no") == "each":
-            raise ReplayerError("--dist each would run every case on every worker. Use --replayer-trials N.")
-        if collected.has_controller_hooks:
-            team_hooks.load_conftests(config, suite)
-        given = {name: config.getoption(f"replayer_{name}") for name in _SETTINGS}
-        settings = load_settings(suite, **given)
-        workspace = config.getoption("replayer_workspace") or ""
-        if (holder := holder_of(settings, workspace)) != settings.agent:
-            given["agent"] = settings.agent = holder
-        self.project = Project(settings)
-        recording = config.getoption("replayer_record")
-        if recording:  # its trials are no measurement, and are not kept
-            self.project.results = Results(Path(recording) / "results")
-        shard = config.getoption("replayer_shard")
-        flags = [
-            f"--replayer-{n.replace('_', '-')}={given[n]}"
-            for n in ("agent", "judge", "follow_ups")
-            if given[n] is not None
-        ]
-        if live := config.getoption("replayer_live"):
-            flags.append("--replayer-live")
-        request = RunRequest(
-            selected=sorted(self.nodes.values()),
-            judged=collected.judged,
-            from_fixture=collected.has_fixture and not (given["agent"] or os.environ.get("REPLAYER_AGENT")),
-            shard=f"{shard[0]}/{shard[1]}" if shard else "",
-            workspace=workspace,
-            resume=config.getoption("replayer_resume"),
-            reproduce=mask(shlex.join(["pytest", f"{relative_path(suite)}/", *flags])),
-            live=live,
-            recording=recording,
-            has_trial_hook=collected.has_trial_hook,
-        )
-        until_exit = ExitStack()
-        config.add_cleanup(until_exit.close)
-        self.ledger = start_run(self.project, request, self._start_agent, until_exit)
-
-    def _start_agent(self) -> str | None:
-        config, profile = self._config, self.project.settings.agent
-        if config.getoption("replayer_workspace"):  # the workspace is on an agent that runs already
-            return None
-        url: str | None = config.hook.pytest_replayer_start_agent(config=config, profile=profile)
-        return url
 
     def _announce(self, slots: int) -> None:
         setup = self.ledger.setup()

@@ -16,6 +16,8 @@ def add_options(parser: pytest.Parser) -> None:
     add("--replayer-judge", metavar="JUDGE", help=JUDGE_KINDS)
     add("--replayer-follow-ups", type=int, metavar="N", help="follow-ups a case may get, 0 to 3 (default: 3)")
     add("--replayer-trials", type=int, metavar="N", help="run each case N times, to measure it (default: 1)")
+    add("--replayer-control", metavar="AGENT", help="put each alarm to this agent, or to git:REF, in a duel")
+    add("--replayer-confirm-all", action="store_true", help="go on confirming after three cases are red")
     add("--replayer-max-turns", type=int, metavar="N", help="stop after N messages to the agent")
     add("--replayer-resume", action="store_true", help="repeat a run's errors and unfinished cases")
     add("--replayer-live", action="store_true", help="ignore snapshots, and read the sources themselves")

@@ -11,8 +11,9 @@ from pytest_replayer.base.files import to_json
 from pytest_replayer.base.paths import relative_path
 from pytest_replayer.plugin.collect import CaseItem
 from pytest_replayer.plugin.concurrency import ConcurrentWorker, refuse_setup_hooks
-from pytest_replayer.plugin.controller import CollectedSuite, Controller
+from pytest_replayer.plugin.controller import Controller
 from pytest_replayer.plugin.remote_ledger import RemoteLedger
+from pytest_replayer.plugin.starting import CollectedSuite
 from pytest_replayer.plugin.team_hooks import has_controller_hooks
 from pytest_replayer.plugin.worker import CaseWorker
 from pytest_replayer.run.ledger import Ledger

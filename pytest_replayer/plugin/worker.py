@@ -7,13 +7,13 @@ from pathlib import Path
 import pytest
 
 from pytest_replayer.agents.base import AgentAdapter
-from pytest_replayer.agents.connect import connect, find_workspace
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.cases.model import Case
 from pytest_replayer.plugin.output import CaseOutput
 from pytest_replayer.plugin.team_hooks import around_trial
 from pytest_replayer.reports.terminal import failure_text
 from pytest_replayer.results.records import CaseResult
+from pytest_replayer.run.agents import RunAgents
 from pytest_replayer.run.case_runner import CaseRunner
 from pytest_replayer.run.ledger import Ledger
 from pytest_replayer.run.project import Project
@@ -31,7 +31,8 @@ class CaseWorker:
         self._config, self._hooks = session.config, session.gethookproxy(suite)
         self._suite, self._ledger, self._project = suite, ledger, project
         # Not properties: pytest 8 reads every attribute of a new plugin, and the run may not have begun.
-        self._runner, self._configured_agent = cache(self._open_runner), cache(self._connect)
+        self._runner = cache(self._open_runner)
+        self._agents = cache(lambda: RunAgents(self._runner().project, self._runner().setup))
         self._output = CaseOutput(self._config)
         self._config.stash[WORKER] = self
         self._config.pluginmanager.register(self)
@@ -44,14 +45,6 @@ class CaseWorker:
 
             runner = RecordingRunner
         return runner(project, self._ledger, partial(around_trial, self._hooks), self._output.secrets)
-
-    def _connect(self) -> AgentAdapter:
-        project, setup = self._runner().project, self._runner().setup
-        if setup.workspace:
-            agent, workspace = find_workspace(project.settings, setup.workspace)
-            agent.reuse = workspace
-            return agent
-        return connect(project.settings, setup.url).adapter
 
     def set_up(self, item: pytest.Function, case: Case, fill_fixtures: Callable[[], None]) -> None:
         """Runs the case, and ends the item if it was skipped or is an error."""
@@ -71,11 +64,7 @@ class CaseWorker:
             self._ledger.finish_case(result)
             return result
         fill_fixtures()
-        if runner.setup.from_fixture:
-            from pytest_replayer.agents.python import from_fixture
-
-            return self._run(case, from_fixture(item.funcargs["replayer_agent"], runner.project.settings))
-        return self._run(case, self._configured_agent())
+        return self._run(case, self._agents().of_case(item.funcargs["replayer_agent"]).under_test)
 
     def _run(self, case: Case, agent: AgentAdapter) -> CaseResult:
         return self._runner().run(case, agent)

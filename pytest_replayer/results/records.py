@@ -24,7 +24,18 @@ Change = Literal[
     "flaky",  # disagreed with the baseline, and fresh trials cleared it
     "cannot_gate",  # missed, but too unsteady in the baseline for that to mean anything
     "fixed",  # missed in the baseline or tied to an open issue; now met
-    "new",  # not in the baseline, or changed since, and so held strictly
+    "new",  # it has no record: it is not in the baseline, or has changed since
+    "unconfirmed",  # fell short of the baseline, and has too few trials to confirm or clear that
+    "below_record",  # fell short of the baseline, and its duel did not show that the control does better
+]
+
+# Why a trial was run. Only planned trials are a fair sample of the agent.
+Purpose = Literal[
+    "planned",
+    "confirming",  # a checkbox had fallen short in each trial so far
+    "duel",  # one side of a pair, after its case's alarm
+    "second_look",  # the suite's odds were in doubt. This and the next are in no case's result
+    "suite_duel",  # one side of a pair, after the suite's alarm
 ]
 
 
@@ -64,6 +75,8 @@ class RunInfo(Stored):
     selected: list[str] = []  # the ids of the cases that it set out to run
     shard: str = ""  # `2/4`
     live: bool = False  # it ignored snapshots
+    control: AgentInfo | None = None  # what an alarm is put to in a duel; named as it was given: `git:main`
+    confirm_all: bool = False
     reproduce: str = ""  # the command that runs one case again, once ` -k ID` is added
 
     def has_judge(self, name: str, judge_hash: str) -> bool:
@@ -135,6 +148,16 @@ class Unrecorded:
     round: int  # in which it was first made
 
 
+@dataclass(frozen=True)
+class Spending:
+    """What the agent spends on a trial. None is a figure that it does not report."""
+
+    calls: float | None = None
+    tokens: float | None = None
+    cost: float | None = None  # US dollars
+    seconds: float | None = None
+
+
 class TrialHead(Stored):
     """A trial without its conversation: all that deciding needs."""
 
@@ -158,6 +181,21 @@ class TrialHead(Stored):
     unrecorded: list[Unrecorded] = []
     agent_usage: Usage = Usage()  # `requests` counts turns
     judge_usage: Usage = Usage()
+    tool_calls: int | None = None  # None where the agent does not show them
+    purpose: Purpose = "planned"
+    # Unless it is planned: the checkboxes that it was run for, by key, each with the round that decides it.
+    confirms: dict[str, int] = {}
+    cut_short: bool = False  # it stopped at that round with follow-ups still due, so its misses are not final
+    pair: int = 0  # in a duel, the number that it shares with the other side's trial
+    control: bool = False  # the control gave it, and it is stored as `control-N.json`
+    passing_fault: bool = False  # what broke it may not happen again
+    retried: bool = False  # for that reason another trial took its place
+    regraded_from: str = ""  # the run in which its conversation took place, if that is not `run`
+
+    @property
+    def spending(self) -> Spending:
+        usage = self.agent_usage
+        return Spending(self.tool_calls, usage.tokens or None, usage.cost or None, self.agent_seconds)
 
     @property
     def clean(self) -> bool:
@@ -180,9 +218,9 @@ class Trial(TrialHead):
 class CheckSummary(CheckResult):
     """One checkbox over a case's trials. The inherited fields are those of the case's shown trial."""
 
-    rounds: list[int | None] = field(default_factory=list)  # per clean trial: when it was met, or None
+    rounds: list[int | None] = field(default_factory=list)  # per clean planned trial: when it was met
     change: Change = ""
-    excuse: str = ""  # why its miss does not fail the case: an issue id, `draft` or `unsteady`
+    excuse: str = ""  # why its miss is no failure: an issue id, `draft`, `unsteady` or `duel`
     issues: list[str] = field(default_factory=list)
     remark: str = ""  # one sentence for people: "met unaided in 5 of 5 baseline trials, now in 0 of 4"
     pattern: str = ""  # the approved failure pattern that its miss belongs to
@@ -191,7 +229,7 @@ class CheckSummary(CheckResult):
 class CaseResult(Validated):
     id: str
     outcome: Outcome
-    trials: int = 0
+    trials: int = 0  # of the agent under test: planned, retried and confirming ones, and its side of a duel
     follow_ups: int = 0  # in the shown trial
     checks: list[CheckSummary] = []
     reason: str = ""  # for an error or a skip
@@ -203,13 +241,18 @@ class CaseResult(Validated):
     on_snapshot: bool = False
     unrecorded: list[str] = []  # the requests of all its trials that the snapshot could not answer
     shown_trial: int = 0  # the number of the trial that best explains the outcome; 0 if there is none
-    clean_trials: int = 0
-    passed_trials: int = 0  # clean trials in which every checkbox was met
+    clean_trials: int = 0  # of the planned ones
+    passed_trials: int = 0  # those of them in which every checkbox was met
     rubric_hash: str = ""
     seconds: float = 0
     notes: list[str] = []
     agent_usage: Usage = Usage()
-    judge_usage: Usage = Usage()
+    judge_usage: Usage = Usage()  # also for the control's trials
+    retries: int = 0
+    control_trials: int = 0
+    control_usage: Usage = Usage()
+    spending: Spending = Spending()  # the mean of its clean planned trials
+    usual_spending: Spending = Spending()  # the same in the baseline
 
 
 @dataclass
@@ -222,14 +265,40 @@ class RubricEdit:
     detail: str = ""
 
 
+@dataclass
+class Growth:
+    """What one trial of each case takes in all, over the cases that have this figure both times."""
+
+    measure: Literal["calls", "tokens", "cost", "seconds"]
+    usual: float
+    now: float
+
+
+class SuiteTrials(Validated):
+    """What the second look and the suite's duel took. No case's result counts it."""
+
+    trials: int = 0
+    control_trials: int = 0
+    retries: int = 0
+    agent_usage: Usage = Usage()
+    control_usage: Usage = Usage()
+    judge_usage: Usage = Usage()
+
+
 class GateResult(Validated):
     """The run as a whole against the baseline."""
 
-    baseline_version: int = 0
+    baseline_version: int = 0  # the highest of its cases' versions
+    baseline_hash: str = ""
     edits: list[RubricEdit] = []
     checkboxes: int = 0  # in the baseline
     cannot_gate: int = 0  # of those, too unsteady to fail a run alone
-    slipped: str = ""  # the suite-level test failed: why, in a sentence
+    odds: float | None = None  # that the suite is worse than recorded; None where they were not weighed
+    slipped: str = ""  # the suite's alarm, in a sentence, if it makes the run red
+    notice: str = ""  # the same, if its duel left the run green
+    suite_trials: SuiteTrials = Field(default_factory=SuiteTrials)
+    growth: list[Growth] = []
+    wasteful: str = ""  # the agent spends more than `max_growth` allows: how much, in a sentence
     notes: list[str] = []  # for example, what was not comparable
 
 

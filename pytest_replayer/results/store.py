@@ -19,7 +19,6 @@ MARKDOWN, REPORT = "summary.md", "report.html"
 _LOCK = ".lock"
 _LOOK_SECONDS = 0.1  # a command that only looks whether a run is going holds its lock for a moment
 _RUN_ID = re.compile(r"\d{8}-\d{6}-\d{3}-[0-9a-f]{4}")
-_TRIAL_FILE = re.compile(r"trial-(\d+)\.json")
 
 
 def now() -> str:
@@ -44,6 +43,10 @@ def find_by_start(start: str, paths: list[Path], noun: str, folder: Path) -> Pat
 
 def _names_in(folder: Path) -> list[str]:
     return [path.name for path in folder.iterdir()] if folder.is_dir() else []
+
+
+def _stem(control: bool) -> str:
+    return "control" if control else "trial"
 
 
 def _has_begun(folder: Path) -> bool:
@@ -120,31 +123,37 @@ class Run:
             remove_leftovers(self.folder / name)
         write_record(self.folder / "run.json", info)
 
-    def trial_path(self, case: str, number: int) -> Path:
-        return self.folder / case / f"trial-{number}.json"
+    def trial_path(self, case: str, number: int, *, control: bool = False) -> Path:
+        return self.folder / case / f"{_stem(control)}-{number}.json"
 
     def save_trial(self, trial: Trial) -> None:
-        write_record(self.trial_path(trial.case, trial.number), trial, replace=False)
+        write_record(self.trial_path(trial.case, trial.number, control=trial.control), trial, replace=False)
 
     def replace_trial(self, trial: Trial) -> None:
         """Only for masking it further: what a trial says and how it was graded never change."""
-        write_record(self.trial_path(trial.case, trial.number), trial)
+        write_record(self.trial_path(trial.case, trial.number, control=trial.control), trial)
 
     def case_ids(self) -> list[str]:
         return sorted(entry.name for entry in os.scandir(self.folder) if entry.is_dir())
 
-    def trial_numbers(self, case: str) -> list[int]:
-        names = _names_in(self.folder / case)
-        return sorted(int(found[1]) for name in names if (found := _TRIAL_FILE.fullmatch(name)))
+    def trial_numbers(self, case: str, *, control: bool = False) -> list[int]:
+        names, pattern = _names_in(self.folder / case), rf"{_stem(control)}-(\d+)\.json"
+        return sorted(int(found[1]) for name in names if (found := re.fullmatch(pattern, name)))
 
     def heads(self, case: str) -> list[TrialHead]:
-        return [read_record(self.trial_path(case, n), TrialHead) for n in self.trial_numbers(case)]
+        """All that the gate decides a case by, and so the control's trials too."""
+        return [
+            read_record(self.trial_path(case, number, control=control), TrialHead)
+            for control in (False, True)
+            for number in self.trial_numbers(case, control=control)
+        ]
 
-    def trial(self, case: str, number: int) -> Trial:
-        return read_record(self.trial_path(case, number), Trial)
+    def trial(self, case: str, number: int, *, control: bool = False) -> Trial:
+        return read_record(self.trial_path(case, number, control=control), Trial)
 
-    def trials(self, case: str) -> Iterator[Trial]:
-        return (self.trial(case, number) for number in self.trial_numbers(case))
+    def trials(self, case: str, *, control: bool = False) -> Iterator[Trial]:
+        numbers = self.trial_numbers(case, control=control)
+        return (self.trial(case, number, control=control) for number in numbers)
 
 
 class Results:

@@ -4,23 +4,9 @@ import threading
 import time
 
 from pytest_replayer.base.errors import ReplayerError
-from pytest_replayer.base.validation import Validated
-from pytest_replayer.results.records import CaseResult, RunInfo, Trial, TrialHead
+from pytest_replayer.results.records import CaseResult, Trial, TrialHead
 from pytest_replayer.results.store import Run
-
-
-class RunSetup(Validated):
-    """What every worker of a run must agree on."""
-
-    info: RunInfo
-    folder: str
-    options: dict[str, str | int]  # settings as the controller resolved them
-    url: str | None = None  # from the start-up hook
-    from_fixture: bool = False
-    workspace: str = ""
-    resumed: bool = False
-    source_urls: dict[str, str] = {}  # of the sources that moved with the agent
-    recording: str = ""  # the folder for each case's outcome, if the run takes snapshots
+from pytest_replayer.run.setup import RunSetup
 
 
 class Ledger:

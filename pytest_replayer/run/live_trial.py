@@ -65,6 +65,7 @@ class LiveTrial:
         trial.seconds = round(time.monotonic() - started, 3)
         if trial.snapshot and not trial.error and self._log and not self._log.covered:
             trial.notes.append(_ASKED_NOTHING)
+        trial.tool_calls = len(self._real.calls) if self._real.shows_all_calls else None
         self._card.close()
         return self
 

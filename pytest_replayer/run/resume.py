@@ -75,6 +75,7 @@ def resume(
         )
     info.selected = sorted({*info.selected, *wanted.selected})
     info.planned_trials = max(info.planned_trials, wanted.planned_trials)
+    info.confirm_all = wanted.confirm_all
     run.reopen(info)
     mask_stored_trials(run)
     return info

@@ -16,9 +16,10 @@ from pytest_replayer.llm import JUDGE_KINDS
 from pytest_replayer.results.records import AgentInfo, RunInfo, RunKind, Trial
 from pytest_replayer.results.store import Run, new_run_id, now
 from pytest_replayer.run.follow_ups import templates
-from pytest_replayer.run.ledger import Ledger, RunSetup
+from pytest_replayer.run.ledger import Ledger
 from pytest_replayer.run.project import Project
 from pytest_replayer.run.resume import note_uncommitted, resume, run_to_resume
+from pytest_replayer.run.setup import RunSetup
 from pytest_replayer.run.sources import read_workspace
 from pytest_replayer.run.with_sources import modes_of, moved_sources, require_programs, require_reach
 from pytest_replayer.settings import HTTP_KINDS
@@ -38,6 +39,7 @@ class RunRequest:
     resume: bool
     reproduce: str
     live: bool  # snapshots are ignored
+    confirm_all: bool
     recording: str  # the folder in which `replayer snapshot` waits for the outcomes
     has_trial_hook: bool
 
@@ -113,7 +115,7 @@ def start_run(
         project, AgentInfo(revision=checkout_revision(settings.root), skill_hash=skill_hash(settings))
     )
     info.selected, info.shard, info.reproduce = request.selected, request.shard, request.reproduce
-    info.live = request.live
+    info.live, info.confirm_all = request.live, request.confirm_all
     uncommitted = find_uncommitted(settings)  # before the hook, which may write files of its own
     info.agent.uncommitted_hash = uncommitted.hash
     info.agent.name = FIXTURE_AGENT if request.from_fixture else agent_name(settings.agent, settings.profiles)

@@ -42,6 +42,7 @@ class Settings(Table):
     trials: Positive = 1
     max_turns: Positive | None = None
     false_alarm: Annotated[float, Field(gt=0, le=0.5)] = 0.02
+    max_growth: Annotated[float, Field(gt=1)] = 2
     judge_concurrency: Positive = 64
     judge_max_chars: Annotated[int, Field(ge=2_000)] = 300_000
     skill_paths: list[str] = []

@@ -42,6 +42,7 @@ class Profile(Service):
     revision_command: str = ""
     timeout: Seconds = 1800
     shows_calls: bool | None = None
+    side_by_side: bool | None = None  # whether trials of one case may run at once, in threads
     # workspace
     api: WorkspaceApi = Field(default_factory=WorkspaceApi)
     # openai

@@ -16,6 +16,7 @@ class Usage:
     input_tokens: int = 0
     output_tokens: int = 0
     cached_tokens: int = 0
+    cost: float = 0  # US dollars, as the agent reports it
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(
@@ -23,6 +24,7 @@ class Usage:
             self.input_tokens + other.input_tokens,
             self.output_tokens + other.output_tokens,
             self.cached_tokens + other.cached_tokens,
+            self.cost + other.cost,
         )
 
     @property

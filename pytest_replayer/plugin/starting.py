@@ -1,0 +1,86 @@
+"""From pytest's options and the collected suite to a run that has started."""
+
+import os
+import shlex
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+
+import pytest
+
+from pytest_replayer.agents.connect import holder_of
+from pytest_replayer.base.errors import ReplayerError
+from pytest_replayer.base.masking import mask
+from pytest_replayer.base.paths import relative_path
+from pytest_replayer.base.validation import Validated
+from pytest_replayer.plugin import team_hooks
+from pytest_replayer.results.store import Results
+from pytest_replayer.run.ledger import Ledger
+from pytest_replayer.run.project import Project
+from pytest_replayer.run.start import RunRequest, start_run
+from pytest_replayer.settings import load_settings
+
+# Each of these settings has an option, which is None unless it is given.
+_SETTINGS = ("agent", "judge", "follow_ups", "trials", "max_turns", "judge_concurrency")
+
+
+class CollectedSuite(Validated):
+    """What collection tells the process that controls the run."""
+
+    suites: list[str]  # the `cases` folders, relative to pytest's root; a run refuses more than one
+    nodes: dict[str, str]  # the selected cases' ids, by node id
+    judged: list[str]  # those that cannot run without a judge
+    has_fixture: bool  # a `replayer_agent` fixture is defined
+    has_controller_hooks: bool  # a hook that the controller calls is implemented
+    has_trial_hook: bool
+
+
+def start(config: pytest.Config, collected: CollectedSuite) -> tuple[Project, Ledger]:
+    suite, *others = (Path(os.path.normpath(config.rootpath / name)) for name in collected.suites)
+    if others:
+        names = " and ".join(map(str, [suite, *others]))
+        raise ReplayerError(f"a run has one suite, and these are {names}. Name one.")
+    if config.getoption("dist", "no") == "each":
+        raise ReplayerError("--dist each would run every case on every worker. Use --replayer-trials N.")
+    if collected.has_controller_hooks:
+        team_hooks.load_conftests(config, suite)
+    given = {name: config.getoption(f"replayer_{name}") for name in _SETTINGS}
+    settings = load_settings(suite, **given)
+    workspace = config.getoption("replayer_workspace") or ""
+    if (holder := holder_of(settings, workspace)) != settings.agent:
+        given["agent"] = settings.agent = holder
+    project = Project(settings)
+    recording = config.getoption("replayer_record")
+    if recording:  # its trials are no measurement, and are not kept
+        project.results = Results(Path(recording) / "results")
+    shard = config.getoption("replayer_shard")
+    flags = [
+        f"--replayer-{n.replace('_', '-')}={given[n]}"
+        for n in ("agent", "judge", "follow_ups")
+        if given[n] is not None
+    ]
+    if live := config.getoption("replayer_live"):
+        flags.append("--replayer-live")
+    request = RunRequest(
+        selected=sorted(collected.nodes.values()),
+        judged=collected.judged,
+        from_fixture=collected.has_fixture and not (given["agent"] or os.environ.get("REPLAYER_AGENT")),
+        shard=f"{shard[0]}/{shard[1]}" if shard else "",
+        workspace=workspace,
+        resume=config.getoption("replayer_resume"),
+        reproduce=mask(shlex.join(["pytest", f"{relative_path(suite)}/", *flags])),
+        live=live,
+        confirm_all=config.getoption("replayer_confirm_all"),
+        recording=recording,
+        has_trial_hook=collected.has_trial_hook,
+    )
+    until_exit = ExitStack()
+    config.add_cleanup(until_exit.close)
+    return project, start_run(project, request, partial(_start_agent, config, settings.agent), until_exit)
+
+
+def _start_agent(config: pytest.Config, profile: str) -> str | None:
+    if config.getoption("replayer_workspace"):  # the workspace is on an agent that runs already
+        return None
+    url: str | None = config.hook.pytest_replayer_start_agent(config=config, profile=profile)
+    return url
