@@ -16,7 +16,7 @@ from pytest_replayer.agents.a2a_client import (
     shaped_like,
     state_of,
 )
-from pytest_replayer.agents.a2a_parts import words_of
+from pytest_replayer.agents.a2a_parts import USER_ROLES, words_of
 from pytest_replayer.agents.base import ConversationAdapter
 from pytest_replayer.agents.polling import Polling
 from pytest_replayer.base.cleanup import Cleanup
@@ -27,7 +27,9 @@ from pytest_replayer.settings import Profile, Settings
 from pytest_replayer.snapshots.current import with_addresses
 from pytest_replayer.transcripts.accounting import Keys
 from pytest_replayer.transcripts.builder import Builder
-from pytest_replayer.transcripts.model import Transcript
+from pytest_replayer.transcripts.model import Transcript, Usage
+from pytest_replayer.transcripts.usage import fullest, usage_in
+from pytest_replayer.transcripts.values import as_object, word
 
 # A task's history and metadata hold its progress and its tool traffic, which are not the answer.
 _TASK = Keys("kind id contextId status artifacts history metadata")
@@ -69,6 +71,7 @@ class A2aConversation(ConversationAdapter):
         with self._cancelling_on_error(), shaped_like("task or message"):
             reply = self._ask(text)
             self.id, self._begun = reply.get("contextId") or self.id, True
+            builder.usage = _spent(reply)
             builder.assistant(
                 self._outcome(builder, reply) if "status" in reply else words_of(builder, reply)
             )
@@ -162,3 +165,16 @@ class A2aConversation(ConversationAdapter):
         self._paused = task if state == "input_required" else {}
         results = [words_of(builder, each) for each in task.get("artifacts") or [] if each not in earlier]
         return "\n\n".join(dict.fromkeys(filter(None, [*results, remark])))
+
+
+def _spent(reply: Data) -> Usage:
+    """A2A has no field for this. ADK and kagent note a request on its message, and the last on the task."""
+    steps: dict[str, Usage] = {}
+    history = reply.get("history")
+    for index, message in enumerate(map(as_object, history if isinstance(history, list) else [])):
+        if word(message.get("role")).lower() in USER_ROLES:
+            steps.clear()  # those were of an earlier turn
+        else:
+            steps[word(message.get("messageId")) or str(index)] = usage_in(message)
+    remark = as_object(reply.get("status")).get("message")
+    return fullest(sum(steps.values(), Usage()), usage_in(reply), usage_in(remark))

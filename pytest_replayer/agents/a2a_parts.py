@@ -9,6 +9,7 @@ from pytest_replayer.transcripts.accounting import Keys, holds_call
 from pytest_replayer.transcripts.builder import Builder
 from pytest_replayer.transcripts.values import JsonObject, as_object, objects, parsed, word
 
+USER_ROLES = ("user", "role_user")
 _HOLDER = Keys(
     "kind role parts metadata",
     "messageId contextId taskId artifactId name description extensions index append lastChunk",
@@ -23,7 +24,7 @@ _ASIDES = ("thought", "thinking", "reasoning")
 
 def words_of(builder: Builder, holder: JsonObject) -> str:
     """The words of a message or an artifact. Text parts may be chunks of a stream, cut within a word."""
-    if word(holder.get("role")).lower() in ("user", "role_user") or _is_aside(holder):
+    if word(holder.get("role")).lower() in USER_ROLES or _is_aside(holder):
         return ""
     builder.account(holder, _HOLDER, "a message")
     parts = objects(holder.get("parts"), "parts")

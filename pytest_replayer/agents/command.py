@@ -64,6 +64,7 @@ class CommandConversation(ConversationAdapter):
         self._agent = agent
         self._history: list[str] = []
         self._last_reply: list[Message] = []
+        self._totals = turns.RunningTotals()
         try:
             self._temporary = TemporaryFolder("agent-")
         except OSError as error:
@@ -89,6 +90,7 @@ class CommandConversation(ConversationAdapter):
         self._watch.check(reply.calls)
         start = turns.NO_ECHO if agent.is_claude else turns.turn_start(text, reply.messages, self._last_reply)
         turn, self._last_reply = turns.turn_in(reply, start, agent.settings), reply.messages
+        turn = self._totals.own_share(turn)
         self._history += [f"User:\n{text}", f"Assistant:\n{answer_in(turn.messages, agent.settings)}"]
         return replace(turn, shows_calls=False) if agent.profile.shows_calls is False else turn
 

@@ -18,8 +18,9 @@ from pytest_replayer.transcripts.accounting import holds_call
 from pytest_replayer.transcripts.builder import Builder
 from pytest_replayer.transcripts.chat import envelopes
 from pytest_replayer.transcripts.endings import waits_for_tools
-from pytest_replayer.transcripts.model import Transcript, answer_of
+from pytest_replayer.transcripts.model import Transcript, Usage, answer_of
 from pytest_replayer.transcripts.prepare import prepared
+from pytest_replayer.transcripts.usage import fullest, with_header_cost
 from pytest_replayer.transcripts.values import JsonObject
 
 # The protocol requires a model's name. A server that is one agent ignores it.
@@ -86,6 +87,7 @@ def _read(response: Response, settings: Settings) -> tuple[Transcript, str]:
     reason = completion["choices"][0].get("finish_reason")
     if refusal := messages[-1].get("refusal"):
         raise ServiceError(f"the agent refused: {excerpt(refusal)}")
+    streamed, builder.usage = builder.usage, Usage()
     if not builder.failure:
         envelopes.read(builder, [*messages, completion])
     if builder.failure:
@@ -93,6 +95,7 @@ def _read(response: Response, settings: Settings) -> tuple[Transcript, str]:
         problem = f"the agent's turn ended badly: {mask(builder.failure)}."
         raise ServiceError(_EXPLAINED.get(str(reason).lower(), problem))
     reply = builder.transcript()
+    reply.usage = with_header_cost(fullest(streamed, reply.usage), response.headers)
     reply.messages = turns.after(turns.NO_ECHO, reply.messages)
     spoken = prepared(reply, settings).messages
     by_tool = any(message.via for message in spoken)

@@ -10,6 +10,8 @@ from pytest_replayer.base.errors import ServiceError
 from pytest_replayer.base.masking import excerpt, learn
 from pytest_replayer.transcripts.accounting import calls_within, could_matter, holds_call, labels_in
 from pytest_replayer.transcripts.builder import Builder
+from pytest_replayer.transcripts.model import Usage, figure
+from pytest_replayer.transcripts.usage import fullest, usage_in
 from pytest_replayer.transcripts.values import JsonObject, as_object, number, objects, parsed, word
 
 _CUT_OFF = "the agent's stream was cut off: it ends without a finish reason or [DONE]."
@@ -80,6 +82,9 @@ class _StreamedCompletion:
             raise _failed(chunk)
         if chunk.get("usage"):
             self._rest["usage"] = chunk["usage"]
+        if (spent := usage_in(chunk)).requests or "cost" in chunk:  # each report is the total so far
+            price = Usage(cost=figure(chunk.get("cost")))
+            self._builder.usage = fullest(self._builder.usage, spent, price)
         rest = {key: value for key, value in chunk.items() if _is_news(key, value)}
         if "choices" in chunk:
             keep_rest(self._rest, rest, ())

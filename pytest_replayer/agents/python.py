@@ -102,10 +102,15 @@ class PythonAgent:
         """The turn that answers `text` in what the team's code returned, and all the messages of that."""
         whole = self._transcript(reply)
         try:  # only this turn is kept, so what stands before it may be anything
-            messages = turns.after(turns.turn_start(text, whole.messages, earlier), whole.messages)
-            turn = checked(Transcript(messages, bool(whole.shows_calls), whole.usage))
+            start = turns.turn_start(text, whole.messages, earlier)
+            messages, spent = turns.after(start, whole.messages), turns.spent_after(start, whole)
+            turn = checked(Transcript(messages, bool(whole.shows_calls), spent, total_of=whole.total_of))
         except (ValueError, TypeError, AttributeError) as error:
             raise ServiceError(f"the agent returned a faulty Transcript: {error}") from None
+        # An agent that keeps its conversation, and gives all of it as a Transcript, gives all that it took.
+        keeps_conversation = callable(getattr(self.agent, "start", None))
+        if keeps_conversation and whole is reply and turns.has_all_turns(start, whole, earlier):
+            turn.usage, turn.total_of = whole.usage, "the conversation"
         if self.profile.shows_calls is not None:
             turn.shows_calls = self.profile.shows_calls
         # A copy, since the agent may go on adding to its list.
@@ -132,13 +137,14 @@ class _FunctionConversation(ConversationAdapter):
         self._adapter = adapter
         self._history: list[dict[str, Any]] = []
         self._last_reply: list[Message] = []
+        self._totals = turns.RunningTotals()
 
     def send(self, text: str) -> Transcript:
         messages = copy.deepcopy([*self._history, history.user_message(text)])
         reply = self._adapter.call(self._adapter.agent, messages)
         turn, self._last_reply = self._adapter.read_turn(text, reply, self._last_reply)
         self._history = history.with_turn(self._history, text, turn.messages)
-        return turn
+        return self._totals.own_share(turn)
 
 
 class _ObjectConversation(ConversationAdapter):
@@ -149,6 +155,7 @@ class _ObjectConversation(ConversationAdapter):
             )
         self._adapter, self._conversation = adapter, conversation
         self._last_reply: list[Message] = []
+        self._totals = turns.RunningTotals()
 
     @property
     def id(self) -> str:  # type: ignore[override]
@@ -158,7 +165,7 @@ class _ObjectConversation(ConversationAdapter):
     def send(self, text: str) -> Transcript:
         reply = self._adapter.call(self._conversation.send, text)
         turn, self._last_reply = self._adapter.read_turn(text, reply, self._last_reply)
-        return turn
+        return self._totals.own_share(turn)
 
     def close(self) -> str:
         try:

@@ -8,7 +8,7 @@ from typing import Any
 from pytest_replayer.base.errors import OverdueReplyError, ServiceError
 from pytest_replayer.base.masking import excerpt
 from pytest_replayer.settings import Settings
-from pytest_replayer.transcripts.model import Message, Transcript
+from pytest_replayer.transcripts.model import Message, Transcript, Usage
 from pytest_replayer.transcripts.outages import outage_notices
 from pytest_replayer.transcripts.prepare import answer_in
 from pytest_replayer.transcripts.readers import Readers
@@ -124,12 +124,37 @@ def turn_start(text: str, messages: list[Message], earlier: list[Message]) -> in
     return echoes(sought, messages)[-1] if ours is None else ours
 
 
+def has_all_turns(start: int, reply: Transcript, earlier: list[Message]) -> bool:
+    """Whether a reply, in which our message stands at `start`, is the first or repeats those before it."""
+    return not earlier or any(message.is_agent for message in reply.messages[: max(start, 0)])
+
+
 def turn_in(reply: Transcript, start: int, settings: Settings) -> Transcript:
     """The reply with only the turn after `start`. Raises ServiceError if that has no answer."""
     turn = after(start, reply.messages)
     if not answer_in(turn, settings):
         raise no_answer(turn)
-    return replace(reply, messages=turn)
+    return replace(reply, messages=turn, usage=spent_after(start, reply))
+
+
+def spent_after(start: int, reply: Transcript) -> Usage:
+    """What a reply reports, less what it reports of the turns before our message."""
+    before = None if start == NO_ECHO else reply.messages[start].spent_before
+    return reply.usage.since(before) if before else reply.usage
+
+
+class RunningTotals:
+    """One conversation's last totals, for the replies that count all of a session's turns."""
+
+    def __init__(self) -> None:
+        self._by_session: dict[str, Usage] = {}
+
+    def own_share(self, turn: Transcript) -> Transcript:
+        if not turn.total_of:
+            return turn
+        earlier = self._by_session.get(turn.total_of, Usage())
+        self._by_session[turn.total_of] = turn.usage
+        return replace(turn, usage=turn.usage.since(earlier), total_of="")
 
 
 def no_answer(turn: list[Message]) -> ServiceError:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import astuple, replace
+from dataclasses import replace
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -17,6 +17,7 @@ from pytest_replayer.base.masking import excerpt, mask
 from pytest_replayer.settings import Profile, Request, Settings
 from pytest_replayer.transcripts.model import Message, Transcript, Usage
 from pytest_replayer.transcripts.prepare import answer_in
+from pytest_replayer.transcripts.usage import fullest
 
 # How far a workspace's status and its messages may lag behind each other.
 GRACE_SECONDS = 3.0
@@ -75,7 +76,8 @@ class WorkspaceAgent:
         """The whole conversation as it stands."""
         state = _state(self.api.for_conversation(), id)
         state.check_fields()
-        return self.as_configured(state.transcript)
+        spent = fullest(state.transcript.usage, state.usage)
+        return self.as_configured(replace(state.transcript, usage=spent))
 
     def clear(self, id: str, api: WorkspaceClient | None = None) -> None:
         (api or self.api).call("clear", {"id": _checked(id)})
@@ -126,8 +128,16 @@ class Workspace(ConversationAdapter):
         if "history" in self._api.sent:
             self._history = self._with_turn(text, state, turn.messages)
         turn = turns.with_stray_calls(turn, state.transcript, self._before.transcript, self._agent.settings)
+        turn.usage = fullest(turn.usage, self._spent_beside(state))
         self._before, self._is_fresh = state, False
         return self._agent.as_configured(turn)
+
+    def _spent_beside(self, state: WorkspaceState) -> Usage:
+        """This turn's share of the figures that stand beside the conversation."""
+        is_total = self._api.settings.usage_is_total
+        if is_total is None:
+            is_total = "read" in self._api.requests
+        return state.usage.since(self._before.usage) if is_total else state.usage
 
     def _with_turn(self, text: str, state: WorkspaceState, turn: list[Message]) -> list[Any]:
         if given := state.given_messages:
@@ -174,8 +184,7 @@ class Workspace(ConversationAdapter):
                 f"workspace {self.id} has our message twice: it refused the first, and showed it only after "
                 f"over {GRACE_SECONDS:g} s. Have it store nothing that it answers with 429 or 503."
             )
-        now, earlier = astuple(state.transcript.usage), astuple(self._before.transcript.usage)
-        spent = Usage(*(max(total - part, 0) for total, part in zip(now, earlier, strict=True)))
+        spent = state.transcript.usage.since(self._before.transcript.usage)
         return state, Transcript(turn, state.transcript.shows_calls, spent)
 
     def _copies(self, text: str, state: WorkspaceState) -> int:

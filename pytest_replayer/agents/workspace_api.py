@@ -42,7 +42,8 @@ class WorkspaceClient:
         if not self.sent & {"content", "history"}:
             raise SettingsError("`api.send` has no `{content}`, so the agent would never see the prompt.")
         self._fields = {
-            name: _compile(name, getattr(settings, name)) for name in ("id", "status", "messages", "answer")
+            name: _compile(name, getattr(settings, name))
+            for name in ("id", "status", "messages", "answer", "usage")
         }
 
     def for_conversation(self) -> Self:

@@ -15,8 +15,9 @@ from pytest_replayer.transcripts.accounting import holds_call, names, snake_case
 from pytest_replayer.transcripts.builder import Builder
 from pytest_replayer.transcripts.chat.envelopes import account_for_rest
 from pytest_replayer.transcripts.endings import ENDING_KEYS, is_good_status
-from pytest_replayer.transcripts.model import Transcript
+from pytest_replayer.transcripts.model import Transcript, Usage
 from pytest_replayer.transcripts.reading import builder_of, without_linked_files
+from pytest_replayer.transcripts.usage import fullest, usage_in, usage_of
 from pytest_replayer.transcripts.values import JsonObject
 
 _NAME = re.compile(r"[\w-]+")  # in a JMESPath expression
@@ -66,6 +67,14 @@ class WorkspaceState:
     def fault(self) -> str:
         """Why the last turn is no answer, if the reply says so elsewhere than in its status."""
         return self._reading[1]
+
+    @property
+    def usage(self) -> Usage:
+        """The figures that stand beside the conversation. Those of its messages are in `transcript`."""
+        if not self.api.settings.usage:
+            return fullest(*map(usage_in, self._around()))
+        found = self.api.field("usage", self.data) if self.data is not None else None
+        return sum(map(usage_of, found if isinstance(found, list) else [found]), Usage())
 
     def check_ending(self) -> None:
         """Raise unless this reply to `send` is of a turn that has ended well."""
@@ -174,7 +183,7 @@ class WorkspaceState:
             return True
         if self.api.settings.answer:  # no check relies on its calls
             return False
-        if name in _BOOKKEEPING:
+        if name in _BOOKKEEPING or key in _NAME.findall(self.api.settings.usage):
             return holds_call(value)
         is_about_calls = isinstance(value, str) and _ABOUT_CALLS.search(name)
         return bool(isinstance(value, dict | list) or is_about_calls or holds_call(value))

@@ -7,7 +7,6 @@ from pytest_replayer.base.validation import Validated
 from pytest_replayer.llm.base import Question
 from pytest_replayer.llm.remote import RemoteModel
 from pytest_replayer.llm.reply import Reply
-from pytest_replayer.transcripts.model import Usage
 
 VERSION = "2023-06-01"  # unlike the later one, it is served for every model on Bedrock and by most gateways
 MAX_TOKENS = 16_000  # required by the API, and thinking is paid from it too
@@ -23,24 +22,10 @@ class _StopDetails(Validated):
     explanation: str | None = None
 
 
-class AnthropicTokens(Validated):
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    cache_read_input_tokens: int | None = None
-    cache_creation_input_tokens: int | None = None
-
-    @property
-    def spent(self) -> Usage:
-        cached = self.cache_read_input_tokens or 0
-        read = (self.input_tokens or 0) + (self.cache_creation_input_tokens or 0) + cached
-        return Usage(1, read, self.output_tokens or 0, cached)
-
-
 class _AnthropicMessage(Validated):
     content: list[_ContentBlock] | None
     stop_reason: str | None = None
     stop_details: _StopDetails | None = None
-    usage: AnthropicTokens | None = None
 
 
 def user_message(question: Question) -> dict[str, Any]:
@@ -65,13 +50,13 @@ class AnthropicModel(RemoteModel):
             "system": question.instructions,
             "messages": [user_message(question)],
         }
-        message = self.post(path, body, _AnthropicMessage)
+        message, usage = self.post(path, body, _AnthropicMessage)
         stop = message.stop_details or _StopDetails()
         why = ": ".join(filter(None, (stop.category, stop.explanation)))
         return Reply(
             "".join(block.text for block in message.content or () if block.type == "text"),
             message.stop_reason or "",
-            (message.usage or AnthropicTokens()).spent,
+            usage,
             why if message.stop_reason == "refusal" else "",
         )
 

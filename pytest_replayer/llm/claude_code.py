@@ -12,19 +12,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pydantic import Field
-
 from pytest_replayer.base.cleanup import TemporaryFolder
 from pytest_replayer.base.connections import public_address
 from pytest_replayer.base.errors import AuthError, LastingError, ServiceError, SettingsError
 from pytest_replayer.base.masking import SECRET_VARIABLES, excerpt
 from pytest_replayer.base.programs import run_program
 from pytest_replayer.base.validation import Validated
-from pytest_replayer.llm.anthropic import AnthropicTokens, user_message
+from pytest_replayer.llm.anthropic import user_message
 from pytest_replayer.llm.base import Answer, Question
 from pytest_replayer.llm.counts import shows_whole
 from pytest_replayer.llm.refusals import remedy_for_words
 from pytest_replayer.llm.reply import SERVICE, TIMEOUT_SECONDS, TOO_LONG, ContextError, Reply
+from pytest_replayer.transcripts.model import figure
+from pytest_replayer.transcripts.usage import usage_of
 from pytest_replayer.transcripts.values import JsonObject, as_object, word
 
 MAX_PROCESSES = 4  # each takes hundreds of MB
@@ -54,7 +54,8 @@ class _CliResult(Validated):
     structured_output: Any = None
     stop_reason: str | None = None
     api_error_status: int | None = None
-    usage: AnthropicTokens = Field(default_factory=AnthropicTokens)
+    usage: Any = None
+    total_cost_usd: Any = None
 
 
 class ClaudeCodeModel:
@@ -93,7 +94,7 @@ class ClaudeCodeModel:
             result.result = json.dumps(result.structured_output)
         # Structured output arrives through a tool call of the CLI's own.
         stop = "" if result.stop_reason == "tool_use" else result.stop_reason or ""
-        spent = result.usage.spent
+        spent = replace(usage_of(result.usage), requests=1, cost=figure(result.total_cost_usd))
         return Reply(
             result.result, stop, spent, read_whole=shows_whole(question, spent.input_tokens)
         ).answer()

@@ -42,28 +42,15 @@ class _CompletionChoice(Validated):
     finish_reason: str | None = None
 
 
-class _PromptDetails(Validated):
-    cached_tokens: int | None = None
-
-
-class _CompletionUsage(Validated):
-    prompt_tokens: int | None = None
-    completion_tokens: int | None = None
-    prompt_tokens_details: _PromptDetails | None = None
-
-
 class _Completion(Validated):
     choices: Annotated[list[_CompletionChoice], Field(min_length=1)]
     model: str | None = None
-    usage: _CompletionUsage | None = None
     system_fingerprint: str | None = None
 
 
 class _OllamaChat(Validated):
     message: _ChatMessage
     done_reason: str = ""
-    prompt_eval_count: int = 0
-    eval_count: int = 0
 
 
 class OpenAIModel(RemoteModel):
@@ -85,11 +72,9 @@ class OpenAIModel(RemoteModel):
         if schema:
             wanted = {"name": "reply", "strict": True, "schema": schema}
             body["response_format"] = {"type": "json_schema", "json_schema": wanted}
-        completion = self._complete(question, body | {"messages": messages})
+        completion, usage = self._complete(question, body | {"messages": messages})
         self._answers_as = completion.model or ""
-        choice, spent = completion.choices[0], completion.usage or _CompletionUsage()
-        cached = (spent.prompt_tokens_details or _PromptDetails()).cached_tokens
-        usage = Usage(1, spent.prompt_tokens or 0, spent.completion_tokens or 0, cached or 0)
+        choice = completion.choices[0]
         if completion.system_fingerprint == "fp_ollama":
             # This endpoint of Ollama's cuts a long prompt without a word, so its reply proves nothing.
             self._is_ollama = True
@@ -98,7 +83,7 @@ class OpenAIModel(RemoteModel):
         message = choice.message or _ChatMessage()
         return Reply(message.text, choice.finish_reason or "", usage, message.refusal or "")
 
-    def _complete(self, question: Question, body: dict[str, Any]) -> _Completion:
+    def _complete(self, question: Question, body: dict[str, Any]) -> tuple[_Completion, Usage]:
         """The completion, asked for with cache breakpoints where the model needs and takes them."""
         if not (self._takes_breakpoints and any(map(_needs_breakpoints, (self.model, self._answers_as)))):
             return self.post("chat/completions", body, _Completion)
@@ -118,13 +103,12 @@ class OpenAIModel(RemoteModel):
             return None
         body = {"model": self.model, "stream": False, "truncate": False, "shift": False, "format": schema}
         try:
-            chat = self.post(url, body | {"messages": messages}, _OllamaChat)
+            chat, usage = self.post(url, body | {"messages": messages}, _OllamaChat)
         except ServiceError as error:
             if error.status not in (401, 403, 404, 405):
                 raise
             self._has_ollama_api = False
             return None
-        usage = Usage(1, chat.prompt_eval_count, chat.eval_count)
         return Reply(chat.message.text, chat.done_reason, usage, read_whole=True)
 
 

@@ -14,6 +14,7 @@ from pytest_replayer.llm.counts import covers, looks_cut
 from pytest_replayer.llm.refusals import BAD_REQUEST, ModelEndpoint, lasting_remedy
 from pytest_replayer.llm.reply import TIMEOUT_SECONDS, TOO_LONG, ContextError, Reply
 from pytest_replayer.transcripts.model import Usage
+from pytest_replayer.transcripts.usage import usage_in, with_header_cost
 
 T = TypeVar("T")
 
@@ -47,17 +48,18 @@ class RemoteModel(ABC):
         whole = reply.read_whole or not self._may_cut or (self._counts_truly and covers(question, tokens))
         return replace(reply, read_whole=whole).answer()
 
-    def post(self, path: str, body: dict[str, Any], kind: type[T]) -> T:
-        """The response to a request, as `kind`."""
+    def post(self, path: str, body: dict[str, Any], kind: type[T]) -> tuple[T, Usage]:
+        """The response to a request, as `kind`, and what it says that it took."""
         response = self.endpoint.request("POST", path, body, repeatable=True, timeout=TIMEOUT_SECONDS)
         try:
-            return validate(kind, response.json())
+            reply = validate(kind, data := response.json())
         except ValidationError:
             said = response.excerpt
             problem = f"the judge's server sent no model reply: {said}"
             if remedy := lasting_remedy(response):  # some gateways refuse with the status 200
                 raise LastingError(f"{problem} {remedy}", body=said) from None
             raise ServiceError(problem, body=said) from None
+        return reply, with_header_cost(replace(usage_in(data), requests=1), response.headers)
 
     def _exchange(self, question: Question) -> Reply:
         constrained = self._takes_schema

@@ -33,6 +33,8 @@ class WorkspaceApi(Table):
     status: str = "status"
     messages: str = "messages"
     answer: str = ""  # for an API that gives only the answer's text
+    usage: str = ""  # tokens and cost, where they are not under a usual name
+    usage_is_total: bool | None = None  # they count all turns so far. By default, so they do with `read`
     idle: list[str] = ["idle"]
     failed: list[str] = ["error"]
 

@@ -46,6 +46,7 @@ class Builder:
         start = start or Transcript()
         self.harmless_names = harmless_names  # the team's setting
         self.messages, self.usage = start.messages, start.usage
+        self.total_of = ""  # as on a `Transcript`
         self.shows_calls = start.shows_calls  # False where even the calls that it has are not all
         self.unrecorded_calls = False  # the record leaves out tool calls that there may have been
         self.subagent = False  # whose messages are being read now
@@ -73,7 +74,7 @@ class Builder:
             if self.messages and name not in called and key not in self.harmless_names:
                 self.messages[-1].labels[name] = key
         shows_calls = self.shows_calls and (bool(called) or not self.unrecorded_calls)
-        return Transcript(self.messages, shows_calls, self.usage)
+        return Transcript(self.messages, shows_calls, self.usage, total_of=self.total_of)
 
     def fail(self, reason: str) -> None:
         self.failure = reason
@@ -148,7 +149,7 @@ class Builder:
         if person := "\n".join(person for person, _ in split if person.strip()):
             if not self.subagent:
                 self._end_turn()
-            self.messages.append(Message("user", person, subagent=self.subagent))
+            self.messages.append(Message("user", person, subagent=self.subagent, spent_before=self.usage))
 
     def assistant(self, text: str = "", thinking: str = "") -> None:
         if not text and not thinking:

@@ -29,6 +29,7 @@ def masked(messages: list[Message]) -> list[Message]:
             thinking=masker.text(message.thinking),
             calls=list(map(masked_call, message.calls)),
             labels={},
+            spent_before=None,
         )
         for message in messages
     ]

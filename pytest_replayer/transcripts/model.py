@@ -2,21 +2,39 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal
 
 from pytest_replayer.transcripts.bookkeeping import is_closing, is_sign_off
 
+_MAX_FIGURE = 1e15  # no sum of smaller ones overflows
+
+
+def figure(value: Any) -> float:
+    """A count or a price, which some formats write as text. What cannot be one is 0: not reported."""
+    try:
+        found = 0 if isinstance(value, bool) else float(value)
+    except (TypeError, ValueError, OverflowError):
+        return 0
+    return found if 0 < found < _MAX_FIGURE else 0
+
 
 @dataclass(frozen=True)
 class Usage:
-    """What was spent. `input_tokens` includes `cached_tokens`."""
+    """What was spent. `input_tokens` includes `cached_tokens`. A figure that is not reported is 0."""
 
     requests: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
     cached_tokens: int = 0
     cost: float = 0  # US dollars, as the agent reports it
+
+    def __post_init__(self) -> None:
+        # A team's code may pass on anything, and JSON has no NaN.
+        for name in ("requests", "input_tokens", "output_tokens", "cached_tokens"):
+            if type(count := getattr(self, name)) is not int or not 0 <= count < _MAX_FIGURE:
+                object.__setattr__(self, name, int(figure(count)))
+        object.__setattr__(self, "cost", round(figure(self.cost), 12))
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(
@@ -27,9 +45,19 @@ class Usage:
             self.cost + other.cost,
         )
 
+    def since(self, earlier: "Usage") -> "Usage":
+        """What a running total has gained. One that has fallen was begun again, so all of it is new."""
+        if self.tokens < earlier.tokens or (not self.tokens and self.cost < earlier.cost):
+            return self
+        return Usage(*(getattr(self, key.name) - getattr(earlier, key.name) for key in fields(self)))
+
     @property
     def tokens(self) -> int:
         return self.input_tokens + self.output_tokens
+
+    @property
+    def is_reported(self) -> bool:
+        return bool(self.tokens or self.cost)
 
 
 @dataclass
@@ -84,6 +112,8 @@ class Message:
     gap: Literal["", "calls", "unread"] = ""
     # Words of the record that could name a tool and were not read, each with its key. Never stored.
     labels: dict[str, str] = field(default_factory=dict, compare=False, repr=False)
+    # On a user message: what the record had reported up to there. Never stored.
+    spent_before: Usage | None = field(default=None, compare=False, repr=False)
 
     @property
     def is_user(self) -> bool:
@@ -99,6 +129,15 @@ class Message:
         return not all(is_closing(call.name, call.arguments_text) for call in self.calls)
 
 
+@dataclass(frozen=True)
+class FirstTurn:
+    """What the messages do not tell about the turn that answered the prompt. None is not reported."""
+
+    tokens: int | None = None
+    seconds: float | None = None
+    shows_calls: bool = True  # a later turn may show calls where this one did not
+
+
 @dataclass
 class Transcript:
     messages: list[Message] = field(default_factory=list)
@@ -106,6 +145,9 @@ class Transcript:
     usage: Usage = field(default_factory=Usage)
     # It was read from a stored trial, so what its masks hide is gone. Never stored itself.
     was_stored: bool = field(default=False, compare=False, repr=False)
+    first_turn: FirstTurn | None = field(default=None, compare=False, repr=False)
+    # The session whose running total `usage` is, where that may count turns that are not here. Never stored.
+    total_of: str = field(default="", compare=False, repr=False)
 
     @property
     def prompt(self) -> str:
@@ -124,6 +166,11 @@ class Transcript:
     def shows_all_calls(self) -> bool:
         """Whether a call that is not among `calls` is known not to have been made."""
         return self.shows_calls and not self.gaps
+
+    @property
+    def call_count(self) -> int | None:
+        """None unless all calls are shown."""
+        return len(self.calls) if self.shows_all_calls else None
 
     @property
     def answer(self) -> str:
@@ -167,6 +214,16 @@ class Transcript:
         else:
             cuts[-1] = len(self.messages)  # a last word that got no answer is not a round
         return [replace(self, messages=self.messages[:cut]) for cut in (*cuts[:-1][:4], cuts[-1])]
+
+    def with_first_turn(self) -> "Transcript":
+        """A finished conversation with `first_turn` set from its record, unless it was measured live."""
+        if self.first_turn:
+            return self
+        first, *later = self.rounds()
+        spent = self.messages[len(first.messages)].spent_before if later else self.usage
+        if later and any(message.subagent for message in first.messages):
+            spent = None  # a sub-agent's tokens may be counted only in the total
+        return replace(self, first_turn=FirstTurn((spent or Usage()).tokens or None))
 
 
 def answer_of(turn: list[Message]) -> str:

@@ -24,7 +24,7 @@ def prepared(transcript: Transcript, settings: Settings) -> Transcript:
     Preparing a stored trial again changes only what the settings have changed.
     """
     named = name_tools(transcript.messages, settings.tools)
-    return replace(transcript, messages=with_answers(named, settings.answer_tools))
+    return replace(transcript, messages=with_answers(named, settings.answer_tools), total_of="")
 
 
 def answer_in(turn: list[Message], settings: Settings) -> str:

@@ -4,8 +4,6 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from pytest_replayer.transcripts.model import Usage
-
 JsonObject = dict[str, Any]
 
 MAX_DEPTH = 100
@@ -121,28 +119,4 @@ def is_flagged(item: JsonObject) -> bool:
         or item.get("error")
         or item.get("success") is False
         or word(item.get("status")).lower() in (*_FAILED, *_REFUSED)
-    )
-
-
-def usage_of(value: Any) -> Usage:
-    """One request's token counts, under any vendor's names."""
-    if not (given := as_object(value)):
-        return Usage()
-    if "inputTokens" in given:  # Bedrock and the AI SDK
-        given = {
-            "input_tokens": given["inputTokens"],
-            "output_tokens": given.get("outputTokens"),
-            "cached_tokens": given.get("cachedInputTokens"),
-            "cache_read_input_tokens": given.get("cacheReadInputTokens"),
-            "cache_creation_input_tokens": given.get("cacheWriteInputTokens"),
-        }
-    details = as_object(given.get("prompt_tokens_details") or given.get("input_tokens_details"))
-    cached = details.get("cached_tokens") or given.get("cached_tokens") or given.get("cached_input_tokens")
-    # Anthropic and Bedrock count the cache apart from the input.
-    read, written = (number(given.get(f"cache_{use}_input_tokens")) for use in ("read", "creation"))
-    return Usage(
-        1,
-        number(given.get("input_tokens") or given.get("prompt_tokens")) + read + written,
-        number(given.get("output_tokens") or given.get("completion_tokens")),
-        read or number(cached),
     )

@@ -65,6 +65,22 @@ def test_the_openai_exchange_fits_the_official_types(connect, monkeypatch):
     assert_fits(sent.json, chat.completion_create_params.CompletionCreateParamsNonStreaming)
 
 
+@pytest.mark.parametrize("kind", ["openai", "anthropic"])
+def test_a_judges_cost_is_what_its_service_reports(connect, kind):
+    body = completion(TEXT) if kind == "openai" else message()
+    replies = [
+        Reply(body | {"usage": {"output_tokens": 9, "cost": 0.25}}),
+        Reply(body | {"usage": {"output_tokens": 9}}, headers={"x-litellm-response-cost": "0.5"}),
+        Reply(
+            body | {"usage": {"output_tokens": "many", "cost": -1}},
+            headers={"x-litellm-response-cost": "None"},
+        ),
+    ]
+    model, _ = connect(kind, lambda request: replies.pop(0))
+    spent = [model.ask(QUESTION).usage for _ in range(3)]
+    assert spent == [Usage(1, 0, 9, 0, 0.25), Usage(1, 0, 9, 0, 0.5), Usage(1)]
+
+
 def test_the_anthropic_exchange_fits_the_official_types(connect, monkeypatch):
     types = pytest.importorskip("anthropic.types")
     params = pytest.importorskip("anthropic.types.message_create_params")

@@ -11,13 +11,13 @@ from pytest_replayer.transcripts.chat.parts import add_content
 from pytest_replayer.transcripts.endings import ENDING_KEYS
 from pytest_replayer.transcripts.model import answer_of
 from pytest_replayer.transcripts.thinking import split_thinking
+from pytest_replayer.transcripts.usage import fullest, usage_in
 from pytest_replayer.transcripts.values import (
     FLAGS,
     JsonObject,
     as_object,
     is_flagged,
     objects,
-    usage_of,
     word,
 )
 
@@ -89,7 +89,6 @@ def account_for_rest(builder: Builder, envelope: JsonObject, taken: Collection[s
         rest.pop("expected_actions", None)
     elif "task" in rest:
         builder.labels |= labels_in("task", rest["task"])
-    builder.usage += usage_of(envelope.get("usage") or _own_counts(envelope))
     take_graph_ending(builder, rest)
     builder.account(rest, _ENVELOPE, "the reply")
     builder.account_ending(envelope)
@@ -128,7 +127,7 @@ def _holds_entries(value: object) -> bool:
 
 
 def _add_envelope(builder: Builder, envelope: JsonObject) -> None:
-    start = len(builder.messages)
+    start, spent_before = len(builder.messages), builder.usage
     taken = [key for key in _LISTS if _holds_entries(envelope.get(key))]
     add_content(builder, "system", envelope.get("system"))
     if not envelope.get("system") and isinstance(envelope.get("instructions"), str):
@@ -147,6 +146,8 @@ def _add_envelope(builder: Builder, envelope: JsonObject) -> None:
         account_for_rest(builder, envelope["output"], ["message"], start)
         taken.append("output")
     account_for_rest(builder, envelope, taken, start)
+    # Where the messages have figures too, the envelope sums them up.
+    builder.usage = spent_before + fullest(builder.usage.since(spent_before), usage_in(envelope))
 
 
 def _add_choices(builder: Builder, choices: list[JsonObject]) -> None:
@@ -172,8 +173,3 @@ def _apply_listed_calls(builder: Builder, listed: Any, start: int) -> bool:
         if call := builder.call_with(entry.get("tool_call_id") or entry.get("id")):
             call.failed = call.failed or is_flagged(entry) or is_flagged(as_object(entry.get("result")))
     return True
-
-
-def _own_counts(envelope: JsonObject) -> JsonObject:
-    """HolmesGPT has its token counts beside the messages."""
-    return envelope if "prompt_tokens" in envelope else {}

@@ -10,6 +10,7 @@ from pytest_replayer.transcripts.accounting import Keys
 from pytest_replayer.transcripts.builder import Builder
 from pytest_replayer.transcripts.chat import responses
 from pytest_replayer.transcripts.endings import ENDING_KEYS
+from pytest_replayer.transcripts.usage import usage_in
 from pytest_replayer.transcripts.values import JsonObject, as_object, first_of, objects, text_of, word
 
 # By a message's type or its class, in lower case and without `Message` or `MessageChunk`.
@@ -117,15 +118,13 @@ def _reply(
     if isinstance(content, list):
         yield from _blocks(builder, [block for block in content if not _repeats(block, listed)])
         content = None
-    counts = as_object(message.get("usage_metadata"))
-    cached = as_object(counts.get("input_token_details")).get("cache_read")
+    builder.usage += usage_in(message)
     yield {
         **more,
         **ending,
         "role": "assistant",
         "content": content,
         "tool_calls": [*filter(None, (_as_chat_call(builder, call) for call in calls)), *raw],
-        "usage": {**counts, "cached_tokens": cached} if counts else metadata.get("token_usage"),
     }
     for call in invalid:
         if attempt := builder.call_with(call.get("id")):

@@ -18,6 +18,7 @@ from pytest_replayer.transcripts.builder import Builder
 from pytest_replayer.transcripts.chat import ai_sdk, langchain, responses
 from pytest_replayer.transcripts.chat.parts import add_content, holds_results, thought_in
 from pytest_replayer.transcripts.endings import ENDING_KEYS
+from pytest_replayer.transcripts.usage import usage_in
 from pytest_replayer.transcripts.values import (
     FLAGS,
     JsonObject,
@@ -26,7 +27,6 @@ from pytest_replayer.transcripts.values import (
     is_flagged,
     objects,
     parsed,
-    usage_of,
     word,
 )
 
@@ -139,8 +139,8 @@ def add_assistant(builder: Builder, item: JsonObject) -> None:
         builder.unread("a message's phase", phase)
     add_content(builder, "assistant" if _IS_ANSWER.get(phase, True) else "thinking", content)
     _add_calls(builder, item)
-    if "usage" in item:
-        builder.usage += usage_of(item["usage"])
+    if (spent := usage_in(item)).requests:
+        builder.usage += spent
     builder.account(item, _ASSISTANT, "a message")
     builder.account_ending(item)
 

@@ -6,12 +6,11 @@ from typing import Any
 from pytest_replayer.transcripts.accounting import Keys
 from pytest_replayer.transcripts.builder import Builder
 from pytest_replayer.transcripts.chat.messages import add_stray
-from pytest_replayer.transcripts.model import Usage
+from pytest_replayer.transcripts.usage import usage_in
 from pytest_replayer.transcripts.values import (
     JsonObject,
     as_object,
     is_flagged,
-    number,
     objects,
     text_of,
     word,
@@ -71,7 +70,7 @@ def read(builder: Builder, items: Iterable[JsonObject]) -> None:
         for part in objects(item["parts"], "parts"):
             _add_part(builder, part)
         builder.account(item, _MESSAGE, "a message")
-        builder.usage += _usage(as_object(item.get("usage")))
+        builder.usage += usage_in(item)
         builder.ended(item.get("finish_reason"), "finish_reason")
         builder.ended(item.get("state"), "state")
 
@@ -128,14 +127,3 @@ def _texts(builder: Builder, content: Any) -> list[str]:
         elif kind != "cache-point":
             builder.unread("a part of the kind", kind)
     return texts
-
-
-def _usage(given: JsonObject) -> Usage:
-    if not given:
-        return Usage()
-    return Usage(
-        1,
-        number(given.get("input_tokens") or given.get("request_tokens")),
-        number(given.get("output_tokens") or given.get("response_tokens")),
-        number(given.get("cache_read_tokens")),
-    )

@@ -7,6 +7,7 @@ from typing import Any
 from pytest_replayer.transcripts.builder import Builder
 from pytest_replayer.transcripts.chat.envelopes import account_for_rest
 from pytest_replayer.transcripts.chat.messages import add_stray
+from pytest_replayer.transcripts.usage import fullest, usage_in
 from pytest_replayer.transcripts.values import JsonObject, as_object, parsed
 
 _MAX_WRAPPERS = 6  # one inside the other
@@ -51,6 +52,7 @@ def unwrap(values: list[Any], read: Read) -> Builder | None:
             on_the_way[id(wrapper)] = wrapper
     for wrapper in on_the_way.values():
         account_for_rest(whole.builder, wrapper, taken[id(wrapper)])
+        whole.builder.usage = fullest(whole.builder.usage, usage_in(wrapper))
     for wrapper in wrappers:
         if id(wrapper) not in taken:
             add_stray(whole.builder, wrapper)

@@ -90,7 +90,6 @@ class _Session:
             self.builder.account_ending(self._ending)
         if not all(map(self.builder.call_with, self._announced_calls)):
             self.builder.lacks_calls("A tool call began, and no message holds it. Save the whole session.")
-        self.builder.usage += self._spending.total
         self.builder.unrecorded_calls = not self._shows_steps
         self._subagents.link(self._saved_as)
 
@@ -99,6 +98,9 @@ class _Session:
             self._deny(word(event.get("tool_use_id")))
         elif kind == "system/local_command":
             self._add_command_output(event)
+        elif kind == "cost-state":
+            self._spending.add_cost_state(event)
+            self.builder.usage = self._spending.total
         elif id := claude_events.announced_call(event):
             self._announced_calls.append(id)
         elif (queued := as_object(event.get("attachment"))).get("type") == "queued_command":
@@ -142,7 +144,8 @@ class _Session:
     def _add_reply(self, event: JsonObject, message: JsonObject) -> None:
         builder, id, content = self.builder, word(message.get("id")), message.get("content")
         self._shows_steps = True
-        self._spending.add_reply(id, message)
+        self._spending.add_reply(id, message, event)
+        builder.usage = self._spending.total
         if not builder.subagent and self._last_reply not in (None, id):
             builder.system("The agent was woken again, as by the end of a background task.")
         before = len(builder.messages)
@@ -231,6 +234,7 @@ class _Session:
     def _add_result(self, event: JsonObject) -> None:
         builder, subtype = self.builder, word(event.get("subtype"))
         self._spending.add_result(event)
+        builder.usage = self._spending.total
         for denial in objects(event.get("permission_denials"), "permission_denials"):
             if not builder.call_with(id := word(denial.get("tool_use_id"))) and not self._shows_steps:
                 builder.call(id, denial.get("tool_name"), denial.get("tool_input"))

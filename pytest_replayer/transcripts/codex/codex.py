@@ -9,6 +9,7 @@ from pytest_replayer.transcripts.builder import Builder, Link
 from pytest_replayer.transcripts.chat.messages import add_entry
 from pytest_replayer.transcripts.codex import codex_exec, codex_steps
 from pytest_replayer.transcripts.codex.codex_scripts import Scripts
+from pytest_replayer.transcripts.usage import usage_of
 from pytest_replayer.transcripts.values import (
     JsonObject,
     as_object,
@@ -16,7 +17,6 @@ from pytest_replayer.transcripts.values import (
     objects,
     parsed,
     text_of,
-    usage_of,
     word,
 )
 

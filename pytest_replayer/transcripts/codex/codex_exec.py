@@ -1,11 +1,14 @@
 """The events that `codex exec --json` prints."""
 
+from dataclasses import replace
+
 from pytest_replayer.transcripts.accounting import Keys
 from pytest_replayer.transcripts.builder import Builder
 from pytest_replayer.transcripts.chat.messages import add_entry
 from pytest_replayer.transcripts.codex import codex_steps
-from pytest_replayer.transcripts.model import ToolCall
-from pytest_replayer.transcripts.values import JsonObject, as_object, text_of, usage_of, word
+from pytest_replayer.transcripts.model import ToolCall, Usage
+from pytest_replayer.transcripts.usage import usage_of
+from pytest_replayer.transcripts.values import JsonObject, as_object, text_of, word
 
 KINDS = (
     *("thread.started", "turn.started", "turn.completed", "turn.failed", "error"),
@@ -25,6 +28,7 @@ class ExecEvents:
         self._builder = builder
         self._running: dict[str, ToolCall] = {}  # a call that outlasts its turn is never completed
         self._last_call: ToolCall | None = None
+        self._totals: dict[str, Usage] = {}  # by thread
         self._spoke_last = False
         self._unfinished = ""  # why the turn has failed, should the output end here
 
@@ -32,12 +36,14 @@ class ExecEvents:
         builder, kind = self._builder, event["type"]
         if kind.startswith("item."):
             self._add_item(as_object(event.get("item")), done=kind == "item.completed")
+        elif kind == "thread.started":
+            builder.total_of = word(event.get("thread_id"))
         elif kind == "turn.started":
             self._unfinished = "the output ends before its turn does"
         elif kind == "error":  # Codex may yet reconnect
             self._unfinished = text_of(event.get("message")) or "the turn failed"
         elif kind == "turn.completed":
-            builder.usage += usage_of(event.get("usage"))
+            self._add_total(usage_of(event.get("usage")))
             self._unfinished = ""
         elif kind == "turn.failed":
             builder.fail(text_of(as_object(event.get("error")).get("message")) or "the turn failed")
@@ -47,6 +53,13 @@ class ExecEvents:
     def finish(self) -> None:
         if self._unfinished:
             self._builder.account_ending({"error": self._unfinished})
+
+    def _add_total(self, total: Usage) -> None:
+        """A turn ends with the total of its thread, which a resumed one carries on."""
+        thread = self._builder.total_of
+        spent = total.since(self._totals.get(thread, Usage()))
+        self._builder.usage += replace(spent, requests=total.requests)
+        self._totals[thread] = total
 
     def _add_item(self, item: JsonObject, *, done: bool) -> None:
         builder, kind = self._builder, codex_steps.kind_of(item)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pytest_replayer.transcripts.accounting import Keys, calls_within
 from pytest_replayer.transcripts.builder import Builder
 from pytest_replayer.transcripts.chat.parts import add_content
-from pytest_replayer.transcripts.model import Usage
+from pytest_replayer.transcripts.usage import usage_of
 from pytest_replayer.transcripts.values import (
     FLAGS,
     JsonObject,
@@ -15,7 +15,6 @@ from pytest_replayer.transcripts.values import (
     is_flagged,
     objects,
     text_of,
-    usage_of,
     word,
 )
 
@@ -52,11 +51,13 @@ def read(builder: Builder, documents: Iterable[JsonObject]) -> None:
     for number, document in enumerate(documents):
         if number and not recognises(document):
             raise ValueError("this follows an ATIF trajectory and is not one")
-        spent = reader.add_trajectory(document)
+        before = builder.usage
+        reader.add_trajectory(document)
         builder.continued_in = word(document.get("continued_trajectory_ref"))
         totals = {k.removeprefix("total_"): v for k, v in as_object(document.get("final_metrics")).items()}
-        total = usage_of(totals)
-        builder.usage += replace(total, requests=spent.requests) if total.tokens else spent
+        spent, total = builder.usage.since(before), usage_of(totals)
+        whole = total if total.tokens else spent
+        builder.usage = before + replace(whole, requests=spent.requests, cost=total.cost or spent.cost)
 
 
 class _TrajectoryReader:
@@ -66,14 +67,14 @@ class _TrajectoryReader:
         self._seen: set[str] = set()
         self._has_prompt = False
 
-    def add_trajectory(self, trajectory: JsonObject) -> Usage:
+    def add_trajectory(self, trajectory: JsonObject) -> None:
         builder = self.builder
         embedded = objects(trajectory.get("subagent_trajectories"), "subagent_trajectories")
         waiting = dict(enumerate(embedded))
         places = {
             word(child.get(key)): i for key in ("session_id", "trajectory_id") for i, child in waiting.items()
         }
-        spent, awaits_summary = Usage(), False
+        awaits_summary = False
         only_copies = not builder.messages
         for step in objects(trajectory.get("steps"), "steps"):
             is_copy = bool(step.get("is_copied_context"))
@@ -82,14 +83,15 @@ class _TrajectoryReader:
                 self._end_copies()
             if is_copy and self._was_read(step):
                 continue
-            spent += Usage() if is_copy else usage_of(step.get("metrics"))
+            if not is_copy:
+                builder.usage += usage_of(step.get("metrics"))
             self._add_step(step, from_harness=awaits_summary or (is_copy and self._has_prompt))
             awaits_summary = _awaits_summary(step)
             for reference in self._add_results(step):
                 name = word(reference.get("trajectory_id") or reference.get("session_id"))
                 path = word(reference.get("trajectory_path"))
                 if name and name in places and (reference.get("trajectory_id") or not path):
-                    spent += self._add_subagent(waiting.pop(places[name], {}))
+                    self._add_subagent(waiting.pop(places[name], {}))
                 elif path:
                     builder.link(path)
                 else:
@@ -97,15 +99,15 @@ class _TrajectoryReader:
         if only_copies:
             self._end_copies()
         builder.account(trajectory, _TRAJECTORY, "a trajectory")
-        return sum(map(self._add_subagent, waiting.values()), spent)
+        for child in waiting.values():
+            self._add_subagent(child)
 
-    def _add_subagent(self, trajectory: JsonObject) -> Usage:
+    def _add_subagent(self, trajectory: JsonObject) -> None:
         outer, self.builder.subagent = self.builder.subagent, True
-        spent = self.add_trajectory(trajectory)
+        self.add_trajectory(trajectory)
         if rest := word(trajectory.get("continued_trajectory_ref")):
             self.builder.link(rest)
         self.builder.subagent = outer
-        return spent
 
     def _end_copies(self) -> None:
         if self.builder.messages:

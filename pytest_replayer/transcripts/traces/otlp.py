@@ -31,11 +31,11 @@ def read(builder: Builder, documents: Iterable[JsonObject]) -> None:
     own = [span for span in tree.requests if tree.tool_above[span] is None]
     if len(ids := {span.conversation for span in own} - {""}) > 1:
         raise ValueError(f"the file holds {len(ids)} conversations. Export the spans of one")
-    builder.usage += tree.usage
     for leftovers in (left, *(span.left for span in tree.spans)):
         builder.labels |= leftovers.labels
     gaps = SpanGaps(tree)
     _add_spans(builder, tree, own, gaps, left)
+    builder.usage += tree.usage
     if not any(message.text and not message.gap for message in builder.messages):
         names = dict.fromkeys(f"`{name[:100]}`" for span in tree.spans for _, name in gaps.unknown_in(span))
         raise ValueError(_UNKNOWN_CONTENT.format(", ".join(list(names)[:5])) if names else _NO_CONTENT)

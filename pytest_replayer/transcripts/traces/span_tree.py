@@ -5,6 +5,7 @@ A framework and its model client may both record one request, one span inside th
 
 import json
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from typing import Any
 
 from pytest_replayer.transcripts.model import Usage
@@ -38,8 +39,12 @@ class SpanTree:
 
     @property
     def usage(self) -> Usage:
-        counted = self._innermost(lambda span: bool(span.usage.tokens))
-        once = {self.twins.get(span, span): span.usage for span in counted}
+        """Tokens and cost are each taken from the innermost spans that have them, which may differ."""
+        tokens = self._total(lambda span: bool(span.usage.tokens))
+        return replace(tokens, cost=self._total(lambda span: bool(span.usage.cost)).cost)
+
+    def _total(self, has: Callable[[Span], bool]) -> Usage:
+        once = {self.twins.get(span, span): span.usage for span in self._innermost(has)}
         return sum(once.values(), Usage())
 
     def above(self, span: Span) -> list[Span]:

@@ -22,6 +22,7 @@ from pytest_replayer.transcripts.traces.span_messages import (
     take_ai_sdk_reply,
     take_messages,
 )
+from pytest_replayer.transcripts.traces.span_usage import take_usage
 from pytest_replayer.transcripts.values import (
     JsonObject,
     as_object,
@@ -223,7 +224,7 @@ def _says_it_failed(result: Any) -> bool:
 
 
 def _read_messages(span: Span, given: JsonObject, *, has_dropped: bool) -> None:
-    span.usage = _usage(given)
+    span.usage = take_usage(given)
     inputs = take_messages(given, INPUTS, "" if has_dropped else "user", span.left)
     span.outputs = take_messages(given, OUTPUTS, "assistant", span.left)
     if has_dropped:  # the cut may go through a message, or a call
@@ -249,17 +250,3 @@ def _read_messages(span: Span, given: JsonObject, *, has_dropped: bool) -> None:
 
 def _plain(value: Any) -> str:
     return value if isinstance(value, str) and parsed(value) is value else ""
-
-
-def _usage(given: JsonObject) -> Usage:
-    def tokens(genai: str, older: str, openinference: str) -> int:
-        keys = f"gen_ai.usage.{genai}", f"gen_ai.usage.{older}", f"llm.token_count.{openinference}"
-        return number(take(given, *keys))
-
-    return Usage(
-        1,
-        tokens("input_tokens", "prompt_tokens", "prompt"),
-        tokens("output_tokens", "completion_tokens", "completion"),
-        tokens("cache_read.input_tokens", "cache_read_input_tokens", "prompt_details.cache_read")
-        or number(given.get("ai.usage.cachedInputTokens")),
-    )
