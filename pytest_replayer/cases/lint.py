@@ -9,6 +9,7 @@ from typing import Literal
 from pytest_replayer.base.errors import place
 from pytest_replayer.cases.expected import KEYS
 from pytest_replayer.cases.model import Case
+from pytest_replayer.checks.at_most import AtMost
 from pytest_replayer.checks.prohibitions import forbids_and_more
 
 _RELATIVE_TIME = re.compile(
@@ -71,5 +72,6 @@ def _warnings(case: Case) -> Iterator[tuple[int, str]]:
         if check.by_judge and not check.never and forbids_and_more(check.value):
             remedy = "Put what is forbidden on a `never judge:` line, and what is wanted on a `judge:` line."
             yield check.line, f"this is more than one negative clause, so silence cannot meet it. {remedy}"
-    if case.checkboxes and all(check.never for check in case.checks):
-        yield 1, "every check is a `never`, so an agent that does nothing passes. Ask for something too."
+    if case.checkboxes and all(check.never or isinstance(check, AtMost) for check in case.checks):
+        kinds = "a `never`" if all(check.never for check in case.checks) else "a `never` or a limit"
+        yield 1, f"every check is {kinds}, so an agent that does nothing passes. Ask for something too."

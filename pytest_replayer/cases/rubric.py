@@ -188,6 +188,8 @@ class _RubricReader:
             self.wrapping = _Item(keyed[0], number, _without_comment(keyed[1]), indent)
             entries.append(self.wrapping)
             return
+        if bullet:
+            self.keys.refuse_without_colon(text)
         self.note_lookalike(number, text, bullet)
         if not bullet and self.wrapping and not _NOTE.match(text):
             exact = self.wrapping.key and not self.keys.is_prose(self.wrapping.key)

@@ -32,6 +32,7 @@ class Check:
     # The kind that follows `never` to forbid the same thing, where that is not this one.
     forbidden_as: ClassVar[str] = ""
     by_judge: ClassVar[bool] = False  # a model decides it, and its value is prose that may wrap
+    starts_prose: ClassVar[bool] = False  # its key is everyday words, with which a sentence may begin
     repeatable: ClassVar[bool] = True  # it may be decided again, on the masked or the stored conversation
 
     value: str  # as written

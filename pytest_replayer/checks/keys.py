@@ -48,9 +48,24 @@ class Keys:
                 raise ValueError(f"`{found[2]}:` is not a check. Did you mean `{self._spelt[meant]}:`?")
         if not key or _has_digit(key):  # `says 1:1:1` has a colon, but not behind its key
             start = " ".join(text.split()[:-1])
-            if start.lower() in map(str.lower, self._spelt.values()):
+            if start.lower() in map(str.lower, self._spelt.values()) and not self._starts_prose(start):
                 raise ValueError(f"put a colon after `{start}`.")
         return None
+
+    def refuse_without_colon(self, text: str) -> None:
+        """Raises ValueError for a bullet such as `at most 30 calls`, a check in all but its colon."""
+        for key in filter(self._starts_prose, self.checks):
+            if plain_spelling(text[: len(key)]) != key:
+                continue
+            try:
+                self.read_check(key, text[len(key) :].strip())
+            except ValueError:
+                continue
+            raise ValueError(f"put a colon after `{key}`, or start a remark with `Note:`.")
+
+    def _starts_prose(self, written: str) -> bool:
+        key = plain_spelling(written)
+        return key in self.checks and self.checks[key][0].starts_prose
 
     def read_check(self, key: str, written: str, line: int = 0) -> Check:
         """The check for one of `checks` and its value. Raises ValueError with what is wrong."""
@@ -72,6 +87,8 @@ class Keys:
             return f"never {plain_spelling(kind.forbidden_as or kind.kind)}" if found[1] else verb
         # "Hint 2:" and "Issue 1:" are prose.
         known = [other for other in self._spelt if _has_digit(other) or not _has_digit(key)]
+        # So are "At most two:" and "At host:".
+        known = [other for other in known if not self._starts_prose(other) or set(other) >= set(key)]
         shuffled = [other for other in known if sorted(other) == sorted(key)]
         return next(iter(shuffled or get_close_matches(key, known, n=1, cutoff=0.8)), None)
 

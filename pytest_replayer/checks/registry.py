@@ -16,6 +16,7 @@ BUILT_IN = [
     "pytest_replayer.checks.says:Says",
     "pytest_replayer.checks.says:Concludes",
     "pytest_replayer.checks.calls:Calls",
+    "pytest_replayer.checks.at_most:AtMost",
     "pytest_replayer.checks.judged:Judged",
 ]
 
@@ -23,6 +24,9 @@ BUILT_IN = [
 def load_keys(settings: Settings) -> Keys:
     """The keys of our checks and the team's. Raises, with the line in pyproject.toml, for an unusable one."""
     kinds: list[type[Check]] = [resolve_name(name) for name in BUILT_IN]
+    # A team may have had a check under such everyday words before we did, and keeps it.
+    theirs = set(map(plain_spelling, settings.checks))
+    kinds = [ours for ours in kinds if not (ours.starts_prose and ours.kind in theirs)]
     for kind, name in settings.checks.items():
         taken = {*OTHER_KEYS, *(plain_spelling(other.kind) for other in kinds)}
         key = plain_spelling(kind)
