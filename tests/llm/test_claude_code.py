@@ -48,8 +48,12 @@ def test_it_runs_without_tools_in_an_empty_folder(claude, tmp_path, monkeypatch)
     monkeypatch.setenv("GITHUB_TOKEN", "dummy-token-1")
     monkeypatch.setenv("AWS_BEARER_TOKEN_BEDROCK", "dummy-token-2")
     usage = {"input_tokens": 5, "cache_read_input_tokens": 95, "output_tokens": 7}
-    ending = result(structured_output=verdict("met", "请看 @notes.md"), usage=usage, stop_reason="tool_use")
-    ending["total_cost_usd"] = 0.25
+    ending = result(
+        structured_output=verdict("met", "请看 @notes.md"),
+        usage=usage,
+        stop_reason="tool_use",
+        total_cost_usd=0.25,
+    )
     found = claude(ending, talk(ANSWER + " 请看 @notes.md"), "claude-code:opus")
     assert (found.status, found.usage) == ("met", Usage(1, 100, 7, 95, 0.25))
     seen = json.loads((tmp_path / "seen.json").read_text())
