@@ -59,7 +59,7 @@ class AtMost(Check):
             limit = _limit_in(self.value)
         except ValueError as error:  # a stored miss is restored unread
             return Verdict("error", reason=str(error))
-        turn = reading.transcript.rounds()[0]
+        turn = reading.transcript.first_round()
         measured = turn.first_turn or FirstTurn()
         figures = {"calls": len(turn.calls), "tokens": measured.tokens, "seconds": measured.seconds}
         if (spent := figures[limit.measure]) is None:

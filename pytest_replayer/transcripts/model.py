@@ -215,12 +215,18 @@ class Transcript:
             cuts[-1] = len(self.messages)  # a last word that got no answer is not a round
         return [replace(self, messages=self.messages[:cut]) for cut in (*cuts[:-1][:4], cuts[-1])]
 
+    def first_round(self) -> "Transcript":
+        """The conversation up to the answer to its prompt. A greeting before the prompt is no answer."""
+        rounds = self.rounds()
+        return next((each for each in rounds if each.prompt), rounds[0])
+
     def with_first_turn(self) -> "Transcript":
         """A finished conversation with `first_turn` set from its record, unless it was measured live."""
         if self.first_turn:
             return self
-        first, *later = self.rounds()
-        spent = self.messages[len(first.messages)].spent_before if later else self.usage
+        first = self.first_round()
+        later = self.messages[len(first.messages) :]
+        spent = later[0].spent_before if later else self.usage
         if later and any(message.subagent for message in first.messages):
             spent = None  # a sub-agent's tokens may be counted only in the total
         return replace(self, first_turn=FirstTurn((spent or Usage()).tokens or None))
