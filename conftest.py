@@ -1,11 +1,11 @@
-"""Starts the example agent for a run of `cases/`."""
+"""Starts the example agent for a run of `cases/`, and once more with the older skill for `git:REF`."""
 
 import sys
 from contextlib import ExitStack
 from pathlib import Path
 
 
-def pytest_replayer_start_agent(config, profile):
+def pytest_replayer_start_agent(config, profile, root):
     if profile != "example":
         return None
     sys.path.insert(0, str(Path(__file__).parent))
@@ -13,4 +13,4 @@ def pytest_replayer_start_agent(config, profile):
 
     running = ExitStack()
     config.add_cleanup(running.close)
-    return running.enter_context(serve(Path(__file__).parent / "demo" / "SKILL.md"))
+    return running.enter_context(serve(root / "demo" / "SKILL.md"))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pytest_replayer.agents.base import Agent, Conversation
+    from pytest_replayer.agents.current_root import root
     from pytest_replayer.api import grade, load_case, read_transcript
     from pytest_replayer.cases.model import Case
     from pytest_replayer.checks.verdict import Verdict
@@ -30,12 +31,13 @@ __all__ = [
     "load_case",
     "read_transcript",
     "recorded",
+    "root",
     "sources",
 ]
 
 # The lightest come first.
 _MODULES: tuple[str, ...] = ("transcripts.model", "agents.base", "checks.verdict", "llm.base", "cases.model")
-_MODULES += ("snapshots.current", "snapshots.functions", "api")
+_MODULES += ("agents.current_root", "snapshots.current", "snapshots.functions", "api")
 
 
 def __getattr__(name: str) -> object:

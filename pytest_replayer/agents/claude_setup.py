@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -34,13 +34,15 @@ class _ClaudeSettings(Validated):
 class ClaudeSetup:
     """Read once, so that a broken settings file stops the run early."""
 
-    def __init__(self, command: Sequence[str], root: Path, copies: Sequence[Path]) -> None:
+    def __init__(
+        self, command: Sequence[str], root: Path, copies: Sequence[Path], moved: Callable[[Path], Path] = Path
+    ) -> None:
         def copied(name: str) -> dict[str, Any]:
-            return _read(root / name) if any(map((root / name).is_relative_to, copies)) else {}
+            return _read(moved(root / name)) if any(map((root / name).is_relative_to, copies)) else {}
 
         sources = _option(command, _SOURCES)
         shared = copied(_SHARED) if sources is None or "project" in sources else {}
-        self.options = _granting(_ClaudeSettings.model_validate(shared).permissions, root)
+        self.options = _granting(_ClaudeSettings.model_validate(shared).permissions, root, moved)
         # An older version passes over the variable, where it would refuse `--forward-subagent-text`.
         self.environment = {"CLAUDE_CODE_FORWARD_SUBAGENT_TEXT": "1"}
         self._local: dict[str, Any] = {}
@@ -59,9 +61,9 @@ class ClaudeSetup:
             (folder / _LOCAL).write_text(json.dumps(self._local), "utf-8")
 
 
-def _granting(permissions: _Permissions, root: Path) -> list[str]:
+def _granting(permissions: _Permissions, root: Path, moved: Callable[[Path], Path]) -> list[str]:
     """The checkout's permissions as options: in a folder that is new to it, `claude` drops the file's."""
-    paths = [root / os.path.expanduser(name) for name in permissions.folders]  # noqa: PTH111
+    paths = [moved(root / os.path.expanduser(name)) for name in permissions.folders]  # noqa: PTH111
     folders = [str(path) for path in paths if path.is_dir()]
     options = ["--allowedTools", *permissions.allow] if permissions.allow else []
     return [*options, "--add-dir", *folders] if folders else options

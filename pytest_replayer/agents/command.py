@@ -3,6 +3,7 @@
 import os
 import shutil
 import uuid
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -34,26 +35,39 @@ _WITHHELD = (
 )
 _SHELL_WORDS = {"|", "||", "&&", ";", "<", ">", ">>", "2>&1", "2>/dev/null"}
 
+Moved = Callable[[Path], Path]  # where to take a file of the checkout from
+
 
 class CommandAgent:
-    def __init__(self, token: str, profile: Profile, settings: Settings) -> None:
+    def __init__(self, token: str, profile: Profile, settings: Settings, moved: Moved = Path) -> None:
+        self._token = token
         self.profile, self.is_claude = profile, profile.kind == "claude-code"
         line = profile.command.strip()
         if self.is_claude and (not line or line.startswith("-")):
             line = f"claude {line}"
         self.answers = SuiteAnswers(settings)
-        self.files = _AgentFiles(profile, settings.root, self.answers.paths)
+        self.files = _AgentFiles(profile, settings.root, self.answers.paths, moved)
         self.command = self.files.command(line)
         self.environment = _environment(token, profile, settings)
         self.claude: ClaudeSetup | None = None
         if self.is_claude or Path(self.command[0]).stem == "claude":
-            self.claude = ClaudeSetup(self.command, settings.root.absolute(), self.files.copies)
+            self.claude = ClaudeSetup(self.command, settings.root.absolute(), self.files.copies, moved)
             self.command += self.claude.options
             self.environment |= self.claude.environment
         self.settings, self.readers = settings, load_readers(settings)
 
     def start(self, title: str) -> "CommandConversation":
         return CommandConversation(self)
+
+    def with_files_from(self, moved: Moved) -> "CommandAgent":
+        """The same agent, with other files in place of the checkout's: also those that a variable names."""
+        agent = CommandAgent(self._token, self.profile, self.settings, moved)
+        for name, value in agent.environment.items():
+            if name not in ("HOME", "TMPDIR") and str(self.settings.root.absolute()) in value:
+                parts = value.split(os.pathsep)
+                paths = (str(moved(Path(part))) if Path(part).is_absolute() else part for part in parts)
+                agent.environment[name] = os.pathsep.join(paths)
+        return agent
 
 
 class CommandConversation(ConversationAdapter):
@@ -128,9 +142,10 @@ class CommandConversation(ConversationAdapter):
 class _AgentFiles:
     """The files that a command agent is given. Checked once, so that a wrong profile stops the run early."""
 
-    def __init__(self, profile: Profile, root: Path, answers: list[Path]) -> None:
-        self._root, self._answers = root.absolute(), answers
+    def __init__(self, profile: Profile, root: Path, answers: list[Path], moved: Moved) -> None:
+        self._root, self._answers, self._moved = root.absolute(), answers, moved
         self.copies = [self._source(name) for name in profile.copies]
+        self.given = [*self.copies]  # with what the command line names
 
     def fill(self, folder: Path) -> None:
         try:
@@ -138,10 +153,11 @@ class _AgentFiles:
                 inside = source.is_relative_to(self._root)
                 target = folder / (source.relative_to(self._root) if inside else source.name)
                 target.parent.mkdir(parents=True, exist_ok=True)
-                if source.is_dir():
-                    shutil.copytree(source, target, ignore=self._left_out, dirs_exist_ok=True)
-                else:
-                    shutil.copy2(source, target)
+                taken = self._moved(source)
+                if taken.is_dir():
+                    shutil.copytree(taken, target, ignore=self._left_out, dirs_exist_ok=True)
+                elif taken == source or taken.exists():  # an earlier skill may lack the file
+                    shutil.copy2(taken, target)
         except OSError as error:
             raise ServiceError(f"cannot copy the agent's files: {error.strerror or error}.") from None
 
@@ -166,7 +182,7 @@ class _AgentFiles:
                 f"A path such as ./agent starts at {self._root}."
             )
         return [
-            program if has_folder(program) else str(Path(found).absolute()),
+            program if has_folder(program) else str(self._moved(Path(found).absolute())),
             *map(self._argument, words[1:]),
         ]
 
@@ -184,7 +200,10 @@ class _AgentFiles:
         self._refuse_answers(path, "the agent's command line")
         whole = Path(os.path.normpath(path))
         copied = any(whole.is_relative_to(c) and c.is_relative_to(self._root) for c in self.copies)
-        return word if copied or whole == self._root else str(path)
+        if (copied or whole == self._root) and not Path(word).is_absolute():
+            return word  # it is found in the agent's own folder
+        self.given.append(whole)
+        return str(self._moved(path))
 
     def _source(self, name: str) -> Path:
         path = Path(os.path.normpath(self._root / Path(name).expanduser()))

@@ -4,12 +4,14 @@ import copy
 import inspect
 import threading
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from pytest_replayer.agents import history, turns
 from pytest_replayer.agents.base import FIXTURE_AGENT, ConversationAdapter
+from pytest_replayer.agents.current_root import ConversationRoot
 from pytest_replayer.base.errors import OverdueReplyError, ReplayerError, ServiceError, SettingsError
 from pytest_replayer.base.masking import mask
 from pytest_replayer.base.team_code import OverdueError, describe_exception
@@ -75,11 +77,23 @@ class PythonAgent:
     timeout_remedy: str
     settings: Settings = field(default_factory=Settings)
     is_fixture: bool = False
+    control_root: Path | None = None  # the copy with another skill, if this is a control
 
     def start(self, title: str) -> ConversationAdapter:
-        if callable(getattr(self.agent, "start", None)):
-            return _ObjectConversation(self, self.call(self.agent.start, title))
-        return _FunctionConversation(self)
+        folder = self.control_root or self.settings.root.absolute()
+        root = ConversationRoot(folder, is_control=self.control_root is not None)
+        if not callable(getattr(self.agent, "start", None)):
+            return _WithRoot(_FunctionConversation(self), root)
+        before = dict(getattr(self.agent, "__dict__", {}))
+        try:
+            with root.in_force():
+                conversation = _ObjectConversation(self, self.call(self.agent.start, title))
+        except BaseException:
+            root.close()
+            raise
+        if root.asked:
+            root.shared = _newly_set(self.agent, before)
+        return _WithRoot(conversation, root)
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """What the team's function returns within the time limit. Raises ServiceError for any fault of it."""
@@ -130,6 +144,34 @@ class PythonAgent:
         except (ValueError, TypeError, RecursionError) as error:
             kind = type(reply).__name__
             raise ServiceError(f"the agent returned a {kind} that gives no answer: {error}") from None
+
+
+def _newly_set(agent: object, before: dict[str, Any]) -> str:
+    """An attribute that has got another value, and could hold a skill. A counter could not."""
+    now = dict(getattr(agent, "__dict__", {}))
+    changed = (name for name, value in now.items() if value is not before.get(name))
+    return next((name for name in changed if not isinstance(now[name], int | float)), "")
+
+
+class _WithRoot(ConversationAdapter):
+    """Has `pytest_replayer.root()` answer for this conversation."""
+
+    def __init__(self, conversation: ConversationAdapter, root: ConversationRoot) -> None:
+        self._conversation, self._root = conversation, root
+
+    @property
+    def id(self) -> str:  # type: ignore[override]
+        return self._conversation.id
+
+    def send(self, text: str) -> Transcript:
+        with self._root.in_force():
+            turn = self._conversation.send(text)
+        self._root.check()
+        return turn
+
+    def close(self) -> str:
+        with closing(self._root), self._root.in_force():
+            return self._conversation.close()
 
 
 class _FunctionConversation(ConversationAdapter):

@@ -4,6 +4,7 @@ import codecs
 import glob
 import hashlib
 import re
+from collections.abc import Iterator
 from pathlib import Path, PurePath
 
 from pytest_replayer.base import masking
@@ -32,8 +33,15 @@ def checkout_revision(root: Path) -> str:
 
 def skill_hash(settings: Settings) -> str:
     """A hash of the names and contents of the `skill_paths` files; "" when the setting is empty."""
-    files = {name for pattern in settings.skill_paths for name in _files_matching(pattern, settings.root)}
-    return digest({name: content_hash(settings.root / name) for name in files}) if files else ""
+    for pattern in settings.skill_paths:
+        if not any(_files_matching(pattern, settings.root)):
+            raise SettingsError(f"`skill_paths` names `{pattern}`, which matches no file in {settings.root}.")
+    return hash_of_matches(settings.skill_paths, settings.root)
+
+
+def hash_of_matches(patterns: list[str], root: Path) -> str:
+    files = {name for pattern in patterns for name in _files_matching(pattern, root)}
+    return digest({name: content_hash(root / name) for name in files}) if files else ""
 
 
 def profile_hash(profile: Profile) -> str:
@@ -73,21 +81,17 @@ def verify_revision(profile: Profile, settings: Settings) -> bool:
     return True
 
 
-def _files_matching(pattern: str, root: Path) -> list[str]:
+def _files_matching(pattern: str, root: Path) -> Iterator[str]:
     # Path.glob takes no absolute pattern, and would read a name such as `[id]` as one.
     matches = (
         [pattern] if (root / pattern).exists() else glob.glob(pattern, root_dir=root, recursive=True)  # noqa: PTH207
     )
-    found = []
     for match in matches:
         path = root / match
         for file in path.rglob("*") if path.is_dir() else [path]:
             name = PurePath(match, file.relative_to(path))
             if file.is_file() and BY_PRODUCTS.isdisjoint(name.parts):
-                found.append(name.as_posix())
-    if not found:
-        raise SettingsError(f"`skill_paths` names `{pattern}`, which matches no file in {root}.")
-    return found
+                yield name.as_posix()
 
 
 def content_hash(path: Path) -> str:

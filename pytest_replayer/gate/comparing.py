@@ -30,6 +30,18 @@ def what_differs(one: RunInfo, other: RunInfo) -> str:
     return next((what for what, same in alike.items() if not same), "")
 
 
+def have_one_control(one: RunInfo, other: RunInfo) -> bool:
+    """Whether the duels of two runs can be put together."""
+    a, b = one.control, other.control
+    if a is None or b is None:
+        return a is b
+    if a.skill_hash or b.skill_hash:  # a branch may move on, or be named by its commit
+        return a.skill_hash == b.skill_hash
+    # What the start-up hook runs has another port each time.
+    same_target = a.target == b.target or (a.verified and b.verified)
+    return (a.name, a.profile_hash) == (b.name, b.profile_hash) and same_target
+
+
 def _agree(one: str, other: str) -> bool:
     """Whether two hashes are equal, or a run has stored none."""
     return one == other or not one or not other

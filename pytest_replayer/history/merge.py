@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from pytest_replayer.base.errors import ReplayerError, place
-from pytest_replayer.gate.comparing import what_differs
+from pytest_replayer.gate.comparing import have_one_control, what_differs
 from pytest_replayer.results.durations import Durations
 from pytest_replayer.results.records import CaseResult, Summary
 from pytest_replayer.results.store import Run, new_run_id
@@ -68,6 +68,8 @@ def _refuse_unlike(summaries: list[Summary]) -> None:
         what = what_differs(first, other)
         if first.agent.revision != other.agent.revision or first.planned_trials != other.planned_trials:
             what = what or "the commit or the number of trials"
+        if not have_one_control(first, other):
+            what = what or "the control"
         if what:
             raise ReplayerError(f"the shards differ in {what}, so they are not one run. Run them again.")
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pytest
@@ -13,11 +14,15 @@ if TYPE_CHECKING:
 
 
 @pytest.hookspec(firstresult=True)
-def pytest_replayer_start_agent(config: pytest.Config, profile: str) -> str | None:
+def pytest_replayer_start_agent(config: pytest.Config, profile: str, root: Path) -> str | None:
     """Start the agent under test, and return its URL or `KIND:TARGET`. Return None to leave it as configured.
 
     Called once a run, in the controlling process, before the first case; never under `--collect-only`.
     `profile` is the agent that the settings or options name, or "". Stop the agent with `config.add_cleanup`.
+    `root` is the folder to take the skill from: the project's root.
+
+    With `--replayer-control`, an implementation that reads the argument which tells the two apart is called
+    once more: with the control's `profile`, or for `git:REF` with a copy of the project as `root`.
     """
 
 

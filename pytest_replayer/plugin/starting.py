@@ -1,10 +1,12 @@
 """From pytest's options and the collected suite to a run that has started."""
 
+import dis
+import inspect
 import os
 import shlex
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pytest
 
@@ -12,6 +14,7 @@ from pytest_replayer.agents.connect import holder_of
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.masking import mask
 from pytest_replayer.base.paths import relative_path
+from pytest_replayer.base.team_code import TeamCodeError, catching_team_errors
 from pytest_replayer.base.validation import Validated
 from pytest_replayer.plugin import team_hooks
 from pytest_replayer.results.store import Results
@@ -22,6 +25,8 @@ from pytest_replayer.settings import load_settings
 
 # Each of these settings has an option, which is None unless it is given.
 _SETTINGS = ("agent", "judge", "follow_ups", "trials", "max_turns", "judge_concurrency")
+# The instructions that read an argument, or keep it for an inner function.
+_READING = ("LOAD_FAST", "STORE_FAST_LOAD_FAST", "MAKE_CELL")
 
 
 class CollectedSuite(Validated):
@@ -59,6 +64,9 @@ def start(config: pytest.Config, collected: CollectedSuite) -> tuple[Project, Le
         for n in ("agent", "judge", "follow_ups")
         if given[n] is not None
     ]
+    control = "" if recording else (config.getoption("replayer_control") or "").strip()
+    if control:
+        flags.append(f"--replayer-control={control}")
     if live := config.getoption("replayer_live"):
         flags.append("--replayer-live")
     request = RunRequest(
@@ -67,6 +75,7 @@ def start(config: pytest.Config, collected: CollectedSuite) -> tuple[Project, Le
         from_fixture=collected.has_fixture and not (given["agent"] or os.environ.get("REPLAYER_AGENT")),
         shard=f"{shard[0]}/{shard[1]}" if shard else "",
         workspace=workspace,
+        control=control,
         resume=config.getoption("replayer_resume"),
         reproduce=mask(shlex.join(["pytest", f"{relative_path(suite)}/", *flags])),
         live=live,
@@ -76,11 +85,37 @@ def start(config: pytest.Config, collected: CollectedSuite) -> tuple[Project, Le
     )
     until_exit = ExitStack()
     config.add_cleanup(until_exit.close)
-    return project, start_run(project, request, partial(_start_agent, config, settings.agent), until_exit)
+    return project, start_run(project, request, _StartHook(config), until_exit)
 
 
-def _start_agent(config: pytest.Config, profile: str) -> str | None:
-    if config.getoption("replayer_workspace"):  # the workspace is on an agent that runs already
-        return None
-    url: str | None = config.hook.pytest_replayer_start_agent(config=config, profile=profile)
-    return url
+class _StartHook:
+    def __init__(self, config: pytest.Config) -> None:
+        self._config, self._hook = config, config.hook.pytest_replayer_start_agent
+
+    def start(self, profile: str, root: Path) -> str | None:
+        url: str | None = self._hook(config=self._config, profile=profile, root=root)
+        return url
+
+    def reads(self, argument: str) -> bool:
+        return any(_reads(each, argument) for each in self._hook.get_hookimpls())
+
+    def start_control(self, argument: str, profile: str, root: Path) -> str | None:
+        heedless = [each.plugin for each in self._hook.get_hookimpls() if not _reads(each, argument)]
+        hook = self._config.pluginmanager.subset_hook_caller(self._hook.name, heedless)
+        try:
+            with catching_team_errors():
+                url: str | None = hook(config=self._config, profile=profile, root=root)
+        except TeamCodeError as error:
+            raise ReplayerError(f"called for the control, {self._hook.name} raised {error}") from None
+        return url
+
+
+def _reads(implementation: Any, argument: str) -> bool:
+    """Many hooks name an argument only because the manual's example does, and start one agent regardless."""
+    if argument not in implementation.argnames:
+        return False
+    for instruction in dis.get_instructions(inspect.unwrap(implementation.function)):
+        names = instruction.argval if isinstance(instruction.argval, tuple) else (instruction.argval,)
+        if argument in names and instruction.opname.startswith(_READING):
+            return True
+    return False

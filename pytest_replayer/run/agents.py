@@ -2,12 +2,17 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from pytest_replayer.agents.base import FIXTURE_AGENT, AgentAdapter
 from pytest_replayer.agents.connect import connect, find_workspace, resolve_profile
+from pytest_replayer.base.errors import SettingsError
 from pytest_replayer.run.project import Project
 from pytest_replayer.run.setup import RunSetup
 from pytest_replayer.settings import Profile
+
+if TYPE_CHECKING:
+    from pytest_replayer.agents.control.agent import SkillSwap
 
 
 @dataclass(frozen=True)
@@ -23,11 +28,30 @@ class Agents:
 class RunAgents:
     def __init__(self, project: Project, setup: RunSetup) -> None:
         self._settings, self._setup = project.settings, setup
+        self._swap: SkillSwap | None = None
+        if setup.control and setup.control.skill:
+            from pytest_replayer.agents.control import agent
+
+            self._swap = agent.SkillSwap(self._settings, setup.control.skill, setup.control.started_in)
 
     def of_case(self, fixture: object) -> Agents:
         """`fixture` is what the case's `replayer_agent` gave."""
-        if not self._setup.from_fixture:
-            return self._configured
+        agents = self._of_fixture(fixture) if self._setup.from_fixture else self._configured
+        if (setup := self._setup.control) is None:
+            return agents
+        control = agents if setup.skill and self._setup.from_fixture else self._control
+        if self._swap:
+            return Agents(
+                agents.under_test, agents.profile, self._swap.of(control.under_test), control.profile
+            )
+        if self._setup.from_fixture and getattr(control.under_test, "agent", None) is fixture:
+            raise SettingsError(
+                "the control is the object that the `replayer_agent` fixture gives, so it would duel itself. "
+                "Name another with --replayer-control, or git:REF."
+            )
+        return Agents(agents.under_test, agents.profile, control.under_test, control.profile)
+
+    def _of_fixture(self, fixture: object) -> Agents:
         from pytest_replayer.agents.python import from_fixture
 
         profile = self._settings.profiles.get(FIXTURE_AGENT, Profile()).replace(kind="python")
@@ -41,4 +65,11 @@ class RunAgents:
             agent.reuse = workspace
             return Agents(agent, resolve_profile(settings)[1])
         configured = connect(settings, setup.url)
+        return Agents(configured.adapter, configured.profile)
+
+    @cached_property
+    def _control(self) -> Agents:
+        """The control as it is configured, which for `git:REF` is without its skill yet."""
+        assert self._setup.control
+        configured = connect(self._settings.replace(agent=self._setup.control.agent), self._setup.control.url)
         return Agents(configured.adapter, configured.profile)

@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from pytest_replayer.agents.connect import ConfiguredAgent, connect
+from pytest_replayer.agents.current_root import set_project_root
 from pytest_replayer.base.paths import relative_path
 from pytest_replayer.cases.suite import Suite
 from pytest_replayer.gate.baseline import Baseline, load_baseline
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 class Project:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
+        set_project_root(settings.root)
         self.suite = Suite(settings)
         self.results = Results(settings.results_dir)
 

@@ -7,7 +7,7 @@ from pytest_replayer.agents.uncommitted import Uncommitted
 from pytest_replayer.base.errors import ReplayerError, SettingsError, place
 from pytest_replayer.base.text import shorten
 from pytest_replayer.base.validation import read_record, write_record
-from pytest_replayer.gate.comparing import what_differs
+from pytest_replayer.gate.comparing import have_one_control, what_differs
 from pytest_replayer.results.masked import mask_stored_trials
 from pytest_replayer.results.records import RunInfo
 from pytest_replayer.results.store import Results, Run
@@ -68,6 +68,8 @@ def resume(
     # An agent that the start-up hook runs from the checkout has another port each time.
     moved = info.agent.target != wanted.agent.target and not (started_here and info.agent.verified)
     changed = what_differs(info, wanted) or ("the agent's address" if moved else "")
+    if not (have_one_control(info, wanted) or _control_never_answered(run, info)):
+        changed = changed or f"the control ({info.control.name if info.control else 'there was none'})"
     if changed:
         raise SettingsError(
             f"cannot resume run {run.id}: {changed} has changed since it began. "
@@ -75,10 +77,16 @@ def resume(
         )
     info.selected = sorted({*info.selected, *wanted.selected})
     info.planned_trials = max(info.planned_trials, wanted.planned_trials)
-    info.confirm_all = wanted.confirm_all
+    info.confirm_all, info.control, info.reproduce = wanted.confirm_all, wanted.control, wanted.reproduce
     run.reopen(info)
     mask_stored_trials(run)
     return info
+
+
+def _control_never_answered(run: Run, info: RunInfo) -> bool:
+    """Whether the control was tried and gave no result, so that another may take its place."""
+    trials = [trial for case_id in info.selected for trial in run.trials(case_id, control=True)]
+    return bool(trials) and all(trial.error for trial in trials)
 
 
 def _edited_since(project: Project, began: RunInfo, wanted: RunInfo, uncommitted: Uncommitted) -> list[str]:

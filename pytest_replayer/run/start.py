@@ -1,14 +1,15 @@
 """Starting or resuming a run. All that can be refused is refused here, before the first agent call."""
 
-from collections.abc import Callable, Collection
-from contextlib import ExitStack
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 from pytest_replayer.agents.base import FIXTURE_AGENT
-from pytest_replayer.agents.connect import connect, resolve_profile
+from pytest_replayer.agents.connect import ConfiguredAgent, connect, resolve_profile
 from pytest_replayer.agents.revision import checkout_revision, profile_hash, skill_hash, verify_revision
 from pytest_replayer.agents.uncommitted import find_uncommitted
-from pytest_replayer.base.errors import SettingsError, place
+from pytest_replayer.base.errors import ReplayerError, SettingsError, place
+from pytest_replayer.base.masking import mask
 from pytest_replayer.base.text import count, shorten
 from pytest_replayer.base.validation import write_record
 from pytest_replayer.cases.model import Case
@@ -19,7 +20,7 @@ from pytest_replayer.run.follow_ups import templates
 from pytest_replayer.run.ledger import Ledger
 from pytest_replayer.run.project import Project
 from pytest_replayer.run.resume import note_uncommitted, resume, run_to_resume
-from pytest_replayer.run.setup import RunSetup
+from pytest_replayer.run.setup import RunSetup, StartHook
 from pytest_replayer.run.sources import read_workspace
 from pytest_replayer.run.with_sources import modes_of, moved_sources, require_programs, require_reach
 from pytest_replayer.settings import HTTP_KINDS
@@ -36,6 +37,7 @@ class RunRequest:
     from_fixture: bool
     shard: str
     workspace: str
+    control: str
     resume: bool
     reproduce: str
     live: bool  # snapshots are ignored
@@ -87,13 +89,8 @@ def new_info(project: Project, agent: AgentInfo, kind: RunKind = "run") -> RunIn
     )
 
 
-def start_run(
-    project: Project, request: RunRequest, start_agent: Callable[[], str | None], until_exit: ExitStack
-) -> Ledger:
-    """`start_agent` is the team's start-up hook; it gives the agent's address if it started one.
-
-    The run counts as going until the caller closes `until_exit`.
-    """
+def start_run(project: Project, request: RunRequest, hook: StartHook, until_exit: ExitStack) -> Ledger:
+    """The run counts as going until the caller closes `until_exit`."""
     settings = project.settings
     if request.judged and project.judge is None and not request.recording:
         cases = [project.suite.load(case_id) for case_id in request.judged[:MAX_LISTED]]
@@ -122,10 +119,26 @@ def start_run(
     if request.resume:  # before the hook, whose agent would collide with that of a run that is still going
         run = run_to_resume(project.results, info)
         until_exit.enter_context(run.going())
-    url = start_agent()
-    _identify(project, request, url, info.agent)
-    if modes - {"live"} and not (request.from_fixture or request.has_trial_hook):
-        require_reach(settings, *resolve_profile(settings, url))
+    planned, control = None, None
+    if request.control:
+        from pytest_replayer.run.control import plan_control
+
+        with _about_the_control(request):
+            planned = plan_control(
+                settings, request.control, hook, until_exit, in_workspace=bool(request.workspace)
+            )
+    # A workspace is on an agent that runs already.
+    url = None if request.workspace else hook.start(settings.agent, settings.root.absolute())
+    under_test = _identify(project, request, url, info.agent)
+    needs_addresses = modes - {"live"} and not request.has_trial_hook
+    if needs_addresses and under_test:
+        require_reach(settings, under_test.name, under_test.profile)
+    if planned:
+        with _about_the_control(request):
+            control = planned.start(under_test, url)
+            if needs_addresses:
+                require_reach(settings, control.info.name, control.profile)
+        info.control = control.info
     project.gate(info)  # a damaged baseline or issue registry stops the run here
 
     if request.resume:
@@ -144,6 +157,7 @@ def start_run(
         url=url,
         from_fixture=request.from_fixture,
         workspace=request.workspace,
+        control=control.setup if control else None,
         resumed=request.resume,
         source_urls=moved_sources(settings, url),
         recording=request.recording,
@@ -151,10 +165,21 @@ def start_run(
     return Ledger(run, setup, settings.max_turns, settings.judge_concurrency)
 
 
-def _identify(project: Project, request: RunRequest, url: str | None, agent: AgentInfo) -> None:
+@contextmanager
+def _about_the_control(request: RunRequest) -> Iterator[None]:
+    try:
+        yield
+    except ReplayerError as error:
+        raise SettingsError(f"--replayer-control {mask(request.control)}: {error}") from None
+
+
+def _identify(
+    project: Project, request: RunRequest, url: str | None, agent: AgentInfo
+) -> ConfiguredAgent | None:
+    """Fills in `agent`. The fixture's agent is known only once a case is set up, and gives None."""
     if request.from_fixture:
         agent.kind, agent.verified = "python", True
-        return
+        return None
     configured = connect(project.settings, url)
     agent.name, agent.kind, agent.target = configured.name, configured.profile.kind, configured.target
     if project.settings.agent:  # as written, since what the hook starts may lie elsewhere each time
@@ -162,6 +187,7 @@ def _identify(project: Project, request: RunRequest, url: str | None, agent: Age
     from_checkout = url is not None or configured.profile.kind not in HTTP_KINDS
     if not request.recording:  # any revision can record, and telemetry will not wait for a deployment
         agent.verified = verify_revision(configured.profile, project.settings) or from_checkout
+    return configured
 
 
 def _save_workspace(project: Project, id_or_url: str, run: Run, case_id: str) -> None:

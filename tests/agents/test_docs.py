@@ -42,7 +42,7 @@ SERVER = """
 from tests.support import servers
 from tests.support.stand_ins import ScriptedAgent, call
 
-def make_server(address):
+def make_server(address, skill):
     with open("starts", "a") as log:
         log.write("started\\n")
     server = servers.ThreadingHTTPServer(address, servers._Handler)

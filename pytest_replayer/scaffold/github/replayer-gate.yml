@@ -35,6 +35,7 @@ jobs:
       - uses: actions/checkout@v6
         with:
           ref: ${{ github.event.pull_request.head.sha }} # the commit that a preview deployment runs
+          fetch-depth: 0 # the base commit too, which holds the control's skill
           persist-credentials: false
       - uses: actions/setup-python@v6
         with:
@@ -87,6 +88,7 @@ jobs:
       - name: Replay the cases
         id: replay
         env:
+          BASE: ${{ github.event.pull_request.base.sha }}
           CASES: ${{ steps.settings.outputs.cases }}
           SHOW: ${{ steps.settings.outputs.show }}
           REPLAYER_AGENT_TOKEN: ${{ secrets.REPLAYER_AGENT_TOKEN }}
@@ -94,8 +96,16 @@ jobs:
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
           # A source's `token_env` goes here only while some case has no snapshot.
         run: |
+          exec 3>&1
           if [ "$SHOW" != true ]; then exec >/dev/null 2>&1; fi
-          pytest "$CASES" -n 8
+          if [ -n "$BASE" ]; then
+            status=0
+            pytest "$CASES" -n 8 --replayer-control "git:$BASE" 3>&- || status=$?
+            if [ "$status" != 4 ]; then exit "$status"; fi # 4 is a refusal, before any agent call
+            echo "::notice::The run was refused with the base's skill as its control, and starts again without" \
+              "one. To see why, run pytest with --replayer-control git:$BASE" >&3
+          fi
+          pytest "$CASES" -n 8 3>&-
       - name: Require that the agent ran this commit
         shell: python
         run: |

@@ -1,0 +1,132 @@
+"""An agent that is run with another version of its skill, and is held to that."""
+
+import os
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from weakref import finalize
+
+from pytest_replayer.agents.base import AgentAdapter, ConversationAdapter
+from pytest_replayer.agents.command import CommandAgent
+from pytest_replayer.agents.control.checkout_copy import CheckoutCopy, copy_checkout
+from pytest_replayer.agents.control.skill_version import SkillVersion
+from pytest_replayer.agents.python import PythonAgent
+from pytest_replayer.base.errors import SettingsError, place
+from pytest_replayer.settings import Settings
+from pytest_replayer.transcripts.model import Transcript
+
+
+class SkillSwap:
+    """Gives agents one version of the skill. The copy is made at the first conversation: most runs have none.
+
+    `started_in` is the top of the copy that the start-up hook was given, if it was.
+    """
+
+    def __init__(self, settings: Settings, skill: SkillVersion, started_in: str = "") -> None:
+        self._settings, self._skill, self._started_in = settings, skill, started_in
+        self._lock = threading.Lock()
+        self._copy: CheckoutCopy | None = None
+
+    def of(self, agent: AgentAdapter) -> AgentAdapter:
+        """`agent` runs from the checkout, unless it is a server that the hook started from the copy."""
+        return _Control(lambda: self._moved(agent))
+
+    def _moved(self, agent: AgentAdapter) -> tuple[AgentAdapter, CheckoutCopy | None]:
+        with self._lock:
+            copy = self._copy = self._copy or self._copy_for(agent)
+        if copy and isinstance(agent, CommandAgent):
+            return agent.with_files_from(copy.counterpart), copy
+        if copy and isinstance(agent, PythonAgent):
+            return replace(agent, control_root=copy.root), copy
+        return agent, copy
+
+    def _copy_for(self, agent: AgentAdapter) -> CheckoutCopy | None:
+        if isinstance(agent, CommandAgent):
+            root = self._settings.root.absolute()
+            beside = [path for path in agent.files.given if path.is_dir() and not path.is_relative_to(root)]
+            whole = [*agent.files.copies, *beside]
+            copy, folder = copy_checkout(self._settings, self._skill, whole, agent.answers.paths)
+        elif isinstance(agent, PythonAgent):
+            copy, folder = copy_checkout(self._settings, self._skill)
+        elif Path(self._started_in).is_dir():
+            return CheckoutCopy(self._settings, self._skill, Path(self._started_in))
+        else:  # this worker is on another machine
+            return None
+        # At the exit, the watcher removes it, once the programs that use it have ended.
+        finalize(self, folder.remove).atexit = False
+        return copy
+
+
+class _Control:
+    def __init__(self, moved: Callable[[], tuple[AgentAdapter, CheckoutCopy | None]]) -> None:
+        self._moved = moved
+
+    def start(self, title: str) -> ConversationAdapter:
+        agent, copy = self._moved()
+        conversation = agent.start(title)
+        if copy is None:
+            return conversation
+        # A program is handed its files, and has modules of its own.
+        return _Watched(conversation, copy, must_read=not isinstance(agent, CommandAgent))
+
+
+class _Watched(ConversationAdapter):
+    def __init__(self, conversation: ConversationAdapter, copy: CheckoutCopy, *, must_read: bool) -> None:
+        self._conversation, self._copy, self._must_read = conversation, copy, must_read
+
+    @property
+    def id(self) -> str:  # type: ignore[override]
+        return self._conversation.id
+
+    def send(self, text: str) -> Transcript:
+        turn = self._conversation.send(text)
+        if self._must_read:
+            self._copy.require_use()
+        _refuse_naming(self._copy.changed, [text for call in turn.calls for text in call.argument_strings])
+        return turn
+
+    def close(self) -> str:
+        return self._conversation.close()
+
+
+def require_handed_skill(agent: CommandAgent, settings: Settings, skill: SkillVersion) -> None:
+    """A program that finds its skill by itself may find the checkout's."""
+    top = skill.top(settings)
+    links = {top / name: file.link for name, file in skill.files.items() if file.link}
+    then = {top / name for name in skill.files} - links.keys()
+    files = then | {path for name in skill.replaced(settings) if not (path := top / name).is_symlink()}
+    if missing := _not_reached(files, agent.files.given, links):
+        raise SettingsError(
+            f"the agent is not handed {place(min(missing))}, so it cannot be given another version of it. "
+            "List it in the profile's `copy`, or name it on the agent's command line."
+        )
+    others = [word for word in agent.command if not os.path.lexists(word.rpartition("=")[2])]
+    _refuse_naming(sorted(files), others)
+
+
+def _not_reached(files: set[Path], given: list[Path], old_links: dict[Path, str]) -> set[Path]:
+    """The files that are neither among those given, nor behind their links, as they are or as they were."""
+    waiting, seen = [path.parent.resolve() / path.name for path in given], set()
+    while waiting and files:
+        if (start := waiting.pop()) in seen:
+            continue
+        seen.add(start)
+        files = {file for file in files if not file.is_relative_to(start)}
+        for link, target in old_links.items():
+            if link.is_relative_to(start):
+                waiting.append(Path(os.path.normpath(link.parent / target)))
+        if start.is_symlink():
+            waiting.append(Path(os.path.realpath(start)))
+        elif files:
+            waiting += [path for path in start.rglob("*") if path.is_symlink()]
+    return files
+
+
+def _refuse_naming(files: list[Path], texts: list[str]) -> None:
+    text = "\n".join(texts)
+    if found := next((file for file in files if str(file) in text), None):
+        raise SettingsError(
+            f"the control goes to {found}, which is the checkout's version of the skill. "
+            "Have the agent find its skill by a relative path."
+        )

@@ -1,0 +1,95 @@
+"""The folder in which a Python agent finds its skill: the project's root, or the control's copy of it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from pathlib import Path
+
+from pytest_replayer.base.errors import SettingsError
+from pytest_replayer.settings import load_settings
+
+_REMEDY = "Read the skill below `pytest_replayer.root()` in each conversation, and keep it only for that one."
+_NEVER_ASKED = f"the agent did not call `pytest_replayer.root()`, so it would duel itself. {_REMEDY}"
+_KEPT_THE_CONTROLS = (
+    f"the agent called `pytest_replayer.root()` only for the control, and may have kept its skill. {_REMEDY}"
+)
+_LOST = (
+    "`pytest_replayer.root()` gave the checkout to a thread that belongs to no conversation. "
+    "Call it before you start that thread, or start the thread with `contextvars.copy_context().run`."
+)
+_SHARED = (
+    "the agent's `start` sets `{name}` on the agent, which the change and the control share, so each may get "
+    "the other's skill. Keep it on the conversation, or set `side_by_side = false` in the agent's profile."
+)
+
+
+@dataclass
+class _Process:
+    root: Path | None = None
+    control_asked_first: bool | None = None  # None until a conversation has asked
+
+
+_process = _Process()
+_own: ContextVar["ConversationRoot | None"] = ContextVar("root", default=None)
+_open: set["ConversationRoot"] = set()
+
+
+def set_project_root(folder: Path) -> None:
+    if _process.root != folder.absolute():
+        _process.root, _process.control_asked_first = folder.absolute(), None
+
+
+class ConversationRoot:
+    """What `root()` gives in one conversation, and whether the agent made use of that."""
+
+    def __init__(self, folder: Path, *, is_control: bool) -> None:
+        self.folder, self.is_control = folder, is_control
+        self.asked = False
+        self.fault = ""
+        self.shared = ""  # an attribute of the agent in which its `start` may have kept the skill
+        self._overlapped = False  # with a conversation of the other side
+        _open.add(self)
+        for other in list(_open):
+            if other.is_control != is_control:
+                self._overlapped = other._overlapped = True
+
+    @contextmanager
+    def in_force(self) -> Iterator[None]:
+        token = _own.set(self)
+        try:
+            yield
+        finally:
+            _own.reset(token)
+
+    def check(self) -> None:
+        """After a turn. Raises if the agent may have had the other side's skill."""
+        if self.fault:
+            raise SettingsError(self.fault)
+        if self.is_control and not self.asked:
+            raise SettingsError(_NEVER_ASKED)
+        if _process.control_asked_first and not self.asked:
+            raise SettingsError(_KEPT_THE_CONTROLS)
+        if self.shared and self._overlapped:
+            raise SettingsError(_SHARED.format(name=self.shared))
+
+    def close(self) -> None:
+        _open.discard(self)
+
+
+def root() -> Path:
+    """The folder to read the skill from: the project's root, or in a control's conversation its copy."""
+    own = _own.get()
+    possible = [own] if own else list(_open)  # a pool's thread knows no conversation
+    if len({each.folder for each in possible}) > 1:
+        for each in possible:
+            if each.is_control:
+                each.fault = _LOST
+        possible = [each for each in possible if not each.is_control]
+    if not possible:
+        return _process.root or load_settings().root.absolute()
+    for each in possible:
+        each.asked = True
+    if _process.control_asked_first is None:
+        _process.control_asked_first = possible[0].is_control
+    return possible[0].folder
