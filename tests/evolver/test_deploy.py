@@ -105,3 +105,25 @@ def test_the_gate_fails_for_an_agent_of_unknown_revision(pytester, verified):
     Results(pytester.path / "results").create(RunInfo(run=new_run_id(), agent=AgentInfo(verified=verified)))
     ran = gate_step("Require that")
     assert (ran.returncode == 0, b"revision_command" not in ran.stderr) == (verified, verified)
+
+
+@pytest.mark.parametrize(
+    ("base", "with_control", "status", "calls"),
+    [
+        ("1a2b", 0, 0, ["git:1a2b"]),
+        ("1a2b", 1, 1, ["git:1a2b"]),
+        ("1a2b", 4, 5, ["git:1a2b", ""]),
+        ("", 0, 5, [""]),
+    ],
+)
+def test_the_gate_does_without_a_control_only_where_it_has_none(tmp_path, base, with_control, status, calls):
+    steps = yaml.safe_load((WORKFLOWS / "replayer-gate.yml").read_text())["jobs"]["gate"]["steps"]
+    (script,) = (step["run"] for step in steps if step.get("id") == "replay")
+    stand_in = (
+        f'pytest() {{ echo "$5" >> calls; echo private; [ -z "$5" ] && return 5; return {with_control}; }}'
+    )
+    env = os.environ | {"BASE": base, "CASES": "cases", "SHOW": "false"}
+    command = ["bash", "-eo", "pipefail", "-c", f"{stand_in}\n{script}"]
+    ran = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
+    assert (ran.returncode, (tmp_path / "calls").read_text().splitlines()) == (status, calls)
+    assert ("::notice::" in ran.stdout, "private" in ran.stdout) == (with_control == 4, False)

@@ -73,7 +73,7 @@ def test_a_refusal_is_a_usage_error_under_workers_too(pytester, agents):
 def test_a_control_must_reach_the_sources_too(pytester, agents):
     with (pytester.path / "pyproject.toml").open("a") as settings:
         settings.write('\n[tool.replayer.sources.logs]\nkind = "command"\ncommand = "cat"\n')
-    write_files(pytester.path, {"cases/A/snapshot/1.json.gz": ""})
+    write_files(pytester.path, {"cases/A/snapshot/recording-1.json.gz": ""})
     options = ("--replayer-agent=command:cat", "--replayer-control=prod")
     assert "nothing tells the agent `prod` where its sources are" in refusal(pytester, *options)
 
