@@ -1,5 +1,6 @@
 """The folder in which a Python agent finds its skill: the project's root, or the control's copy of it."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -8,6 +9,7 @@ from pathlib import Path
 
 from pytest_replayer.base.errors import SettingsError
 from pytest_replayer.settings import load_settings
+from pytest_replayer.snapshots.current import is_in_a_trial
 
 _REMEDY = "Read the skill below `pytest_replayer.root()` in each conversation, and keep it only for that one."
 _NEVER_ASKED = f"the agent did not call `pytest_replayer.root()`, so it would duel itself. {_REMEDY}"
@@ -79,8 +81,12 @@ class ConversationRoot:
 
 def root() -> Path:
     """The folder to read the skill from: the project's root, or in a control's conversation its copy."""
-    own = _own.get()
-    possible = [own] if own else list(_open)  # a pool's thread knows no conversation
+    if own := _own.get():
+        possible = [own]
+    elif threading.current_thread() is threading.main_thread() or is_in_a_trial():
+        possible = []  # a fixture or a hook, whatever runs beside it
+    else:
+        possible = list(_open)  # a pool's thread knows no conversation
     if len({each.folder for each in possible}) > 1:
         for each in possible:
             if each.is_control:

@@ -4,7 +4,9 @@ import dis
 import inspect
 import os
 import shlex
-from contextlib import ExitStack
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, chdir, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -103,11 +105,25 @@ class _StartHook:
         heedless = [each.plugin for each in self._hook.get_hookimpls() if not _reads(each, argument)]
         hook = self._config.pluginmanager.subset_hook_caller(self._hook.name, heedless)
         try:
-            with catching_team_errors():
+            with _keeping_surroundings(), catching_team_errors():
                 url: str | None = hook(config=self._config, profile=profile, root=root)
         except TeamCodeError as error:
             raise ReplayerError(f"called for the control, {self._hook.name} raised {error}") from None
         return url
+
+
+@contextmanager
+def _keeping_surroundings() -> Iterator[None]:
+    """A variable or working folder that is set for the control would reach the agent under test too."""
+    variables, modules = dict(os.environ), list(sys.path)
+    try:
+        with chdir("."):
+            yield
+    finally:
+        sys.path[:] = modules
+        for name in os.environ.keys() - variables.keys():
+            del os.environ[name]
+        os.environ.update(variables)
 
 
 def _reads(implementation: Any, argument: str) -> bool:

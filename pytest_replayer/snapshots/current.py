@@ -47,6 +47,10 @@ def own_trial() -> OpenTrial:
     return _own.get() or OpenTrial()
 
 
+def is_in_a_trial() -> bool:
+    return _own.get() is not None
+
+
 def callers_trial(name: str) -> OpenTrial:
     """The trial of a team's code, which calls `name`, perhaps from a pool of threads that knows no trial."""
     if trial := _own.get():

@@ -211,6 +211,8 @@ def test_a_python_agent_reads_the_skill_of_its_own_side(sides, tmp_path):
         assert pytest_replayer.root() == tmp_path
         change, control = sides(lambda messages: pool.submit(read_skill).result())
         assert (answer_of(change), answer_of(control)) == ("new", "old")
+        with closing(control.start("Replay")):
+            assert read_skill() == "new"  # as a fixture does while another case duels
         _, careful = sides(lambda messages: pool.submit(contextvars.copy_context().run, read_skill).result())
         with closing(change.start("Replay")) as beside:
             assert answer_of(careful) == "old"

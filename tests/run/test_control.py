@@ -1,5 +1,8 @@
 """`--replayer-control`: what is refused before the first agent call, and what a run says of its control."""
 
+import os
+from pathlib import Path
+
 import pytest
 
 from tests.support.repositories import commit_all, write_files
@@ -102,3 +105,21 @@ def test_resuming_and_merging_keep_to_one_control(pytester, replayer, agents):
     pytester.runpytest("--replayer-control=prod", "--replayer-shard=2/2")
     assert replayer("merge", "results").status == 0
     assert summary(pytester.path)["control"]["name"] == "prod"
+
+
+def test_what_the_hook_sets_for_the_control_does_not_reach_the_change(pytester, agents, monkeypatch):
+    monkeypatch.setenv("SKILL_HOME", "")
+    pytester.makeconftest(
+        f"""
+        import os
+        urls = {[server.url for server in agents]}
+
+        def pytest_replayer_start_agent(root):
+            os.environ["SKILL_HOME"] = str(root)
+            os.chdir(root)
+            return urls.pop(0)
+        """
+    )
+    pytester.runpytest("--replayer-control=git:HEAD").assert_outcomes(passed=2)
+    assert os.environ["SKILL_HOME"] == str(Path.cwd()) == str(pytester.path)
+    assert summary(pytester.path)["control"]["target"] == agents[1].url
