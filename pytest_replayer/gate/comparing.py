@@ -35,8 +35,8 @@ def have_one_control(one: RunInfo, other: RunInfo) -> bool:
     a, b = one.control, other.control
     if a is None or b is None:
         return a is b
-    if a.skill_hash or b.skill_hash:  # a branch may move on, or be named by its commit
-        return a.skill_hash == b.skill_hash
+    if a.revision or b.revision:  # `git:REF`, whose branch may move on without touching the skill
+        return a.revision == b.revision or (a.skill_hash == b.skill_hash and bool(a.skill_hash))
     # What the start-up hook runs has another port each time.
     same_target = a.target == b.target or (a.verified and b.verified)
     return (a.name, a.profile_hash) == (b.name, b.profile_hash) and same_target

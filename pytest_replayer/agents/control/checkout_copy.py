@@ -100,13 +100,12 @@ class _Listing:
 
     def below(self, starts: list[Path]) -> Iterator[Path]:
         """These, what is in them, and what their links lead to elsewhere in the repository."""
-        waiting, seen, size = [path.parent.resolve() / path.name for path in starts], set(), 0
-        root = waiting[0]
+        starts = [path.parent.resolve() / path.name for path in starts]
+        root, seen, size = starts[0], set(), 0
+        waiting = [path for path in starts if path.is_relative_to(self._checkout)]
         while waiting:
             path = waiting.pop()
-            if path in seen or not path.is_relative_to(self._checkout):
-                continue
-            if path != root and self._is_left_out(path):
+            if path in seen or (path != root and self._is_left_out(path)):
                 continue
             seen.add(path)
             with suppress(FileNotFoundError, PermissionError):  # the agent cannot read it either
@@ -127,7 +126,10 @@ class _Listing:
 
     def _led_to(self, link: Path) -> list[Path]:
         target = _next_stop(link)
-        return [] if any(map(target.is_relative_to, self._skipped)) else [target]
+        if not target.is_relative_to(self._checkout):
+            target = Path(os.path.realpath(target))
+        is_wanted = target.is_relative_to(self._checkout) and self._skipped.isdisjoint(target.parents)
+        return [target] if is_wanted else []
 
     def _is_left_out(self, path: Path) -> bool:
         if path in self._skipped or path.name in BY_PRODUCTS or path == self._temporary:
@@ -137,9 +139,9 @@ class _Listing:
         return path.name in _INSTALLED or any(os.path.lexists(path / mark) for mark in _MARKS_OF_INSTALLED)
 
 
-def _next_stop(link: Path, target: str = "") -> Path:
+def _next_stop(link: Path) -> Path:
     """Where a link leads. That may be another link, and one of the skill's."""
-    path = link.parent / (target or link.readlink())
+    path = link.parent / link.readlink()
     if path.name == "..":
         return Path(os.path.realpath(path))
     return Path(os.path.realpath(path.parent)) / path.name
@@ -153,7 +155,8 @@ def _copy(path: Path, checkout: Path, top: Path) -> None:
         elif path.is_dir():
             there.mkdir(parents=True, exist_ok=True)
         else:
-            there.parent.mkdir(parents=True, exist_ok=True)
+            if not there.parent.is_dir():  # a link led to the file alone
+                there.parent.mkdir(parents=True)
             shutil.copy2(path, there)
 
 
