@@ -24,6 +24,7 @@ _REPORTS = names(
 _PROVIDERS = names("response_metadata provider_details provider_metadata openrouter gateway x_groq")
 _NOTES = names("metadata meta")
 _MAX_DEPTH = 3
+_NOTHING = Usage()
 _COST_HEADER = "x-litellm-response-cost"
 
 
@@ -56,12 +57,13 @@ def with_header_cost(usage: Usage, headers: Mapping[str, str]) -> Usage:
 
 def fullest(*reports: Usage) -> Usage:
     """The whole, of reports that each tell of the same work or of a part of it."""
-    if not reports:
-        return Usage()
+    made = [usage for usage in reports if usage.requests or usage.is_reported]
+    if len(made) < 2:
+        return made[0] if made else _NOTHING
     return replace(
-        max(reports, key=lambda usage: (usage.tokens, usage.cached_tokens)),
-        requests=max(usage.requests for usage in reports),
-        cost=max(usage.cost for usage in reports),
+        max(made, key=lambda usage: (usage.tokens, usage.cached_tokens)),
+        requests=max(usage.requests for usage in made),
+        cost=max(usage.cost for usage in made),
     )
 
 
