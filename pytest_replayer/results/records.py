@@ -10,7 +10,7 @@ from pytest_replayer.base.validation import Stored, Validated, without_defaults
 from pytest_replayer.checks.check import Check
 from pytest_replayer.checks.registry import StoredCheck, check_of_line
 from pytest_replayer.checks.verdict import Status, Verdict
-from pytest_replayer.transcripts.model import Transcript, Usage
+from pytest_replayer.transcripts.model import FirstTurn, Transcript, Usage
 
 RunKind = Literal["run", "regrade", "merge", "check"]
 Outcome = Literal["passed", "failed", "known", "error", "skipped"]
@@ -211,7 +211,11 @@ class Trial(TrialHead):
     @property
     def stored_transcript(self) -> Transcript:
         """The transcript for checks to decide on again."""
-        return replace(self.transcript, was_stored=True)
+        first = self.transcript.first_turn
+        # An earlier release kept only the totals, which are the first turn's if there was no other.
+        if first is None and self.agent_seconds and not self.follow_ups:
+            first = FirstTurn(self.agent_usage.tokens or None, self.agent_seconds)
+        return replace(self.transcript, was_stored=True, first_turn=first)
 
 
 @dataclass(kw_only=True)

@@ -19,7 +19,7 @@ from pytest_replayer.run.project import Project
 from pytest_replayer.run.scorecard import Scorecard
 from pytest_replayer.snapshots.current import own_trial
 from pytest_replayer.transcripts.masked import masked
-from pytest_replayer.transcripts.model import Message, Transcript, Usage
+from pytest_replayer.transcripts.model import FirstTurn, Message, Transcript, Usage
 from pytest_replayer.transcripts.prepare import prepared, with_label_gaps
 
 Slot = Callable[[], AbstractContextManager[object]]
@@ -65,7 +65,7 @@ class LiveTrial:
         trial.seconds = round(time.monotonic() - started, 3)
         if trial.snapshot and not trial.error and self._log and not self._log.covered:
             trial.notes.append(_ASKED_NOTHING)
-        trial.tool_calls = len(self._real.calls) if self._real.shows_all_calls else None
+        trial.tool_calls = self._real.call_count
         self._card.close()
         return self
 
@@ -128,6 +128,9 @@ class LiveTrial:
         finally:
             trial.agent_seconds = round(trial.agent_seconds + time.monotonic() - started, 3)
         trial.agent_usage += replace(reply.usage, requests=0)
+        if not number:
+            first = FirstTurn(reply.usage.tokens or None, trial.agent_seconds, reply.shows_calls)
+            self._real.first_turn = trial.transcript.first_turn = first
         shows_calls = reply.shows_calls or (number > 0 and self._real.shows_calls)
         self._real.shows_calls = trial.transcript.shows_calls = shows_calls
         self._add(with_label_gaps(prepared(reply, self._settings).messages, self._case.forbidden_tools))

@@ -175,9 +175,12 @@ def score_conversation(
     """Each thing that the user said after the first answer starts a round, as a follow-up would."""
     card = Scorecard(case, judge, stored=_reference(stored, case) if stored else None)
     trial = card.trial
+    transcript = transcript.with_first_turn()
     transcript = replace(transcript, messages=with_label_gaps(transcript.messages, case.forbidden_tools))
     trial.transcript = seen = replace(transcript, messages=masked(transcript.messages), was_stored=False)
-    trial.agent_usage = transcript.usage
+    trial.agent_usage, trial.tool_calls = transcript.usage, transcript.call_count
+    if stored:
+        trial.agent_usage, trial.agent_seconds = stored.agent_usage, stored.agent_seconds
     rounds = transcript.rounds()
     trial.follow_ups = [m.text for m in seen.messages[len(rounds[0].messages) :] if m.is_user]
     trial.error = _why_unanswered(case, transcript)
