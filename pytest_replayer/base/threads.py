@@ -22,6 +22,22 @@ def wait_for(future: Future[Any], seconds: float = math.inf) -> bool:
     return future.done()
 
 
+def in_background(job: Callable[[], None]) -> Future[None]:
+    """Starts the job in a daemon thread that knows the caller's conversation."""
+    ended: Future[None] = Future()
+
+    def run() -> None:
+        try:
+            job()
+        except BaseException as error:
+            ended.set_exception(error)
+        else:
+            ended.set_result(None)
+
+    threading.Thread(target=copy_context().run, args=(run,), daemon=True).start()
+    return ended
+
+
 def together(jobs: Sequence[Callable[[], None]], limit: int = 64) -> None:
     """Run the jobs, `limit` at a time. After a failure none is started, and the failure is raised.
 

@@ -31,7 +31,11 @@ class Checkbox:
     @cached_property
     def key(self) -> str:
         """Its identity in results and baselines. Spacing, hints and issues are not part of it."""
-        return digest(*("".join(part.split()) for part in (self.text, *sorted(map(str, self.checks)))))
+        return self.key_with(self.text)
+
+    def key_with(self, text: str) -> str:
+        """The key that it would have under another title."""
+        return digest(*("".join(part.split()) for part in (text, *sorted(map(str, self.checks)))))
 
     @property
     def sought(self) -> list[tuple[int, str]]:

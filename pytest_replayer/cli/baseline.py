@@ -11,7 +11,7 @@ from pytest_replayer.cli.options import By, Json, Reason, open_project
 from pytest_replayer.cli.output import say, say_json, say_table
 from pytest_replayer.gate import approve_baseline as approving
 from pytest_replayer.gate.baseline import baseline_path, save_baseline, trial_marks
-from pytest_replayer.gate.confirmation import Confirmation
+from pytest_replayer.gate.levels import Levels
 
 app = typer.Typer(name="baseline", help="Approve or read what runs are held to.", no_args_is_help=True)
 
@@ -57,11 +57,11 @@ def show(as_json: Json = False) -> None:
         )
     rows = []
     for agent, cases in baseline.agents.items():
-        confirmation = Confirmation(cases.values(), project.settings.false_alarm)
+        levels = Levels(cases.values(), project.settings.false_alarm, has_control=False)
         for case_id, case in cases.items():
             for key, record in case.checkboxes.items():
                 needed = min(
-                    map(confirmation.trials_needed, confirmation.steady_levels(record.rounds)), default=None
+                    (level.streak for level in levels.of(record.rounds) if level.streak), default=None
                 )
                 rows.append((agent, case_id, key, record, needed))
     if as_json:

@@ -10,10 +10,11 @@ from pytest_replayer.base.files import digest
 from pytest_replayer.base.masking import mask
 from pytest_replayer.base.text import count, one_line, printable
 from pytest_replayer.cases.model import Case
-from pytest_replayer.gate.baseline import Baseline, CaseBaseline, Record, prompt_hash, trial_marks, within
+from pytest_replayer.gate.baseline import Baseline, CaseBaseline, Record, prompt_hash, trial_marks
 from pytest_replayer.gate.comparing import what_differs
-from pytest_replayer.gate.confirmation import Confirmation
+from pytest_replayer.gate.drops import lowered
 from pytest_replayer.gate.edits import shown_text, successors
+from pytest_replayer.gate.levels import Levels
 from pytest_replayer.gate.outcomes import counted_trials
 from pytest_replayer.gate.requirements import AgentBaseline
 from pytest_replayer.gate.unrecorded import record_command
@@ -85,7 +86,13 @@ def approve(
         if any(trial.unrecorded and any(check.round != 0 for check in trial.checks) for trial in clean):
             approval.unrecorded.append(case.id)
         if case.id in approved.cases:
-            _note_losses(approval, approved.confirmation, case, approved.cases[case.id], by_id[case.id])
+            _note_dropped(approval, case, approved.cases[case.id])
+    taken = (
+        [case for case in cases if case.id in set(approval.taken) & approved.cases.keys()] if previous else []
+    )
+    approval.lowered = lowered(
+        approved, taken, {c.id: [t for r in runs for t in r.trials.get(c.id, ())] for c in taken}
+    )
     _check_outcome(approval, request.accepted, ids)
     approval.baseline.evidence_hash = digest(used)
     return approval
@@ -94,12 +101,12 @@ def approve(
 def remarks(approval: BaselineApproval, false_alarm: float) -> list[str]:
     """What the approver should know before committing the file."""
     by_id = approval.baseline.agents[approval.agent]
-    confirmation = Confirmation(by_id.values(), false_alarm)
+    levels = Levels(by_id.values(), false_alarm, has_control=False)
     weak = [
         (record, f'  {case_id} "{record.text}" ({trial_marks(record)})')
         for case_id in approval.taken
         for record in by_id[case_id].checkboxes.values()
-        if not record.known and not confirmation.steady_levels(record.rounds)
+        if not record.known and not levels.steady(record.rounds)
     ]
     sections = {
         "Left as they were:": _left_lines(approval),
@@ -186,25 +193,10 @@ def _case_baseline(approved: AgentBaseline, case: Case, trials: list[TrialHead])
     return recorded
 
 
-def _note_losses(
-    approval: BaselineApproval, confirmation: Confirmation, case: Case, old: CaseBaseline, new: CaseBaseline
-) -> None:
+def _note_dropped(approval: BaselineApproval, case: Case, old: CaseBaseline) -> None:
     for key, box in successors(old, case).items():
-        before = old.checkboxes[key]
         if box is None:
-            approval.dropped.append(f'{case.id} "{before.text}"')
-        elif _is_lower(confirmation, before, new.checkboxes[box.key]):
-            after = new.checkboxes[box.key]
-            change = f'"{before.text}" from ({trial_marks(before)}) to ({trial_marks(after)})'
-            approval.lowered.setdefault(case.id, []).append(change)
-
-
-def _is_lower(confirmation: Confirmation, before: Record, after: Record) -> bool:
-    """Whether a `never` check is newly broken, or a steady level is met less often."""
-    return bool(after.forbidden and not before.forbidden) or any(
-        within(after.rounds, level.follow_ups) * level.trials < level.met * len(after.rounds)
-        for level in confirmation.steady_levels(before.rounds)
-    )
+            approval.dropped.append(f'{case.id} "{old.checkboxes[key].text}"')
 
 
 def _check_outcome(approval: BaselineApproval, accepted: Collection[str], ids: set[str]) -> None:
@@ -216,7 +208,7 @@ def _check_outcome(approval: BaselineApproval, accepted: Collection[str], ids: s
     if refused := [case_id for case_id in approval.lowered if case_id not in accepted]:
         lines = _lowered_lines(approval, refused)
         options = " ".join(f"--accept-regression {case_id}" for case_id in refused)
-        opening = "this would lower steady checkboxes (follow-ups needed per trial; `-` is a miss):"
+        opening = "this would lower records by more than chance explains:"
         raise ReplayerError("\n".join([opening, *lines, f"Mend the agent, or add: {options}"]))
 
 

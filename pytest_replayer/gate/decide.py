@@ -1,6 +1,6 @@
 """The gate: whether a case needs another trial, how it ended, and how the run stands as a whole."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from pytest_replayer.base.errors import place
 from pytest_replayer.base.masking import mask
@@ -8,21 +8,25 @@ from pytest_replayer.base.text import count
 from pytest_replayer.cases.model import Case
 from pytest_replayer.cases.suite import Suite
 from pytest_replayer.gate.baseline import Baseline
-from pytest_replayer.gate.checkboxes import CheckboxOutcome, decide_checkbox, explain
 from pytest_replayer.gate.edits import find_edits
-from pytest_replayer.gate.outcomes import counted_trials, is_green, trial_outcome
+from pytest_replayer.gate.one_case import CaseEvidence
+from pytest_replayer.gate.outcomes import GREEN, has_enough_red, is_green, leave_unconfirmed, still_counts
 from pytest_replayer.gate.requirements import AgentBaseline
-from pytest_replayer.gate.suite_level import suite_level_failure
+from pytest_replayer.gate.suite_level import SuiteEvidence
+from pytest_replayer.gate.trials import MOST_RETRIES, WantedTrial, is_for_suite
 from pytest_replayer.gate.unrecorded import unrecorded_fault
 from pytest_replayer.results.records import (
     CaseResult,
-    CheckSummary,
     GateResult,
     Outcome,
     RunInfo,
     Summary,
     TrialHead,
 )
+
+FEWEST_RETRIED, MOST_RETRIED_SHARE = 3, 0.2  # of cases; more than both, and retries would hide a fault
+
+TrialsOf = Callable[[str], Sequence[TrialHead]]  # a run's trials of every purpose, by case id
 
 
 class Gate:
@@ -37,8 +41,13 @@ class Gate:
         cases_folder: str = "cases",
     ) -> None:
         self._approved = AgentBaseline(baseline, issue_statuses, info, false_alarm)
-        self._info = info
+        self.info = info
         self._cases_folder = cases_folder  # relative to the project
+
+    @property
+    def has_records(self) -> bool:
+        """Without any for its agent, a run has only its planned trials and their retries."""
+        return bool(self._approved.cases)
 
     def excused(self, case: Case) -> set[str]:
         """The keys of the checkboxes whose miss an open issue explains."""
@@ -49,7 +58,7 @@ class Gate:
         """Why the case cannot be decided, whatever the agent does."""
         found = case.unknown_issues(self._approved.statuses)
         if (
-            case.is_stuck_draft(has_judge=bool(self._info.judge))
+            case.is_stuck_draft(has_judge=bool(self.info.judge))
             and not case.expired
             and any(self._approved.steady(each.record) for each in self._approved.requirements(case))
         ):
@@ -63,13 +72,13 @@ class Gate:
         """The result of a case that cannot or need not be put to the agent."""
         if problems := case.problems or case.pattern_problems or self.problems(case):
             return self.unmeasured(case, "error", "\n".join(problems))
-        has_expired = case.telemetry_expired if self._info.live else case.expired
-        if has_expired and self._info.kind == "run":
+        has_expired = case.telemetry_expired if self.info.live else case.expired
+        if has_expired and self.info.kind == "run":
             reason = f"not replayable: its telemetry expired on {case.expires}"
             return self.unmeasured(case, "skipped", reason).replace(expired=True)
         if case.gaps:
             return self.unmeasured(case, "skipped", f"an incomplete draft: {' '.join(case.gaps)}")
-        if case.is_stuck_draft(has_judge=bool(self._info.judge)):
+        if case.is_stuck_draft(has_judge=bool(self.info.judge)):
             return self.unmeasured(case, "skipped", "a draft that needs a judge, and none is set")
         return None
 
@@ -83,7 +92,7 @@ class Gate:
         """Why the trial measures nothing, if the snapshot may be to blame for what it fell short of."""
         if not trial.unrecorded:
             return ""
-        return unrecorded_fault(case, trial, self._approved.requirements(case), self._info.max_follow_ups)
+        return unrecorded_fault(case, trial, self._approved.requirements(case), self.info.max_follow_ups)
 
     def unmeasured(self, case: Case, outcome: Outcome, reason: str) -> CaseResult:
         """The result of a case that has no trial to show."""
@@ -100,105 +109,114 @@ class Gate:
 
     def worth_keeping(self, case: Case, earlier: Sequence[TrialHead]) -> list[TrialHead]:
         """The stored trials that a resumed run need not repeat."""
-        trials = counted_trials(earlier, case.rubric_hash, undecided_too=True)
-        if trials and self.result(case, trials).outcome == "error":
-            return counted_trials(earlier, case.rubric_hash)
-        return trials
+        same = [trial for trial in earlier if trial.rubric_hash == case.rubric_hash]
+        for undecided_too in (True, False):
+            kept = [trial for trial in same if still_counts(trial, undecided_too=undecided_too)]
+            if kept and self.result(case, kept).outcome != "error":
+                return kept
+        return kept
 
-    def wants_trial(self, case: Case, trials: Sequence[TrialHead]) -> bool:
-        if not trials:
-            return True
-        if _fault(case, trials):
+    def wanted(self, case: Case, trials: Sequence[TrialHead]) -> list[WantedTrial]:
+        """The case's next trials, which may run side by side. None if it has ended."""
+        return self._evidence(case, trials).wanted()
+
+    def should_retry(self, case: Case, trial: TrialHead) -> bool:
+        """Whether another trial is to take the place of this one."""
+        if trial.clean or not trial.passing_fault or trial.retries >= MOST_RETRIES:
             return False
-        if len(trials) < self._info.planned_trials:
-            return True
-        if not self._approved.cases:  # only a baseline asks for fresh trials
-            return False
-        boxes = self._checkboxes(case, trials)
-        return any(box.pending for box in boxes) and not any(box.failed for box in boxes)
+        return trial.control or not self._evidence(case, [trial.replace(purpose="planned")]).has_failed
 
     def result(self, case: Case, trials: Sequence[TrialHead]) -> CaseResult:
         """How the case ended: an error, unless its trials show something else."""
-        if not trials:
-            return self.unmeasured(case, "error", "it has no trial.")
         result = self.unmeasured(case, "error", "")
-        _add_totals(result, trials)
-        if fault := _fault(case, trials):
-            shown, result.reason = fault
-            result.checks = [CheckSummary(**vars(check)) for check in shown.checks]
-        else:
-            boxes = self._checkboxes(case, trials)
-            index = self._decide(result, boxes, len(trials))
-            shown = trials[index]
-            clean = [number for number, trial in enumerate(trials) if trial.clean]
-            result.checks = [_check_summary(box, index, clean) for box in boxes]
-        result.shown_trial, result.follow_ups, result.notes = shown.number, len(shown.follow_ups), shown.notes
+        self._evidence(case, trials).fill(result)
         return result
 
+    def _evidence(self, case: Case, trials: Sequence[TrialHead]) -> CaseEvidence:
+        return CaseEvidence(case.id, self._approved.requirements(case), trials, self.info)
+
+    def suite_evidence(
+        self, results: Sequence[CaseResult], suite: Suite, trials_of: TrialsOf
+    ) -> SuiteEvidence | None:
+        """How the green cases stand together. None for a shard, and for a run in which a case has failed."""
+        approved = self._approved
+        if self.info.shard or any(result.outcome == "failed" for result in results):
+            return None
+        requirements, trials = {}, []
+        for result in results:
+            if result.outcome in GREEN and result.id in approved.cases and not result.control_trials:
+                requirements[result.id] = approved.requirements(suite.load(result.id))
+                trials += [trial for trial in trials_of(result.id) if trial.rubric_hash == result.rubric_hash]
+        evidence = SuiteEvidence(requirements, approved.false_alarm, has_control=bool(self.info.control))
+        evidence.add(trials)
+        return evidence if evidence.can_decide else None
+
     def summary(
-        self, results: Sequence[CaseResult], suite: Suite, seconds: float, problems: Sequence[str] = ()
+        self,
+        results: Sequence[CaseResult],
+        suite: Suite,
+        trials_of: TrialsOf,
+        seconds: float,
+        problems: Sequence[str] = (),
     ) -> Summary:
         """The run as a whole. `problems` are what keeps it from being green, apart from its cases."""
-        summary = Summary(**vars(self._info), seconds=round(seconds, 3), problems=list(problems))
+        summary = Summary(**vars(self.info), seconds=round(seconds, 3), problems=list(problems))
         summary.cases = sorted(results, key=lambda result: result.id)
-        summary.gate = self.conclude(summary.cases, suite)
-        # Whether enough cases ran, like the suite-level test, is decided when the shards are merged.
-        if not self._info.shard and (problem := _too_few_ran(results)):
-            summary.problems.append(problem)
+        if has_enough_red(results):
+            for result in results:
+                leave_unconfirmed(result)
+        if self._approved.baseline is not None:
+            self._conclude(summary, self._approved.baseline, suite, trials_of)
+        elif self.info.control:
+            summary.gate = GateResult(notes=["The control was not used: only a baseline raises an alarm."])
+        if not self.info.shard:  # these, like the suite's odds, are decided when the shards are merged
+            summary.problems += filter(None, [_too_few_ran(results), _too_many_retries(results)])
         summary.ok = is_green(summary)
         return summary
 
-    def conclude(self, results: Sequence[CaseResult], suite: Suite) -> GateResult | None:
-        """The run as a whole against the baseline, if there is one."""
-        approved = self._approved
-        if approved.baseline is None:
-            return None
+    def _conclude(self, summary: Summary, baseline: Baseline, suite: Suite, trials_of: TrialsOf) -> None:
+        approved, results = self._approved, summary.cases
         records = [record for case in approved.cases.values() for record in case.checkboxes.values()]
-        return GateResult(
-            baseline_version=approved.baseline.version,
+        summary.gate = gate = GateResult(
+            baseline_version=baseline.version,
             edits=find_edits(approved, results, suite),
             checkboxes=len(records),
             cannot_gate=sum(not approved.steady(record) for record in records),
-            slipped="" if self._info.shard else suite_level_failure(approved, results),
-            notes=self._notes(approved.baseline, results),
+            notes=self._notes(baseline, results),
         )
+        if evidence := self.suite_evidence(results, suite, trials_of):
+            self._weigh_suite(gate, evidence)
+        for result in (result for result in results if result.id in approved.cases):
+            for trial in filter(is_for_suite, trials_of(result.id)):
+                gate.suite_trials.add(trial)
+                if problem := self._broken_never(suite.load(result.id), trial):
+                    summary.problems.append(problem)
 
-    def _checkboxes(self, case: Case, trials: Sequence[TrialHead]) -> list[CheckboxOutcome]:
-        by_key = [{check.key: check for check in trial.checks} for trial in trials]
-        confirmation, planned = self._approved.confirmation, self._info.planned_trials
-        return [
-            decide_checkbox(required, [checks[required.box.key] for checks in by_key], confirmation, planned)
-            for required in self._approved.requirements(case)
-        ]
+    def _weigh_suite(self, gate: GateResult, evidence: SuiteEvidence) -> None:
+        gate.odds, sentence = float(f"{evidence.odds:.3g}"), evidence.sentence
+        is_unfinished = bool(evidence.wanted())
+        if not evidence.alarm:
+            if is_unfinished and self.info.kind == "merge":
+                gate.notes.append(
+                    f"{sentence}. That is no alarm, and only a whole run can take a second look."
+                )
+        elif not self.info.control or evidence.duel.is_red:
+            gate.slipped = f"{sentence}."
+        elif is_unfinished:
+            why = "only a whole run can duel" if self.info.kind == "merge" else "its duel did not end"
+            gate.slipped = f"{sentence}. The alarm stands, since {why}."
+        else:
+            gate.notice = f"The suite is {evidence.duel.why_green}: {sentence}."
 
-    def _decide(self, result: CaseResult, boxes: list[CheckboxOutcome], trials: int) -> int:
-        """Set the outcome, and give the index of the trial that best explains it."""
-        if trials < self._info.planned_trials:
-            result.reason = f"only {trials} of its {self._info.planned_trials} planned trials ran."
-            return trials - 1
-        if failed := [box for box in boxes if box.failed]:
-            result.outcome = "failed"
-            return max(range(trials), key=lambda n: sum(box.fell_short(n) for box in failed))
-        for box in boxes:
-            for index, check in enumerate(box.results):
-                if check.status == "unknown":
-                    result.reason = f'"{check.text}" (line {check.line}) is undecided: {check.reason}'
-                    return index
-        if pending := next((box for box in boxes if box.pending), None):
-            result.reason = (
-                f'"{pending.results[0].text}" fell short of the baseline, and {count(trials, "trial")} can '
-                "neither confirm nor clear that. Run the case again."
-            )
-            return 0
-        excused = [box for box in boxes if box.excused]
-        result.outcome = "known" if excused else "passed"
-        held = [box for box in boxes if not box.excused]
-        # A known miss is shown if there is one, and as little else as can be.
-        showing = [n for n in range(trials) if any(box.fell_short(n) for box in excused)]
-        return min(showing or range(trials), key=lambda n: sum(box.fell_short(n) for box in held))
+    def _broken_never(self, case: Case, trial: TrialHead) -> str:
+        excused = {each.box.key for each in self._approved.requirements(case) if each.may_break_never}
+        for check in trial.checks:
+            if check.forbidden and not trial.control and check.key not in excused:
+                return f'{case.id} broke a `never` check in trial {trial.number}: "{check.text}"'
+        return ""
 
     def _notes(self, baseline: Baseline, results: Sequence[CaseResult]) -> list[str]:
-        approved, info = self._approved, self._info
+        approved, info = self._approved, self.info
         if not approved.cases:
             others = ", ".join(f"`{name}`" for name in baseline.agents)
             return [
@@ -209,7 +227,7 @@ class Gate:
         judges = sorted({case.judge for case in ran if case and approved.other_judge(case)})
         names = [f"another version of {judge}" if judge == info.judge else judge for judge in judges]
         return [
-            f"Not comparable: the baseline was judged by {name}, so any miss of a judged checkbox fails."
+            f"Not comparable: the baseline was judged by {name}, so judged checkboxes have no record."
             for name in names
         ]
 
@@ -225,39 +243,14 @@ def _too_few_ran(results: Sequence[CaseResult]) -> str:
     return ""
 
 
-def _fault(case: Case, trials: Sequence[TrialHead]) -> tuple[TrialHead, str] | None:
-    """The first trial that is no measurement of this case, and why."""
-    keys = {box.key for box in case.checkboxes}
-    for trial in trials:
-        if trial.error:
-            return trial, trial.error
-        for check in trial.checks:
-            if check.status == "error":
-                return trial, check.fault
-        if keys != {check.key for check in trial.checks}:
-            return trial, f"its rubric was edited after trial {trial.number}. Run the case again."
-    return None
-
-
-def _add_totals(result: CaseResult, trials: Sequence[TrialHead]) -> None:
-    clean = [trial for trial in trials if trial.clean]
-    result.trials, result.clean_trials = len(trials), len(clean)
-    result.passed_trials = sum(trial_outcome(trial) == "passed" for trial in clean)
-    result.seconds = round(sum(trial.seconds for trial in trials), 3)
-    result.on_snapshot = any(trial.snapshot for trial in trials)
-    result.unrecorded = list(dict.fromkeys(each.request for trial in trials for each in trial.unrecorded))
-    for trial in trials:
-        result.agent_usage += trial.agent_usage
-        result.judge_usage += trial.judge_usage
-
-
-def _check_summary(box: CheckboxOutcome, shown: int, clean: Sequence[int]) -> CheckSummary:
-    change, remark = explain(box)
-    return CheckSummary(
-        **vars(box.results[shown]),
-        rounds=[box.results[index].round for index in clean],
-        change=change,
-        excuse=box.required.excuse if box.excused else "",
-        issues=box.required.box.issues,
-        remark=remark,
+def _too_many_retries(results: Sequence[CaseResult]) -> str:
+    ran, retried = (
+        sum(result.outcome != "skipped" for result in results),
+        sum(bool(r.retries) for r in results),
+    )
+    if retried < FEWEST_RETRIED or retried <= ran * MOST_RETRIED_SHARE:
+        return ""
+    return (
+        f"{retried:,} of {count(ran, 'case')} needed a retry, which is over a fifth, so this run shows too "
+        "little. Mend the outage, and start a new run."
     )

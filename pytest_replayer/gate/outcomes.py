@@ -1,6 +1,6 @@
 """What a decided case or run means: green or red, by which trials and checkboxes, and the exit status."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 from pytest_replayer.results.records import CaseResult, CheckSummary, Outcome, Summary, TrialHead
@@ -10,11 +10,15 @@ T = TypeVar("T", bound=TrialHead)
 GREEN = ("passed", "known")  # outcomes; `skipped` is neither green nor red
 RED = ("failed", "error")
 WORSE = ("regressed", "needs_more_help")  # the changes that the gate fails a checkbox for
+ENOUGH_RED = 3  # cases
+_NOT_CONFIRMED = (
+    "missed, not confirmed: three cases were already red. --replayer-confirm-all confirms every one."
+)
 
 
 def is_green(summary: Summary) -> bool:
-    slipped = summary.gate and summary.gate.slipped
-    return not (summary.problems or slipped or any(case.outcome in RED for case in summary.cases))
+    alarm = summary.gate and (summary.gate.slipped or summary.gate.wasteful)
+    return not (summary.problems or alarm or any(case.outcome in RED for case in summary.cases))
 
 
 def trial_outcome(trial: TrialHead) -> Outcome:
@@ -24,24 +28,60 @@ def trial_outcome(trial: TrialHead) -> Outcome:
     return "passed" if all(check.status == "met" for check in trial.checks) else "failed"
 
 
-def counted_trials(trials: Sequence[T], rubric_hash: str, *, undecided_too: bool = False) -> list[T]:
-    """The trials that measured this rubric. A resumed run also holds the ones that it had to repeat."""
-    whole = (trial for trial in trials if trial.rubric_hash == rubric_hash and not trial.error)
-    return [trial for trial in whole if trial.clean or undecided_too]
+def counted_trials(trials: Sequence[T], rubric_hash: str) -> list[T]:
+    """The trials that are a fair sample of the agent on this rubric."""
+    return [
+        t
+        for t in trials
+        if t.rubric_hash == rubric_hash and t.purpose == "planned" and t.clean and not t.retried
+    ]
+
+
+def still_counts(trial: TrialHead, *, undecided_too: bool) -> bool:
+    """Whether a stored trial is part of its case's story, or only a fault that a resumed run repeats."""
+    if trial.clean or trial.retried:
+        return True
+    if trial.control:
+        return False
+    return any(check.forbidden for check in trial.checks) or (undecided_too and not trial.error)
 
 
 def trials_behind(outcome: Outcome | None, trials: Sequence[T]) -> list[T]:
-    """The stored trials that gave a case its outcome. The last one counts even if it broke."""
+    """The stored trials that gave a case its outcome. Of an error's faults, the last one counts."""
     if not trials:
         return []
-    *earlier, last = trials
-    return [*counted_trials(earlier, last.rubric_hash, undecided_too=outcome not in GREEN), last]
+    rubric_hash = max(trials, key=lambda trial: (not trial.control, trial.number)).rubric_hash
+    same = [trial for trial in trials if trial.rubric_hash == rubric_hash]
+    kept = [trial for trial in same if still_counts(trial, undecided_too=outcome not in GREEN)]
+    faults = [trial for trial in same if trial.error and not still_counts(trial, undecided_too=True)]
+    if outcome == "failed":
+        faults = [trial for trial in faults if trial.control]
+    return kept if outcome in GREEN else kept + faults[-1:]
+
+
+def has_enough_red(results: Iterable[CaseResult]) -> bool:
+    """Whether so many cases are confirmed red that the other suspects are not worth their trials."""
+    return sum(result.outcome == "failed" and not is_unconfirmed(result) for result in results) >= ENOUGH_RED
+
+
+def is_unconfirmed(case: CaseResult) -> bool:
+    """Whether a suspicion that was not followed up is all that is wrong with the case."""
+    return case.outcome == "failed" and case.reason == _NOT_CONFIRMED
+
+
+def leave_unconfirmed(case: CaseResult) -> None:
+    """A case that lacks only the trials to confirm its miss fails as it stands, and says so."""
+    suspected = any(check.change == "unconfirmed" for check in case.checks)
+    if case.outcome == "error" and suspected and all(c.status in ("met", "not_met") for c in case.checks):
+        case.outcome, case.reason = "failed", _NOT_CONFIRMED
 
 
 def at_fault(case: CaseResult, check: CheckSummary) -> bool:
     """Whether the checkbox is a reason why its case failed."""
     if case.outcome != "failed" or check.change == "flaky":
         return False
+    if check.change == "unconfirmed":
+        return is_unconfirmed(case)
     missed = check.status == "not_met" or None in check.rounds  # perhaps not in the shown trial
     return check.change in WORSE or (missed and not check.excuse)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pytest_replayer.base.text import count
 from pytest_replayer.cases.model import Case, Checkbox
 from pytest_replayer.gate.baseline import Baseline, CaseBaseline, Record, prompt_hash
-from pytest_replayer.gate.confirmation import Confirmation, HelpLevel
+from pytest_replayer.gate.levels import SHORTEST_STREAK, Level, Levels, RecordedLevel
 from pytest_replayer.results.records import RunInfo
 
 EXCUSING = ("open", "in_progress", "wontfix")
@@ -14,16 +14,20 @@ EXCUSING = ("open", "in_progress", "wontfix")
 
 @dataclass
 class Requirement:
-    """A checkbox with levels is confirmed against them. With neither levels nor an excuse, any miss fails."""
+    """With neither steady levels nor an excuse, any miss fails. That is so only without a baseline."""
 
     box: Checkbox
     open_issues: Sequence[str] = ()
-    record: Record | None = None  # in the baseline, comparable or not
-    comparable: bool = False
-    levels: Sequence[HelpLevel] = ()
+    record: Record | None = None  # in the baseline, whether or not it applies
+    why_no_record: str = ""  # why none applies, although there is a baseline
+    steady: Sequence[Level] = ()  # each can raise an alarm by a streak
+    weighed: Sequence[RecordedLevel] = ()  # each moves the suite's odds
     excuse: str = ""
-    why_strict: str = ""  # why any miss fails, although there is a baseline
-    most_help: int | None = None  # the follow-ups that it may then take
+
+    @property
+    def may_break_never(self) -> bool:
+        """Whether a broken `never` check is no more than a miss. An unsteady record is no such excuse."""
+        return bool(self.open_issues) or self.excuse == "draft"
 
 
 class AgentBaseline:
@@ -35,10 +39,11 @@ class AgentBaseline:
         self.baseline, self.statuses, self.info = baseline, issue_statuses, info
         self.false_alarm = false_alarm
         self.cases: Mapping[str, CaseBaseline] = baseline.agents.get(info.agent.name, {}) if baseline else {}
-        self.confirmation = Confirmation(self.cases.values(), false_alarm)
+        self.levels = Levels(self.cases.values(), false_alarm, has_control=info.control is not None)
+        self._known: dict[str, tuple[Case, list[Requirement]]] = {}
 
     def steady(self, record: Record | None) -> bool:
-        return record is not None and bool(self.confirmation.steady_levels(record.rounds))
+        return record is not None and bool(self.levels.steady(record.rounds))
 
     def open_issues(self, box: Checkbox) -> list[str]:
         return [issue for issue in box.issues if self.statuses.get(issue) in EXCUSING]
@@ -46,47 +51,65 @@ class AgentBaseline:
     def other_judge(self, approved: CaseBaseline) -> bool:
         return bool(approved.judge_hash) and not self.info.has_judge(approved.judge, approved.judge_hash)
 
-    def requirements(self, case: Case) -> list[Requirement]:
+    def record_of(self, case: Case, box: Checkbox) -> Record | None:
+        """The checkbox's record, also one under an earlier title."""
         approved = self.cases.get(case.id)
-        other_prompt = approved is not None and approved.prompt != prompt_hash(case)
-        return [self._requirement(case, box, approved, other_prompt) for box in case.checkboxes]
+        key = approved_key(approved, case, box) if approved else None
+        return approved.checkboxes[key] if approved and key else None
 
-    def _requirement(
-        self, case: Case, box: Checkbox, approved: CaseBaseline | None, other_prompt: bool
-    ) -> Requirement:
-        record = approved.checkboxes.get(box.key) if approved else None
+    def requirements(self, case: Case) -> list[Requirement]:
+        known = self._known.get(case.id)
+        if known is None or known[0] is not case:
+            known = self._known[case.id] = case, [self._requirement(case, box) for box in case.checkboxes]
+        return known[1]
+
+    def _requirement(self, case: Case, box: Checkbox) -> Requirement:
+        record = self.record_of(case, box)
         required = Requirement(box, self.open_issues(box), record)
-        levels = self.confirmation.steady_levels(record.rounds) if record else []
-        if not levels and (required.open_issues or case.draft):
+        if not self.steady(record) and (required.open_issues or case.draft):
             required.excuse = required.open_issues[0] if required.open_issues else "draft"
-        if approved is None or record is None:
-            if self.cases:
-                required.why_strict = "it is new or changed since the baseline"
-            elif self.baseline:
-                required.why_strict = f"the baseline has no agent `{self.info.agent.name}`"
-        elif other_prompt:
-            required.why_strict = "not comparable with the baseline, which had another prompt"
-        elif self.other_judge(approved) and box.judged:
-            required.why_strict = "not comparable with the baseline, which had another judge"
+        if not self.cases:
+            if self.baseline:
+                required.why_no_record = f"the baseline has no agent `{self.info.agent.name}`"
+            return required
+        required.why_no_record = self._why_no_record(case, required)
+        if required.excuse:
+            return required
+        most = self.info.max_follow_ups
+        if required.why_no_record or record is None:
+            approved = self.cases.get(case.id)
+            allowed = min(approved.most_help, most) if approved else most  # the help that its case took
+            required.steady = [Level(allowed, SHORTEST_STREAK)]
         else:
-            required.comparable = True
-            self._hold_to_record(required, record, levels)
-        if approved and required.why_strict:
-            required.most_help = approved.most_help
+            required.weighed = [level for level in self.levels.of(record.rounds) if level.follow_ups <= most]
+            required.steady = [level for level in required.weighed if level.streak]
+            required.excuse = "" if required.steady else "unsteady"
         return required
 
-    def _hold_to_record(self, required: Requirement, record: Record, levels: list[HelpLevel]) -> None:
-        allowed, issues = self.info.max_follow_ups, required.box.issues
-        if levels:
-            required.levels = [level for level in levels if level.follow_ups <= allowed]
-            if not required.levels:
-                needed = count(levels[0].follow_ups, "follow-up")
-                required.why_strict = f"the baseline needed {needed}, and this run allows {allowed}"
-        elif required.excuse:
-            return
-        elif issues:
-            required.why_strict = f"{issues[0]} is {self.statuses.get(issues[0], 'unknown')}"
-        elif record.known:
-            required.why_strict = "the issue that explained its misses in the baseline is no longer named"
-        else:
-            required.excuse = "unsteady"
+    def _why_no_record(self, case: Case, required: Requirement) -> str:
+        record, issues, allowed = required.record, required.box.issues, self.info.max_follow_ups
+        if record is None:
+            return "it is new or changed since the baseline"
+        approved = self.cases[case.id]
+        if approved.prompt != prompt_hash(case):
+            return "not comparable with the baseline, which had another prompt"
+        if required.box.judged and self.other_judge(approved):
+            return "not comparable with the baseline, which had another judge"
+        if steady := self.levels.steady(record.rounds):
+            if (needed := steady[0].follow_ups) > allowed:
+                return f"the baseline needed {count(needed, 'follow-up')}, and this run allows {allowed}"
+        elif not required.excuse:
+            if issues:
+                return f"{issues[0]} is {self.statuses.get(issues[0], 'unknown')}"
+            if record.known:
+                return "the issue that explained its misses in the baseline is no longer named"
+        return ""
+
+
+def approved_key(approved: CaseBaseline, case: Case, box: Checkbox) -> str | None:
+    """The key of the checkbox's record: its own, or that of the same checks under a title that is gone."""
+    if box.key in approved.checkboxes:
+        return box.key
+    in_use = {other.key for other in case.checkboxes}
+    unused = ((key, record) for key, record in approved.checkboxes.items() if key not in in_use)
+    return next((key for key, record in unused if box.key_with(record.text) == key), None)

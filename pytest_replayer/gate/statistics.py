@@ -1,8 +1,9 @@
 """Rates from few trials."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
+from collections.abc import Mapping
+from functools import cache, lru_cache
 from math import comb, exp, lgamma, sqrt
+from operator import mul
 
 _Z = 1.959964  # 95%
 
@@ -25,10 +26,30 @@ def pass_hat_k(successes: int, trials: int, k: int) -> float:
     return comb(successes, k) / comb(trials, k)
 
 
+def chance_of_as_many(earlier: int, earlier_trials: int, later: int, later_trials: int) -> float:
+    """Fisher's exact test: how often, at one rate, so many of all the successes fall to the later trials."""
+    successes = earlier + later
+    shares = range(later, min(successes, later_trials) + 1)
+    ways = sum(comb(later_trials, n) * comb(earlier_trials, successes - n) for n in shares)
+    return ways / comb(earlier_trials + later_trials, successes)
+
+
 def log_chance(a: float, b: float, successes: int, trials: int) -> float:
     """The log of the chance of one given sequence of trials, when their rate is drawn from Beta(a, b)."""
     after = lgamma(a + successes) + lgamma(b + trials - successes) - lgamma(a + b + trials)
     return after - (lgamma(a) + lgamma(b) - lgamma(a + b))
+
+
+@lru_cache(maxsize=4096)
+def _log_chances(successes: int, trials: int) -> tuple[float, ...]:
+    return tuple(log_chance(a, b, successes, trials) for a, b in _SHAPES)
+
+
+@lru_cache(maxsize=8192)
+def _chances_after(record: tuple[int, int], successes: int, trials: int) -> tuple[float, ...]:
+    """For each shape, the chance of one given sequence of new trials."""
+    both = _log_chances(record[0] + successes, record[1] + trials)
+    return tuple(exp(after - before) for after, before in zip(both, _log_chances(*record), strict=True))
 
 
 class Forecast:
@@ -41,28 +62,26 @@ class Forecast:
 
     def __init__(self, records: Mapping[tuple[int, int], float]) -> None:
         """`records` has the weight of each (successes, trials)."""
-        fits = [sum(w * log_chance(a, b, *record) for record, w in records.items()) for a, b in _SHAPES]
+        by_shape = zip(*(_log_chances(*record) for record in records), strict=True)
+        fits = [sum(map(mul, records.values(), logs)) for logs in by_shape]
         best = max(fits)
-        likely = {shape: exp(fit - best) for shape, fit in zip(_SHAPES, fits, strict=True) if fit > best - 15}
-        total = sum(likely.values())
-        self._shapes = [(a, b, weight / total) for (a, b), weight in likely.items()]
-        self.chance = cache(self._chance)
+        likely = [exp(fit - best) for fit in fits]
+        total = sum(likely)
+        self._weights = [weight / total for weight in likely]
+        self._sequence, self.odds = cache(self._chance_of_sequence), cache(self._odds)
 
-    def _chance(self, record: tuple[int, int], successes: int, trials: int) -> float:
-        """The chance of exactly `successes` in `trials` new trials."""
-        met, missed = record[0], record[1] - record[0]
-        orders = lgamma(trials + 1) - lgamma(successes + 1) - lgamma(trials - successes + 1)
-        return sum(
-            weight * exp(orders + log_chance(a + met, b + missed, successes, trials))
-            for a, b, weight in self._shapes
+    def chance(self, record: tuple[int, int], successes: int, trials: int) -> float:
+        """The chance of `successes` or fewer in `trials` new trials."""
+        return sum(comb(trials, n) * self._sequence(record, n, trials) for n in range(successes + 1))
+
+    def _odds(self, record: tuple[int, int], successes: int, trials: int, kept: float) -> float:
+        """How much better the new trials fit an agent that keeps only this share of its successes."""
+        misses = trials - successes
+        worse = sum(
+            comb(misses, lost) * (1 - kept) ** lost * self._sequence(record, successes + lost, trials)
+            for lost in range(misses + 1)
         )
+        return kept**successes * worse / self._sequence(record, successes, trials)
 
-
-def chance_of_sum(scores: Iterable[Sequence[float]], least: int) -> float:
-    """The chance that independent scores add up to `least` or more. Each lists its chance of 0, 1, 2…"""
-    below = [1.0] + [0.0] * (least - 1)
-    for chances in scores:
-        before, below = below, [0.0] * least
-        for score, chance in enumerate(chances[:least]):
-            below[score:] = [now + chance * then for now, then in zip(below[score:], before, strict=False)]
-    return max(1 - sum(below), 0.0) if least else 1.0
+    def _chance_of_sequence(self, record: tuple[int, int], successes: int, trials: int) -> float:
+        return float(sum(map(mul, self._weights, _chances_after(record, successes, trials))))

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pytest_replayer.base.text import count
 from pytest_replayer.cases.model import Case
 from pytest_replayer.gate.requirements import Requirement
+from pytest_replayer.gate.trials import has_met
 from pytest_replayer.results.records import TrialHead
 
 MAX_LISTED = 10
@@ -32,7 +33,7 @@ def unrecorded_fault(
         if result.forbidden:  # no missing reply makes an agent do what is forbidden
             return ""
         due = _due_round(required, max_follow_ups)
-        if result.status == "not_met" or (result.round or 0) > due:
+        if has_met(trial, result, due) is False:
             if due < first and not result.retracted:
                 return ""
             is_in_doubt = True
@@ -41,9 +42,7 @@ def unrecorded_fault(
 
 def _due_round(required: Requirement, max_follow_ups: int) -> int:
     """The last round in which the checkbox can be met without counting against the agent."""
-    if required.levels:
-        return min(level.follow_ups for level in required.levels)
-    return max_follow_ups if required.most_help is None else required.most_help
+    return min((level.follow_ups for level in required.steady), default=max_follow_ups)
 
 
 def unrecorded_message(case: Case, trial: TrialHead) -> str:

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.text import count, one_line
 from pytest_replayer.base.validation import FORMAT
-from pytest_replayer.gate.checkboxes import rounds_in_words
 from pytest_replayer.gate.comparing import Direction, direction, is_confirmed, rounds_of, suite_fell
 from pytest_replayer.gate.outcomes import WORSE
+from pytest_replayer.gate.remarks import rounds_in_words
 from pytest_replayer.reports.overview import ReportLine
 from pytest_replayer.reports.terminal import heading_lines
 from pytest_replayer.reports.wording import named

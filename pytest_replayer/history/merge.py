@@ -1,6 +1,7 @@
 """`replayer merge`: the shards of a CI matrix as one run, with one report and one decision."""
 
 import shutil
+from functools import cache
 from pathlib import Path
 
 from pytest_replayer.base.errors import ReplayerError, place
@@ -25,7 +26,9 @@ def merge(project: Project, folders: list[Path]) -> tuple[Run, Summary]:
     info.agent.verified = all(summary.agent.verified for summary in summaries)
     problems = dict.fromkeys(problem for summary in summaries for problem in summary.problems)
     seconds = max(summary.seconds for summary in summaries)
-    summary = project.gate(info).summary(results, project.suite, seconds, list(problems))
+    shard_of = {case.id: shard for shard, each in zip(shards, summaries, strict=True) for case in each.cases}
+    trials_of = cache(lambda case_id: shard_of[case_id].heads(case_id))
+    summary = project.gate(info).summary(results, project.suite, trials_of, seconds, list(problems))
     if {_baseline_version(each) for each in summaries} != {_baseline_version(summary)}:
         raise ReplayerError(
             "the shards were judged against another baseline. Merge in the checkout that they ran in."

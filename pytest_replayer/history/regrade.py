@@ -1,6 +1,7 @@
 """`replayer regrade`: a stored run's conversations against today's rubrics and judge, as a new run."""
 
 import time
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 
 from pytest_replayer.base.masking import conversation, is_masked_copy, learn_from_copy, mask
@@ -8,7 +9,7 @@ from pytest_replayer.base.text import one_line
 from pytest_replayer.cases.model import Case
 from pytest_replayer.gate.outcomes import trials_behind
 from pytest_replayer.results.masked import masked_trial
-from pytest_replayer.results.records import CaseResult, RunInfo, Summary, Trial
+from pytest_replayer.results.records import CaseResult, RunInfo, Summary, Trial, TrialHead
 from pytest_replayer.results.store import Run
 from pytest_replayer.run.project import Project
 from pytest_replayer.run.scorecard import score_conversation
@@ -18,7 +19,17 @@ from pytest_replayer.transcripts.prepare import prepared
 
 CASES_AT_ONCE = 16
 # The fields of a trial that tell how its conversation went, and so outlast a regrade.
-_KEPT = "number", "started", "seconds", "agent_seconds", "agent", "conversation", "agent_usage"
+_KEPT: tuple[str, ...] = (
+    "number",
+    "started",
+    "seconds",
+    "agent_seconds",
+    "agent",
+    "conversation",
+    "agent_usage",
+)
+_KEPT += "tool_calls", "purpose", "confirms", "cut_short", "pair", "control"
+_KEPT += "retried", "retries", "regraded_from"
 
 
 def regrade(project: Project, old: Run) -> tuple[Run, Summary]:
@@ -40,12 +51,13 @@ def regrade(project: Project, old: Run) -> tuple[Run, Summary]:
     gate = project.gate(info)
     ended = {case.id: case for case in old.summary().cases} if old.finished else {}
     run = project.results.create(info)
+    heads: dict[str, list[TrialHead]] = defaultdict(list)
 
     @conversation()
     def one(case: Case) -> CaseResult:
         if result := gate.without_running(case):
             return result
-        was, stored = None, list(old.trials(case.id))
+        was, stored = None, [*old.trials(case.id), *old.trials(case.id, control=True)]
         if case.id in ended:
             was = ended[case.id].outcome
             learn_from_copy(ended[case.id].root_cause, case.root_cause)
@@ -58,6 +70,7 @@ def regrade(project: Project, old: Run) -> tuple[Run, Summary]:
         for trial in trials:
             trial.error = trial.error or gate.unrecorded_fault(case, trial)
             run.save_trial(trial)
+        heads[case.id] = [trial.head for trial in trials]
         return gate.result(case, trials)
 
     # Threads only help while a judge is being waited for.
@@ -66,11 +79,11 @@ def regrade(project: Project, old: Run) -> tuple[Run, Summary]:
         results = list(pool.map(one, cases))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
-    return run, gate.summary(results, project.suite, time.monotonic() - started)
+    return run, gate.summary(results, project.suite, heads.__getitem__, time.monotonic() - started)
 
 
 def _regraded(project: Project, case: Case, old: Trial, info: RunInfo, excused: set[str]) -> Trial:
-    stored = old.replace(run=info.run, judge_usage=Usage())
+    stored = old.replace(run=info.run, regraded_from=old.regraded_from or old.run, judge_usage=Usage())
     transcript = prepared(old.stored_transcript, project.settings)
     if not answer_of(next(transcript.turns_backwards())) and old.error:
         return masked_trial(stored)  # the agent broke off, and no judge can mend that
@@ -79,10 +92,10 @@ def _regraded(project: Project, case: Case, old: Trial, info: RunInfo, excused: 
         return masked_trial(stored)
     card = score_conversation(case, transcript, project.judge, old)
     new = card.trial
-    cut_short = old.error and info.kind != "check" and len(old.follow_ups) < info.max_follow_ups
-    if cut_short and not new.error and card.mendable(excused):
+    broke_off = old.error and info.kind != "check" and len(old.follow_ups) < info.max_follow_ups
+    if broke_off and not new.error and card.mendable(excused):
         new.error = "its conversation broke off before a follow-up that was due. Run the case again."
-    kept = {name: getattr(old, name) for name in _KEPT}
+    kept = {name: getattr(stored, name) for name in _KEPT}
     return new.replace(run=info.run, follow_ups=list(map(mask, old.follow_ups)), **kept)
 
 

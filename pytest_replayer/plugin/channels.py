@@ -56,5 +56,8 @@ class WorkerChannels:
             self.controller = Controller(self._session, suite, slots=self._nodes)
 
     def _ledger(self) -> Ledger:
-        assert self.controller is not None
+        from pytest_replayer.base.errors import ReplayerError
+
+        if self.controller is None:
+            raise ReplayerError("the run has not started.")
         return self.controller.ledger

@@ -7,25 +7,25 @@ import logging
 import sys
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future
-from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from pytest_replayer.agents.base import AgentAdapter
 from pytest_replayer.base.threads import wait_for
 from pytest_replayer.cases.model import Case
 from pytest_replayer.gate.outcomes import RED
+from pytest_replayer.gate.trials import WantedTrial
 from pytest_replayer.plugin.collect import CaseItem
 from pytest_replayer.plugin.controller import Controller
 from pytest_replayer.plugin.options import longest_first
 from pytest_replayer.plugin.worker import RESULT, CaseWorker
 from pytest_replayer.results.records import CaseResult
-from pytest_replayer.run.live_trial import Slot
+from pytest_replayer.run.agents import Agents
+from pytest_replayer.run.slots import Slots
 
 # pytest must look at these marks before a case starts, so such a case waits for its turn.
 _DECIDING_MARKS = ("skip", "skipif", "xfail", "timeout", "usefixtures")
@@ -47,6 +47,8 @@ def refuse_setup_hooks(config: pytest.Config, suite: Path) -> None:
 
 
 class ConcurrentWorker(CaseWorker):
+    _in_threads = True
+
     def __init__(self, session: pytest.Session, suite: Path, controller: Controller) -> None:
         super().__init__(session, suite, controller.ledger, controller.project)
         self._pool: Pool | None = None
@@ -75,20 +77,27 @@ class ConcurrentWorker(CaseWorker):
                 pytest.ExitCode.USAGE_ERROR,
             )
 
-    def _run(self, case: Case, agent: AgentAdapter) -> CaseResult:
+    def _run(self, case: Case, agents: Agents) -> CaseResult:
         """The pool starts with the first case, once the session's fixtures are set up."""
         if self._pool is None:
             self._logs.install()
             runner, option = self._runner(), self._config.option
             self._pool = Pool(
                 [item.case for item in self._ahead if not runner.without_running(item.case)],
-                lambda case, slot: runner.run(case, agent, slot),
-                slots=option.replayer_concurrency,
+                lambda case: runner.run(case, agents),
+                self._ledger.slots,
+                most_unfinished=option.replayer_concurrency * CASES_PER_SLOT,
                 max_failures=option.maxfail or 0,
             )
         result = self._pool.take(case)
         self._logs.hand_over(case.id)
-        return result or super()._run(case, agent)
+        return result or super()._run(case, agents)
+
+    def _sharing_fixtures(self, wanted: list[WantedTrial]) -> list[list[WantedTrial]]:
+        ahead = {item.name for item in self._ahead}
+        pooled = [each for each in wanted if each.case in ahead]
+        others = super()._sharing_fixtures([each for each in wanted if each.case not in ahead])
+        return [pooled, *others] if pooled else others
 
     def _amend(self, report: pytest.TestReport, item: pytest.Item) -> None:
         super()._amend(report, item)
@@ -127,11 +136,15 @@ class Pool:
     """
 
     def __init__(
-        self, cases: Sequence[Case], run: Callable[[Case, Slot], CaseResult], slots: int, max_failures: int
+        self,
+        cases: Sequence[Case],
+        run: Callable[[Case], CaseResult],
+        slots: Slots,
+        most_unfinished: int,
+        max_failures: int,
     ) -> None:
-        self._run_case = run
-        self._slots = threading.Semaphore(slots)
-        self._unfinished = threading.Semaphore(slots * CASES_PER_SLOT)
+        self._run_case, self._slots = run, slots
+        self._unfinished = threading.Semaphore(most_unfinished)
         self.futures: dict[str, Future[CaseResult | None]] = {case.id: Future() for case in cases}
         self._failures: list[str] = []
         self._max_failures = max_failures
@@ -146,9 +159,9 @@ class Pool:
     def _dispatch(self, cases: Sequence[Case]) -> None:
         for case in cases:
             self._unfinished.acquire()
-            self._slots.acquire()
+            self._slots.reserve(case.id)
             if self.closed or 0 < self._max_failures <= len(self._failures):
-                self._slots.release()
+                self._slots.release_all(case.id)
                 self._unfinished.release()
                 self.futures[case.id].set_result(None)
             else:
@@ -157,29 +170,15 @@ class Pool:
     def _run(self, case: Case) -> None:
         _current_case.set(case.id)
         future = self.futures[case.id]
-        has_first_slot = True  # the dispatcher took it, so that cases start in order
-
-        @contextmanager
-        def slot() -> Iterator[None]:
-            nonlocal has_first_slot
-            if not has_first_slot:
-                self._slots.acquire()
-            has_first_slot = False
-            try:
-                yield
-            finally:
-                self._slots.release()
-
         try:
-            result = self._run_case(case, slot)
+            result = self._run_case(case)
             if result.outcome in RED:
                 self._failures.append(case.id)
             future.set_result(result)
         except BaseException as error:
             future.set_exception(error)
         finally:
-            if has_first_slot:
-                self._slots.release()
+            self._slots.release_all(case.id)
             self._unfinished.release()
 
 

@@ -17,7 +17,8 @@ from pytest_replayer.plugin.starting import CollectedSuite, start
 from pytest_replayer.reports.terminal import check_lines, summary_lines
 from pytest_replayer.results.durations import Durations, expected_seconds, makespan
 from pytest_replayer.results.records import CaseResult, Outcome, Summary
-from pytest_replayer.run.finish import summarise_run, write_summaries
+from pytest_replayer.run.finish import results_so_far, summarise_run, write_summaries
+from pytest_replayer.run.slots import Slots
 
 _NOT_RED = (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
 
@@ -39,6 +40,13 @@ class Controller:
         except ReplayerError as error:
             raise pytest.UsageError(printable(mask(str(error)))) from None
         info = self.ledger.setup().info
+        self._gate = self.project.gate(info)
+        self.ledger.slots = Slots(slots)
+        self.may_want_suite_trials = self._gate.has_records and not (
+            info.shard or self.ledger.setup().recording
+        )
+        if not self.may_want_suite_trials or session.testsfailed:
+            self.ledger.suite_queue.close()
         self._durations = Durations(self.project.settings.cache_dir, info.agent.name, self.project.results)
         self.expected = expected_seconds(self.nodes.values(), self._durations.seconds)
         self._html = HtmlReport(session, self.ledger.run)
@@ -64,6 +72,8 @@ class Controller:
 
     @pytest.hookimpl(trylast=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.failed:  # the run is not green, whatever further trials would show
+            self.ledger.suite_queue.close()
         if (case_id := self.nodes.get(report.nodeid)) is None:
             return
         if report.failed:
@@ -81,6 +91,35 @@ class Controller:
             self.progress.lines(f"    {line}" for line in check_lines(result))
         if case_id in self.ledger.results and (report.when == "teardown" or report in self._crashed):
             self._case_finished(self.ledger.results[case_id])
+            if not self._unfinished and self.may_want_suite_trials:
+                self._open_suite_queue()
+
+    def _open_suite_queue(self) -> None:
+        self.may_want_suite_trials = False
+        queue, suite = self.ledger.suite_queue, self.project.suite
+        try:
+            results = results_so_far(self.project, self.ledger, self._gate)
+            is_red = any(result.outcome in RED for result in results)
+            evidence = None if is_red else self._gate.suite_evidence(results, suite, self.ledger.trials)
+        except ReplayerError:  # a stored trial is damaged, which the summary will say
+            evidence = None
+        if queue.open(evidence) and evidence:
+            step = "a duel with the control" if evidence.alarm else "a second look"
+            self.progress.announce(f"replayer: {evidence.sentence}; {step} follows")
+
+    def give_up_on_unreported_cases(self) -> None:
+        """Another plugin may keep a case from running, and nobody is to wait for that one."""
+        if self._unfinished:
+            self.ledger.suite_queue.close()
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self) -> None:
+        """Workers stay until the suite wants no more trials, so one that goes earlier leaves work undone."""
+        self.ledger.suite_queue.close()
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:  # the workers collected different tests, and xdist runs none
+            self.ledger.suite_queue.close()
 
     def _case_finished(self, result: CaseResult) -> None:
         if result.id in self._unfinished and not self.ledger.setup().recording:
@@ -88,8 +127,7 @@ class Controller:
             team_hooks.call_case_finished(self._config, result, self._hook_faults)
 
     def _overrule(self, case_id: str, outcome: Outcome, reason: str) -> None:
-        gate = self.project.gate(self.ledger.setup().info)
-        self.ledger.finish_case(gate.unmeasured(self.project.suite.load(case_id), outcome, reason))
+        self.ledger.finish_case(self._gate.unmeasured(self.project.suite.load(case_id), outcome, reason))
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_handlecrashitem(self, crashitem: str, report: pytest.TestReport) -> None:
@@ -101,6 +139,7 @@ class Controller:
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> Generator[None]:
         self.progress.close()
+        self.ledger.suite_queue.close()
         for crash in self._crashed:  # JUnit and pytest-html keep a test only once its teardown is reported
             done = pytest.TestReport(crash.nodeid, crash.location, {}, "passed", None, "teardown")
             done.node = getattr(crash, "node", None)  # type: ignore[attr-defined]
@@ -129,7 +168,7 @@ class Controller:
 
     def _finish(self, problems: list[str]) -> None:
         seconds = time.monotonic() - self._started
-        self._summary = summary = summarise_run(self.project, self.ledger, seconds, problems)
+        self._summary = summary = summarise_run(self.project, self.ledger, self._gate, seconds, problems)
         self.ledger.stop("pytest is exiting.")
         for result in summary.cases:
             self._case_finished(result)

@@ -53,7 +53,9 @@ class Progress:
     def _tick(self, out: TextIO, shared: bool) -> None:
         started, pause, ended_at = time.monotonic(), FIRST_SECONDS, (0, 0)
         with suppress(OSError, ValueError), nullcontext() if shared else out:
-            while not self._closed.wait(pause) and len(self._ledger.results) < self._total:
+            while not self._closed.wait(pause):
+                if len(self._ledger.results) >= self._total and not self._ledger.active:
+                    continue
                 pause = min(pause * 2, LONGEST_SECONDS)
                 line = self._sign_of_life(started)
                 # pytest does not know that we ended its line. The next test's may be just as wide.

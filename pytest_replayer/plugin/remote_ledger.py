@@ -19,7 +19,8 @@ from pytest_replayer.base.validation import validate_json
 from pytest_replayer.run.ledger import Ledger
 
 _GONE = "the controlling pytest process is gone."
-_NOT_WAITED_FOR = ("note", "release_judge", "finish_case", "stop")
+_NOT_WAITED_FOR = ("note", "release_judge", "release_slot", "finish_case", "stop")
+_WAITING = ("acquire_judge", "take_slot", "take_suite_trials")  # these may wait for another worker
 
 
 class RemoteLedger:
@@ -76,9 +77,11 @@ class LedgerServer:
         if message is None:
             self._gone = True
             return self._count_judge_slots(0)
-        call, method, data = message
-        if method == "acquire_judge":
-            return threading.Thread(target=self._acquire, args=(call,), daemon=True).start()
+        if message[1] in _WAITING:
+            return threading.Thread(target=self._serve, args=message, daemon=True).start()
+        return self._serve(*message)
+
+    def _serve(self, call: int, method: str, data: bytes) -> None:
         if method == "release_judge":
             self._count_judge_slots(-1)
         parameter_types, _ = _types(method)
@@ -86,12 +89,9 @@ class LedgerServer:
             result = getattr(self._ledger(), method)(*validate_json(parameter_types, data))
         except ReplayerError as error:
             return self._reply(call, str(error), None)
+        if method == "acquire_judge":
+            self._count_judge_slots(+1)
         return self._reply(call, "", result)
-
-    def _acquire(self, call: int) -> None:
-        self._ledger().acquire_judge()
-        self._count_judge_slots(+1)
-        self._reply(call, "", None)
 
     def _count_judge_slots(self, change: int) -> None:
         with self._lock:

@@ -2,15 +2,11 @@
 
 A worker does not start an item until it holds the next one, so xdist's own schedulers commit a case to
 a worker that is still busy, for minutes. Here each case is followed by the index of a filler, which workers
-skip in silence.
+skip in silence (see `after_cases.py`).
 """
 
-from collections.abc import Generator
-from contextlib import nullcontext
-from functools import partial
 from typing import Any
 
-import pytest
 from xdist.scheduler import LoadScheduling
 
 from pytest_replayer.plugin.channels import WorkerChannels
@@ -42,43 +38,3 @@ class CaseScheduling(LoadScheduling):  # type: ignore[misc]
     def mark_test_complete(self, node: Any, item_index: int, duration: float = 0) -> None:
         if item_index != len(self.collection):
             super().mark_test_complete(node, item_index, duration)
-
-
-class _Filler(pytest.Item):
-    def runtest(self) -> None:
-        raise AssertionError("a filler is never run")
-
-
-class Fillers:
-    """The workers' half."""
-
-    _before_filler: pytest.Item | None = None  # the last item, if a filler kept the session set up after it
-
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
-        session.items.append(_Filler.from_parent(session, name="filler"))
-        try:
-            result = yield
-            if self._before_filler is not None:
-                session.items[-1] = self._before_filler  # xdist takes a report only of the current item
-                _tear_down_session(self._before_filler)
-            return result
-        finally:
-            session.items.pop()
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool | None:
-        if isinstance(item, _Filler):
-            return True
-        self._before_filler = item if isinstance(nextitem, _Filler) else None
-        return None
-
-
-def _tear_down_session(last: pytest.Item) -> None:
-    """As in a serial run, its output is captured, and its fault is an error of the last item."""
-    capture = last.config.pluginmanager.get_plugin("capturemanager")
-    with capture.item_capture("teardown", last) if capture else nullcontext():
-        tear_down = partial(last.session._setupstate.teardown_exact, None)
-        call = pytest.CallInfo.from_call(tear_down, "teardown", (pytest.exit.Exception, KeyboardInterrupt))
-    if call.excinfo:
-        last.ihook.pytest_runtest_logreport(report=last.ihook.pytest_runtest_makereport(item=last, call=call))

@@ -9,6 +9,7 @@ import pytest
 
 from pytest_replayer.base.files import to_json
 from pytest_replayer.base.paths import relative_path
+from pytest_replayer.plugin.after_cases import AfterCases
 from pytest_replayer.plugin.collect import CaseItem
 from pytest_replayer.plugin.concurrency import ConcurrentWorker, refuse_setup_hooks
 from pytest_replayer.plugin.controller import Controller
@@ -78,12 +79,10 @@ class CaseSelection:
                 self._start_run(session)
 
     def _join_run(self, session: pytest.Session) -> None:
-        from pytest_replayer.plugin.scheduling import Fillers
-
         channel = self._config.workerinput["replayer"]  # type: ignore[attr-defined]
         channel.send(to_json(self._collected(session)))
-        CaseWorker(session, self._suites[0], cast(Ledger, RemoteLedger(channel)))
-        self._config.pluginmanager.register(Fillers())
+        worker = CaseWorker(session, self._suites[0], cast(Ledger, RemoteLedger(channel)))
+        self._config.pluginmanager.register(AfterCases(worker))
 
     def _start_run(self, session: pytest.Session) -> None:
         suite, slots = self._suites[0], self._config.getoption("replayer_concurrency")
@@ -91,9 +90,11 @@ class CaseSelection:
             refuse_setup_hooks(self._config, suite)
         controller = Controller(session, self._collected(session), slots or 1)
         if slots and not controller.project.settings.has_fixed_addresses:
-            ConcurrentWorker(session, suite, controller)
+            worker: CaseWorker = ConcurrentWorker(session, suite, controller)
         else:
-            CaseWorker(session, suite, controller.ledger, controller.project)
+            worker = CaseWorker(session, suite, controller.ledger, controller.project)
+        if controller.may_want_suite_trials:
+            self._config.pluginmanager.register(AfterCases(worker, controller.give_up_on_unreported_cases))
 
     def _collected(self, session: pytest.Session) -> CollectedSuite:
         cases = _cases_in(session.items)

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from pytest_replayer.base.text import count, duration
-from pytest_replayer.gate.checkboxes import rounds_in_words
 from pytest_replayer.gate.outcomes import WORSE, at_fault
+from pytest_replayer.gate.remarks import rounds_in_words
 from pytest_replayer.gate.statistics import pass_hat_k, wilson
 from pytest_replayer.reports.wording import (
     excuse,

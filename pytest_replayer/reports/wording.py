@@ -6,8 +6,8 @@ from typing import Literal
 
 from pytest_replayer.base.errors import place
 from pytest_replayer.base.text import count, duration
-from pytest_replayer.gate.checkboxes import round_in_words, rounds_in_words
 from pytest_replayer.gate.outcomes import WORSE, at_fault
+from pytest_replayer.gate.remarks import round_in_words, rounds_in_words
 from pytest_replayer.gate.unrecorded import record_command
 from pytest_replayer.results.records import OUTCOMES, CaseResult, CheckSummary, RunInfo
 from pytest_replayer.results.store import Run

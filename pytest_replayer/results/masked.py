@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from typing import TypeVar
 
 from pytest_replayer.base.errors import ReplayerError
@@ -63,7 +64,7 @@ def mask_stored_trials(run: Run) -> None:
     """Rewrite those in which today's masks find more, so that a run which goes on reports none of it."""
     for case in run.case_ids():
         with conversation(), suppress(ReplayerError):  # a damaged trial is its own case's error
-            for trial in run.trials(case):
+            for trial in chain(run.trials(case), run.trials(case, control=True)):
                 if (safe := masked_trial(trial)) is not trial:
                     run.replace_trial(safe)
 

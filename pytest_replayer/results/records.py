@@ -163,7 +163,7 @@ class TrialHead(Stored):
 
     run: str = ""
     case: str
-    number: int = 1
+    number: int = 1  # 0 if its conversation never began
     started: str = ""
     seconds: float = 0
     agent_seconds: float = 0
@@ -190,6 +190,7 @@ class TrialHead(Stored):
     control: bool = False  # the control gave it, and it is stored as `control-N.json`
     passing_fault: bool = False  # what broke it may not happen again
     retried: bool = False  # for that reason another trial took its place
+    retries: int = 0  # how many trials before it were retried for this one
     regraded_from: str = ""  # the run in which its conversation took place, if that is not `run`
 
     @property
@@ -207,6 +208,10 @@ class Trial(TrialHead):
     """`<ID>/trial-N.json`."""
 
     transcript: StoredTranscript = Field(default_factory=Transcript)
+
+    @property
+    def head(self) -> TrialHead:
+        return TrialHead.model_construct(**{name: value for name, value in self if name != "transcript"})
 
     @property
     def stored_transcript(self) -> Transcript:
@@ -230,10 +235,32 @@ class CheckSummary(CheckResult):
     pattern: str = ""  # the approved failure pattern that its miss belongs to
 
 
-class CaseResult(Validated):
+class TrialTotals(Validated):
+    """What some trials took."""
+
+    trials: int = 0  # of the agent under test, whatever their purpose, retried ones too
+    control_trials: int = 0
+    retries: int = 0
+    agent_usage: Usage = Usage()
+    control_usage: Usage = Usage()
+    judge_usage: Usage = Usage()  # for both sides
+
+    def add(self, trial: TrialHead) -> None:
+        self.retries += 0 if trial.retried else trial.retries
+        if not trial.number:
+            return
+        self.judge_usage += trial.judge_usage
+        if trial.control:
+            self.control_trials += 1
+            self.control_usage += trial.agent_usage
+        else:
+            self.trials += 1
+            self.agent_usage += trial.agent_usage
+
+
+class CaseResult(TrialTotals):
     id: str
     outcome: Outcome
-    trials: int = 0  # of the agent under test: planned, retried and confirming ones, and its side of a duel
     follow_ups: int = 0  # in the shown trial
     checks: list[CheckSummary] = []
     reason: str = ""  # for an error or a skip
@@ -250,11 +277,6 @@ class CaseResult(Validated):
     rubric_hash: str = ""
     seconds: float = 0
     notes: list[str] = []
-    agent_usage: Usage = Usage()
-    judge_usage: Usage = Usage()  # also for the control's trials
-    retries: int = 0
-    control_trials: int = 0
-    control_usage: Usage = Usage()
     spending: Spending = Spending()  # the mean of its clean planned trials
     usual_spending: Spending = Spending()  # the same in the baseline
 
@@ -278,17 +300,6 @@ class Growth:
     now: float
 
 
-class SuiteTrials(Validated):
-    """What the second look and the suite's duel took. No case's result counts it."""
-
-    trials: int = 0
-    control_trials: int = 0
-    retries: int = 0
-    agent_usage: Usage = Usage()
-    control_usage: Usage = Usage()
-    judge_usage: Usage = Usage()
-
-
 class GateResult(Validated):
     """The run as a whole against the baseline."""
 
@@ -300,7 +311,8 @@ class GateResult(Validated):
     odds: float | None = None  # that the suite is worse than recorded; None where they were not weighed
     slipped: str = ""  # the suite's alarm, in a sentence, if it makes the run red
     notice: str = ""  # the same, if its duel left the run green
-    suite_trials: SuiteTrials = Field(default_factory=SuiteTrials)
+    # What the second look and the suite's duel took. No case's result counts it.
+    suite_trials: TrialTotals = Field(default_factory=TrialTotals)
     growth: list[Growth] = []
     wasteful: str = ""  # the agent spends more than `max_growth` allows: how much, in a sentence
     notes: list[str] = []  # for example, what was not comparable

@@ -1,37 +1,48 @@
-"""Running one case: as many trials as the gate asks for, each stored as it ends."""
+"""Running cases in one process: each to its result, and then the trials that the suite as a whole wants."""
 
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from contextvars import copy_context
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
 
-from pytest_replayer.agents.base import AgentAdapter
 from pytest_replayer.base import masking
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.secrets.known import KnownValues
+from pytest_replayer.base.threads import together
 from pytest_replayer.cases.model import Case
-from pytest_replayer.results.records import CaseResult, TrialHead
+from pytest_replayer.gate.one_case import why_unmeasured
+from pytest_replayer.gate.outcomes import leave_unconfirmed
+from pytest_replayer.gate.trials import WantedTrial
+from pytest_replayer.results.records import CaseResult
+from pytest_replayer.run.agents import Agents
+from pytest_replayer.run.case_trials import AroundTrial, CaseTrials, Stage
 from pytest_replayer.run.ledger import Ledger
-from pytest_replayer.run.live_trial import LiveTrial, Slot
 from pytest_replayer.run.project import Project
-from pytest_replayer.run.with_sources import OpenTrials, trials_with_sources
-from pytest_replayer.snapshots import Mode
+from pytest_replayer.settings import Profile
 
-# Held around each trial. Entering or leaving it may raise a ReplayerError.
-AroundTrial = Callable[[Case], AbstractContextManager[object]]
+
+@dataclass(frozen=True)
+class Host:
+    """How the process that plays the trials stands in its run."""
+
+    around_trial: AroundTrial
+    secrets: dict[str, KnownValues]  # gets, for each case, what its conversations show to be secret
+    has_trial_hook: bool = False
+    in_threads: bool = False  # under --replayer-concurrency
+    has_peers: bool = False  # it is one of several workers
 
 
 class CaseRunner:
     """Safe to call from many threads."""
 
-    def __init__(
-        self, project: Project, ledger: Ledger, around_trial: AroundTrial, secrets: dict[str, KnownValues]
-    ) -> None:
-        """`secrets` gets, for each case, what its conversations show to be secret."""
+    def __init__(self, project: Project, ledger: Ledger, host: Host) -> None:
         self.project, self.ledger, self.setup = project, ledger, ledger.setup()
         self.gate = project.gate(self.setup.info)
-        self._around_trial = around_trial
+        # Workers that run nothing but their own planned trials cannot exceed the limit.
+        shares_slots = host.in_threads or (host.has_peers and self.gate.has_records)
+        self._stage = Stage(project, ledger, self.gate, host.around_trial, shares_slots)
+        self._host = host
         self._ended: dict[str, CaseResult] = {}
-        self._secrets = secrets
         for name, url in self.setup.source_urls.items():
             project.settings.sources[name].url = url
         if project.judge is not None:
@@ -41,62 +52,62 @@ class CaseRunner:
         """The result of a case that cannot or need not be put to the agent."""
         return self.gate.without_running(case)
 
-    def run(self, case: Case, agent: AgentAdapter, slot: Slot = nullcontext) -> CaseResult:
-        """Run a case that `without_running` lets through. `slot` is held during each turn."""
+    def run(self, case: Case, agents: Agents) -> CaseResult:
+        """Run a case that `without_running` lets through."""
         if case.id not in self._ended:  # only the gate repeats a case, not a plugin that reruns failures
-            with masking.conversation(self._secrets.setdefault(case.id, KnownValues())):
-                self._ended[case.id] = self._result(case, agent, slot)
+            with self._knowing_secrets(case):
+                self._ended[case.id] = self._result(case, agents)
         self.ledger.finish_case(self._ended[case.id])
         return self._ended[case.id]
 
-    def _result(self, case: Case, agent: AgentAdapter, slot: Slot) -> CaseResult:
+    def _result(self, case: Case, agents: Agents) -> CaseResult:
         try:
-            return self.gate.result(case, self._trials(case, agent, slot))
+            earlier = self.gate.worth_keeping(case, self.ledger.trials(case.id)) if self.setup.resumed else []
+            with CaseTrials(self._stage, case, agents, earlier) as playing:
+                playing.run(side_by_side=self._may_run_side_by_side(agents))
+            result = self.gate.result(case, playing.trials)
+            if result.outcome == "error" and not self.ledger.may_confirm():
+                leave_unconfirmed(result)
+            return result
         except ReplayerError as error:
             return self.gate.unmeasured(case, "error", str(error))
 
-    def _trials(self, case: Case, agent: AgentAdapter, slot: Slot) -> list[TrialHead]:
-        gate, info = self.gate, self.setup.info
-        earlier = self.ledger.earlier_trials(case.id) if self.setup.resumed else []
-        trials = gate.worth_keeping(case, earlier)
-        if not gate.wants_trial(case, trials):
-            return trials
-        number = max((trial.number for trial in earlier), default=0)
-        played: list[LiveTrial] = []
-        mode: Mode = "replay" if case.has_snapshot and not info.live else "live"
-        with trials_with_sources(self.project.settings, mode, case) as opening:
-            while gate.wants_trial(case, trials):
-                number += 1
-                live = self._play(case, agent, slot, opening, gate.excused(case), len(trials) + 1)
-                trial = live.trial
-                if not trial.transcript.messages and not trials:  # nothing was said, so nothing is kept
-                    raise ReplayerError(trial.error)
-                trial.error = trial.error or gate.unrecorded_fault(case, trial)
-                trial.run, trial.number, trial.agent = info.run, number, info.agent
-                self.ledger.save_trial(trial)
-                trials.append(trial)
-                for before in played:
-                    if before.mask_again():
-                        self.ledger.replace_trial(before.trial)
-                played.append(live)
-        return trials
+    def play_for_suite(self, trials: Sequence[tuple[Case, WantedTrial]], agents: Agents) -> None:
+        """Raises ReplayerError if one of them could not be measured."""
 
-    def _play(
-        self, case: Case, agent: AgentAdapter, slot: Slot, opening: OpenTrials, excused: set[str], nth: int
-    ) -> LiveTrial:
-        def play() -> LiveTrial:
-            live = None
-            try:
-                with opening(), self._around_trial(case):  # a hook may pass the addresses on to the agent
-                    live = LiveTrial(self.project, self.ledger, case, excused, slot, nth).run(agent)
-            except ReplayerError as error:
-                if live is None:
-                    raise
-                live.trial.error = f"{live.trial.error}\n{error}".strip()  # it took place, so it is kept
-            return live
+        def play(case: Case, wanted: WantedTrial) -> None:
+            with self._knowing_secrets(case), CaseTrials(self._stage, case, agents) as playing:
+                if why := why_unmeasured(playing.measure(wanted)):
+                    side = " for the control" if wanted.control else ""
+                    raise ReplayerError(f"{case.id} could not be measured{side}: {why}")
 
-        # In a context of its own, so that a variable which a hook sets for one trial reaches no other.
-        return copy_context().run(play)
+        jobs = [partial(play, case, wanted) for case, wanted in trials]
+        if self._host.in_threads and self._may_run_side_by_side(agents):
+            together(jobs)
+        else:
+            for job in jobs:
+                job()
+
+    def _may_run_side_by_side(self, agents: Agents) -> bool:
+        """Whether several trials of one case may run at once."""
+        host = self._host
+
+        def allows(profile: Profile) -> bool:
+            if profile.side_by_side is not None:
+                return profile.side_by_side
+            # A team that chose -n may have done so because its own code is not safe in threads.
+            return host.in_threads or not (profile.kind == "python" or host.has_trial_hook)
+
+        if not (self._stage.shares_slots and self.gate.has_records):
+            return False
+        if self.setup.workspace or self.project.settings.has_fixed_addresses:
+            return False
+        return all(allows(profile) for profile in (agents.profile, agents.control_profile) if profile)
+
+    @contextmanager
+    def _knowing_secrets(self, case: Case) -> Iterator[None]:
+        with masking.conversation(self._host.secrets.setdefault(case.id, KnownValues())):
+            yield
 
     @contextmanager
     def _judge_slot(self) -> Iterator[None]:

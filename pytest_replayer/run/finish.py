@@ -17,23 +17,31 @@ from pytest_replayer.run.visibility import is_private_by_event
 STEP_SUMMARY_BYTES = 1_000_000  # GitHub drops a step's summary above 1 MiB
 
 
-def summarise_run(project: Project, ledger: Ledger, seconds: float, problems: list[str]) -> Summary:
-    info = ledger.setup().info
-    gate = project.gate(info)
-    results = [
-        ledger.results.get(case_id) or _from_disk(gate, ledger.run, project.suite.load(case_id))
-        for case_id in info.selected
-    ]
+def summarise_run(
+    project: Project, ledger: Ledger, gate: Gate, seconds: float, problems: list[str]
+) -> Summary:
     if ledger.stopped:
         problems = [*problems, f"The run stopped early: {ledger.stopped}"]
-    return gate.summary(results, project.suite, seconds, problems)
+    elif fault := ledger.suite_queue.fault:
+        problems = [*problems, f"The suite's further trials broke off: {fault}"]
+    return gate.summary(
+        results_so_far(project, ledger, gate), project.suite, ledger.trials, seconds, problems
+    )
 
 
-def _from_disk(gate: Gate, run: Run, case: Case) -> CaseResult:
+def results_so_far(project: Project, ledger: Ledger, gate: Gate) -> list[CaseResult]:
+    return [
+        ledger.results.get(case_id) or _from_disk(gate, ledger, project.suite.load(case_id))
+        for case_id in gate.info.selected
+    ]
+
+
+def _from_disk(gate: Gate, ledger: Ledger, case: Case) -> CaseResult:
     """The result of a case that did not end in this sitting: it ended in an earlier one, or is an error."""
     if result := gate.without_running(case):
         return result
-    if trials := gate.worth_keeping(case, run.heads(case.id)):
+    trials = gate.worth_keeping(case, ledger.trials(case.id))
+    if not all(trial.retried for trial in trials):
         return gate.result(case, trials)
     reason = "the run ended before this case did. Continue it with --replayer-resume."
     return gate.unmeasured(case, "error", reason)

@@ -4,9 +4,13 @@ import threading
 import time
 
 from pytest_replayer.base.errors import ReplayerError
+from pytest_replayer.gate.outcomes import has_enough_red
+from pytest_replayer.gate.trials import WantedTrial, is_for_suite
 from pytest_replayer.results.records import CaseResult, Trial, TrialHead
 from pytest_replayer.results.store import Run
 from pytest_replayer.run.setup import RunSetup
+from pytest_replayer.run.slots import Slots
+from pytest_replayer.run.suite_queue import SuiteQueue
 
 
 class Ledger:
@@ -20,16 +24,39 @@ class Ledger:
         self.results: dict[str, CaseResult] = {}
         self.active: dict[str, tuple[str, float]] = {}  # what each running case does, and since when
         self.stopped = ""
+        self.slots = Slots(1)
+        self.suite_queue = SuiteQueue()
         self._setup = setup
         self._max_turns, self._turns = max_turns, 0
+        self._numbers: dict[tuple[str, bool], int] = {}
+        self._trials: dict[str, list[TrialHead]] = {}
         self._judge_slots = threading.Semaphore(judge_concurrency)
         self._lock = threading.Lock()
 
     def setup(self) -> RunSetup:
         return self._setup
 
-    def earlier_trials(self, case: str) -> list[TrialHead]:
-        return self.run.heads(case)
+    def trials(self, case: str) -> list[TrialHead]:
+        """The case's stored trials, those of earlier sittings too."""
+        with self._lock:
+            if case not in self._trials:
+                self._trials[case] = self.run.heads(case) if self._setup.resumed else []
+            return self._trials[case]
+
+    def number_trial(self, case: str, control: bool) -> int:
+        earlier = self.trials(case)
+        with self._lock:
+            last = self._numbers.get((case, control))
+            if last is None:
+                last = max((trial.number for trial in earlier if trial.control == control), default=0)
+            self._numbers[case, control] = last + 1
+            return last + 1
+
+    def take_slot(self, case: str) -> None:
+        self.slots.take(case)
+
+    def release_slot(self, case: str) -> None:
+        self.slots.release(case)
 
     def begin_turn(self, case: str, doing: str) -> None:
         """Raises ReplayerError if the run has stopped or has no turn left."""
@@ -51,18 +78,35 @@ class Ledger:
         self._judge_slots.release()
 
     def save_trial(self, trial: Trial) -> None:
+        earlier = self.trials(trial.case)
         try:
             self.run.save_trial(trial)
         except ReplayerError as error:
             self.stop(str(error))  # a full disk: more conversations would be paid for and lost
             raise
+        earlier.append(head := trial.head)
+        if is_for_suite(head):
+            self.suite_queue.add(head)
 
     def replace_trial(self, trial: Trial) -> None:
         self.run.replace_trial(trial)
 
+    def may_confirm(self) -> bool:
+        return self._setup.info.confirm_all or not has_enough_red(list(self.results.values()))
+
     def finish_case(self, result: CaseResult) -> None:
         self.results[result.id] = result
         self.active.pop(result.id, None)
+        self.slots.release_all(result.id)
+
+    def take_suite_trials(self, most: int) -> list[WantedTrial]:
+        return self.suite_queue.take(most)
+
+    def finish_suite_trials(self, cases: list[str], fault: str) -> None:
+        """`cases` has an id for each trial."""
+        for case in cases:
+            self.active.pop(case, None)
+        self.suite_queue.finish(len(cases), fault)
 
     def stop(self, reason: str) -> None:
         self.stopped = self.stopped or reason

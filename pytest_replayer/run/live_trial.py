@@ -2,17 +2,19 @@
 
 import time
 from collections.abc import Callable, Collection, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import replace
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
 from typing import Self
 
 from pytest_replayer.agents.base import AgentAdapter, ConversationAdapter
 from pytest_replayer.base import masking
-from pytest_replayer.base.errors import LastingError, ReplayerError
+from pytest_replayer.base.errors import LastingError, OverdueReplyError, ReplayerError, ServiceError
+from pytest_replayer.base.programs import ProgramStartError
 from pytest_replayer.cases.model import Case
+from pytest_replayer.gate.trials import WantedTrial
 from pytest_replayer.gate.unrecorded import unrecorded_message
 from pytest_replayer.results.masked import masked_requests
-from pytest_replayer.results.records import Unrecorded
+from pytest_replayer.results.records import Trial, TrialHead, Unrecorded
 from pytest_replayer.run.follow_ups import write_follow_up
 from pytest_replayer.run.ledger import Ledger
 from pytest_replayer.run.project import Project
@@ -22,23 +24,42 @@ from pytest_replayer.transcripts.masked import masked
 from pytest_replayer.transcripts.model import FirstTurn, Message, Transcript, Usage
 from pytest_replayer.transcripts.prepare import prepared, with_label_gaps
 
-Slot = Callable[[], AbstractContextManager[object]]
-
 _ASKED_NOTHING = (
     "The agent asked its snapshot nothing. If it read a source, it did not use the trial's address."
 )
+_PASSING_REFUSALS = (408, 425, 429)  # any other status from 400 to 499 is about the request itself
+_PURPOSES = {"confirming": "confirming", "duel": "duel", "second_look": "second look", "suite_duel": "duel"}
+
+
+class NoLongerWantedError(Exception):
+    """Other trials decided the matter while this one waited. Nothing has been said to the agent."""
+
+
+@dataclass(frozen=True)
+class TrialTerms:
+    wanted: WantedTrial
+    excused: Collection[str] = ()  # the keys of the checkboxes that get no follow-up
+    is_first: bool = False  # of its case. Only that one may take verdicts from the judge's cache
+    before_follow_up: Callable[[TrialHead], None] | None = None  # is shown the trial as far as it has come
+    is_wanted: Callable[[], bool] = lambda: True  # asked once it has a slot
+
+    def mark(self, trial: Trial) -> Trial:
+        """Gives a trial that has yet to begin its purpose."""
+        wanted, trial.number = self.wanted, 0
+        trial.purpose, trial.confirms = wanted.purpose, wanted.confirms
+        trial.pair, trial.control = wanted.pair, wanted.control
+        return trial
 
 
 class LiveTrial:
     def __init__(
-        self, project: Project, ledger: Ledger, case: Case, excused: Collection[str], slot: Slot, nth: int
+        self, project: Project, ledger: Ledger, case: Case, terms: TrialTerms, shares_slots: bool
     ) -> None:
-        """`excused` has the keys of the checkboxes that get no follow-up."""
-        self._case, self._slot, self._nth = case, slot, nth
-        self._settings, self._ledger, self._excused = project.settings, ledger, excused
+        self._case, self._terms, self._shares_slots = case, terms, shares_slots
+        self._settings, self._ledger = project.settings, ledger
         self._log = own_trial().log
-        self._card = Scorecard(case, project.judge, fresh=nth > 1)
-        self.trial = self._card.trial
+        self._card = Scorecard(case, project.judge, fresh=not terms.is_first)
+        self.trial = terms.mark(self._card.trial)
         self._real = Transcript()
         self._known = 0  # how many secrets the trial's messages are masked of
         self._conversation: ConversationAdapter | None = None
@@ -48,10 +69,12 @@ class LiveTrial:
         trial, started = self.trial, time.monotonic()
         try:
             self._converse(agent)
+            trial.passing_fault = not trial.error and self._card.fault_may_pass
         except ReplayerError as error:
-            trial.error = masking.mask(str(error))
+            trial.error, trial.passing_fault = masking.mask(str(error)), _may_pass(error)
             # After a lasting fault no other case can do better. An agent's 403 may be about one prompt.
-            if isinstance(error, LastingError) and (error.status != 403 or trial.transcript.answer):
+            is_lasting = isinstance(error, LastingError) and (error.status != 403 or trial.transcript.answer)
+            if is_lasting and not trial.control:
                 self._ledger.stop(trial.error)
         finally:
             if self._conversation is not None:
@@ -72,12 +95,14 @@ class LiveTrial:
     def _converse(self, agent: AgentAdapter) -> None:
         if self._log and self._log.fault:  # a source failed as the trial began
             return
-        text = self._case.prompt
+        text, terms = self._case.prompt, self._terms
         for number in range(self._settings.follow_ups + 1):
             if self._log:
                 self._log.round = number
             with self._turn(number):
-                self._conversation = self._conversation or agent.start("Replay")
+                if self._conversation is None:
+                    self._conversation = agent.start("Replay")
+                    self.trial.number = self._ledger.number_trial(self._case.id, self.trial.control)
                 self._say(self._conversation, text, number)
             if self._log and self._log.mode != "live":
                 from pytest_replayer.snapshots.bypass import note_bypasses
@@ -87,19 +112,31 @@ class LiveTrial:
             if self.trial.error:
                 return
             self._card.add_round(self._real, self.trial.transcript)
-            open_boxes = self._card.mendable(self._excused)
+            open_boxes = self._card.mendable(terms.excused)
             if self._card.error:
                 return
             if not open_boxes or number == self._settings.follow_ups:
                 break
+            if not terms.wanted.goes_on([score.box.key for score in open_boxes], number + 1):
+                self.trial.cut_short = True
+                break
+            if terms.before_follow_up and not self.trial.unrecorded:
+                terms.before_follow_up(self._so_far(number))
             text = write_follow_up(self._case, open_boxes, self._real, number + 1, self._settings)
         self._card.recheck()
+
+    def _so_far(self, number: int) -> TrialHead:
+        """The trial as if it were to stop after this round."""
+        checks = [replace(result) for result in self._card.results]
+        confirms = dict.fromkeys((check.key for check in checks), number)
+        return self.trial.head.replace(checks=checks, confirms=confirms, cut_short=True)
 
     def _note_snapshot(self) -> None:
         trial, log = self.trial, self._log
         if log is None:
             return
-        trial.error = log.fault or trial.error
+        if log.fault:
+            trial.error, trial.passing_fault = log.fault, False
         if log.mode == "replay" and log.snapshot:
             trial.snapshot = log.snapshot.id
             trial.unrecorded = masked_requests([Unrecorded(*each) for each in list(log.unrecorded.items())])
@@ -107,15 +144,23 @@ class LiveTrial:
     @contextmanager
     def _turn(self, number: int) -> Iterator[None]:
         """Waits for a free slot, and holds it. Raises ReplayerError if the run allows no further turn."""
-        prefix = f"trial {self._nth}, " if self._nth > 1 else ""
-        if self._slot is not nullcontext and (number or self._nth > 1):
-            self._ledger.note(self._case.id, f"{prefix}waiting for a slot")
-        with self._slot():
-            self._ledger.begin_turn(
-                self._case.id, prefix + (f"follow-up {number}" if number else "diagnosing")
-            )
+        ledger, case = self._ledger, self._case.id
+        with ExitStack() as slot:
+            if self._shares_slots:
+                if number:
+                    ledger.note(case, self._doing("waiting for a slot"))
+                ledger.take_slot(case)
+                slot.callback(ledger.release_slot, case)
+                if not number and not self._terms.is_wanted():
+                    raise NoLongerWantedError
+            ledger.begin_turn(case, self._doing(f"follow-up {number}" if number else "diagnosing"))
             yield
-        self._ledger.note(self._case.id, f"{prefix}checking")
+        ledger.note(case, self._doing("checking"))
+
+    def _doing(self, what: str) -> str:
+        if self.trial.purpose != "planned":
+            return f"{_PURPOSES[self.trial.purpose]}, {what}"
+        return what if self._terms.is_first else f"another trial, {what}"
 
     def _say(self, conversation: ConversationAdapter, text: str, number: int) -> None:
         trial, started = self.trial, time.monotonic()
@@ -154,3 +199,12 @@ class LiveTrial:
         trial.follow_ups = list(map(masking.mask, trial.follow_ups))
         self._card.forget_quotes()
         return True
+
+
+def _may_pass(error: ReplayerError) -> bool:
+    """Whether a fresh conversation could fare better. One that ran out of time would do so again."""
+    if not isinstance(error, ServiceError) or isinstance(
+        error, LastingError | OverdueReplyError | ProgramStartError
+    ):
+        return False
+    return not 400 <= (error.status or 0) < 500 or error.status in _PASSING_REFUSALS

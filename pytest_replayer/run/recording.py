@@ -4,15 +4,16 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from pytest_replayer.agents.base import AgentAdapter
 from pytest_replayer.base.errors import ReplayerError, place
 from pytest_replayer.base.files import to_json, write_atomic
 from pytest_replayer.base.masking import mask
 from pytest_replayer.cases.layout import SNAPSHOT
 from pytest_replayer.cases.model import Case
+from pytest_replayer.gate.trials import WantedTrial
 from pytest_replayer.results.records import CaseResult
+from pytest_replayer.run.agents import Agents
 from pytest_replayer.run.case_runner import CaseRunner
-from pytest_replayer.run.live_trial import Slot
+from pytest_replayer.run.live_trial import TrialTerms
 from pytest_replayer.snapshots.case_sources import CaseSources
 from pytest_replayer.snapshots.recorder import Taken, add_recording
 
@@ -38,23 +39,22 @@ class RecordingRunner(CaseRunner):
     def without_running(self, case: Case) -> CaseResult | None:
         return self._report(case, Taken(case=case.id, error=why)) if (why := why_unrecordable(case)) else None
 
-    def _result(self, case: Case, agent: AgentAdapter, slot: Slot) -> CaseResult:
+    def _result(self, case: Case, agents: Agents) -> CaseResult:
         taken = Taken(case=case.id)
         if self.project.judge is None:
             case = replace(case, checkboxes=[box for box in case.checkboxes if not box.judged])
         try:
             with CaseSources(self.project.settings, "record", case) as sources:
-                self._record(case, agent, slot, sources, taken)
+                self._record(case, agents, sources, taken)
         except ReplayerError as error:
             taken.error = mask(str(error))
         return self._report(case, taken)
 
-    def _record(
-        self, case: Case, agent: AgentAdapter, slot: Slot, sources: CaseSources, taken: Taken
-    ) -> None:
+    def _record(self, case: Case, agents: Agents, sources: CaseSources, taken: Taken) -> None:
         while taken.trials < self.setup.info.planned_trials and not taken.error:
             # No miss is excused from follow-ups: they lead to what the agent will ask once it is fixed.
-            taken.error = self._play(case, agent, slot, sources.trial, set(), taken.trials + 1).trial.error
+            terms = TrialTerms(WantedTrial(case.id), is_first=not taken.trials)
+            taken.error = self._stage.play(case, agents, sources.trial, terms).trial.error
             taken.trials += 0 if taken.error else 1
         if taken.trials:  # half a trial would end a case's live runs, and could not replace them
             add_recording(sources, taken)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from pytest_replayer.base.masking import excerpt, learn, learn_from_copy, mask
@@ -80,6 +81,14 @@ class Scorecard:
             return lacking_permission(self._seen)
         return lacking_permission(self._seen) or lasting_outage(self._seen)
 
+    @property
+    def fault_may_pass(self) -> bool:
+        """Whether what keeps it from being clean is the judge or an outage, and so may not happen again."""
+        undecided = [score for score in self._scores if score.result.status in ("error", "unknown")]
+        if undecided:
+            return self._judge is not None and all(s.check and s.check.by_judge for s in undecided)
+        return bool(self.error) and not lacking_permission(self._seen)
+
     def add_round(self, real: Transcript, seen: Transcript) -> None:
         """Check what is still open. Code reads the `real` conversation; all else the masked, `seen` one."""
         self._round += 1
@@ -144,7 +153,13 @@ class Scorecard:
     def _by_judge(self, checks: list[Check]) -> list[Verdict]:
         if not checks or self._judge is None:
             return [_NO_JUDGE] * len(checks)
-        return self._judge.decide(self._case, self._seen, checks, fresh=self._fresh, keys=self._cached)
+        decide = partial(self._judge.decide, self._case, self._seen, keys=self._cached)
+        verdicts = decide(checks, fresh=self._fresh)
+        # Asking the judge again costs no agent run.
+        if undecided := [n for n, verdict in enumerate(verdicts) if verdict.status in ("unknown", "error")]:
+            for n, again in zip(undecided, decide([checks[n] for n in undecided], fresh=False), strict=True):
+                verdicts[n] = replace(again, usage=verdicts[n].usage + again.usage)
+        return verdicts
 
     def _record(self, score: CheckboxScore, verdicts: _Decided) -> None:
         for _, verdict in verdicts:

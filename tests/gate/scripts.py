@@ -10,6 +10,7 @@ from pytest_replayer.cases.model import Case, Checkbox
 from pytest_replayer.gate.approve_baseline import ApprovalRequest, RunTrials, approve
 from pytest_replayer.gate.decide import Gate
 from pytest_replayer.results.records import AgentInfo, CheckResult, RunInfo, TrialHead
+from pytest_replayer.run.live_trial import TrialTerms
 from tests.support.suites import KEYS
 
 STATUSES = {"ISS-1": "open", "ISS-2": "in_progress", "ISS-3": "wontfix", "ISS-4": "fixed"}
@@ -57,11 +58,23 @@ def make_gate(*scripted, false_alarm=0.02, **info):
     return Gate(baseline, STATUSES, make_info(**info), false_alarm)
 
 
-def play(gate, case, script):
+def play_trials(gate, case, script, control=""):
+    """Each side follows its own script, one mark for each trial."""
     trials = []
-    while gate.wants_trial(case, trials):
-        trials.append(make_trial(case, script, len(trials) + 1))
-    return gate.result(case, trials)
+    while batch := gate.wanted(case, trials):
+        for wanted in batch:
+            number = sum(trial.control == wanted.control for trial in trials) + 1
+            trial = make_trial(case, control if wanted.control else script, number)
+            trials.append(TrialTerms(wanted).mark(trial).replace(number=number))
+    return trials
+
+
+def play(gate, case, script, control=""):
+    return gate.result(case, play_trials(gate, case, script, control))
+
+
+def conclude(gate, results, cases, trials=()):
+    return gate.summary(results, Listed(cases), lambda id: [t for t in trials if t.case == id], 0)
 
 
 class Listed:

@@ -1,0 +1,71 @@
+"""Whether trials that are to be approved lie below, or above, their records by more than chance."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from pytest_replayer.cases.model import Case, Checkbox
+from pytest_replayer.gate.baseline import Record, within
+from pytest_replayer.gate.edits import successors
+from pytest_replayer.gate.levels import SHORTEST_STREAK, RecordedLevel
+from pytest_replayer.gate.remarks import level_in_words
+from pytest_replayer.gate.requirements import AgentBaseline
+from pytest_replayer.gate.statistics import chance_of_as_many
+from pytest_replayer.gate.suite_level import SuiteEvidence
+from pytest_replayer.gate.trials import has_met
+from pytest_replayer.results.records import TrialHead
+
+RISE_CHANCE = 0.025  # lets five of five replace one of five
+
+
+def lowered(
+    approved: AgentBaseline, cases: Sequence[Case], trials: Mapping[str, Sequence[TrialHead]]
+) -> dict[str, list[str]]:
+    """By case id, a line for each drop. `trials` has those of every purpose that are new to the records."""
+    own = {
+        case.id: [t for t in trials.get(case.id, ()) if not (t.control or t.retried)]
+        for case in cases
+        if case.id in approved.cases
+    }
+    recorded = [case for case in cases if own.get(case.id)]
+    found: dict[str, list[str]] = {}
+    for case in recorded:
+        before = approved.cases[case.id]
+        for key, box in successors(before, case).items():
+            if box and (drop := next(_drops(approved, before.checkboxes[key], box, own[case.id]), "")):
+                found.setdefault(case.id, []).append(f'"{before.checkboxes[key].text}" {drop}')
+    others = {case.id: approved.requirements(case) for case in recorded if case.id not in found}
+    suite = SuiteEvidence(others, approved.false_alarm, has_control=False)
+    suite.add(trial for case_id in others for trial in own[case_id] if not trial.pair)
+    if suite.alarm:
+        found |= {case_id: ["is among the cases with which the suite slipped"] for case_id in suite.suspects}
+    return found
+
+
+def _drops(
+    approved: AgentBaseline, record: Record, box: Checkbox, trials: Sequence[TrialHead]
+) -> Iterator[str]:
+    seen = [(trial, check) for trial in trials for check in trial.checks if check.key == box.key]
+    if not record.forbidden and any(check.forbidden for _, check in seen):
+        yield "broke a `never` check"
+    for level in reversed(approved.levels.of(record.rounds)):
+        results = [
+            met for trial, check in seen if (met := has_met(trial, check, level.follow_ups)) is not None
+        ]
+        if level.follow_ups <= approved.info.max_follow_ups and _fell(level, sum(results), len(results)):
+            now = level_in_words(level.follow_ups, sum(results), len(results))
+            yield f"was {now}, against {level.record[0]} of {level.record[1]} in the baseline"
+
+
+def _fell(level: RecordedLevel, met: int, trials: int) -> bool:
+    # A streak that is neither cleared nor long enough was left unconfirmed, and is not to slip in unseen.
+    if level.streak and trials and not met:
+        return True
+    return trials >= SHORTEST_STREAK and level.chance(met, trials) <= level.allowed
+
+
+def has_risen(record: Record, rounds: Sequence[int | None]) -> bool:
+    """Whether new trials are so much better than a record that it would only hold them back."""
+    for follow_ups in {n for n in rounds if n is not None}:
+        before, met = within(record.rounds, follow_ups), within(tuple(rounds), follow_ups)
+        if chance_of_as_many(before, len(record.rounds), met, len(rounds)) <= RISE_CHANCE:
+            return True
+    return False
