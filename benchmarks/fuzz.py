@@ -34,7 +34,7 @@ from pytest_replayer.cases.expected import parse_case
 from pytest_replayer.cases.lint import lint_case
 from pytest_replayer.cases.suite import Suite
 from pytest_replayer.evolver.user_reports import parse_report
-from pytest_replayer.gate import baseline
+from pytest_replayer.gate import baseline_files
 from pytest_replayer.github.model import GitHubIssue
 from pytest_replayer.issues.registry import Registry
 from pytest_replayer.judging.judge import Judge
@@ -60,6 +60,7 @@ PIECES = [
 VALUES = [None, True, 0, -1, 1.5, 10**30, float("nan"), "", " ", "\ud800", "\0", "²", "{", [], {}, [None]]
 VALUES += [[[]], [{}], ["x"], {"type": 1}, {"\ud800": "\ud800"}, "user", "tool", "error", "x" * 5000]
 
+SINGLE_BASELINE = "tests/stored_formats/format_1/cases/baseline.yaml"
 RUBRIC = """\
 ---
 prompt: Why is it slow?
@@ -176,7 +177,11 @@ class Targets:
             ),
             "cases.yaml": (self.registry, [REGISTRY]),
             "issues.yaml": (self.issues, [(CHECKOUT / "issues/issues.yaml").read_text()]),
-            "baseline.yaml": (self.baseline, [(CHECKOUT / "cases/baseline.yaml").read_text()]),
+            "baseline.yaml": (
+                self.baseline,
+                list(map(Path.read_text, CHECKOUT.glob("cases/*/baseline.yaml"))),
+            ),
+            "single baseline": (self.single_baseline, [(CHECKOUT / SINGLE_BASELINE).read_text()]),
             "labels.yaml": (self.labels, [self.some_labels()]),
             "settings": (self.pyproject, [SETTINGS]),
             **{name: (self.transcript, [lines(sample)]) for name, sample in SAMPLES.items()},
@@ -222,7 +227,10 @@ class Targets:
             registry.plan_path(issue)
 
     def baseline(self, text: str) -> None:
-        baseline.load_baseline(self.write("cases/baseline.yaml", text).parent)
+        baseline_files.load_baseline(self.write("each/A/baseline.yaml", text).parents[1])
+
+    def single_baseline(self, text: str) -> None:
+        baseline_files.load_baseline(self.write("single/baseline.yaml", text).parent)
 
     def some_labels(self) -> str:
         given = dict.fromkeys(("case", "checkbox", "by", "run", "key"), "a")

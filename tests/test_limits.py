@@ -51,6 +51,12 @@ PAST = {
     "registry id": ("cases/cases.yaml", "- id: " + "x" * 256, [LINT, RUN], "cannot be a folder's name"),
     "issues size": ("issues/issues.yaml", ("", 20 * MB + 1), [LINT, RUN], "the limit is 20 MB"),
     "baseline size": ("cases/baseline.yaml", ("", 20 * MB + 1), [RUN], "the limit is 20 MB"),
+    "case's baseline size": (
+        CASE.replace("expected.md", "baseline.yaml"),
+        ("", 20 * MB + 1),
+        [RUN],
+        "is 20 MB",
+    ),
     "labels size": ("cases/labels.yaml", ("", 20 * MB + 1), [("calibrate",)], "the limit is 20 MB"),
     "yaml depth": ("cases/cases.yaml", "[" * 100_000, [LINT, RUN], "over 50 deep"),
     "yaml just too deep": ("cases/cases.yaml", "[" * 52 + "]" * 52, [LINT], "over 50 deep"),

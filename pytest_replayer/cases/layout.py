@@ -6,13 +6,27 @@ from pathlib import Path
 FOLDER = "cases"
 FILE = "expected.md"
 SNAPSHOT = "snapshot"
+BASELINE = "baseline.yaml"
 
 
-def case_folders(suite: Path) -> list[str]:
-    """The names of the folders that should each hold a case. `.hidden` and `_private` ones do not."""
+def visible_folders(suite: Path) -> list[str]:
+    """The names of the suite's folders, less the `.hidden` and `_private` ones."""
     if not suite.is_dir():
         return []
     return sorted(entry.name for entry in os.scandir(suite) if entry.is_dir() and entry.name[0] not in "._")
+
+
+def case_folders(suite: Path) -> list[str]:
+    """The names of the folders that should each hold a case."""
+    return [name for name in visible_folders(suite) if not _is_left_over(f"{suite}/{name}")]
+
+
+def _is_left_over(folder: str) -> bool:
+    """Whether it holds only a baseline, as when one branch deletes a case and another approves it."""
+    try:
+        return [name for name in os.listdir(folder) if name[0] != "."] == [BASELINE]  # noqa: PTH208
+    except OSError:
+        return False
 
 
 def case_files(folder: Path) -> list[Path]:

@@ -6,22 +6,22 @@ from itertools import combinations
 from typing import NamedTuple
 
 from pytest_replayer.base.errors import ReplayerError, did_you_mean
-from pytest_replayer.base.files import digest
 from pytest_replayer.base.masking import mask
 from pytest_replayer.base.text import count, one_line, printable
 from pytest_replayer.cases.model import Case
-from pytest_replayer.gate.baseline import Baseline, CaseBaseline, Record, prompt_hash, trial_marks
+from pytest_replayer.gate.baseline import CLEAN_TRIALS, Approved, Baseline, CaseBaseline, trial_marks
+from pytest_replayer.gate.case_approval import CaseApproval
 from pytest_replayer.gate.comparing import what_differs
 from pytest_replayer.gate.drops import lowered
-from pytest_replayer.gate.edits import shown_text, successors
+from pytest_replayer.gate.edits import successors
+from pytest_replayer.gate.extend_records import trial_id
+from pytest_replayer.gate.growth import GATED, in_words, wasteful_cases
 from pytest_replayer.gate.levels import Levels
-from pytest_replayer.gate.outcomes import counted_trials
 from pytest_replayer.gate.requirements import AgentBaseline
 from pytest_replayer.gate.unrecorded import record_command
 from pytest_replayer.results.records import RunInfo, TrialHead
 from pytest_replayer.results.store import Run, now
 
-CLEAN_TRIALS = 5
 _MEASURE = f"Run `pytest cases/ --replayer-trials {CLEAN_TRIALS}`, and approve that run."
 _ONLY_ONCE = "and no trial may count twice. Leave one out."
 
@@ -35,6 +35,7 @@ class ApprovalRequest(NamedTuple):
     by: str
     reason: str
     accepted: Collection[str] = ()  # the ids of the cases that may be lowered
+    max_growth: float = 2
 
 
 @dataclass
@@ -43,8 +44,9 @@ class BaselineApproval:
     agent: str
     taken: list[str] = field(default_factory=list)
     left: dict[str, str] = field(default_factory=dict)  # by case id: why it stays as it was
-    # By case id: each steady checkbox that is now held to less.
+    # By case id: each drop, or growth in spending, that is beyond chance.
     lowered: dict[str, list[str]] = field(default_factory=dict)
+    risen: list[str] = field(default_factory=list)  # checkboxes whose record starts again for that reason
     unrecorded: list[str] = field(default_factory=list)  # cases that a missing reply may have held back
     dropped: list[str] = field(default_factory=list)  # cases and checkboxes that the suite no longer has
 
@@ -62,44 +64,50 @@ def approve(
     request: ApprovalRequest,
     false_alarm: float,
 ) -> BaselineApproval:
-    """The next baseline, not yet written. `cases` is the whole suite as it is now."""
+    """The next baseline, not yet written. `cases` is the whole suite as it is now.
+
+    It reads no file: `add_evidence` adds what only the stored trials can tell.
+    """
     if not request.by.strip() or not request.reason.strip():
         raise ReplayerError("an approval needs a name and a reason. Give both --by and --reason some text.")
     _check_runs(runs)
-    info = runs[0].info
-    approved = AgentBaseline(previous, issue_statuses, info, false_alarm)
+    approved = AgentBaseline(previous, issue_statuses, runs[0].info, false_alarm)
     ids = {case.id for case in cases}
-    by_id = {case_id: recorded for case_id, recorded in approved.cases.items() if case_id in ids}
-    approval = BaselineApproval(_next_version(previous, runs, request), info.agent.name)
-    approval.baseline.agents[info.agent.name] = by_id
-    approval.dropped = sorted(approved.cases.keys() - ids)
-    used = []
+    agents, dropped = cases_that_remain(previous, ids)
+    signed = _next_version(previous, runs, request)
+    approval = BaselineApproval(Baseline(**dict(signed), agents=agents), approved.info.agent.name)
+    approval.dropped = dropped
+    candidates = []
     for case in cases:
-        trials = [trial for run in runs for trial in run.trials.get(case.id, ())]
-        clean = counted_trials(trials, case.rubric_hash)
-        if why := _why_not(approved, case, trials, clean):
+        trials = [(trial_id(each, run.info), each) for run in runs for each in run.trials.get(case.id, ())]
+        candidate = CaseApproval(approved, case, trials)
+        if why := candidate.why_not():
             approval.left[case.id] = why
-            continue
-        by_id[case.id] = _case_baseline(approved, case, clean)
-        approval.taken.append(case.id)
-        used += clean
-        if any(trial.unrecorded and any(check.round != 0 for check in trial.checks) for trial in clean):
-            approval.unrecorded.append(case.id)
-        if case.id in approved.cases:
-            _note_dropped(approval, case, approved.cases[case.id])
-    taken = (
-        [case for case in cases if case.id in set(approval.taken) & approved.cases.keys()] if previous else []
-    )
-    approval.lowered = lowered(
-        approved, taken, {c.id: [t for r in runs for t in r.trials.get(c.id, ())] for c in taken}
-    )
-    _check_outcome(approval, request.accepted, ids)
-    approval.baseline.evidence_hash = digest(used)
+        else:
+            candidates.append(candidate)
+    if approved.cases:
+        approval.lowered = _beyond_chance(approved, candidates, request.max_growth)
+    _check_accepted(approval, request.accepted, ids)
+    by_id = approval.baseline.agents.setdefault(approval.agent, {})
+    for candidate in candidates:
+        _take(approval, by_id, candidate, signed)
+    if not approval.taken:
+        raise ReplayerError("\n".join(["no case can be approved:", *_left_lines(approval), _MEASURE]))
     return approval
 
 
+def cases_that_remain(
+    baseline: Baseline | None, ids: Collection[str]
+) -> tuple[dict[str, dict[str, CaseBaseline]], list[str]]:
+    """Each agent's cases that the suite still has, and the ids of the others."""
+    agents = baseline.agents if baseline else {}
+    kept = {name: {i: case for i, case in cases.items() if i in ids} for name, cases in agents.items()}
+    gone = {case_id for cases in agents.values() for case_id in cases if case_id not in ids}
+    return {name: cases for name, cases in kept.items() if cases}, sorted(gone)
+
+
 def remarks(approval: BaselineApproval, false_alarm: float) -> list[str]:
-    """What the approver should know before committing the file."""
+    """What the approver should know before committing the files."""
     by_id = approval.baseline.agents[approval.agent]
     levels = Levels(by_id.values(), false_alarm, has_control=False)
     weak = [
@@ -111,6 +119,7 @@ def remarks(approval: BaselineApproval, false_alarm: float) -> list[str]:
     sections = {
         "Left as they were:": _left_lines(approval),
         "Lowered, as accepted:": _lowered_lines(approval, approval.lowered),
+        "Started again, since they rose beyond chance:": [f"  {name}" for name in approval.risen],
         "Dropped, since the suite no longer has them:": [f"  {name}" for name in approval.dropped],
         "Perhaps too low, since requests were not recorded. Record them, and approve a new run:": [
             f"  {record_command(case_id)}" for case_id in approval.unrecorded
@@ -148,68 +157,60 @@ def _conversations(run: RunTrials) -> set[tuple[object, ...]]:
     return {(t.case, t.number, t.conversation, t.started, t.agent_seconds) for t in trials}
 
 
-def _next_version(previous: Baseline | None, runs: Sequence[RunTrials], request: ApprovalRequest) -> Baseline:
-    agent = runs[0].info.agent
-    return Baseline(
+def _next_version(previous: Baseline | None, runs: Sequence[RunTrials], request: ApprovalRequest) -> Approved:
+    return Approved(
         version=previous.version + 1 if previous else 1,
         supersedes=previous.version if previous else None,
         approved_by=one_line(printable(mask(request.by))),
         approved_at=now(),
         reason=one_line(printable(mask(request.reason))),
         runs=[run.info.run for run in runs],
-        revision=agent.revision,
-        evidence_hash="",
-        agents=dict(previous.agents) if previous else {},
+        revision=runs[0].info.agent.revision,
     )
 
 
-def _why_not(approved: AgentBaseline, case: Case, trials: list[TrialHead], clean: list[TrialHead]) -> str:
-    if case.problems:
-        return "its file has a fault; see `replayer lint`"
-    if case.draft:
-        return "it is a draft"
-    if not trials:
-        return "it did not run"
-    if unknown := [i for box in case.checkboxes for i in box.issues if i not in approved.statuses]:
-        return f"{unknown[0]} is not in issues/issues.yaml"
-    if len(clean) >= CLEAN_TRIALS:
-        return ""
-    if any(trial.rubric_hash != case.rubric_hash for trial in trials):
-        return "its prompt or rubric was edited after the run"
-    return f"it has {count(len(clean), 'clean trial')}, and needs {CLEAN_TRIALS}"
+def _beyond_chance(
+    approved: AgentBaseline, candidates: Sequence[CaseApproval], max_growth: float
+) -> dict[str, list[str]]:
+    """By case id, a line for each change that the approver must accept."""
+    news = {each.case.id: each.news() for each in candidates}
+    found = lowered(approved, [each.case for each in candidates], news)
+    for measure in GATED:
+        spent = filter(None, (each.spending(measure) for each in candidates if news[each.case.id]))
+        for grown in wasteful_cases(measure, spent, max_growth):
+            found.setdefault(grown.case, []).append(f"raised its {in_words(measure, grown.usual, grown.now)}")
+    return found
 
 
-def _case_baseline(approved: AgentBaseline, case: Case, trials: list[TrialHead]) -> CaseBaseline:
-    recorded = CaseBaseline(prompt=prompt_hash(case), checkboxes={})
-    if case.judged:
-        recorded.judge, recorded.judge_hash = approved.info.judge, approved.info.judge_hash
-    by_key = [{check.key: check for check in trial.checks} for trial in trials]
-    for box in case.checkboxes:
-        results = [checks[box.key] for checks in by_key]
-        rounds = tuple(result.round for result in results)
-        broken = tuple(index for index, result in enumerate(results) if result.forbidden)
-        known = None in rounds and bool(approved.open_issues(box))
-        recorded.checkboxes[box.key] = Record(shown_text(box), rounds, broken, known)
-    return recorded
-
-
-def _note_dropped(approval: BaselineApproval, case: Case, old: CaseBaseline) -> None:
-    for key, box in successors(old, case).items():
-        if box is None:
-            approval.dropped.append(f'{case.id} "{old.checkboxes[key].text}"')
-
-
-def _check_outcome(approval: BaselineApproval, accepted: Collection[str], ids: set[str]) -> None:
+def _check_accepted(approval: BaselineApproval, accepted: Collection[str], ids: set[str]) -> None:
     if unknown := sorted(set(accepted) - ids):
         problem = f"--accept-regression takes a case's id, and there is no `{unknown[0]}`."
         raise ReplayerError(problem + did_you_mean(unknown[0], ids))
-    if not approval.taken:
-        raise ReplayerError("\n".join(["no case can be approved:", *_left_lines(approval), _MEASURE]))
     if refused := [case_id for case_id in approval.lowered if case_id not in accepted]:
-        lines = _lowered_lines(approval, refused)
         options = " ".join(f"--accept-regression {case_id}" for case_id in refused)
-        opening = "this would lower records by more than chance explains:"
-        raise ReplayerError("\n".join([opening, *lines, f"Mend the agent, or add: {options}"]))
+        remedy = f"Mend the agent, or approve {CLEAN_TRIALS} trials of each with: {options}"
+        lines = _lowered_lines(approval, refused)
+        raise ReplayerError("\n".join(["these cases got worse, beyond chance:", *lines, remedy]))
+
+
+def _take(
+    approval: BaselineApproval, by_id: dict[str, CaseBaseline], candidate: CaseApproval, signed: Approved
+) -> None:
+    case, is_lowered = candidate.case, candidate.case.id in approval.lowered
+    risen = [] if is_lowered else candidate.risen()
+    if (is_lowered or risen) and len(candidate.evidence) < CLEAN_TRIALS:
+        change = "got worse" if is_lowered else "got better"
+        approval.left[case.id] = f"it {change}, and {count(CLEAN_TRIALS, 'clean trial')} must start it again"
+        approval.lowered.pop(case.id, None)
+        return
+    by_id[case.id] = candidate.next_baseline(signed, restart=is_lowered, risen=risen)
+    approval.taken.append(case.id)
+    approval.risen += [f'{case.id} "{candidate.new[key].text}"' for key in risen]
+    if any(t.unrecorded and any(check.round != 0 for check in t.checks) for t in candidate.evidence):
+        approval.unrecorded.append(case.id)
+    if before := candidate.before:
+        gone = (before.checkboxes[key].text for key, box in successors(before, case).items() if box is None)
+        approval.dropped += [f'{case.id} "{text}"' for text in gone]
 
 
 def _left_lines(approval: BaselineApproval) -> list[str]:

@@ -1,69 +1,100 @@
-"""`cases/baseline.yaml`: what each agent did on each checkbox when a person approved it."""
+"""What each agent did on each case when a person approved it. `baseline_files` reads and writes it."""
 
-import os
-import re
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self, get_args
 
-from pytest_replayer.base.errors import InputError
-from pytest_replayer.base.files import digest, read_text, write_atomic
-from pytest_replayer.base.validation import Stored, Validated, check_format
-from pytest_replayer.base.yaml_read import MAX_YAML_BYTES, parse_yaml
+from pytest_replayer.base.files import digest
+from pytest_replayer.base.validation import Stored, Validated
 from pytest_replayer.cases.model import Case
 
 Rounds = tuple[int | None, ...]  # per trial: the round in which a checkbox was met, or None
+TrialId = tuple[str, int]  # the run in which its conversation took place, and its number. They sort by time
+Measure = Literal["calls", "tokens", "cost", "seconds"]
 
-_HEADER = """\
-# Written by `replayer baseline approve`. Do not edit it: a run refuses a file that was changed by hand.
-# A checkbox reads `met/trials (trials) text`. Each trial is the number of follow-ups that it needed,
-# `-` for a miss, or `!` for a broken `never` check. `known`: an open issue explained its misses.
-"""
-_REMEDY = "Restore it from git, or delete it and run `replayer baseline approve`."
-_CONFLICT = re.compile(r"^(?:<{7}|={7}|>{7})(?: |$)", re.MULTILINE)
+MEASURES: tuple[Measure, ...] = get_args(Measure)
+CLEAN_TRIALS = 5  # start a record
+LATEST_TRIALS = 25  # are all that it keeps
 
 
 @dataclass(frozen=True)
 class Record:
-    """One checkbox over its approved trials."""
+    """One checkbox over its approved trials, oldest first."""
 
     text: str
     rounds: Rounds
     forbidden: tuple[int, ...] = ()  # the indexes of the trials that broke a `never` check
     known: bool = False  # an open issue explained its misses
+    trials: tuple[TrialId, ...] = ()
 
     @property
     def met(self) -> int:
         return len(self.rounds) - self.rounds.count(None)
 
 
-class CaseBaseline(Validated):
+@dataclass(frozen=True)
+class SpendingRecord:
+    """What a case's approved trials spent, oldest first. None is a figure that a trial did not report."""
+
+    trials: tuple[TrialId, ...] = ()
+    figures: Mapping[Measure, tuple[float | None, ...]] = field(default_factory=dict)
+
+    def of(self, measure: Measure) -> list[float]:
+        return [figure for figure in self.figures.get(measure, ()) if figure is not None]
+
+
+class Approved(Validated):
+    """Who approved something last, and on what evidence."""
+
+    version: int = 0
+    supersedes: int | None = None
+    approved_by: str = ""
+    approved_at: str = ""
+    reason: str = ""
+    runs: list[str] = []
+    revision: str = ""
+    evidence_hash: str = ""  # of the trials that this version took
+
+
+class CaseBaseline(Approved):
     """One case of one agent."""
 
+    skill_hash: str = ""
+    max_follow_ups: int | None = None  # None until it is approved anew, if it comes from a single file
     prompt: str  # a hash
     judge: str = ""  # only where a checkbox is judged
     judge_hash: str = ""
     checkboxes: dict[str, Record]  # by key
+    spending: SpendingRecord = SpendingRecord()
+    reference_path: str = (
+        ""  # a line for each call. Few runs need it, so `reference_path` parses it on demand
+    )
 
     @property
     def most_help(self) -> int:
         return max((n for record in self.checkboxes.values() for n in record.rounds if n), default=0)
 
 
-class Baseline(Stored):
-    version: int
-    supersedes: int | None = None
-    approved_by: str
-    approved_at: str
-    reason: str
-    runs: list[str]
-    revision: str = ""
-    evidence_hash: str  # of the trials that this version took
+class Baseline(Approved, Stored):
+    """Every case of every agent. Its version and approver are those of the case that was approved last."""
+
     agents: dict[str, dict[str, CaseBaseline]]  # by the agent's name, then by case id
+    content_hash: str = ""  # of the files that it was read from. Two branches can each have a version 2
+
+    @classmethod
+    def of(cls, agents: dict[str, dict[str, CaseBaseline]], content_hash: str = "") -> Self:
+        cases = (case for by_id in agents.values() for case in by_id.values())
+        last = max(cases, key=lambda case: (case.version, case.approved_at), default=Approved())
+        approval = approval_of(last)
+        approval["supersedes"] = last.version - 1 if last.version > 1 else None
+        return cls(**approval, agents=agents, content_hash=content_hash)
 
 
-def baseline_path(cases_dir: Path) -> Path:
-    return cases_dir / "baseline.yaml"
+def approval_of(approved: Approved) -> dict[str, Any]:
+    return {name: getattr(approved, name) for name in _APPROVAL}
+
+
+_APPROVAL = tuple(Approved.model_fields)
 
 
 def prompt_hash(case: Case) -> str:
@@ -75,78 +106,14 @@ def within(rounds: Rounds, follow_ups: int) -> int:
     return sum(n is not None and n <= follow_ups for n in rounds)
 
 
-def load_baseline(cases_dir: Path) -> Baseline | None:
-    path = baseline_path(cases_dir)
-    if not os.path.lexists(path):
-        return None
-    text = read_text(path, MAX_YAML_BYTES)
-    if marker := _CONFLICT.search(text):
-        problem = (
-            "it holds a merge conflict. Two baselines cannot be merged by hand: take one side whole "
-            "(`git checkout --ours` or `--theirs`), then run the suite and approve again."
-        )
-        raise InputError(path, text.count("\n", 0, marker.start()) + 1, problem)
-    try:
-        data = parse_yaml(text, path)
-    except InputError as error:
-        raise InputError(path, error.line, f"the baseline is no longer valid YAML. {_REMEDY}") from None
-    if not isinstance(data, dict) or "format" not in data:
-        raise InputError(path, 1, f"the baseline is empty, or this is not one. {_REMEDY}")
-    check_format(path, data["format"])
-    if data.pop("content_hash", None) != digest(data):
-        raise InputError(path, None, f"the baseline was edited or cut short after its approval. {_REMEDY}")
-    try:
-        for cases in data["agents"].values():
-            for case in cases.values():
-                case["checkboxes"] = {key: _read_record(line) for key, line in case["checkboxes"].items()}
-        return Baseline.model_validate(data)
-    except (AttributeError, KeyError, TypeError, ValueError):
-        raise InputError(path, None, f"the baseline is damaged. {_REMEDY}") from None
-
-
-def save_baseline(cases_dir: Path, baseline: Baseline) -> None:
-    import yaml
-
-    from pytest_replayer.base.yaml_edit import editing  # a run only reads the baseline
-
-    data: dict[str, Any] = {key: value for key, value in baseline if value}
-    data["agents"] = {
-        agent: {case_id: _case_data(case) for case_id, case in sorted(cases.items())}
-        for agent, cases in sorted(baseline.agents.items())
-    }
-    dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
-    text = _HEADER + yaml.dump(data, Dumper=dumper, sort_keys=False, allow_unicode=True, width=1_000_000)
-    path = baseline_path(cases_dir)
-    # The hash is of the values as they will be read, so that line ends, quotes and comments do not matter.
-    content_hash = digest(parse_yaml(text, path))
-    if path.exists():
-        with editing(path, dict) as document:
-            document.clear()
-            document.update(data, content_hash=content_hash)
-    else:
-        write_atomic(path, f"{text}content_hash: '{content_hash}'\n")
-
-
-def trial_marks(record: Record) -> str:
-    """`0 0 1 - 0`, as the file's header explains."""
+def marks_of(record: Record) -> list[str]:
+    """For each trial the follow-ups that it needed, `-` for a miss, or `!` for a broken `never` check."""
     marks = ["-" if n is None else str(n) for n in record.rounds]
     for index in record.forbidden:
         marks[index] = "!"
-    return " ".join(marks) + (", known" if record.known else "")
+    return marks
 
 
-def _case_data(case: CaseBaseline) -> dict[str, Any]:
-    data = {key: value for key, value in case if value}
-    data["checkboxes"] = {
-        key: f"{record.met}/{len(record.rounds)} ({trial_marks(record)}) {record.text}"
-        for key, record in case.checkboxes.items()
-    }
-    return data
-
-
-def _read_record(line: str) -> Record:
-    head, _, text = line.partition(") ")
-    trials, _, known = head.split("(")[-1].partition(",")
-    marks = trials.split()
-    rounds = tuple(None if mark in ("-", "!") else int(mark) for mark in marks)
-    return Record(text, rounds, tuple(i for i, mark in enumerate(marks) if mark == "!"), bool(known))
+def trial_marks(record: Record) -> str:
+    """`0 0 1 - 0`, or `- - - - -, known`."""
+    return " ".join(marks_of(record)) + (", known" if record.known else "")

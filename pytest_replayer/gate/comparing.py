@@ -5,7 +5,7 @@ import statistics
 from typing import Literal
 
 from pytest_replayer.gate.outcomes import WORSE
-from pytest_replayer.results.records import CheckSummary, RunInfo, Summary
+from pytest_replayer.results.records import CheckSummary, GateResult, RunInfo, Summary
 
 Direction = Literal["regressed", "needs_more_help", "fixed", "needs_less_help", "flaky"]
 
@@ -83,7 +83,15 @@ def suite_fell(old: Summary, new: Summary) -> bool:
     """Whether the suite-level test failed the later run, under a baseline that passed the earlier one."""
     if not (old.ok and old.gate and new.gate and new.gate.slipped):
         return False
-    return old.gate.baseline_version == new.gate.baseline_version
+    return same_baseline(old.gate, new.gate)
+
+
+def same_baseline(one: GateResult | None, other: GateResult | None) -> bool:
+    """Whether two runs were held to the same records. A run of release 0.1 knows only their version."""
+    one, other = one or GateResult(), other or GateResult()
+    if one.baseline_hash and other.baseline_hash:
+        return one.baseline_hash == other.baseline_hash
+    return one.baseline_version == other.baseline_version
 
 
 def _typical_help(check: CheckSummary, rounds: list[int | None]) -> float:

@@ -7,8 +7,9 @@ from pytest_replayer.base.masking import mask
 from pytest_replayer.base.text import count
 from pytest_replayer.cases.model import Case
 from pytest_replayer.cases.suite import Suite
-from pytest_replayer.gate.baseline import Baseline
+from pytest_replayer.gate.baseline import Baseline, CaseBaseline, prompt_hash
 from pytest_replayer.gate.edits import find_edits
+from pytest_replayer.gate.growth import suite_growth, usual_spending, waste
 from pytest_replayer.gate.one_case import CaseEvidence
 from pytest_replayer.gate.outcomes import GREEN, has_enough_red, is_green, leave_unconfirmed, still_counts
 from pytest_replayer.gate.requirements import AgentBaseline
@@ -39,10 +40,14 @@ class Gate:
         info: RunInfo,
         false_alarm: float,
         cases_folder: str = "cases",
+        *,
+        max_growth: float = 2,
+        deleted_cases: Callable[[], Mapping[str, CaseBaseline]] = dict,
     ) -> None:
         self._approved = AgentBaseline(baseline, issue_statuses, info, false_alarm)
         self.info = info
         self._cases_folder = cases_folder  # relative to the project
+        self._max_growth, self._deleted_cases = max_growth, deleted_cases
 
     @property
     def has_records(self) -> bool:
@@ -130,6 +135,9 @@ class Gate:
         """How the case ended: an error, unless its trials show something else."""
         result = self.unmeasured(case, "error", "")
         self._evidence(case, trials).fill(result)
+        before = self._approved.cases.get(case.id)
+        if before and before.spending.figures and before.prompt == prompt_hash(case):
+            result.usual_spending = usual_spending(before.spending)
         return result
 
     def _evidence(self, case: Case, trials: Sequence[TrialHead]) -> CaseEvidence:
@@ -179,11 +187,15 @@ class Gate:
         records = [record for case in approved.cases.values() for record in case.checkboxes.values()]
         summary.gate = gate = GateResult(
             baseline_version=baseline.version,
-            edits=find_edits(approved, results, suite),
+            baseline_hash=baseline.content_hash,
+            edits=find_edits(approved, results, suite, self._deleted_cases()),
+            growth=suite_growth(results),
             checkboxes=len(records),
             cannot_gate=sum(not approved.steady(record) for record in records),
             notes=self._notes(baseline, results),
         )
+        if not self.info.shard:
+            gate.wasteful = waste(approved.cases, results, self._max_growth, self.info.max_follow_ups)
         if evidence := self.suite_evidence(results, suite, trials_of):
             self._weigh_suite(gate, evidence)
         for result in (result for result in results if result.id in approved.cases):

@@ -1,6 +1,6 @@
 """The baseline's checkboxes that the suite no longer holds as they were approved."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from difflib import get_close_matches
 
 from pytest_replayer.base.masking import mask
@@ -9,15 +9,22 @@ from pytest_replayer.cases.model import Case, Checkbox
 from pytest_replayer.cases.suite import Suite
 from pytest_replayer.gate.baseline import CaseBaseline, Record, prompt_hash
 from pytest_replayer.gate.outcomes import GREEN, WORSE
-from pytest_replayer.gate.requirements import AgentBaseline
+from pytest_replayer.gate.requirements import AgentBaseline, approved_key
 from pytest_replayer.results.records import CaseResult, RubricEdit
 
 
-def find_edits(approved: AgentBaseline, results: Sequence[CaseResult], suite: Suite) -> list[RubricEdit]:
-    """The edits to the whole baseline, also to the cases that this run did not select."""
+def find_edits(
+    approved: AgentBaseline, results: Sequence[CaseResult], suite: Suite, deleted: Mapping[str, CaseBaseline]
+) -> list[RubricEdit]:
+    """The edits to the whole baseline, also to the cases that this run did not select.
+
+    `deleted` has the cases whose baseline went with their folder.
+    """
     ids, ran = set(suite.ids()), {result.id: result for result in results}
     edits: list[RubricEdit] = []
-    for case_id, before in approved.cases.items():
+    # One that lives on in another folder was renamed.
+    gone = {i: case for i, case in deleted.items() if i not in ids and case not in approved.cases.values()}
+    for case_id, before in {**approved.cases, **gone}.items():
         if case_id not in ids:
             texts = (record.text for record in before.checkboxes.values())
             edits += [RubricEdit(case_id, text, "removed", "with its case") for text in texts]
@@ -31,8 +38,12 @@ def find_edits(approved: AgentBaseline, results: Sequence[CaseResult], suite: Su
 def successors(before: CaseBaseline, case: Case) -> dict[str, Checkbox | None]:
     """For each approved key, the checkbox that now stands for it: itself, a rewording, or none."""
     found: dict[str, Checkbox | None] = dict.fromkeys(before.checkboxes)
-    found |= {box.key: box for box in case.checkboxes if box.key in found}
-    fresh = [box for box in case.checkboxes if box.key not in found]
+    fresh = []
+    for box in case.checkboxes:
+        if key := approved_key(before, case, box):
+            found[key] = box
+        else:
+            fresh.append(box)
     for cutoff in (1.0, 0.6):  # the same text under other checks comes first
         for key in [key for key, box in found.items() if box is None]:
             texts = [shown_text(box) for box in fresh]
@@ -63,7 +74,12 @@ def _edits(approved: AgentBaseline, before: CaseBaseline, case: Case) -> Iterato
         if box is None:
             yield RubricEdit(case.id, record.text, "removed")
             continue
-        if box.key != key or other_prompt:
+        keeps_record = approved.record_of(case, box) is record
+        if box.key != key and keeps_record and not other_prompt:
+            yield RubricEdit(
+                case.id, record.text, "changed", f'it is now "{shown_text(box)}", with its record'
+            )
+        elif box.key != key or other_prompt:
             if box.key == key:
                 detail = "its case has another prompt"
             elif shown_text(box) == record.text:
@@ -71,7 +87,7 @@ def _edits(approved: AgentBaseline, before: CaseBaseline, case: Case) -> Iterato
             else:
                 detail = f'it is now "{shown_text(box)}"'
             yield RubricEdit(case.id, record.text, "changed", f"{detail}, so it is not comparable")
-        if excuse := _excuse(approved, case, box, record if box.key == key else None):
+        if excuse := _excuse(approved, case, box, record if keeps_record else None):
             yield RubricEdit(case.id, record.text, "excused", excuse)
 
 

@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from pytest_replayer.base.errors import ReplayerError, place
-from pytest_replayer.gate.comparing import have_one_control, what_differs
+from pytest_replayer.gate.comparing import have_one_control, same_baseline, what_differs
 from pytest_replayer.results.durations import Durations
 from pytest_replayer.results.records import CaseResult, Summary
 from pytest_replayer.results.store import Run, new_run_id
@@ -29,7 +29,7 @@ def merge(project: Project, folders: list[Path]) -> tuple[Run, Summary]:
     shard_of = {case.id: shard for shard, each in zip(shards, summaries, strict=True) for case in each.cases}
     trials_of = cache(lambda case_id: shard_of[case_id].heads(case_id))
     summary = project.gate(info).summary(results, project.suite, trials_of, seconds, list(problems))
-    if {_baseline_version(each) for each in summaries} != {_baseline_version(summary)}:
+    if not all(same_baseline(each.gate, summary.gate) for each in summaries):
         raise ReplayerError(
             "the shards were judged against another baseline. Merge in the checkout that they ran in."
         )
@@ -96,7 +96,3 @@ def _refuse_stale(project: Project, results: list[CaseResult]) -> None:
                 f"{result.id} has changed since its shard ran. "
                 "Run that shard again, or merge in the checkout that it ran in."
             )
-
-
-def _baseline_version(summary: Summary) -> int:
-    return summary.gate.baseline_version if summary.gate else 0

@@ -20,7 +20,9 @@ CHANGES = {
     "flaky": "flaky",
     "cannot_gate": "cannot gate",
     "fixed": "fixed",
-    "new": "new or changed",
+    "new": "no record",
+    "unconfirmed": "not confirmed",
+    "below_record": "below its record",
 }
 _EXCUSES = {"draft": "the case is a draft", "unsteady": "unsteady in the baseline"}
 _EXPIRED = "not replayable: its telemetry expired"

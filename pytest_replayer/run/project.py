@@ -1,14 +1,16 @@
 """A suite with everything around it. Each part is loaded when first used, and once."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from pytest_replayer.agents.connect import ConfiguredAgent, connect
 from pytest_replayer.agents.current_root import set_project_root
 from pytest_replayer.base.paths import relative_path
 from pytest_replayer.cases.suite import Suite
-from pytest_replayer.gate.baseline import Baseline, load_baseline
+from pytest_replayer.gate.baseline import Baseline
+from pytest_replayer.gate.baseline_files import load_baseline
 from pytest_replayer.gate.decide import Gate
+from pytest_replayer.gate.deleted_cases import deleted_cases
 from pytest_replayer.issues.registry import Registry
 from pytest_replayer.results.records import RunInfo
 from pytest_replayer.results.store import Results
@@ -59,4 +61,12 @@ class Project:
         # One conversation that has already taken place cannot be confirmed, so no baseline applies to it.
         baseline = None if info.kind == "check" else self.baseline
         cases_folder = relative_path(self.settings.cases_dir, self.settings.root)
-        return Gate(baseline, self.issues.statuses(), info, self.settings.false_alarm, cases_folder)
+        return Gate(
+            baseline,
+            self.issues.statuses(),
+            info,
+            self.settings.false_alarm,
+            cases_folder,
+            max_growth=self.settings.max_growth,
+            deleted_cases=partial(deleted_cases, self.settings.cases_dir, info.agent.name),
+        )

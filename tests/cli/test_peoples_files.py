@@ -75,7 +75,7 @@ REWRITES = {
     ("issues", "merge", "ISS-0001", "ISS-0002"): ["issues/issues.yaml"],
     ("issues", "verify"): ["issues/issues.yaml"],
     ("label", "B", "1", "met", *BY): ["cases/labels.yaml"],
-    ("baseline", "approve", *BY, "--reason", "again"): ["cases/baseline.yaml"],
+    ("baseline", "approve", *BY, "--reason", "again"): ["cases/B/baseline.yaml"],
     (*POSTMORTEM, "A backup"): ["cases/cases.yaml", "issues/issues.yaml"],
     (*POSTMORTEM, "A full disk"): [
         "cases/T-1/expected.md",

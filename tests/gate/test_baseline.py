@@ -6,7 +6,9 @@ from hypothesis import strategies as st
 
 from pytest_replayer.base.errors import InputError, ReplayerError
 from pytest_replayer.gate.approve_baseline import ApprovalRequest, RunTrials, approve, remarks
-from pytest_replayer.gate.baseline import load_baseline, save_baseline
+from pytest_replayer.gate.baseline_files import load_baseline, save_baseline
+from pytest_replayer.gate.comparing import suite_fell
+from pytest_replayer.results.records import GateResult, Summary
 from tests.gate.scripts import STATUSES, approved, make_case, make_info, make_trial
 
 ONE = make_case()
@@ -15,11 +17,11 @@ ONE = make_case()
 @pytest.fixture
 def saved(tmp_path):
     save_baseline(tmp_path, approved((make_case(3, issue="ISS-1"), "- 01-!0 0")).baseline)
-    return tmp_path / "baseline.yaml"
+    return tmp_path / "A" / "baseline.yaml"
 
 
 def test_a_checkbox_is_one_readable_line(saved):
-    lines = re.findall(r"^ +[0-9a-f']+: (.*)", saved.read_text(), re.MULTILINE)
+    lines = re.findall(r'^ +[0-9a-f"]{16,}: (.*)', saved.read_text(), re.MULTILINE)
     assert lines == ["0/5 (- - - - -, known) box 0", "3/5 (0 1 - ! 0) box 1", "5/5 (0 0 0 0 0) box 2"]
 
 
@@ -33,13 +35,13 @@ def test_any_baseline_comes_back_as_saved(tmp_path, text, name, script):
     case.checkboxes[0].text = text
     baseline = approved((case, script), agent=name, judge="openai:m", judge_hash="1234").baseline
     save_baseline(tmp_path, baseline)
-    assert load_baseline(tmp_path) == baseline
+    assert load_baseline(tmp_path).replace(content_hash="") == baseline
 
 
 def test_bom_crlf_and_comments_change_nothing(saved):
-    clean = load_baseline(saved.parent)
+    clean = load_baseline(saved.parents[1])
     saved.write_bytes(b"\xef\xbb\xbf# ours\r\n\r\n" + saved.read_bytes().replace(b"\n", b"\r\n"))
-    assert load_baseline(saved.parent) == clean
+    assert load_baseline(saved.parents[1]) == clean
 
 
 @pytest.mark.parametrize(
@@ -58,7 +60,7 @@ def test_bom_crlf_and_comments_change_nothing(saved):
 def test_a_damaged_baseline_is_refused(saved, damage, message):
     saved.write_text(damage(saved.read_text()))
     with pytest.raises(InputError, match=message):
-        load_baseline(saved.parent)
+        load_baseline(saved.parents[1])
 
 
 def test_approving_one_agent_keeps_the_others():
@@ -66,42 +68,44 @@ def test_approving_one_agent_keeps_the_others():
     second = approved((ONE, "-"), previous=first, agent="prod").baseline
     assert (second.version, second.supersedes, list(second.agents)) == (2, 1, ["dev", "prod"])
     assert second.agents["dev"] == first.agents["dev"]
-    assert second.evidence_hash != first.evidence_hash
 
 
 def test_only_clean_approved_cases_are_taken_and_the_rest_are_named():
     broken, gone = make_case(name="B"), make_case(name="G")
     first = approved((broken, "0"), (gone, "0")).baseline
     draft, typo = make_case(name="D", draft=True), make_case(name="T", issue="ISS-9")
-    done = approved((make_case(2), "- --0"), (broken, "---?-"), (draft, "0"), (typo, "0"), previous=first)
+    broken = make_case(2, name="B")
+    done = approved((make_case(2), "- ---0"), (broken, "0 ---?-"), (draft, "0"), (typo, "0"), previous=first)
     assert list(done.baseline.agents["dev"]) == ["B", "A"]
     assert done.baseline.agents["dev"]["B"] == first.agents["dev"]["B"]
     assert remarks(done, 0.02) == [
         "Left as they were:",
-        "  B: it has 4 clean trials, and needs 5",
+        "  B: it has 4 clean trials, and needs 5 to start a record",
         "  D: it is a draft",
         "  T: ISS-9 is not in issues/issues.yaml",
         "Dropped, since the suite no longer has them:",
         "  G",
         "Too unsteady to fail a run alone:",
-        '  A "box 1" (- - 0 0 0)',
+        '  A "box 1" (- - - 0 0)',
         "Never met, and no open issue explains why:",
         '  A "box 0" (- - - - -)',
     ]
 
 
-@pytest.mark.parametrize(("before", "after"), [("0", "-0"), ("0", "10"), ("-0", "--0"), ("-0", "!0")])
+@pytest.mark.parametrize(("before", "after"), [("0", "-"), ("0", "1"), ("-0", "-"), ("-0", "!0")])
 @pytest.mark.parametrize("case", [ONE, make_case(issue="ISS-1"), make_case(kind="concludes", prompt="How?")])
-def test_lowering_a_steady_checkbox_must_be_accepted(before, after, case):
+def test_a_drop_beyond_chance_must_be_accepted(before, after, case):
     first = approved((ONE, before)).baseline
     with pytest.raises(ReplayerError, match=r"--accept-regression A$"):
-        approved((case, after), previous=first)
-    assert list(approved((case, after), previous=first, accepted=["A"]).lowered) == ["A"]
+        approved((case, after), previous=first, run="run 2")
+    assert list(approved((case, after), previous=first, accepted=["A"], run="run 2").lowered) == ["A"]
 
 
-@pytest.mark.parametrize(("before", "after"), [("1", "0"), ("-0", "00-0"), ("--0", "-")])
+@pytest.mark.parametrize(
+    ("before", "after"), [("1", "0"), ("0", "-0"), ("0", "10"), ("-0", "--0"), ("0-", "-")]
+)
 def test_other_changes_need_no_acceptance(before, after):
-    assert not approved((ONE, after), previous=approved((ONE, before)).baseline).lowered
+    assert not approved((ONE, after), previous=approved((ONE, before)).baseline, run="run 2").lowered
 
 
 def approve_runs(*infos, case=ONE, by="on-call"):
@@ -144,3 +148,10 @@ def test_other_refusals():
         approve_runs(*runs, by=" ")
     with pytest.raises(ReplayerError, match="there is no `Z`"):
         approved((ONE, "0"), accepted=["Z"])
+
+
+@pytest.mark.parametrize(("hashes", "fell"), [("aa", True), ("ab", False), (("", "b"), True)])
+def test_two_runs_share_a_baseline_by_its_hash_where_both_have_one(hashes, fell):
+    old = Summary(run="old", ok=True, gate=GateResult(baseline_version=2, baseline_hash=hashes[0]))
+    new = Summary(run="new", gate=GateResult(baseline_version=2, baseline_hash=hashes[1], slipped="It did."))
+    assert suite_fell(old, new) == fell

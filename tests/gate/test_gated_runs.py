@@ -23,7 +23,7 @@ class Team:
         self.url = agent(self._answer).server.url
         write_case(self.root, "A", RUBRIC)
         write_case(self.root, "B", RUBRIC, prompt="Another incident.")
-        self.baseline = self.root / "cases" / "baseline.yaml"
+        self.baseline = self.root / "cases" / "A" / "baseline.yaml"
 
     def _answer(self, said):
         if said[0] == "Another incident.":
@@ -117,7 +117,7 @@ def test_a_stale_baseline_excuses_nothing(team, replayer):
 
 def test_a_refused_approval_leaves_the_file_as_it_was(team, replayer):
     before = team.baseline.read_bytes()
-    team.run()
+    team.run("--replayer-follow-ups=1")
     assert "A, B: it has 1 clean trial, and needs 5" in replayer(*APPROVE).err
     team.run("--replayer-trials=5", answers=[WRONG])
     assert "--accept-regression A" in replayer(*APPROVE).err

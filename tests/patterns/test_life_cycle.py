@@ -84,7 +84,7 @@ def test_only_an_approval_changes_a_file_that_exists(pytester, patterns, approve
     drop_rules(world.root, "panics > 0`, read")
     pytester.runpytest_subprocess("cases/", "-m", "panic")
     before = world.files()
-    assert {"cases/baseline.yaml", "patterns/example/v1.json", "issues/issues.yaml"} <= before.keys()
+    assert {"cases/GH-229/baseline.yaml", "patterns/example/v1.json", "issues/issues.yaml"} <= before.keys()
     assert [patterns(command).status for command in ("list", "review", "drift", "expand")] == [0, 0, 1, 0]
     after = world.files()
     assert before.items() <= after.items()

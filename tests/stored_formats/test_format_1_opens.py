@@ -55,7 +55,7 @@ READERS = {
     "results/*/*/trial-*.json": trial,
     "results/*/*/workspace-before.json": trial,
     "results/asked/*.json": trial,
-    "cases/baseline.yaml": lambda p: inside("gate.baseline:load_baseline")(p.parent),
+    "cases/baseline.yaml": lambda p: inside("gate.baseline_files:load_baseline")(p.parent),
     "cases/labels.yaml": lambda p: inside("results.labels:load_labels")(p.parent),
     "cases/_labels/*.json": lambda p: inside("results.labels:load_exhibit")(p.parents[1], p.stem),
     "cases/cases.yaml": lambda p: {case.id: case for case in suite().cases()},

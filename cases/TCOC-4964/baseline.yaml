@@ -1,0 +1,29 @@
+# Written by `replayer baseline approve`. Do not edit it: a run refuses a file that was changed by hand.
+# A checkbox reads `met/trials (trials) text`. Each trial is the number of follow-ups that it needed,
+# `-` for a miss, or `!` for a broken `never` check. `known`: an open issue explained its misses.
+format: 1
+agents:
+  example:
+    version: 1
+    approved_by: maintainers
+    approved_at: "2027-01-04T20:38:31+00:00"
+    reason: First baseline of the example agent, from five trials of each case
+    runs:
+      - "20270104-203829-306-7bc5"
+    revision: a460d916c1be0da7f2675e67fd7c0f86f45aa7a8
+    evidence_hash: f4c448d840c8f0f7
+    skill_hash: "2d8cef2fa0bf67b4"
+    max_follow_ups: 3
+    prompt: df28374877749c0e
+    checkboxes:
+      "653692ea8c53cadb": 5/5 (0 0 0 0 0) Start from the metrics, then narrow down in TopSQL
+      "4aaa759b8f9112a7": 5/5 (0 0 0 0 0) Identify the statement
+      "3361dd9f637528d4": 5/5 (0 0 0 0 0) Name what defeats the plan cache
+      "7dea4501c6f97264": 5/5 (0 0 0 0 0) Recommend a change to the application
+    calls: "2 2 2 2 2"
+    seconds: "0.011 0.008 0.009 0.013 0.011"
+    trials: "20270104-203829-306-7bc5: 1 2 3 4 5\n"
+    reference_path: |
+      metrics {"cluster": "10529", "hours": 1} | 5/5, tool 5 | 0c08f440 > bfcf3ddb
+      topsql {"cluster": "10529", "hours": 1} | 5/5, tool 5 | b911f995 > 30ad3639
+content_hash: a691d4ba5c3df527

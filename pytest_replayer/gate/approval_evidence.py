@@ -1,0 +1,73 @@
+"""What an approval takes from the stored trials themselves: their hash, and each case's reference path."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pytest_replayer.base.files import digest
+from pytest_replayer.cases.model import Case
+from pytest_replayer.gate.approve_baseline import BaselineApproval, RunTrials
+from pytest_replayer.gate.baseline import CLEAN_TRIALS, LATEST_TRIALS, Baseline, CaseBaseline, TrialId
+from pytest_replayer.gate.extend_records import is_evidence, trial_id
+from pytest_replayer.gate.reference_path import Step, counted, read_path, steps_of, typical_path
+from pytest_replayer.results.records import TrialHead
+from pytest_replayer.results.store import Run
+
+
+class _StoredTrial(NamedTuple):
+    id: TrialId
+    head: TrialHead
+    run: Run
+
+
+def add_evidence(
+    approval: BaselineApproval,
+    previous: Baseline | None,
+    cases: Sequence[Case],
+    runs: Sequence[tuple[Run, RunTrials]],
+) -> None:
+    by_id, taken = approval.baseline.agents[approval.agent], set(approval.taken)
+    earlier = previous.agents.get(approval.agent, {}) if previous else {}
+    for case in (case for case in cases if case.id in taken):
+        trials = [
+            _StoredTrial(trial_id(head, read.info), head, run)
+            for run, read in runs
+            for head in read.trials.get(case.id, ())
+            if is_evidence(head, case.rubric_hash)
+        ]
+        trials.sort(key=lambda trial: trial.id)
+        recorded = by_id[case.id]
+        recorded.evidence_hash = digest([trial.head for trial in trials])
+        recorded.reference_path = _next_path(earlier.get(case.id), recorded, trials[-LATEST_TRIALS:])
+
+
+def _next_path(before: CaseBaseline | None, recorded: CaseBaseline, trials: Sequence[_StoredTrial]) -> str:
+    """Five trials choose a new path. So do fewer that are as good as the record, if the skill has changed."""
+    best = min(_shortfall(recorded, trial.head) for trial in trials)
+    good = [trial for trial in trials if _shortfall(recorded, trial.head) == best]
+    if before and recorded.reference_path and len(trials) < CLEAN_TRIALS:
+        if best:
+            return recorded.reference_path
+        if before.skill_hash == recorded.skill_hash:
+            unseen = [trial for trial in good if trial.id not in before.spending.trials]
+            return str(counted(read_path(recorded.reference_path), _paths(unseen)))
+    paths = _paths([trial for trial in good if any(check.round is not None for check in trial.head.checks)])
+    return str(typical_path(paths)) if paths else ""
+
+
+def _shortfall(recorded: CaseBaseline, trial: TrialHead) -> float:
+    """The follow-ups that a trial took beyond each checkbox's best. A miss outweighs them all."""
+    total = 0.0
+    for check in trial.checks:
+        fewest = min((n for n in recorded.checkboxes[check.key].rounds if n is not None), default=math.inf)
+        if check.forbidden or (check.round is None and fewest < math.inf):
+            total += 1_000
+        elif check.round is not None:
+            total += max(check.round - fewest, 0)
+    return total
+
+
+def _paths(trials: Sequence[_StoredTrial]) -> list[list[Step]]:
+    """The calls of those trials that show them all."""
+    transcripts = (trial.run.trial(trial.head.case, trial.head.number).transcript for trial in trials)
+    return [steps_of(transcript) for transcript in transcripts if transcript.shows_all_calls]
