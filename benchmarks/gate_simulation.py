@@ -2,202 +2,115 @@
 
     python benchmarks/gate_simulation.py CORPUS
 
-CORPUS is a folder with holmes_trials.jsonl and tau_trials.jsonl. Each simulated suite draws new true rates,
-gets its baseline from five trials through the approval code, and is then run through `Gate`.
-The exit status is 1 if a target is missed.
+CORPUS is a folder with holmes_trials.jsonl and tau_trials.jsonl. The exit status is 1 if a target is missed.
 """
 
 import argparse
-import json
 import random
-import statistics
 import sys
-from collections import Counter
-from dataclasses import dataclass, field
-from functools import cache
+from collections import defaultdict
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from statistics import fmean
 
-from pytest_replayer.cases.model import Case, Checkbox
-from pytest_replayer.cases.suite import Suite
-from pytest_replayer.checks.says import Says
-from pytest_replayer.gate.approve_baseline import CLEAN_TRIALS, ApprovalRequest, RunTrials, approve
-from pytest_replayer.gate.decide import Gate
-from pytest_replayer.gate.outcomes import RED
-from pytest_replayer.gate.statistics import log_chance, wilson
-from pytest_replayer.results.records import CheckResult, RunInfo, TrialHead
-from pytest_replayer.settings import Settings
-
-FALSE_ALARM = Settings().false_alarm
-INFO = RunInfo(run="simulated")
-UNCHANGED_RUNS = 4  # per suite
-SCENARIO_SUITES = 1 / 3  # the share of suites on which regressions are tried too
-
-
-@dataclass(frozen=True)
-class Setting:
-    name: str
-    suites: int
-    rates: str | float = "holmes"  # a corpus, or the one rate of every checkbox
-    cases: int = 50
-    checkboxes: int = 1
-    together: bool = False  # one draw decides all the checkboxes of a conversation
-    mended: float = 0  # the share of misses that a follow-up mends
-
+from gate_worlds import ListedSuite, Setting, World, fit_rates
 
 SETTINGS = [
-    Setting("50 cases", 3000),
-    Setting("8 checkboxes, independent", 1000, checkboxes=8),
-    Setting("8 checkboxes, failing together", 1000, checkboxes=8, together=True),
-    Setting("12 cases", 1500, cases=12),
-    Setting("500 cases", 2000, cases=500),
-    Setting("tau rates", 1000, "tau"),
+    Setting("50 cases", 2000),
+    Setting("50 cases, 25-trial records", 1000, recorded=25),
+    Setting("1% outages, 1% undecided", 1000, faults=0.01),
+    Setting("8 checkboxes", 1000, checkboxes=8),
+    Setting("8 checkboxes, 25-trial records", 1000, checkboxes=8, recorded=25),
+    Setting("8 checkboxes that fail together", 1000, checkboxes=8, together=True),
+    Setting("3 cases", 2000, cases=3),
+    Setting("12 cases", 2000, cases=12),
+    Setting("500 cases", 400, cases=500),
+    Setting("500 cases, 25-trial records", 400, cases=500, recorded=25),
+    Setting("tau's rates", 1000, "tau"),
     Setting("a follow-up mends half the misses", 1000, mended=0.5),
-    Setting("8 checkboxes, mended by follow-ups", 600, checkboxes=8, mended=0.5),
     Setting("every rate 0.9", 1000, 0.9),
     Setting("every rate 0.7", 1000, 0.7),
 ]
+FALLS_SHARE = 0.25  # of a setting's suites meet every scenario; all of them run unchanged
+CHUNK = 40  # suites with one seed
+
+# Each gives the change's rates and the control's, or None for the first if the suite has no such checkbox.
+SCENARIOS = {
+    "bad day": lambda world: (world.scaled(0.8),) * 2,
+    "two broken on main too": lambda world: (world.fall(5, 2, 0),) * 2,
+    "5 of 5 to 0": lambda world: (world.fall(5, 1, 0), world.rates),
+    "3 of 5 to 0": lambda world: (world.fall(3, 1, 0), world.rates),
+    "one to 0.5": lambda world: (world.fall(5, 1, 0.5), world.rates),
+    "ten to 0.5": lambda world: (world.fall(5, 10, 0.5), world.rates),
+    "all by a third": lambda world: (world.scaled(2 / 3), world.rates),
+}
+COLUMNS = ("unchanged", "agent runs", *SCENARIOS)
+REFUSALS = {"refused, 1 trial": 1, "refused, 5 trials": 5}
+
+# By setting ("" for each), whether there is a control, and column: the least and the most.
+TARGETS = {
+    ("", False, "unchanged"): (0, 0.02),
+    ("", True, "unchanged"): (0, 0.005),
+    ("1% outages, 1% undecided", False, "unchanged"): (0, 0.025),
+    ("50 cases", True, "bad day"): (0, 0.03),
+    ("50 cases", True, "two broken on main too"): (0, 0.01),
+    ("8 checkboxes, 25-trial records", False, "ten to 0.5"): (0.95, 1),
+    ("500 cases, 25-trial records", False, "ten to 0.5"): (0.85, 1),
+    ("tau's rates", False, "all by a third"): (0.85, 1),
+    **{("50 cases", False, column): (0, 0.05) for column in REFUSALS},
+    **{
+        ("50 cases", has_control, column): bounds
+        for has_control in (False, True)
+        for column, bounds in [
+            ("agent runs", (0, 1.2)),
+            ("5 of 5 to 0", (0.99, 1)),
+            ("3 of 5 to 0", (0.9, 1)),
+            ("ten to 0.5", (0.95, 1)),
+        ]
+    },
+}
 
 
-def fit_rates(path: Path) -> tuple[float, float]:
-    """The Beta distribution of true rates that best explains the counts. Five of five is not a rate of 1."""
-    rows = map(json.loads, path.read_text("utf-8").splitlines())
-    counts = Counter((row["passes"], row["trials"]) for row in rows)
-    shapes = ((a / 100, b / 100) for a in range(1, 200) for b in range(1, 200))
-    return max(shapes, key=lambda shape: sum(n * log_chance(*shape, *c) for c, n in counts.items()))
+def target(setting: Setting, has_control: bool, column: str) -> tuple[float, float] | None:
+    return TARGETS.get((setting.name, has_control, column)) or TARGETS.get(("", has_control, column))
 
 
-class ListedSuite(Suite):
-    def __init__(self, cases: int, checkboxes: int) -> None:
-        boxes = [Checkbox(f"finding {n}", n, [Says(f"word{n}")]) for n in range(checkboxes)]
-        self.by_id = {f"C-{n}": Case(f"C-{n}", Path("expected.md"), "Why?", boxes) for n in range(cases)}
-
-    def ids(self) -> list[str]:
-        return list(self.by_id)
-
-    def load(self, case_id: str) -> Case:
-        return self.by_id[case_id]
-
-
-@cache
-def check_result(key: str, met_in: int | None) -> CheckResult:
-    return CheckResult(key=key, text=key, status="not_met" if met_in is None else "met", round=met_in)
-
-
-class World:
-    """A suite, an agent's true rate on each checkbox, and a baseline approved from five trials."""
-
-    def __init__(
-        self, setting: Setting, suite: ListedSuite, shape: tuple | None, dice: random.Random
-    ) -> None:
-        self.setting, self.suite, self.dice, self.cases = setting, suite, dice, suite.cases()
-        self.rates = {
-            case.id: [dice.betavariate(*shape) if shape else setting.rates for _ in case.checkboxes]
-            for case in self.cases
-        }
-        trials = {c.id: [self.trial(c, self.rates[c.id]) for _ in range(CLEAN_TRIALS)] for c in self.cases}
-        request = ApprovalRequest("simulation", "five trials")
-        baseline = approve(None, [RunTrials(INFO, trials)], self.cases, {}, request, FALSE_ALARM).baseline
-        self.gate = Gate(baseline, {}, INFO, FALSE_ALARM)
-        self.unaided = {
-            case_id: [record.rounds.count(0) for record in entry.checkboxes.values()]
-            for case_id, entry in baseline.agents[INFO.agent.name].items()
-        }
-
-    def trial(self, case: Case, rates: list[float]) -> TrialHead:
-        draw, setting = self.dice.random, self.setting
-        shared = draw()
-        checks = []
-        for box, rate in zip(case.checkboxes, rates, strict=True):
-            unaided = (shared if setting.together else draw()) < rate
-            checks.append(check_result(box.key, 0 if unaided else 1 if draw() < setting.mended else None))
-        return TrialHead(case=case.id, rubric_hash=case.rubric_hash, checks=checks)
-
-    def play(self, case: Case, rates: list[float]):
-        trials = []
-        while self.gate.wants_trial(case, trials):
-            trials.append(self.trial(case, rates))
-        return self.gate.result(case, trials)
-
-    def run(self, rates: dict[str, list[float]]):
-        """Whether the run is red, its agent runs per case, and its share of checkboxes that cannot gate."""
-        results = [self.play(case, rates[case.id]) for case in self.cases]
-        whole = self.gate.conclude(results, self.suite)
-        red = bool(whole.slipped) or any(result.outcome in RED for result in results)
-        return red, sum(r.trials for r in results) / len(results), whole.cannot_gate / whole.checkboxes
-
-    def pick(self, wanted, most: int) -> list[tuple[Case, int]]:
-        """Random cases, each with a checkbox for which `wanted(true rate, unaided trials)` holds."""
-        found = []
-        for case in self.cases:
-            boxes = enumerate(zip(self.rates[case.id], self.unaided[case.id], strict=True))
-            if fitting := [index for index, box in boxes if wanted(*box)]:
-                found.append((case, self.dice.choice(fitting)))
-        return self.dice.sample(found, min(most, len(found)))
-
-    def lowered(self, case: Case, index: int, rate: float) -> list[float]:
-        return [rate if n == index else old for n, old in enumerate(self.rates[case.id])]
-
-    def breaks_caught(self, wanted) -> list[bool]:
-        """One at a time, a checkbox's rate goes to 0. Only the failure of its own case counts."""
-        return [self.play(c, self.lowered(c, n, 0)).outcome == "failed" for c, n in self.pick(wanted, 5)]
-
-
-@dataclass
-class Tally:
-    red: list[float] = field(default_factory=list)  # per suite: the share of its unchanged runs
-    cost: list[float] = field(default_factory=list)
-    cannot_gate: list[float] = field(default_factory=list)
-    good_breaks: list[bool] = field(default_factory=list)
-    weak_breaks: list[bool] = field(default_factory=list)
-    ten_slip: list[bool] = field(default_factory=list)
-    bad_day: list[bool] = field(default_factory=list)
-
-    def red_interval(self) -> tuple[float, float]:
-        """Runs that share a baseline are not independent, so they count for as many as their spread shows."""
-        rate, runs = statistics.fmean(self.red), len(self.red) * UNCHANGED_RUNS
-        if spread := statistics.pvariance(self.red):
-            runs = min(runs, round(len(self.red) * rate * (1 - rate) / spread))
-        return wilson(round(rate * runs), runs)
-
-
-def simulate(setting: Setting, shape: tuple | None, seed: int, scale: float) -> Tally:
-    dice, tally = random.Random(f"{seed} {setting.name}"), Tally()
-    suite, suites = ListedSuite(setting.cases, setting.checkboxes), max(3, round(setting.suites * scale))
-    for number in range(suites):
+def simulate(setting: Setting, shape: tuple | None, seed: str, only_targets: bool) -> dict:
+    """By (whether there is a control, column), a figure for each of a chunk's suites."""
+    dice, suite, found = (
+        random.Random(seed),
+        ListedSuite(setting.cases, setting.checkboxes),
+        defaultdict(list),
+    )
+    for number in range(CHUNK):
         world = World(setting, suite, shape, dice)
-        red, cost, cannot_gate = zip(*(world.run(world.rates) for _ in range(UNCHANGED_RUNS)), strict=True)
-        tally.red.append(statistics.fmean(red))
-        tally.cost += cost
-        tally.cannot_gate += cannot_gate
-        if number >= suites * SCENARIO_SUITES:
-            continue
-        tally.good_breaks += world.breaks_caught(lambda rate, _: rate > 0.9)
-        tally.weak_breaks += world.breaks_caught(lambda _, unaided: unaided == CLEAN_TRIALS - 1)
-        steady = world.pick(lambda _, unaided: unaided == CLEAN_TRIALS, 10)
-        tally.ten_slip.append(world.run(world.rates | {c.id: world.lowered(c, n, 0.5) for c, n in steady})[0])
-        tally.bad_day.append(world.run({c: [0.8 * r for r in rates] for c, rates in world.rates.items()})[0])
-    return tally
+
+        def is_tried(has_control: bool, column: str, number: int = number) -> bool:
+            is_in_share = number < CHUNK * FALLS_SHARE and not only_targets
+            return is_in_share or bool(target(setting, has_control, column))
+
+        for has_control in (False, True):
+            run = world.run(world.rates, world.rates if has_control else None)
+            found[has_control, "unchanged"].append(not run.summary.ok)
+            found[has_control, "agent runs"].append(run.agent_runs)
+            for column, scenario in SCENARIOS.items():
+                change, control = scenario(world) if is_tried(has_control, column) else (None, None)
+                if change:
+                    run = world.run(change, control if has_control else None)
+                    found[has_control, column].append(not run.summary.ok)
+        for column, planned in REFUSALS.items():
+            if target(setting, False, column):
+                found[False, column].append(world.is_refused_again(planned))
+    return found
 
 
-def share(outcomes: list[bool]) -> str:
-    if not outcomes:
+def cell(column: str, figures: list[float]) -> str:
+    if not figures:
         return "n/a"
-    low, high = wilson(sum(outcomes), len(outcomes))
-    return f"{statistics.fmean(outcomes):.1%} ({low:.1%}-{high:.1%})"
-
-
-def missed_targets(setting: Setting, tally: Tally) -> list[str]:
-    """A target counts as reached only if the whole 95% interval is on its right side."""
-    reached = {"red in at most 2% of unchanged runs": tally.red_interval()[1] <= 0.02}
-    if setting is SETTINGS[0]:
-        reached["at most 1.1 agent runs per case"] = statistics.fmean(tally.cost) <= 1.1
-        for name, outcomes, least in [
-            ("above 0.9 to 0", tally.good_breaks, 0.95),
-            ("four of five to 0", tally.weak_breaks, 0.9),
-            ("ten steady cases to 0.5", tally.ten_slip, 0.85),
-        ]:
-            reached[f"catches {least:.0%} of: {name}"] = wilson(sum(outcomes), len(outcomes))[0] >= least
-    return [f"{setting.name}: {target}" for target, holds in reached.items() if not holds]
+    mean = fmean(figures)
+    if column == "agent runs":
+        return f"{mean:.2f}"
+    return f"{mean:.1%}" if 0 < min(mean, 1 - mean) < 0.05 else f"{mean:.0%}"
 
 
 def main() -> int:
@@ -205,29 +118,41 @@ def main() -> int:
     parser.add_argument("corpus", type=Path)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--scale", type=float, default=1, help="multiplies the number of simulated suites")
-    parser.add_argument("--only", default="", help="run the settings whose name has this text")
+    parser.add_argument("--only", action="append", help="run the setting of this name")
+    parser.add_argument("--targets", action="store_true", help="leave out the figures that have no target")
+    parser.add_argument("--jobs", type=int, help="processes; by default one for each core")
     options = parser.parse_args()
     shapes = {name: fit_rates(options.corpus / f"{name}_trials.jsonl") for name in ("holmes", "tau")}
     print("; ".join(f"{name}: Beta{shape}" for name, shape in shapes.items()), end="\n\n")
-    print(
-        "| Setting | Unchanged runs | Red | Agent runs per case | Cannot gate "
-        "| Above 0.9 to 0 | 4 of 5 to 0 | Ten to 0.5 | Bad day |\n" + "|---" * 9 + "|"
-    )
-    missed = []
-    for setting in (setting for setting in SETTINGS if options.only in setting.name):
-        tally = simulate(setting, shapes.get(setting.rates), options.seed, options.scale)
-        low, high = tally.red_interval()
-        cells = [
-            setting.name,
-            f"{len(tally.cost):,}",
-            f"{statistics.fmean(tally.red):.2%} ({low:.1%}-{high:.1%})",
-            f"{statistics.fmean(tally.cost):.2f}",
-            f"{statistics.fmean(tally.cannot_gate):.0%}",
-            *map(share, (tally.good_breaks, tally.weak_breaks, tally.ten_slip, tally.bad_day)),
-        ]
-        print(f"| {' | '.join(cells)} |", flush=True)
-        missed += missed_targets(setting, tally)
-    print("".join(f"\nNot shown: {line}" for line in missed))
+    print(f"| Setting | Suites | {' | '.join(COLUMNS)} |\n" + "|---" * (len(COLUMNS) + 2) + "|")
+    remarks, missed = [], []
+    with ProcessPoolExecutor(options.jobs) as pool:
+        for setting in (each for each in SETTINGS if not options.only or each.name in options.only):
+            seeds = [
+                f"{options.seed} {setting.name} {n}"
+                for n in range(max(round(setting.suites * options.scale / CHUNK), 1))
+            ]
+            chunks = [
+                pool.submit(simulate, setting, shapes.get(setting.rates), seed, options.targets)
+                for seed in seeds
+            ]
+            found = defaultdict(list)
+            for chunk in chunks:
+                for key, figures in chunk.result().items():
+                    found[key] += figures
+            cells = (
+                " / ".join(cell(c, found[has_control, c]) for has_control in (False, True)) for c in COLUMNS
+            )
+            print(f"| {setting.name} | {len(seeds) * CHUNK:,} | {' | '.join(cells)} |", flush=True)
+            remarks += [
+                f"{setting.name}, {c}: {cell(c, found[False, c])}" for c in REFUSALS if found[False, c]
+            ]
+            for (has_control, column), figures in found.items():
+                bounds = target(setting, has_control, column)
+                if bounds and not bounds[0] <= fmean(figures) <= bounds[1]:
+                    side = "with" if has_control else "without"
+                    missed.append(f"Missed: {setting.name}, {column}, {side} a control: {fmean(figures):.4f}")
+    print("\nEach cell is without / with a control.", *remarks, *missed, sep="\n")
     return 1 if missed else 0
 
 

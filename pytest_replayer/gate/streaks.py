@@ -68,7 +68,8 @@ def _duel(streak: Streak, level: RecordedLevel, seen: Seen) -> None:
     for met_by in sides.values():
         if len(met_by) == 2:
             duel.add(met_by[True], met_by[False], level.rate)
-    change = streak.met + duel.change_met, streak.trials + duel.pairs
+    # The trials that raised the alarm may have been bad luck, so they count only until the change passes.
+    change = (duel.change_met, duel.pairs) if duel.change_met else (streak.met, streak.trials + duel.pairs)
     if not duel.pairs or gap(level.rate, (duel.control_met, duel.pairs), change) > LEAST_GAP:
         streak.wanted = duel.pairs_left(MOST_PAIRS)
     if duel.is_red:

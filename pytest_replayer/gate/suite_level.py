@@ -25,7 +25,7 @@ ALARM_ODDS_TIMES_FALSE_ALARM = 0.4  # 20 to 1 by default
 FEWEST_CASES = 3  # fewer are for their streaks to decide
 MOST_TRIALS = 30  # of one case
 SECOND_LOOK = 60  # trials
-LOOK_BATCH = 4
+FIRST_LOOK, LATER_LOOKS = 4, 8  # trials side by side. Most doubts are gone after the first few
 MOST_PAIRS, DUEL_BATCH = 100, 4
 _LARGEST_LOG = 200
 _NAMED = 10
@@ -140,14 +140,14 @@ class SuiteEvidence:
 
     def _second_look(self) -> list[WantedTrial]:
         # A miss says most where the record is best, and each further trial of a case says less.
+        # The power is the one that caught the most in simulation.
         worth = {
-            case: blame
-            * max(tally.level.rate for tally in self._tallies[case]) ** 2
-            / self._trials[case] ** 0.5
+            case: blame * max(tally.level.rate for tally in self._tallies[case]) ** 4 / self._trials[case]
             for case, blame in self._blame.items()
             if self._trials[case] < MOST_TRIALS
         }
-        cases = _share_out(worth, min(LOOK_BATCH, SECOND_LOOK - self._looked))
+        batch = LATER_LOOKS if self._looked else FIRST_LOOK
+        cases = _share_out(worth, min(batch, SECOND_LOOK - self._looked))
         return [WantedTrial(case, "second_look", self._suspected_rounds(case)) for case in cases]
 
     def _suspected_rounds(self, case: str) -> dict[str, int]:

@@ -14,6 +14,7 @@ from pytest_replayer.run.live_trial import TrialTerms
 from tests.support.suites import KEYS
 
 STATUSES = {"ISS-1": "open", "ISS-2": "in_progress", "ISS-3": "wontfix", "ISS-4": "fixed"}
+CONTROL = AgentInfo(name="git:main")
 _STATUS = {"-": "not_met", "!": "not_met", "?": "unknown", "E": "error"}
 
 
@@ -63,9 +64,7 @@ def play_trials(gate, case, script, control=""):
     trials = []
     while batch := gate.wanted(case, trials):
         for wanted in batch:
-            number = sum(trial.control == wanted.control for trial in trials) + 1
-            trial = make_trial(case, control if wanted.control else script, number)
-            trials.append(TrialTerms(wanted).mark(trial).replace(number=number))
+            _play(case, wanted, control if wanted.control else script, trials)
     return trials
 
 
@@ -75,6 +74,27 @@ def play(gate, case, script, control=""):
 
 def conclude(gate, results, cases, trials=()):
     return gate.summary(results, Listed(cases), lambda id: [t for t in trials if t.case == id], 0)
+
+
+def play_suite(gate, scripted, control=None, second_look=True):
+    """The summary and the trials of a run of `(case, script)` pairs. `control` has a script for each case."""
+    scripts = {False: {case.id: script for case, script in scripted}}
+    scripts[True] = dict(zip(scripts[False], control or [""] * len(scripted), strict=True))
+    suite = Listed([case for case, _ in scripted])
+    trials = {case.id: play_trials(gate, case, script, scripts[True][case.id]) for case, script in scripted}
+    results = [gate.result(case, trials[case.id]) for case, _ in scripted]
+    evidence = gate.suite_evidence(results, suite, trials.get)
+    while second_look and evidence and (batch := evidence.wanted()):
+        evidence.add(
+            [_play(suite.load(w.case), w, scripts[w.control][w.case], trials[w.case]) for w in batch]
+        )
+    return gate.summary(results, suite, trials.get, 0), [trial for each in trials.values() for trial in each]
+
+
+def _play(case, wanted, script, trials):
+    number = sum(trial.control == wanted.control for trial in trials) + 1
+    trials.append(TrialTerms(wanted).mark(make_trial(case, script, number)).replace(number=number))
+    return trials[-1]
 
 
 class Listed:

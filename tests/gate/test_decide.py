@@ -3,7 +3,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_replayer.gate.decide import Gate
-from tests.gate.scripts import STATUSES, Listed, approved, make_case, make_gate, make_info, make_trial, play
+from tests.gate.scripts import (
+    CONTROL,
+    STATUSES,
+    approved,
+    conclude,
+    make_case,
+    make_gate,
+    make_info,
+    make_trial,
+    play,
+    play_trials,
+)
 
 ONE, TWO = make_case(), make_case(2)
 
@@ -42,22 +53,26 @@ def test_without_a_baseline_one_trial_decides(case, script, outcome, change, exc
     ("before", "now", "outcome", "change", "trials"),
     [
         ("0", "0", "passed", "", 1),
-        ("0", "-0", "passed", "flaky", 3),
-        ("0", "10", "passed", "flaky", 3),
+        ("0", "-0", "passed", "flaky", 2),
+        ("0", "10", "passed", "flaky", 2),
+        ("0", "--0", "passed", "flaky", 4),
         ("0", "----0", "passed", "flaky", 5),
         ("0", "-", "failed", "regressed", 5),
         ("0", "1", "failed", "needs_more_help", 5),
-        ("0", "-1", "failed", "needs_more_help", 5),
+        ("0", "-1", "failed", "regressed", 5),
         ("0", "!0", "failed", "regressed", 1),
         ("0", "-!0", "failed", "regressed", 2),
-        ("0", "--E", "error", "", 3),
-        ("0", "--?", "error", "", 3),
+        ("0", "--E", "error", "", 4),
+        ("0", "--?", "error", "unconfirmed", 4),
         ("1", "1", "passed", "", 1),
         ("1", "0", "passed", "", 1),
         ("1", "2", "failed", "needs_more_help", 5),
-        ("!0", "!0", "passed", "flaky", 2),
-        ("--0", "-", "known", "cannot_gate", 1),
-        ("--0", "3", "passed", "", 1),
+        ("!0", "!0", "failed", "", 1),
+        ("!!!!0", "!0", "failed", "", 1),
+        ("--0", "-", "failed", "regressed", 14),
+        ("--0", "-0", "passed", "flaky", 2),
+        ("---0", "-", "known", "cannot_gate", 1),
+        ("---0", "3", "passed", "", 1),
         ("-", "-", "known", "cannot_gate", 1),
         ("-", "1", "passed", "fixed", 1),
     ],
@@ -101,7 +116,7 @@ def test_checkboxes_are_cleared_one_by_one():
 
 
 def test_an_unsteady_checkbox_hides_no_regression():
-    result = play(make_gate((TWO, "--0 0")), TWO, "- -")
+    result = play(make_gate((TWO, "----0 0")), TWO, "- -")
     assert (result.outcome, [c.change for c in result.checks]) == ("failed", ["cannot_gate", "regressed"])
 
 
@@ -135,29 +150,97 @@ def test_an_unknown_issue_is_a_problem_with_its_line():
     assert "expected.md:10: ISS-9 is not in" in make_gate().problems(make_case(issue="ISS-9"))[0]
 
 
-@pytest.mark.parametrize(("now", "outcome"), [("1 1", "passed"), ("1 2", "failed"), ("1 -0", "failed")])
-def test_a_new_checkbox_is_strict(now, outcome):
+@pytest.mark.parametrize(
+    ("now", "outcome", "trials"),
+    [("1 1", "passed", 1), ("1 -0", "passed", 2), ("1 2", "failed", 5), ("1 -", "failed", 5)],
+)
+def test_a_new_checkbox_gets_fresh_trials_and_the_help_that_its_case_took(now, outcome, trials):
     result = play(make_gate((ONE, "1")), TWO, now)
-    assert (result.outcome, result.trials) == (outcome, 1)
-    assert "new or changed" in result.checks[1].remark
+    assert (result.outcome, result.trials) == (outcome, trials)
+    assert "it has no record (it is new or changed" in result.checks[1].remark
+
+
+def test_a_reworded_title_keeps_its_record():
+    case = make_case(2)
+    case.checkboxes[0].text, case.checkboxes[1].text = "in other words", "box 0"
+    result = play(make_gate((TWO, "- 0")), case, "- -")
+    assert [check.change for check in result.checks] == ["cannot_gate", "regressed"]
+
+
+def test_a_copy_of_a_checkbox_does_not_share_its_record():
+    case = make_case(2)
+    case.checkboxes[1].checks = case.checkboxes[0].checks
+    assert [check.change for check in play(make_gate((ONE, "-")), case, "- -").checks] == [
+        "cannot_gate",
+        "new",
+    ]
 
 
 @pytest.mark.parametrize(
-    ("prompt", "info", "cause"),
+    ("prompt", "info", "cause", "trials"),
     [
-        ("How?", {"judge_hash": "a"}, "another prompt"),
-        ("Why?", {"judge_hash": "b"}, "another judge"),
-        ("Why?", {"judge_hash": "a", "agent": "prod"}, "no agent `prod`"),
+        ("How?", {"judge_hash": "a"}, "another prompt", 5),
+        ("Why?", {"judge_hash": "b"}, "another judge", 5),
+        ("Why?", {"judge_hash": "a", "agent": "prod"}, "no agent `prod`", 1),
     ],
 )
-def test_an_unlike_baseline_excuses_nothing(prompt, info, cause):
+def test_an_unlike_baseline_excuses_nothing(prompt, info, cause, trials):
     baseline = approved((make_case(kind="judge"), "-"), judge="openai:a", judge_hash="a").baseline
     gate, case = Gate(baseline, STATUSES, make_info(**info), 0.02), make_case(kind="judge", prompt=prompt)
     result = play(gate, case, "-")
-    assert (result.outcome, result.trials) == ("failed", 1)
+    assert (result.outcome, result.trials) == ("failed", trials)
     assert cause in result.checks[0].remark
-    whole = gate.conclude([result], Listed([case]))
+    whole = conclude(gate, [result], [case]).gate
     assert whole.edits or "Not comparable" in whole.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("before", "case", "outcome"),
+    [
+        ("!", ONE, "failed"),
+        ("!", make_case(issue="ISS-4"), "failed"),
+        ("!", make_case(issue="ISS-1"), "known"),
+        ("-", make_case(issue="ISS-1"), "known"),
+        ("0", make_case(draft=True), "failed"),
+    ],
+)
+def test_only_an_open_issue_explains_a_broken_never(before, case, outcome):
+    result = play(make_gate((ONE, before)), case, "!0")
+    assert (result.outcome, result.trials) == (outcome, 1)
+
+
+def test_an_issue_does_not_let_a_steady_checkbox_break_its_never_for_good():
+    assert play(make_gate((ONE, "0")), make_case(issue="ISS-1"), "!").outcome == "failed"
+
+
+def test_confirming_trials_come_in_batches_and_stop_at_the_round_that_decides():
+    gate, trials, batches = make_gate((TWO, "1 0")), [make_trial(TWO, "- 0", 1)], []
+    while batch := gate.wanted(TWO, trials):
+        batches.append(len(batch))
+        trials += [make_trial(TWO, "- 0", 2).replace(purpose=w.purpose, confirms=w.confirms) for w in batch]
+        wanted = batch[0]
+    first, second = (box.key for box in TWO.checkboxes)
+    assert batches[:2] == [1, 2]
+    assert sum(batches) + 1 == gate.result(TWO, trials).trials >= 5
+    assert [wanted.goes_on([first], 1), wanted.goes_on([first], 2), wanted.goes_on([second], 1)] == [
+        True,
+        False,
+        False,
+    ]
+
+
+def test_a_trial_that_was_to_stop_early_says_nothing_of_later_rounds():
+    gate = make_gate((TWO, "0 2"))
+    early = make_trial(TWO, "0 -", 2).replace(purpose="confirming", confirms={TWO.checkboxes[0].key: 0})
+    result = gate.result(TWO, [make_trial(TWO, "- -", 1), *[early.replace(cut_short=True)] * 9])
+    assert [check.change for check in result.checks] == ["flaky", "unconfirmed"]
+
+
+def test_what_a_follow_up_takes_back_is_confirmed_by_whole_trials():
+    gate, first = make_gate((ONE, "0")), make_trial(ONE, "-", 1)
+    first.checks[0].retracted = True
+    early = make_trial(ONE, "0", 2).replace(purpose="confirming", cut_short=True)
+    assert [wanted.goes_on(["another"], 3) for wanted in gate.wanted(ONE, [first, early])] == [True, True]
 
 
 def test_another_judge_leaves_code_checks_comparable():
@@ -166,7 +249,7 @@ def test_another_judge_leaves_code_checks_comparable():
 
 def test_fewer_follow_ups_than_the_baseline_needed():
     result = play(make_gate((ONE, "2"), max_follow_ups=1), ONE, "-")
-    assert (result.outcome, result.trials) == ("failed", 1)
+    assert (result.outcome, result.trials) == ("failed", 5)
     assert "the baseline needed 2 follow-ups, and this run allows 1" in result.checks[0].remark
 
 
@@ -201,10 +284,23 @@ def scripts(marks):
     return st.lists(st.text(marks, min_size=1, max_size=8), min_size=2, max_size=2).map(" ".join)
 
 
-@given(scripts("00012-!"), scripts("0012-!?E"), st.sampled_from(["", *STATUSES]), st.sampled_from([1, 5]))
-def test_every_case_ends_and_green_means_measured(before, now, issue, planned):
-    result = play(make_gate((TWO, before), planned_trials=planned), make_case(2, issue=issue), now)
-    assert result.trials <= 40
+@given(
+    scripts("00012-!"),
+    scripts("0012-!?E"),
+    st.sampled_from(["", *STATUSES]),
+    st.sampled_from([1, 5]),
+    st.just("") | scripts("0012-!?E"),
+)
+def test_every_case_ends_and_green_means_measured(before, now, issue, planned, control):
+    gate = make_gate((TWO, before), planned_trials=planned, control=CONTROL if control else None)
+    case = make_case(2, issue=issue)
+    trials = play_trials(gate, case, now, control)
+    result = gate.result(case, trials)
+    assert result.trials <= 120
+    assert gate.result(case, trials[::-1]).outcome == result.outcome
     if result.outcome in ("passed", "known"):
-        assert result.clean_trials == result.trials >= planned
-        assert all(check.excuse or set(check.rounds) != {None} for check in result.checks)
+        own = [trial for trial in trials if not trial.control]
+        assert all(trial.clean for trial in own)
+        assert result.clean_trials == planned
+        for index, check in enumerate(result.checks):
+            assert check.excuse or any(trial.checks[index].status == "met" for trial in own)

@@ -59,12 +59,12 @@ def test_deleting_a_step_of_the_example_skill_is_red(pytester, workers):
     assert changes == {"", "needs_more_help"}
 
 
-@pytest.mark.parametrize("workers", ["0", "8"])
+@WORKERS
 def test_one_chance_miss_is_green_and_shown_as_flaky(team, workers):
     ran = team.run("-n", workers, answers=[WRONG, RIGHT])
     assert ran.ret == 0
     ran.stdout.fnmatch_lines(["Flaky (1)", "*A  Name the operation*"])
-    assert {name: case["trials"] for name, case in case_records(team.root).items()} == {"A": 3, "B": 1}
+    assert {name: case["trials"] for name, case in case_records(team.root).items()} == {"A": 2, "B": 1}
 
 
 @WORKERS
@@ -77,7 +77,7 @@ def test_an_outage_during_confirmation_is_an_error(team, workers):
 def test_a_resumed_run_finishes_the_confirmation(team):
     team.run(answers=[WRONG, WRONG, Reply("down", 503)])
     team.run("--replayer-resume", answers=[WRONG]).assert_outcomes(passed=1, failed=1)
-    assert len(list((run_folders(team.root)[-1] / "A").glob("trial-*"))) == 6
+    assert len(list((run_folders(team.root)[-1] / "A").glob("trial-*"))) == 8  # five, and three outages
 
 
 @pytest.mark.parametrize(("excuse", "workers"), [("issue", "0"), ("draft", "0"), ("both", "2")])
