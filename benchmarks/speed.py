@@ -16,7 +16,8 @@ from pathlib import Path
 from speed_parts import workloads as w
 from speed_parts.bench import Bench, BrokenRunError, stand_ins
 
-ALL = (w.w1, w.w2, w.w2_xdist, w.makespan, w.w3, w.w3_workspace, w.scale, w.crowd, w.startup, w.commands)
+ALL = (w.w1, w.w2, w.w2_xdist, w.makespan, w.w3, w.w3_workspace, w.w4, w.w4_xdist)
+ALL += (w.scale, w.crowd, w.startup, w.commands)
 WORKLOADS = {workload.__name__.replace("_", "-"): workload for workload in ALL}
 
 

@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 import time
+from collections.abc import Collection
 from functools import cache
 from os.path import commonprefix
 
@@ -47,7 +48,11 @@ def prompt_of(request: dict) -> bytes:
 class Scene:
     """What one measured run meets, and what it did."""
 
-    def __init__(self, agent_seconds: list[float], judge_seconds: float) -> None:
+    def __init__(
+        self, agent_seconds: list[float], judge_seconds: float, broken: Collection[int] = ()
+    ) -> None:
+        """`broken` has places in the order of asking: those cases get no diagnosis, with or without help."""
+        self.broken = broken
         self.agent_seconds, self.judge_seconds = agent_seconds, judge_seconds
         self.agent = self.judge = self.open = self.most_open = 0
         self.first: dict[int, float] = {}  # by case: when it was asked
@@ -59,12 +64,14 @@ class Scene:
 
     async def converse(self, number: int) -> bytes:
         self.agent += 1
-        self.first[number] = time.monotonic()
+        self.first.setdefault(number, time.monotonic())
         self.open += 1
         self.most_open = max(self.most_open, self.open)
         await asyncio.sleep(self.agent_seconds[number])
         self.open -= 1
         self.last[number] = time.monotonic()
+        if self.broken and list(self.first).index(number) in self.broken:
+            return completion({"content": "Nothing in the metrics stands out."})
         return agent_reply(number)
 
     async def decide(self, number: int, body: bytes) -> bytes:

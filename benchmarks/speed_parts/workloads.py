@@ -1,7 +1,9 @@
 """The workloads. Each races its contenders and yields figures, with their goals."""
 
+import json
 import time
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 from speed_parts import browser
@@ -11,6 +13,7 @@ from speed_parts.incidents import CHECKS, JUDGE_SECONDS, ideal, latencies
 from speed_parts.suites import SLOTS, Suite, forget, stored, trials
 
 CROWD = 256
+W4_CASES, W4_TURN_SECONDS = 24, 1
 
 
 class Row(NamedTuple):
@@ -100,6 +103,53 @@ def w3_workspace(bench: Bench) -> Iterator[Row]:
     }
     workspace, chat = bench.race("w3-workspace", contenders)
     yield Row("wall / our W3", workspace["wall"] / chat["wall"])
+
+
+def w4(bench: Bench) -> Iterator[Row]:
+    """Time to a verdict: 24 approved cases, eight turns of 1 s at once, and none, one or all broken."""
+    return _time_to_a_verdict(bench, "w4", f"--replayer-concurrency={SLOTS}")
+
+
+def w4_xdist(bench: Bench) -> Iterator[Row]:
+    """The same under -n 8."""
+    return _time_to_a_verdict(bench, "w4-xdist", f"-n{SLOTS}")
+
+
+def _time_to_a_verdict(bench: Bench, name: str, option: str) -> Iterator[Row]:
+    suite, pytest = Suite(bench, name, [0] * W4_CASES), [bench.program(OURS, "pytest"), "cases/"]
+    folder = suite.write_ours()
+    suite.set_scene()
+    bench.measure(folder, [*pytest, "--replayer-trials=5"])
+    bench.measure(folder, [bench.program(OURS, "replayer"), "baseline", "approve", "--by=W4", "--reason=W4"])
+
+    def run(broken: list[int]) -> Figures:
+        forget(folder)
+        scene = {"agent_seconds": [W4_TURN_SECONDS] * W4_CASES, "judge_seconds": 0, "broken": broken}
+        bench.ask("scene", scene)
+        figures = bench.measure(folder, [*pytest, option], status=1 if broken else 0)
+        outcomes = [
+            case["outcome"] for case in json.loads(stored(folder, "summary.json").read_bytes())["cases"]
+        ]
+        expect("outcomes", sorted(outcomes), ["failed"] * len(broken) + ["passed"] * (W4_CASES - len(broken)))
+        seen = bench.ask("counts")
+        return figures | {key: seen[key] for key in ("agent", "most_open", "makespan")}
+
+    # Which cases break, the most turns that this may cost, and the most turn-lengths that it may add.
+    scenes = {
+        "unchanged": ([], W4_CASES, None),
+        "the first broken": ([0], 35, 4),
+        "the last broken": ([W4_CASES - 1], 35, 4),
+        "all broken": (list(range(W4_CASES)), 160, None),
+    }
+    medians = bench.race(name, {title: partial(run, broken) for title, (broken, _, _) in scenes.items()})
+    for (title, (broken, most_turns, most_delay)), figures in zip(scenes.items(), medians, strict=True):
+        runs = bench.samples[f"{name}: {title}"]
+        yield Row(f"{title}: agent turns, at worst", max(each["agent"] for each in runs), most_turns)
+        yield Row(f"{title}: turns at once, at worst", max(each["most_open"] for each in runs), SLOTS)
+        yield Row(f"{title}: wall, s", figures["wall"])
+        if broken:
+            delay = (figures["wall"] - medians[0]["wall"]) / W4_TURN_SECONDS
+            yield Row(f"{title}: turn-lengths after unchanged", delay, most_delay)
 
 
 def scale(bench: Bench) -> Iterator[Row]:
