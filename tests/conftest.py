@@ -19,6 +19,7 @@ from pytest_replayer.agents import workspace
 from pytest_replayer.base import http, masking
 from pytest_replayer.base.secrets.known import KnownValues
 from pytest_replayer.cli.main import main
+from tests.support.approved import Approved
 from tests.support.servers import Server
 from tests.support.stand_ins import SHORT_GRACE_SECONDS, ScriptedAgent, ScriptedModel
 
@@ -190,3 +191,9 @@ def replayer(pytester, capsys):
         return Ran(stopped.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def approved_suite(pytester, replayer, serve):
+    """`approved_suite(12)` has twelve cases that passed five of five."""
+    return lambda size, follow_ups=0: Approved(pytester, replayer, serve, size, follow_ups)

@@ -24,11 +24,13 @@ class AfterCases:
         self._worker, self._after_last_test = worker, after_last_test
         # The last item, if a filler kept the session set up after it.
         self._before_filler: pytest.Item | None = None
+        self._filler: _Filler | None = None
         self._unreported: list[pytest.TestReport] | None = None  # of an item that runs again
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
-        session.items.append(filler := _Filler.from_parent(session, name="filler"))
+        self._filler = filler = _Filler.from_parent(session, name="filler")
+        session.items.append(filler)
         try:
             result = yield
             self._after_last_test()
@@ -51,7 +53,8 @@ class AfterCases:
             item.ihook.pytest_runtest_protocol(item=item, nextitem=filler)
         finally:
             self._unreported = None
-        return next(filter(None, map(_fault, reports)), "")
+        stop = item.session.shouldfail or item.session.shouldstop or ""
+        return next(filter(None, map(_fault, reports)), str(stop))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool | None:
@@ -60,8 +63,19 @@ class AfterCases:
         if self._unreported is not None:
             self._unreported += runtestprotocol(item, log=False, nextitem=nextitem)
             return True
+        if nextitem is None and self._worker.may_serve_suite():  # xdist's own schedulers send no filler
+            self._before_filler = item
+            return self._run_before_filler(item)
         self._before_filler = item if isinstance(nextitem, _Filler) else None
         return None
+
+    def _run_before_filler(self, item: pytest.Item) -> bool:
+        """Lets the other plugins run the item. Their wrappers are already around this call."""
+        hooks = item.config.hook.pytest_runtest_protocol.get_hookimpls()
+        done = [self, *(hook.plugin for hook in hooks if hook.wrapper or hook.hookwrapper)]
+        protocol = item.config.pluginmanager.subset_hook_caller("pytest_runtest_protocol", done)
+        protocol(item=item, nextitem=self._filler)
+        return True
 
 
 def _fault(report: pytest.TestReport) -> str:

@@ -15,7 +15,7 @@ from typing import Any
 
 import pytest
 
-from pytest_replayer.base.threads import wait_for
+from pytest_replayer.base.threads import in_background, wait_for
 from pytest_replayer.cases.model import Case
 from pytest_replayer.gate.outcomes import RED
 from pytest_replayer.gate.trials import WantedTrial
@@ -52,6 +52,7 @@ class ConcurrentWorker(CaseWorker):
     def __init__(self, session: pytest.Session, suite: Path, controller: Controller) -> None:
         super().__init__(session, suite, controller.ledger, controller.project)
         self._pool: Pool | None = None
+        self._playing: Future[None] | None = None  # the suite's trials
         self._logs, self._progress = _CaseLogs(), controller.progress
         self._ahead = [
             item
@@ -99,6 +100,12 @@ class ConcurrentWorker(CaseWorker):
         others = super()._sharing_fixtures([each for each in wanted if each.case not in ahead])
         return [pooled, *others] if pooled else others
 
+    def _play(self, trials: Callable[[], None]) -> None:
+        """Off the main thread, as the pool's cases are, so that Ctrl-C lets them leave the trial hook."""
+        self._playing = in_background(trials)
+        wait_for(self._playing)
+        self._playing.result()
+
     def _amend(self, report: pytest.TestReport, item: pytest.Item) -> None:
         super()._amend(report, item)
         if report.when == "setup":
@@ -127,6 +134,8 @@ class ConcurrentWorker(CaseWorker):
             self._progress.lines(["replayer: open trials end with their turn. Ctrl-C again abandons them."])
         for future in pool.futures.values():
             wait_for(future)
+        if self._playing:
+            wait_for(self._playing)
 
 
 class Pool:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Generator
 from contextlib import contextmanager
+from typing import Any
 
 import pytest
 
@@ -21,6 +22,7 @@ from pytest_replayer.run.finish import results_so_far, summarise_run, write_summ
 from pytest_replayer.run.slots import Slots
 
 _NOT_RED = (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
+_RESUME = "Continue the run with --replayer-resume."
 
 
 class Controller:
@@ -41,7 +43,7 @@ class Controller:
             raise pytest.UsageError(printable(mask(str(error)))) from None
         info = self.ledger.setup().info
         self._gate = self.project.gate(info)
-        self.ledger.slots = Slots(slots)
+        self.ledger.slots, self.ledger.cases_to_run = Slots(slots), len(self.nodes)
         self.may_want_suite_trials = self._gate.has_records and not (
             info.shard or self.ledger.setup().recording
         )
@@ -113,9 +115,14 @@ class Controller:
             self.ledger.suite_queue.close()
 
     @pytest.hookimpl(optionalhook=True)
-    def pytest_testnodedown(self) -> None:
-        """Workers stay until the suite wants no more trials, so one that goes earlier leaves work undone."""
-        self.ledger.suite_queue.close()
+    def pytest_testnodedown(self, node: Any, error: object) -> None:
+        """A worker that crashes or stops the session leaves work undone, and nobody is to wait for that."""
+        output = getattr(node, "workeroutput", {})
+        if error or output.get("shouldfail") or output.get("shouldstop"):
+            self.ledger.suite_queue.close(f"worker {node.gateway.id} went down. {_RESUME}")
+
+    def pytest_internalerror(self) -> None:
+        self.ledger.suite_queue.close("pytest had an internal error.")
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:  # the workers collected different tests, and xdist runs none
@@ -139,7 +146,7 @@ class Controller:
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> Generator[None]:
         self.progress.close()
-        self.ledger.suite_queue.close()
+        self.ledger.suite_queue.close(f"pytest ended before they did. {_RESUME}")
         for crash in self._crashed:  # JUnit and pytest-html keep a test only once its teardown is reported
             done = pytest.TestReport(crash.nodeid, crash.location, {}, "passed", None, "teardown")
             done.node = getattr(crash, "node", None)  # type: ignore[attr-defined]

@@ -91,6 +91,8 @@ class LedgerServer:
             return self._reply(call, str(error), None)
         if method == "acquire_judge":
             self._count_judge_slots(+1)
+        if method == "take_slot" and self._gone:  # granted after its case had given everything back
+            self._ledger().release_slot(*validate_json(parameter_types, data))
         return self._reply(call, "", result)
 
     def _count_judge_slots(self, change: int) -> None:

@@ -87,14 +87,23 @@ class CaseWorker:
     def _run(self, case: Case, agents: Agents) -> CaseResult:
         return self._runner().run(case, agents)
 
+    def may_serve_suite(self) -> bool:
+        try:
+            return self._ledger.may_want_suite_trials()
+        except ReplayerError:  # the run was refused, or its controller is gone
+            return False
+
     def serve_suite(self, cases: Mapping[str, Case], run_again: Callable[[str], str]) -> None:
         """Plays this process's share of the suite's further trials, each within its case's fixtures."""
         with suppress(ReplayerError):  # the run was refused, or its controller is gone
             while wanted := self._ledger.take_suite_trials(sys.maxsize if self._in_threads else 1):
                 for group in self._sharing_fixtures(wanted):
-                    self._for_suite = [(cases[each.case], each) for each in group]
-                    fault = run_again(group[0].case)
-                    self._for_suite = []
+                    if group[0].case in cases:
+                        self._for_suite = [(cases[each.case], each) for each in group]
+                        fault = run_again(group[0].case)
+                        self._for_suite = []
+                    else:
+                        fault = f"{group[0].case} is not selected. Resume the run with all of its cases."
                     self._ledger.finish_suite_trials([each.case for each in group], fault)
                     if fault:
                         return
@@ -105,9 +114,12 @@ class CaseWorker:
     def _play_for_suite(self, item: pytest.Function, fill_fixtures: Callable[[], None]) -> None:
         fill_fixtures()
         try:
-            self._runner().play_for_suite(self._for_suite, self._agents_of(item))
+            self._play(partial(self._runner().play_for_suite, self._for_suite, self._agents_of(item)))
         except ReplayerError as error:
             raise pytest.fail.Exception(str(error), pytrace=False) from None
+
+    def _play(self, trials: Callable[[], None]) -> None:
+        trials()
 
     def assert_result(self, item: pytest.Item) -> None:
         if self._for_suite:

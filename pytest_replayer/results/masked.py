@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.masking import conversation, mask, mask_data
+from pytest_replayer.base.secrets.known import KnownValues
 from pytest_replayer.results.records import CaseResult, CheckResult, Summary, Trial, Unrecorded
 from pytest_replayer.results.store import Run
 from pytest_replayer.transcripts.masked import masked
@@ -63,10 +64,18 @@ def masked_summary(run: Run) -> Summary:
 def mask_stored_trials(run: Run) -> None:
     """Rewrite those in which today's masks find more, so that a run which goes on reports none of it."""
     for case in run.case_ids():
-        with conversation(), suppress(ReplayerError):  # a damaged trial is its own case's error
-            for trial in chain(run.trials(case), run.trials(case, control=True)):
-                if (safe := masked_trial(trial)) is not trial:
-                    run.replace_trial(safe)
+        mask_trials_of(run, case)
+
+
+def mask_trials_of(run: Run, case: str, known: KnownValues | None = None) -> bool:
+    """Rewrites the case's trials in which there is more to hide. Says if there were any."""
+    has_changed = False
+    with conversation(known), suppress(ReplayerError):  # a damaged trial is its own case's error
+        for trial in chain(run.trials(case), run.trials(case, control=True)):
+            if (safe := masked_trial(trial)) is not trial:
+                run.replace_trial(safe)
+                has_changed = True
+    return has_changed
 
 
 def without_quotes(result: Result) -> Result:

@@ -76,7 +76,8 @@ class CaseRunner:
         """Raises ReplayerError if one of them could not be measured."""
 
         def play(case: Case, wanted: WantedTrial) -> None:
-            with self._knowing_secrets(case), CaseTrials(self._stage, case, agents) as playing:
+            with self._knowing_secrets(case) as known, CaseTrials(self._stage, case, agents) as playing:
+                known.add(self.ledger.share_secrets(case.id, []))
                 if why := why_unmeasured(playing.measure(wanted)):
                     side = " for the control" if wanted.control else ""
                     raise ReplayerError(f"{case.id} could not be measured{side}: {why}")
@@ -105,9 +106,13 @@ class CaseRunner:
         return all(allows(profile) for profile in (agents.profile, agents.control_profile) if profile)
 
     @contextmanager
-    def _knowing_secrets(self, case: Case) -> Iterator[None]:
-        with masking.conversation(self._host.secrets.setdefault(case.id, KnownValues())):
-            yield
+    def _knowing_secrets(self, case: Case) -> Iterator[KnownValues]:
+        with masking.conversation(known := self._host.secrets.setdefault(case.id, KnownValues())):
+            try:
+                yield known
+            finally:
+                if known.values and self.gate.has_records:  # the suite may want more trials of it
+                    self.ledger.share_secrets(case.id, list(known.values))
 
     @contextmanager
     def _judge_slot(self) -> Iterator[None]:

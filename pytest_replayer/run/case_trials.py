@@ -77,7 +77,8 @@ class CaseTrials:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._has_ended = True  # after a timeout or Ctrl-C, no thread starts another trial
+        with self._lock:
+            self._has_ended = True  # after a timeout or Ctrl-C, no thread starts or stores another trial
         self._until_the_end.close()
 
     def run(self, *, side_by_side: bool) -> None:
@@ -162,6 +163,8 @@ class CaseTrials:
 
     def _keep(self, trial: Trial, live: LiveTrial | None) -> None:
         with self._lock:
+            if self._has_ended:  # its sources were closed under it, so it shows nothing about the agent
+                raise NoLongerWantedError
             if live and trial.number:  # where nothing was said, nothing is stored
                 live.mask_again()  # a trial beside it may have shown a secret
                 self._ledger.save_trial(trial)
@@ -180,8 +183,14 @@ class CaseTrials:
             opening = self._idle_sources.pop()
         except IndexError:
             mode: Mode = "replay" if self._case.has_snapshot and not self._gate.info.live else "live"
-            sources = trials_with_sources(self._stage.project.settings, mode, self._case)
-            opening = self._until_the_end.enter_context(sources)
+            with ExitStack() as new:
+                opening = new.enter_context(
+                    trials_with_sources(self._stage.project.settings, mode, self._case)
+                )
+                with self._lock:
+                    if self._has_ended:  # while they opened, so nobody else would close them
+                        raise NoLongerWantedError from None
+                    self._until_the_end.push(new.pop_all())
         try:
             yield opening
         finally:

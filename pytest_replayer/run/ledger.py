@@ -4,13 +4,18 @@ import threading
 import time
 
 from pytest_replayer.base.errors import ReplayerError
+from pytest_replayer.base.masking import conversation
+from pytest_replayer.base.secrets.known import KnownValues
 from pytest_replayer.gate.outcomes import has_enough_red
 from pytest_replayer.gate.trials import WantedTrial, is_for_suite
+from pytest_replayer.results.masked import mask_trials_of, masked_case
 from pytest_replayer.results.records import CaseResult, Trial, TrialHead
 from pytest_replayer.results.store import Run
 from pytest_replayer.run.setup import RunSetup
 from pytest_replayer.run.slots import Slots
 from pytest_replayer.run.suite_queue import SuiteQueue
+
+PATIENCE_SECONDS = 10.0  # of a worker that waits for the suite's trials while no agent is asked anything
 
 
 class Ledger:
@@ -25,11 +30,14 @@ class Ledger:
         self.active: dict[str, tuple[str, float]] = {}  # what each running case does, and since when
         self.stopped = ""
         self.slots = Slots(1)
+        self.cases_to_run = 0  # in this sitting
         self.suite_queue = SuiteQueue()
         self._setup = setup
         self._max_turns, self._turns = max_turns, 0
         self._numbers: dict[tuple[str, bool], int] = {}
         self._trials: dict[str, list[TrialHead]] = {}
+        self._secrets: dict[str, KnownValues] = {}  # by case, and only in memory
+        self._secrets_lock = threading.Lock()
         self._judge_slots = threading.Semaphore(judge_concurrency)
         self._lock = threading.Lock()
 
@@ -99,14 +107,45 @@ class Ledger:
         self.active.pop(result.id, None)
         self.slots.release_all(result.id)
 
+    def share_secrets(self, case: str, values: list[str]) -> list[str]:
+        """Gives all that the case's trials have shown, since its next may run later and elsewhere."""
+        with self._secrets_lock:
+            known = self._secrets.setdefault(case, KnownValues())
+            known.add(values)
+            return list(known.values)
+
+    def may_want_suite_trials(self) -> bool:
+        return not self.suite_queue.is_closed
+
     def take_suite_trials(self, most: int) -> list[WantedTrial]:
-        return self.suite_queue.take(most)
+        """Waits for some trials to play. Gives none once the caller is to end its session.
+
+        A run that stands still may be waiting for something that the caller's session fixtures hold, such as
+        a lock. The caller then leaves, and the worker that was held up plays what is left.
+        """
+        queue, turns, moved_at = self.suite_queue, self._turns, time.monotonic()
+        while not queue.is_closed and time.monotonic() - moved_at < PATIENCE_SECONDS:
+            if taken := queue.take(most):
+                return taken
+            is_about_to_open = not queue.is_open and len(self.results) >= self.cases_to_run
+            if is_about_to_open or self.slots.in_use or turns != self._turns:
+                turns, moved_at = self._turns, time.monotonic()
+        return []
 
     def finish_suite_trials(self, cases: list[str], fault: str) -> None:
         """`cases` has an id for each trial."""
-        for case in cases:
+        for case in set(cases):
             self.active.pop(case, None)
+            self._mask_again(case)
         self.suite_queue.finish(len(cases), fault)
+
+    def _mask_again(self, case: str) -> None:
+        """A secret that one trial of a case shows is hidden in all of them, wherever they ran."""
+        with self._secrets_lock:
+            known = self._secrets.get(case)
+            if known and known.values and mask_trials_of(self.run, case, known) and case in self.results:
+                with conversation(known):
+                    self.results[case] = masked_case(self.results[case])
 
     def stop(self, reason: str) -> None:
         self.stopped = self.stopped or reason
