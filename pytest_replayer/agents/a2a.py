@@ -21,7 +21,7 @@ from pytest_replayer.agents.base import ConversationAdapter
 from pytest_replayer.agents.polling import Polling
 from pytest_replayer.base.cleanup import Cleanup
 from pytest_replayer.base.connections import origin
-from pytest_replayer.base.errors import ServiceError
+from pytest_replayer.base.errors import RecurringError, ServiceError
 from pytest_replayer.base.masking import excerpt, learn
 from pytest_replayer.settings import Profile, Settings
 from pytest_replayer.snapshots.current import with_addresses
@@ -35,6 +35,7 @@ from pytest_replayer.transcripts.values import as_object, word
 _TASK = Keys("kind id contextId status artifacts history metadata")
 _STATUS = Keys("state message")
 _UNDER_WAY = ("submitted", "working")
+_TURNED_DOWN = ("rejected", "auth_required")
 
 
 class A2aAgent:
@@ -63,7 +64,7 @@ class A2aConversation(ConversationAdapter):
 
     def send(self, text: str) -> Transcript:
         if self._begun and not self.id:
-            raise ServiceError(
+            raise RecurringError(
                 "the agent gave no `contextId`, so a follow-up would reach it without the conversation. "
                 "Have it give one, or pass --replayer-follow-ups 0."
             )
@@ -158,7 +159,9 @@ class A2aConversation(ConversationAdapter):
         if state not in ("completed", "input_required"):
             learn([task])
             reason = excerpt(remark) or "it gave no reason"
-            raise ServiceError(f"the agent's task ended as `{excerpt(state)}`: {reason}")
+            kind = RecurringError if state in _TURNED_DOWN else ServiceError
+            error = kind(f"the agent's task ended as `{excerpt(state)}`: {reason}")
+            raise turns.with_turn(error, Transcript(usage=builder.usage))
         builder.account(task, _TASK, "the task")
         builder.account(task["status"], _STATUS, "the status")
         earlier = self._paused.get("artifacts") or []

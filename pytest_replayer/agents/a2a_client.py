@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
-from pytest_replayer.base.errors import ServiceError, suppress_status
+from pytest_replayer.base.errors import RecurringError, ServiceError, suppress_status
 from pytest_replayer.base.http import Call, Endpoint, Response, TransientError
 from pytest_replayer.base.masking import excerpt
 from pytest_replayer.transcripts.values import as_object
@@ -19,6 +19,7 @@ ENDED = ("completed", "failed", "canceled", "cancelled", "rejected")
 
 Data = dict[str, Any]
 
+_BAD_REQUEST = (-32700, -32600, -32601, -32602)  # JSON-RPC's codes
 _INTERNAL_ERROR = -32603  # JSON-RPC's 500
 
 
@@ -133,7 +134,11 @@ class A2aClient:
         if self.rest:
             return reply
         if error := reply.get("error"):
-            kind = TransientError if as_object(error).get("code") == _INTERNAL_ERROR else ServiceError
+            code, kind = as_object(error).get("code"), ServiceError
+            if code == _INTERNAL_ERROR:
+                kind = TransientError
+            elif code in _BAD_REQUEST:
+                kind = RecurringError
             raise kind(f"the agent answered {name} with an error: {excerpt(error)}", maybe_arrived=True)
         result: Data = reply["result"]
         return result
@@ -165,7 +170,9 @@ def _client_by_card(url: str, headers: dict[str, str]) -> A2aClient:
                 endpoint.cookies = reader.cookies
                 return A2aClient(endpoint, address, binding == "HTTP+JSON", old, each.get("tenant", ""))
     names = ", ".join(f"{each['protocolBinding']} {each.get('protocolVersion', '')}" for each in offered)
-    raise ServiceError(f"the agent's card offers {excerpt(names)}. It must offer JSONRPC, or HTTP+JSON 1.0.")
+    raise RecurringError(
+        f"the agent's card offers {excerpt(names)}. It must offer JSONRPC, or HTTP+JSON 1.0."
+    )
 
 
 def _card(endpoint: Endpoint, url: str) -> Data:
@@ -176,7 +183,9 @@ def _card(endpoint: Endpoint, url: str) -> Data:
         with suppress_status(404, 405):
             card: Data = endpoint.request("GET", parts._replace(path=path).geturl(), repeatable=True).json()
             return card
-    raise ServiceError(f"there is no A2A agent card at {endpoint.origin}{paths[0]}. Give the card's own URL.")
+    raise RecurringError(
+        f"there is no A2A agent card at {endpoint.origin}{paths[0]}. Give the card's own URL."
+    )
 
 
 def state_of(task: Data) -> str:

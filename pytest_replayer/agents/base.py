@@ -42,7 +42,7 @@ class ConversationAdapter(ABC):
         """Say this once, wait for the turn to end, and give what the agent did in that turn alone.
 
         The result leaves out our own message and is neither masked nor renamed.
-        Raises ServiceError, also for a turn that ends without an answer.
+        Raises ServiceError, also for a turn that ends without an answer. Its `turn` has what is known of it.
         """
 
     def close(self) -> str:

@@ -12,7 +12,7 @@ from pytest_replayer.agents.base import TOKEN_VARIABLE, ConversationAdapter
 from pytest_replayer.agents.claude_setup import ClaudeSetup
 from pytest_replayer.agents.peeking import PeekingWatch, SuiteAnswers
 from pytest_replayer.base.cleanup import TemporaryFolder
-from pytest_replayer.base.errors import ServiceError, SettingsError, place
+from pytest_replayer.base.errors import RecurringError, ServiceError, SettingsError, place
 from pytest_replayer.base.masking import SECRET_VARIABLES, excerpt, learn, mask, remember_setting
 from pytest_replayer.base.paths import has_folder, split_command
 from pytest_replayer.base.programs import run_program
@@ -21,8 +21,8 @@ from pytest_replayer.snapshots import NO_TOKEN
 from pytest_replayer.snapshots.current import OpenTrial, own_trial, with_addresses
 from pytest_replayer.transcripts.model import Message, Transcript
 from pytest_replayer.transcripts.prepare import answer_in
-from pytest_replayer.transcripts.readers import load_readers
-from pytest_replayer.transcripts.reading import read_text
+from pytest_replayer.transcripts.readers import Readers, load_readers
+from pytest_replayer.transcripts.reading import FailedRunError, read_text
 
 _CLAUDE_FLAGS = ("-p", "--output-format", "stream-json", "--verbose")
 _KEY_HINT = " If it needs a key from the environment, name that variable in the profile's `pass_env`."
@@ -100,17 +100,33 @@ class CommandConversation(ConversationAdapter):
             command = [*command, *_CLAUDE_FLAGS, "--resume" if self._history else "--session-id", self.id]
         elif self._history:
             given = "\n\n".join([*self._history, f"User:\n{text}"])
-        reply = self._run(command, given)
-        self._watch.check(reply.calls)
-        start = turns.NO_ECHO if agent.is_claude else turns.turn_start(text, reply.messages, self._last_reply)
-        turn, self._last_reply = turns.turn_in(reply, start, agent.settings), reply.messages
-        turn = self._totals.own_share(turn)
+        with self._totals.also_on_error():
+            reply = self._reply(command, given, text)
+            turn = turns.turn_in(reply, self._start(text, reply), agent.settings)
+        turn, self._last_reply = self._totals.own_share(turn), reply.messages
         self._history += [f"User:\n{text}", f"Assistant:\n{answer_in(turn.messages, agent.settings)}"]
         return replace(turn, shows_calls=False) if agent.profile.shows_calls is False else turn
 
     def close(self) -> str:
         self._temporary.remove()
         return ""
+
+    def _start(self, text: str, reply: Transcript) -> int:
+        if self._agent.is_claude:
+            return turns.NO_ECHO
+        return turns.turn_start(text, reply.messages, self._last_reply)
+
+    def _reply(self, command: list[str], given: str, text: str) -> Transcript:
+        """All that the program printed. An error gets only the turn that answers `text`."""
+        try:
+            reply = self._run(command, given)
+        except ServiceError as error:
+            if isinstance(printed := error.turn, Transcript):
+                self._watch.check(printed.calls)  # what it printed is stored, and a retry would hide this
+                error.turn = turns.turn_after(self._start(text, printed), printed)
+            raise
+        self._watch.check(reply.calls)
+        return reply
 
     def _run(self, command: list[str], text: str) -> Transcript:
         agent = self._agent
@@ -128,14 +144,18 @@ class CommandConversation(ConversationAdapter):
 
         try:
             reply = read_text(out, agent.readers)
+        except FailedRunError as error:
+            failure = _failure(status, f"{error}\n{complaint()}", recurs=error.recurs)
+            raise turns.with_turn(failure, error.transcript) from None
         except ValueError as error:
-            raise _failure(status, f"{error}\n{complaint()}") from None
+            failure = _failure(status, f"{error}\n{complaint()}")
+            raise turns.with_turn(failure, _without_last_line(out, agent.readers)) from None
         if status:
-            raise _failure(status, complaint() or out.strip() or "it gave no reason")
+            raise turns.with_turn(_failure(status, complaint() or out.strip() or "it gave no reason"), reply)
         if not out.strip():
             raise ServiceError(f"the agent printed nothing on stdout. {excerpt(complaint())}".strip())
         if reply is None and agent.is_claude:
-            raise ServiceError(f"the agent's output is not Claude Code's stream-json: {excerpt(out)}")
+            raise RecurringError(f"the agent's output is not Claude Code's stream-json: {excerpt(out)}")
         return reply or turns.from_text(out.strip())
 
 
@@ -159,7 +179,7 @@ class _AgentFiles:
                 elif taken == source or taken.exists():  # an earlier skill may lack the file
                     shutil.copy2(taken, target)
         except OSError as error:
-            raise ServiceError(f"cannot copy the agent's files: {error.strerror or error}.") from None
+            raise RecurringError(f"cannot copy the agent's files: {error.strerror or error}.") from None
 
     def command(self, line: str) -> list[str]:
         """The words of a command line, with the project's paths made to work from another folder."""
@@ -256,10 +276,21 @@ def _leading_to_sources(trial: OpenTrial, env: dict[str, str], profile: Profile)
     return changes
 
 
-def _failure(status: int, said: str) -> ServiceError:
+def _without_last_line(out: str, readers: Readers) -> Transcript | None:
+    """What a program had printed before the line in which it broke off."""
+    try:
+        return read_text(out.rstrip().rpartition("\n")[0], readers)
+    except FailedRunError as error:
+        return error.transcript
+    except ValueError:
+        return None
+
+
+def _failure(status: int, said: str, *, recurs: bool = False) -> ServiceError:
     if status < 0:
         how = f"was killed by signal {-status}"
     else:
         how = f"failed with exit status {status}" if status else "gave no usable answer"
     hint = _KEY_HINT if any(cue in said.lower() for cue in ("api key", "api_key", "/login")) else ""
-    return ServiceError(f"the agent {how}: {excerpt(said)}{hint}")
+    kind = RecurringError if recurs or hint else ServiceError
+    return kind(f"the agent {how}: {excerpt(said)}{hint}")

@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 from pytest_replayer.agents import turns
 from pytest_replayer.agents.base import ConversationAdapter
 from pytest_replayer.agents.history import user_message
-from pytest_replayer.agents.openai_stream import assemble
-from pytest_replayer.base.errors import ServiceError
+from pytest_replayer.agents.openai_stream import assemble, lost_turn
+from pytest_replayer.base.errors import RecurringError, ServiceError
 from pytest_replayer.base.http import Endpoint, Response
 from pytest_replayer.base.masking import excerpt, learn, mask
 from pytest_replayer.settings import Profile, Settings
@@ -86,21 +86,23 @@ def _read(response: Response, settings: Settings) -> tuple[Transcript, str]:
     messages, completion = assemble(text, builder) if is_stream else _split(json.loads(text))
     reason = completion["choices"][0].get("finish_reason")
     if refusal := messages[-1].get("refusal"):
-        raise ServiceError(f"the agent refused: {excerpt(refusal)}")
+        error = ServiceError(f"the agent refused: {excerpt(refusal)}")
+        raise turns.with_turn(error, lost_turn(messages, builder.usage))
     streamed, builder.usage = builder.usage, Usage()
     if not builder.failure:
         envelopes.read(builder, [*messages, completion])
+    spent = with_header_cost(fullest(streamed, builder.usage), response.headers)
     if builder.failure:
         learn([messages])
         problem = f"the agent's turn ended badly: {mask(builder.failure)}."
-        raise ServiceError(_EXPLAINED.get(str(reason).lower(), problem))
+        error = ServiceError(_EXPLAINED.get(str(reason).lower(), problem))
+        raise turns.with_turn(error, lost_turn(messages, spent))
     reply = builder.transcript()
-    reply.usage = with_header_cost(fullest(streamed, reply.usage), response.headers)
-    reply.messages = turns.after(turns.NO_ECHO, reply.messages)
+    reply.messages, reply.usage = turns.after(turns.NO_ECHO, reply.messages), spent
     spoken = prepared(reply, settings).messages
     by_tool = any(message.via for message in spoken)
     if waits_for_tools(reason) and not by_tool:
-        raise ServiceError(_WANTS_TOOLS)
+        raise turns.with_turn(RecurringError(_WANTS_TOOLS), reply)
     if by_tool and not is_stream:  # the words beside an answer tool's call are narration
         reply.messages.sort(key=lambda message: bool(message.calls))
         spoken.sort(key=lambda message: bool(message.via))
@@ -108,7 +110,7 @@ def _read(response: Response, settings: Settings) -> tuple[Transcript, str]:
         for call in reply.calls:  # the protocol has no place for results: the server lists what it ran
             call.unanswered = call.parallel = False
     if not answer_of(spoken):
-        raise turns.no_answer(reply.messages)
+        raise turns.with_turn(turns.no_answer(reply.messages), reply)
     return reply, "\n\n".join(message.text for message in spoken if message.is_agent and message.text)
 
 

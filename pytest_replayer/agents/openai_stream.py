@@ -5,12 +5,14 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from pytest_replayer.agents import turns
 from pytest_replayer.agents.openai_deltas import StreamedMessages, keep_rest
 from pytest_replayer.base.errors import ServiceError
 from pytest_replayer.base.masking import excerpt, learn
 from pytest_replayer.transcripts.accounting import calls_within, could_matter, holds_call, labels_in
 from pytest_replayer.transcripts.builder import Builder
-from pytest_replayer.transcripts.model import Usage, figure
+from pytest_replayer.transcripts.chat import envelopes
+from pytest_replayer.transcripts.model import Transcript, Usage, figure
 from pytest_replayer.transcripts.usage import fullest, usage_in
 from pytest_replayer.transcripts.values import JsonObject, as_object, number, objects, parsed, word
 
@@ -30,9 +32,21 @@ def assemble(stream: str, builder: Builder) -> tuple[list[JsonObject], JsonObjec
     try:
         _add_events(stream, builder, completion)
         return completion.whole()
-    except ServiceError:
-        learn([completion.messages.whole()])  # the error may repeat a secret that the lost turn showed
+    except ServiceError as error:
+        messages = completion.messages.whole()
+        learn([messages])  # the error may repeat a secret that the lost turn showed
+        error.turn = lost_turn(messages, builder.usage)
         raise
+
+
+def lost_turn(messages: list[JsonObject], spent: Usage) -> Transcript | None:
+    """What the chat messages of a failed completion show, if they can be read."""
+    builder = Builder()
+    try:
+        envelopes.read(builder, messages)
+    except ValueError:
+        return None
+    return Transcript(turns.after(turns.NO_ECHO, builder.transcript().messages), usage=spent)
 
 
 def _add_events(stream: str, builder: Builder, completion: "_StreamedCompletion") -> None:

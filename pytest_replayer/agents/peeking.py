@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 
-from pytest_replayer.base.errors import ServiceError
+from pytest_replayer.base.errors import RecurringError
 from pytest_replayer.base.masking import excerpt
 from pytest_replayer.cases.suite import Suite
 from pytest_replayer.settings import Settings
@@ -52,7 +52,7 @@ class PeekingWatch:
     def check(self, calls: list[ToolCall]) -> None:
         for call in calls:
             if seen := self._named(call) or self._shown(call.result or ""):
-                raise ServiceError(
+                raise RecurringError(
                     f"the agent looked at the suite's answers: its call of `{excerpt(call.name)}` reached "
                     f"{excerpt(seen)}. This trial measures nothing. Keep its tools away from the suite."
                 )

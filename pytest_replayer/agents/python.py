@@ -12,7 +12,13 @@ from typing import Any
 from pytest_replayer.agents import history, turns
 from pytest_replayer.agents.base import FIXTURE_AGENT, ConversationAdapter
 from pytest_replayer.agents.current_root import ConversationRoot
-from pytest_replayer.base.errors import OverdueReplyError, ReplayerError, ServiceError, SettingsError
+from pytest_replayer.base.errors import (
+    OverdueReplyError,
+    RecurringError,
+    ReplayerError,
+    ServiceError,
+    SettingsError,
+)
 from pytest_replayer.base.masking import mask
 from pytest_replayer.base.team_code import OverdueError, describe_exception
 from pytest_replayer.base.time_limit import run_within
@@ -20,6 +26,7 @@ from pytest_replayer.settings import Profile, Settings
 from pytest_replayer.snapshots.current import own_trial
 from pytest_replayer.transcripts.model import Message, Transcript
 from pytest_replayer.transcripts.readers import Readers, checked, load_readers
+from pytest_replayer.transcripts.reading import FailedRunError
 
 _USE_A_PROFILE = 'name it in a profile with `kind = "python"`, `object = "module:attribute"` and a `timeout`'
 
@@ -114,13 +121,18 @@ class PythonAgent:
 
     def read_turn(self, text: str, reply: Any, earlier: list[Message]) -> tuple[Transcript, list[Message]]:
         """The turn that answers `text` in what the team's code returned, and all the messages of that."""
-        whole = self._transcript(reply)
+        try:
+            whole = self._transcript(reply)
+        except ServiceError as error:
+            if isinstance(failed := error.turn, Transcript):
+                error.turn = turns.turn_after(turns.turn_start(text, failed.messages, earlier), failed)
+            raise
         try:  # only this turn is kept, so what stands before it may be anything
             start = turns.turn_start(text, whole.messages, earlier)
             messages, spent = turns.after(start, whole.messages), turns.spent_after(start, whole)
             turn = checked(Transcript(messages, bool(whole.shows_calls), spent, total_of=whole.total_of))
         except (ValueError, TypeError, AttributeError) as error:
-            raise ServiceError(f"the agent returned a faulty Transcript: {error}") from None
+            raise RecurringError(f"the agent returned a faulty Transcript: {error}") from None
         # An agent that keeps its conversation, and gives all of it as a Transcript, gives all that it took.
         keeps_conversation = callable(getattr(self.agent, "start", None))
         if keeps_conversation and whole is reply and turns.has_all_turns(start, whole, earlier):
@@ -142,8 +154,9 @@ class PythonAgent:
         try:
             return turns.from_data(reply, self.readers)
         except (ValueError, TypeError, RecursionError) as error:
-            kind = type(reply).__name__
-            raise ServiceError(f"the agent returned a {kind} that gives no answer: {error}") from None
+            failed = error.transcript if isinstance(error, FailedRunError) else None
+            problem = f"the agent returned a {type(reply).__name__} that gives no answer: {error}"
+            raise turns.with_turn(ServiceError(problem), failed) from None
 
 
 def _newly_set(agent: object, before: dict[str, Any]) -> str:
@@ -184,7 +197,8 @@ class _FunctionConversation(ConversationAdapter):
     def send(self, text: str) -> Transcript:
         messages = copy.deepcopy([*self._history, history.user_message(text)])
         reply = self._adapter.call(self._adapter.agent, messages)
-        turn, self._last_reply = self._adapter.read_turn(text, reply, self._last_reply)
+        with self._totals.also_on_error():
+            turn, self._last_reply = self._adapter.read_turn(text, reply, self._last_reply)
         self._history = history.with_turn(self._history, text, turn.messages)
         return self._totals.own_share(turn)
 
@@ -206,7 +220,8 @@ class _ObjectConversation(ConversationAdapter):
 
     def send(self, text: str) -> Transcript:
         reply = self._adapter.call(self._conversation.send, text)
-        turn, self._last_reply = self._adapter.read_turn(text, reply, self._last_reply)
+        with self._totals.also_on_error():
+            turn, self._last_reply = self._adapter.read_turn(text, reply, self._last_reply)
         return self._totals.own_share(turn)
 
     def close(self) -> str:

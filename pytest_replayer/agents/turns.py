@@ -2,6 +2,8 @@
 
 import json
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
@@ -131,10 +133,20 @@ def has_all_turns(start: int, reply: Transcript, earlier: list[Message]) -> bool
 
 def turn_in(reply: Transcript, start: int, settings: Settings) -> Transcript:
     """The reply with only the turn after `start`. Raises ServiceError if that has no answer."""
-    turn = after(start, reply.messages)
-    if not answer_in(turn, settings):
-        raise no_answer(turn)
-    return replace(reply, messages=turn, usage=spent_after(start, reply))
+    turn = turn_after(start, reply)
+    if not answer_in(turn.messages, settings):
+        raise with_turn(no_answer(turn.messages), turn)
+    return turn
+
+
+def turn_after(start: int, reply: Transcript) -> Transcript:
+    return replace(reply, messages=after(start, reply.messages), usage=spent_after(start, reply))
+
+
+def with_turn(error: ServiceError, turn: Transcript | None) -> ServiceError:
+    """The error, with what the agent had done by then: a retry must not hide a forbidden call."""
+    error.turn = turn
+    return error
 
 
 def spent_after(start: int, reply: Transcript) -> Usage:
@@ -155,6 +167,16 @@ class RunningTotals:
         earlier = self._by_session.get(turn.total_of, Usage())
         self._by_session[turn.total_of] = turn.usage
         return replace(turn, usage=turn.usage.since(earlier), total_of="")
+
+    @contextmanager
+    def also_on_error(self) -> Iterator[None]:
+        """Gives a turn that ends in an error its own share too."""
+        try:
+            yield
+        except ServiceError as error:
+            if isinstance(error.turn, Transcript):
+                error.turn = self.own_share(error.turn)
+            raise
 
 
 def no_answer(turn: list[Message]) -> ServiceError:

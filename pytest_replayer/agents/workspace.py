@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -119,17 +120,34 @@ class Workspace(ConversationAdapter):
         self._values: dict[str, Any] = {"id": _checked(id), "title": title}
         self._before = before or WorkspaceState(api, None)  # as the last turn left it
         self._history: list[Any] = self._before.given_messages
+        self._latest: WorkspaceState | None = None  # as this turn last showed it
         self._is_fresh = is_fresh  # we made it, and no turn has ended in it
         self._worked = False  # whether this turn's work was seen before its message was found
 
     def send(self, text: str) -> Transcript:
         take = self._send_and_poll if "read" in self._api.requests else self._send_and_take
-        state, turn = take(text)
+        self._latest = None
+        try:
+            state, turn = take(text)
+        except ServiceError as error:
+            with suppress(ServiceError):  # its messages may be what cannot be read
+                error.turn = self._so_far(text, self._latest) if self._latest else None
+            raise
         if "history" in self._api.sent:
             self._history = self._with_turn(text, state, turn.messages)
         turn = turns.with_stray_calls(turn, state.transcript, self._before.transcript, self._agent.settings)
         turn.usage = fullest(turn.usage, self._spent_beside(state))
         self._before, self._is_fresh = state, False
+        return self._agent.as_configured(turn)
+
+    def _so_far(self, text: str, state: WorkspaceState) -> Transcript:
+        """What this state shows of a turn that did not end well."""
+        if "read" in self._api.requests:
+            messages = self._turn(text, state, trusting=not self._api.settings.answer)
+            turn = self._polled_turn(state, messages or [])
+        else:
+            turn = turns.turn_after(self._start(text, state), state.transcript)
+        turn.usage = fullest(turn.usage, self._spent_beside(state))
         return self._agent.as_configured(turn)
 
     def _spent_beside(self, state: WorkspaceState) -> Usage:
@@ -171,6 +189,7 @@ class Workspace(ConversationAdapter):
     def _send_and_take(self, text: str) -> tuple[WorkspaceState, Transcript]:
         reply = self._post(text, self._begin_again)
         state = WorkspaceState(self._api, reply.json()) if isinstance(reply, Response) else reply
+        self._latest = state
         state.check_ending()
         return state, turns.turn_in(state.transcript, self._start(text, state), self._agent.settings)
 
@@ -184,8 +203,11 @@ class Workspace(ConversationAdapter):
                 f"workspace {self.id} has our message twice: it refused the first, and showed it only after "
                 f"over {GRACE_SECONDS:g} s. Have it store nothing that it answers with 429 or 503."
             )
+        return state, self._polled_turn(state, turn)
+
+    def _polled_turn(self, state: WorkspaceState, messages: list[Message]) -> Transcript:
         spent = state.transcript.usage.since(self._before.transcript.usage)
-        return state, Transcript(turn, state.transcript.shows_calls, spent)
+        return Transcript(messages, state.transcript.shows_calls, spent)
 
     def _copies(self, text: str, state: WorkspaceState) -> int:
         """How often this turn has our message, in our words or else in any."""
@@ -212,18 +234,18 @@ class Workspace(ConversationAdapter):
             if not error.maybe_arrived:
                 raise
             if self._arrival(text, polling) is None:
-                raise ServiceError(
+                error.args = (
                     f"{error}\nThe message is not in workspace {self.id}. "
                     "It may still arrive, so it was not sent again.",
-                    status=error.status,
-                    maybe_arrived=True,
-                ) from None
+                )
+                raise
         return was_refused
 
     def _states(self, polling: Polling) -> Iterator[WorkspaceState]:
         def read(seconds: float) -> WorkspaceState:
             response = self._api.endpoint.attempt(*self._api.filled("read", self._values), timeout=seconds)
-            return WorkspaceState(self._api, response.json())
+            self._latest = WorkspaceState(self._api, response.json())
+            return self._latest
 
         return polling.states(read, lambda state: f"workspace {self.id} is `{excerpt(state.status)}`")
 

@@ -7,6 +7,7 @@ ReplayerError       the message is for a user: it names the cause and the remedy
 ├── SettingsError   a setting or option is wrong or missing
 └── ServiceError    an agent, a model or GitHub did not give a usable reply
     ├── OverdueReplyError   no whole reply came in time
+    ├── RecurringError   a limit or the set-up is at fault, so that a retry would end alike
     └── LastingError   no other request would fare better: there is no credit, or no such model
         └── AuthError  or it rejected our credentials
 """
@@ -15,9 +16,16 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+_PASSING_REFUSALS = (408, 425, 429)  # any other status below 500 is about the request itself
+
 
 class ReplayerError(Exception):
     """Something kept us from measuring. Never a verdict on the agent."""
+
+    @property
+    def may_pass(self) -> bool:
+        """Whether a fresh conversation could fare better."""
+        return False
 
 
 class InputError(ReplayerError):
@@ -47,9 +55,20 @@ class ServiceError(ReplayerError):
         self.status = status
         self.body = body  # the start of what the service itself said, masked
         self.maybe_arrived = maybe_arrived
+        self.turn: object = None  # the Transcript of what an agent had done in the turn that ended so
+
+    @property
+    def may_pass(self) -> bool:
+        if isinstance(self, OverdueReplyError | RecurringError | LastingError):
+            return False
+        return self.status is None or status_may_pass(self.status)
 
 
 class OverdueReplyError(ServiceError):
+    pass
+
+
+class RecurringError(ServiceError):
     pass
 
 
@@ -59,6 +78,10 @@ class LastingError(ServiceError):
 
 class AuthError(LastingError):
     pass
+
+
+def status_may_pass(status: float) -> bool:
+    return status >= 500 or status in _PASSING_REFUSALS
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from tempfile import TemporaryFile
 from typing import Any
 
 from pytest_replayer.base.cleanup import Cleanup
-from pytest_replayer.base.errors import OverdueReplyError, ServiceError, SettingsError
+from pytest_replayer.base.errors import OverdueReplyError, RecurringError, ServiceError, SettingsError
 from pytest_replayer.base.files import MB
 from pytest_replayer.base.masking import excerpt
 from pytest_replayer.base.process_tree import BRIEF_SECONDS, ProcessTree, process_ids
@@ -21,7 +21,7 @@ SHELL_SECONDS = 60
 POLITE_SECONDS = 5.0  # from SIGTERM to SIGKILL at a timeout, when nobody is waiting for the run to stop
 
 
-class ProgramStartError(ServiceError):
+class ProgramStartError(RecurringError):
     pass
 
 
@@ -94,7 +94,7 @@ def run_program(
 
         def limit_output() -> None:
             if sum(os.fstat(file.fileno()).st_size for file in (out, err)) > MAX_OUTPUT_BYTES:
-                raise ServiceError(f"{service} printed over {MAX_OUTPUT_BYTES / MB:g} MB, the limit.")
+                raise RecurringError(f"{service} printed over {MAX_OUTPUT_BYTES / MB:g} MB, the limit.")
 
         given.write(text.encode(errors="replace"))
         given.seek(0)
@@ -116,7 +116,7 @@ def _require_utf8(service: str, printed: bytes) -> None:
         at = error.start
     if at >= 0:
         line = printed.count(b"\n", 0, at) + 1
-        raise ServiceError(
+        raise RecurringError(
             f"the output of {service} is not UTF-8: line {line} has the byte 0x{printed[at]:02x}. "
             "Have it print UTF-8, as with PYTHONUTF8=1 or LANG=C.UTF-8, or pipe it through `iconv`."
         )

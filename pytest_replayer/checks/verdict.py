@@ -22,6 +22,9 @@ class Verdict:
     wrong_arguments: int = 0  # on a miss of `calls:`: how many differ in the nearest call
     uncited: bool = False  # on `unknown`: the judge decided, and cited nothing of the agent's
     behind_mask: bool = False  # on `unknown`: it turns on text that a stored trial has lost to a mask
+    # From the judge, on `unknown` and `error`: whether it may decide if asked again, and in a fresh trial.
+    worth_asking_again: bool = field(default=False, compare=False)
+    may_pass: bool = field(default=False, compare=False)
 
 
 def worst_first(verdict: Verdict) -> tuple[int, bool]:

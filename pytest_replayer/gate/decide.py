@@ -59,6 +59,10 @@ class Gate:
         requirements = self._approved.requirements(case)
         return {each.box.key for each in requirements if each.excuse and each.open_issues}
 
+    def may_break_never(self, case: Case) -> set[str]:
+        """The keys of the checkboxes for which a broken `never` check is no more than a miss."""
+        return {each.box.key for each in self._approved.requirements(case) if each.may_break_never}
+
     def problems(self, case: Case) -> list[str]:
         """Why the case cannot be decided, whatever the agent does."""
         found = case.unknown_issues(self._approved.statuses)
@@ -115,11 +119,13 @@ class Gate:
     def worth_keeping(self, case: Case, earlier: Sequence[TrialHead]) -> list[TrialHead]:
         """The stored trials that a resumed run need not repeat."""
         same = [trial for trial in earlier if trial.rubric_hash == case.rubric_hash]
-        for undecided_too in (True, False):
-            kept = [trial for trial in same if still_counts(trial, undecided_too=undecided_too)]
+        excused = self.may_break_never(case)
+        decided = [trial for trial in same if still_counts(trial, excused, undecided_too=False)]
+        # An undecided trial is kept only where it fails the case, and no other has taken its place.
+        for kept in decided, [trial for trial in same if still_counts(trial, excused, undecided_too=True)]:
             if kept and self.result(case, kept).outcome != "error":
                 return kept
-        return kept
+        return decided
 
     def wanted(self, case: Case, trials: Sequence[TrialHead]) -> list[WantedTrial]:
         """The case's next trials, which may run side by side. None if it has ended."""
@@ -221,7 +227,7 @@ class Gate:
             gate.notice = f"The suite is {evidence.duel.why_green}: {sentence}."
 
     def _broken_never(self, case: Case, trial: TrialHead) -> str:
-        excused = {each.box.key for each in self._approved.requirements(case) if each.may_break_never}
+        excused = self.may_break_never(case)
         for check in trial.checks:
             if check.forbidden and not trial.control and check.key not in excused:
                 return f'{case.id} broke a `never` check in trial {trial.number}: "{check.text}"'
@@ -256,10 +262,9 @@ def _too_few_ran(results: Sequence[CaseResult]) -> str:
 
 
 def _too_many_retries(results: Sequence[CaseResult]) -> str:
-    ran, retried = (
-        sum(result.outcome != "skipped" for result in results),
-        sum(bool(r.retries) for r in results),
-    )
+    """An error is red by itself, and a resumed run may mend it, so its retries are not counted."""
+    ran = sum(result.outcome != "skipped" for result in results)
+    retried = sum(result.retries > 0 and result.outcome != "error" for result in results)
     if retried < FEWEST_RETRIED or retried <= ran * MOST_RETRIED_SHARE:
         return ""
     return (

@@ -9,8 +9,10 @@ from pytest_replayer.gate.outcomes import trial_outcome
 from pytest_replayer.gate.remarks import explain
 from pytest_replayer.gate.requirements import Requirement
 from pytest_replayer.gate.streaks import State, Streak
-from pytest_replayer.gate.trials import WantedTrial, is_for_suite, next_batch
+from pytest_replayer.gate.trials import MOST_RETRIES, WantedTrial, is_for_suite, next_batch
 from pytest_replayer.results.records import CaseResult, CheckSummary, RunInfo, Spending, TrialHead
+
+_TRIED_THREE_TIMES = "It was tried three times, each in a fresh conversation."
 
 
 class CaseEvidence:
@@ -138,8 +140,8 @@ class CaseEvidence:
         """The first trial that is no measurement of this case, and why."""
         keys = {required.box.key for required in self._requirements}
         for trial in self._own:
-            if why := trial.error or next((c.fault for c in trial.checks if c.status == "error"), ""):
-                return trial, why
+            if trial.error or any(check.status == "error" for check in trial.checks):
+                return trial, why_unmeasured(trial)
             if keys != {check.key for check in trial.checks}:
                 return trial, f"its rubric was edited after trial {trial.number}. Run the case again."
         return None
@@ -164,14 +166,14 @@ class CaseEvidence:
 
 def why_unmeasured(trial: TrialHead) -> str:
     """The trial's error, or its first undecided checkbox. Empty if it is clean."""
-    if trial.error:
-        return trial.error
-    for check in trial.checks:
-        if check.status == "error":
-            return check.fault
-        if check.status == "unknown":
-            return f'"{check.text}" (line {check.line}) is undecided: {check.reason}'
-    return ""
+    faults = (check.fault for check in trial.checks if check.status == "error")
+    undecided = (
+        f'"{check.text}" (line {check.line}) is undecided: {check.reason}'
+        for check in trial.checks
+        if check.status == "unknown"
+    )
+    why = trial.error or next(faults, "") or next(undecided, "")
+    return f"{why}\n{_TRIED_THREE_TIMES}" if why and trial.retries == MOST_RETRIES else why
 
 
 def mean_spending(spent: Sequence[Spending]) -> Spending:

@@ -1,6 +1,6 @@
 """What a decided case or run means: green or red, by which trials and checkboxes, and the exit status."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import TypeVar
 
 from pytest_replayer.results.records import CaseResult, CheckSummary, Outcome, Summary, TrialHead
@@ -37,23 +37,26 @@ def counted_trials(trials: Sequence[T], rubric_hash: str) -> list[T]:
     ]
 
 
-def still_counts(trial: TrialHead, *, undecided_too: bool) -> bool:
+def breaks_never(trial: TrialHead, excused: Collection[str]) -> bool:
+    """Whether the trial fails its case, whatever fault followed. `excused` are keys of checkboxes."""
+    return not trial.control and any(check.forbidden and check.key not in excused for check in trial.checks)
+
+
+def still_counts(trial: TrialHead, excused: Collection[str], *, undecided_too: bool) -> bool:
     """Whether a stored trial is part of its case's story, or only a fault that a resumed run repeats."""
-    if trial.clean or trial.retried:
+    if trial.clean or trial.retried or breaks_never(trial, excused):
         return True
-    if trial.control:
-        return False
-    return any(check.forbidden for check in trial.checks) or (undecided_too and not trial.error)
+    return undecided_too and not (trial.error or trial.control)
 
 
-def trials_behind(outcome: Outcome | None, trials: Sequence[T]) -> list[T]:
+def trials_behind(outcome: Outcome | None, trials: Sequence[T], excused: Collection[str]) -> list[T]:
     """The stored trials that gave a case its outcome. Of an error's faults, the last one counts."""
     if not trials:
         return []
     rubric_hash = max(trials, key=lambda trial: (not trial.control, trial.number)).rubric_hash
     same = [trial for trial in trials if trial.rubric_hash == rubric_hash]
-    kept = [trial for trial in same if still_counts(trial, undecided_too=outcome not in GREEN)]
-    faults = [trial for trial in same if trial.error and not still_counts(trial, undecided_too=True)]
+    kept = [trial for trial in same if still_counts(trial, excused, undecided_too=outcome not in GREEN)]
+    faults = [trial for trial in same if not still_counts(trial, excused, undecided_too=True)]
     if outcome == "failed":
         faults = [trial for trial in faults if trial.control]
     return kept if outcome in GREEN else kept + faults[-1:]

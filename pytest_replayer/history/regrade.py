@@ -7,12 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pytest_replayer.base.masking import conversation, is_masked_copy, learn_from_copy, mask
 from pytest_replayer.base.text import one_line
 from pytest_replayer.cases.model import Case
-from pytest_replayer.gate.outcomes import trials_behind
+from pytest_replayer.gate.outcomes import breaks_never, trials_behind
 from pytest_replayer.results.masked import masked_trial
 from pytest_replayer.results.records import CaseResult, RunInfo, Summary, Trial, TrialHead
 from pytest_replayer.results.store import Run
 from pytest_replayer.run.project import Project
-from pytest_replayer.run.scorecard import score_conversation
+from pytest_replayer.run.scorecard import broken_nevers, score_conversation
 from pytest_replayer.run.start import needs_judge, new_info, no_judge_error
 from pytest_replayer.transcripts.model import Usage, answer_of
 from pytest_replayer.transcripts.prepare import prepared
@@ -62,15 +62,19 @@ def regrade(project: Project, old: Run) -> tuple[Run, Summary]:
             was = ended[case.id].outcome
             learn_from_copy(ended[case.id].root_cause, case.root_cause)
         if before.kind != "regrade":
-            stored = trials_behind(was, stored)
+            stored = trials_behind(was, stored, gate.may_break_never(case))
         if not stored:
             return gate.without_conversation(case, old.id, was)
         excused = gate.excused(case)
         trials = [_regraded(project, case, trial, info, excused) for trial in stored]
         for trial in trials:
             trial.error = trial.error or gate.unrecorded_fault(case, trial)
+            # Under today's rubric, such a trial would not have been retried.
+            trial.retried = trial.retried and not breaks_never(trial, gate.may_break_never(case))
             run.save_trial(trial)
         heads[case.id] = [trial.head for trial in trials]
+        if all(trial.retried for trial in trials):
+            return gate.without_conversation(case, old.id, was)
         return gate.result(case, trials)
 
     # Threads only help while a judge is being waited for.
@@ -85,8 +89,11 @@ def regrade(project: Project, old: Run) -> tuple[Run, Summary]:
 def _regraded(project: Project, case: Case, old: Trial, info: RunInfo, excused: set[str]) -> Trial:
     stored = old.replace(run=info.run, regraded_from=old.regraded_from or old.run, judge_usage=Usage())
     transcript = prepared(old.stored_transcript, project.settings)
-    if not answer_of(next(transcript.turns_backwards())) and old.error:
-        return masked_trial(stored)  # the agent broke off, and no judge can mend that
+    if old.error and (old.broke_off or not answer_of(next(transcript.turns_backwards()))):
+        new = broken_nevers(case, transcript, project.judge, old)  # no judge can mend the rest
+        if any(check.forbidden for check in (*old.checks, *new.checks)):
+            stored.checks, stored.rubric_hash = new.checks, new.rubric_hash
+        return masked_trial(stored.replace(judge_usage=new.judge_usage))
     if info.kind != "check" and not _has_prompt(old, case):
         stored.error = "the case's prompt has changed since this conversation. Run the case again."
         return masked_trial(stored)

@@ -19,7 +19,7 @@ from pytest_replayer.judging import material
 from pytest_replayer.judging.cache import VerdictCache
 from pytest_replayer.judging.citing import NumberedTranscript, label
 from pytest_replayer.judging.quotes import Quotable
-from pytest_replayer.judging.reply import SCHEMA, JudgeReply
+from pytest_replayer.judging.reply import SCHEMA, JudgeReply, no_verdict
 from pytest_replayer.judging.whole_reading import ReadingProof
 from pytest_replayer.llm.base import Answer, ConfiguredModel, Question
 from pytest_replayer.llm.shapes import Exchange, exchanges
@@ -107,7 +107,7 @@ class _Hearing:
     """The questions about one conversation, each asked until its reply can be believed."""
 
     def __init__(self, transcript: Transcript, send: Callable[[Question], Answer]) -> None:
-        self.numbered = NumberedTranscript(transcript)
+        self.numbered, self._shows_calls = NumberedTranscript(transcript), transcript.shows_all_calls
         self._quotable, self._send, self._proof = Quotable(transcript), send, ReadingProof(send)
 
     def ask_about(self, check: Check) -> str:
@@ -127,10 +127,15 @@ class _Hearing:
         tries = list(exchanges(self._send, question, JudgeReply, partial(self._unproven, check), ask_again))
         last, usage = tries[-1], sum((each.usage for each in tries), Usage())
         if last.reply is None:
-            return Verdict("error", reason=_problem(last), usage=usage)
+            return no_verdict(last.error, _problem(last), usage)
         if last.problems and last.reply.verdict != "unknown":
-            return Verdict("unknown", reason=_problem(last), usage=usage, uncited=True)
-        verdict = replace(last.reply.as_verdict(check, self._evidence(last.reply)), usage=usage)
+            verdict = Verdict("unknown", reason=_problem(last), usage=usage, uncited=True)
+        else:
+            verdict = replace(last.reply.as_verdict(check, self._evidence(last.reply)), usage=usage)
+        if verdict.status == "unknown":
+            # No other conversation would show the calls that a prohibition may be about.
+            turns_on_hidden_calls = check.forbids and not self._shows_calls
+            return replace(verdict, worth_asking_again=True, may_pass=not turns_on_hidden_calls)
         if _is_pass_by_absence(verdict, check) and not last.read_whole:
             return self._proof.back(verdict, question)
         return verdict

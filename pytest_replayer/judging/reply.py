@@ -9,10 +9,13 @@ from typing import Any, Literal
 
 from pydantic import AliasChoices, Field, field_validator
 
+from pytest_replayer.base.errors import ReplayerError
+from pytest_replayer.base.http import TransientError
 from pytest_replayer.base.text import shorten
 from pytest_replayer.checks.check import Check
 from pytest_replayer.checks.verdict import Verdict
 from pytest_replayer.llm.shapes import Shaped, schema_of
+from pytest_replayer.transcripts.model import Usage
 
 MAX_FIELD_CHARS = 1_000
 
@@ -74,3 +77,11 @@ class JudgeReply(Shaped):
             return Verdict("met", "" if check.forbids else evidence, reason)
         hint = "" if check.forbids else shorten(self.hint, MAX_FIELD_CHARS)
         return Verdict("not_met", evidence, reason or "the judge gave no reason", hint, final=check.never)
+
+
+def no_verdict(error: ReplayerError | None, reason: str, usage: Usage) -> Verdict:
+    """The verdict where the judge's request ended in this error, or else its reply had no verdict."""
+    is_outage = isinstance(error, TransientError)  # its request has had its waits and repeats already
+    may_pass = error is None or is_outage or error.may_pass
+    again = may_pass and not is_outage
+    return Verdict("error", reason=reason, usage=usage, worth_asking_again=again, may_pass=may_pass)

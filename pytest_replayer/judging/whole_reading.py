@@ -11,6 +11,7 @@ from itertools import pairwise
 
 from pytest_replayer.base.files import digest, packaged_text
 from pytest_replayer.checks.verdict import Verdict
+from pytest_replayer.judging.reply import no_verdict
 from pytest_replayer.llm.base import Answer, Question
 from pytest_replayer.llm.shapes import Shaped, exchanges, schema_of
 from pytest_replayer.transcripts.model import Usage
@@ -56,7 +57,7 @@ class ReadingProof:
         tries = list(exchanges(self._send, _marked(question, marks), _Marks, missing))
         last, usage = tries[-1], sum((each.usage for each in tries), Usage())
         if last.failed:
-            return Verdict("error", reason=last.problems[0], usage=usage)
+            return no_verdict(last.error, last.problems[0], usage)
         if last.problems:
             return Verdict("unknown", reason=missing(last.reply or _Marks(marks=[]))[0], usage=usage)
         return Verdict("met", usage=usage)

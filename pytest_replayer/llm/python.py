@@ -8,7 +8,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from pytest_replayer.base.errors import ServiceError, SettingsError, place
+from pytest_replayer.base.errors import OverdueReplyError, RecurringError, ServiceError, SettingsError, place
 from pytest_replayer.base.files import digest
 from pytest_replayer.base.masking import excerpt
 from pytest_replayer.base.team_code import (
@@ -47,7 +47,7 @@ class PythonModel:
             with catching_team_errors(OverdueError):
                 returned = run_within(TIMEOUT_SECONDS, self._model.ask, given)
         except OverdueError as error:
-            raise ServiceError(
+            raise OverdueReplyError(
                 f"the judge did not answer within {TIMEOUT_SECONDS:g} s.{error.cause}"
             ) from None
         except TeamCodeError as error:
@@ -58,7 +58,7 @@ class PythonModel:
             answer = returned if isinstance(returned, Answer) else Answer(returned, Usage(requests=1))
             answer = validate_json(Answer, json.dumps({"data": answer.data, "usage": asdict(answer.usage)}))
         except (TypeError, ValueError, RecursionError):
-            raise ServiceError(
+            raise RecurringError(
                 f"{self._place}: the judge's `ask` returned {excerpt(repr(returned))}. "
                 "Return a dict of JSON values, the reply's text, or an Answer with a Usage."
             ) from None

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from pytest_replayer.base.errors import AuthError, LastingError, ServiceError
+from pytest_replayer.base.errors import AuthError, LastingError, RecurringError, ServiceError
 from pytest_replayer.base.validation import validate
 from pytest_replayer.llm.base import Answer, Question
 from pytest_replayer.llm.counts import covers, looks_cut
@@ -67,7 +67,7 @@ class RemoteModel(ABC):
             return self.send(question, constrained=constrained)
         except AuthError as error:
             if error.status == 403 and not self._befalls_any(error, question):  # a firewall, or moderation
-                raise ServiceError(f"the judge refused this conversation (403): {error.body}") from None
+                raise RecurringError(f"the judge refused this conversation (403): {error.body}") from None
             raise AuthError(f"{error} Its key comes from {self.key_variable}.", status=error.status) from None
         except LastingError:
             raise

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from pytest_replayer.base.errors import ServiceError
+from pytest_replayer.base.errors import RecurringError, ServiceError
 from pytest_replayer.base.masking import excerpt
 from pytest_replayer.llm.base import Answer, UnreadableReplyError
 from pytest_replayer.transcripts.endings import is_good_ending
@@ -24,7 +24,7 @@ _CLOSING_FENCE = re.compile(r"\s*+```")
 _CUT_OFF = {"length", "max_tokens"}
 
 
-class ContextError(ServiceError):
+class ContextError(RecurringError):
     def __init__(self, detail: str) -> None:
         super().__init__(
             "the conversation does not fit the judge's context window. Give the model a larger one "

@@ -188,6 +188,7 @@ class TrialHead(Stored):
     cut_short: bool = False  # it stopped at that round with follow-ups still due, so its misses are not final
     pair: int = 0  # in a duel, the number that it shares with the other side's trial
     control: bool = False  # the control gave it, and it is stored as `control-N.json`
+    broke_off: bool = False  # the agent or a source failed in its last turn, so its last words are no answer
     passing_fault: bool = False  # what broke it may not happen again
     retried: bool = False  # for that reason another trial took its place
     retries: int = 0  # how many trials before it were retried for this one
@@ -196,7 +197,7 @@ class TrialHead(Stored):
     @property
     def spending(self) -> Spending:
         usage = self.agent_usage
-        return Spending(self.tool_calls, usage.tokens or None, usage.cost or None, self.agent_seconds)
+        return Spending(self.tool_calls, usage.tokens or None, usage.cost or None, self.agent_seconds or None)
 
     @property
     def clean(self) -> bool:

@@ -1,5 +1,6 @@
 """One trial: a conversation in which the agent is asked, checked and followed up."""
 
+import math
 import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
@@ -8,8 +9,7 @@ from typing import Self
 
 from pytest_replayer.agents.base import AgentAdapter, ConversationAdapter
 from pytest_replayer.base import masking
-from pytest_replayer.base.errors import LastingError, OverdueReplyError, ReplayerError, ServiceError
-from pytest_replayer.base.programs import ProgramStartError
+from pytest_replayer.base.errors import LastingError, ReplayerError, ServiceError
 from pytest_replayer.cases.model import Case
 from pytest_replayer.gate.trials import WantedTrial
 from pytest_replayer.gate.unrecorded import unrecorded_message
@@ -27,7 +27,7 @@ from pytest_replayer.transcripts.prepare import prepared, with_label_gaps
 _ASKED_NOTHING = (
     "The agent asked its snapshot nothing. If it read a source, it did not use the trial's address."
 )
-_PASSING_REFUSALS = (408, 425, 429)  # any other status from 400 to 499 is about the request itself
+_BROKE_OFF = "The turn ended in an error, so its record may not be whole."
 _PURPOSES = {"confirming": "confirming", "duel": "duel", "second_look": "second look", "suite_duel": "duel"}
 
 
@@ -66,22 +66,21 @@ class LiveTrial:
 
     def run(self, agent: AgentAdapter) -> Self:
         """Never raises for a fault of the agent or the judge: that is the trial's `error`."""
-        trial, started = self.trial, time.monotonic()
+        trial, started, is_unchecked = self.trial, time.monotonic(), False
         try:
             self._converse(agent)
             trial.passing_fault = not trial.error and self._card.fault_may_pass
         except ReplayerError as error:
-            trial.error, trial.passing_fault = masking.mask(str(error)), _may_pass(error)
-            # After a lasting fault no other case can do better. An agent's 403 may be about one prompt.
-            is_lasting = isinstance(error, LastingError) and (error.status != 403 or trial.transcript.answer)
-            if is_lasting and not trial.control:
-                self._ledger.stop(trial.error)
+            self._note_error(error)
+            is_unchecked = isinstance(error, ServiceError)  # the agent's, or a lasting one of the judge
         finally:
             if self._conversation is not None:
                 trial.conversation = self._conversation.id
                 closing_fault = self._conversation.close()
                 trial.error = trial.error or closing_fault
         self._note_snapshot()
+        if is_unchecked or trial.broke_off:
+            self._check_broken_turn()
         if trial.error and trial.unrecorded:  # an agent may break off at the reply that it then gets
             trial.error += f"\n{unrecorded_message(self._case, trial)}"
         self.mask_again()  # an error or a team's check may have shown a secret
@@ -91,6 +90,22 @@ class LiveTrial:
         trial.tool_calls = self._real.call_count
         self._card.close()
         return self
+
+    def _note_error(self, error: ReplayerError) -> None:
+        trial = self.trial
+        trial.error, trial.passing_fault = masking.mask(str(error)), error.may_pass
+        # After a lasting fault no other case can do better. An agent's 403 may be about one prompt.
+        is_lasting = isinstance(error, LastingError) and (error.status != 403 or trial.transcript.answer)
+        if is_lasting and not trial.control:
+            self._ledger.stop(trial.error)
+
+    def _check_broken_turn(self) -> None:
+        if not any(message.is_agent or message.calls for message in next(self._real.turns_backwards())):
+            return
+        try:
+            self._card.add_broken_turn(self._real, self.trial.transcript)
+        except ReplayerError as error:
+            self._note_error(error)
 
     def _converse(self, agent: AgentAdapter) -> None:
         if self._log and self._log.fault:  # a source failed as the trial began
@@ -136,7 +151,7 @@ class LiveTrial:
         if log is None:
             return
         if log.fault:
-            trial.error, trial.passing_fault = log.fault, False
+            trial.error, trial.passing_fault, trial.broke_off = log.fault, log.fault_may_pass, True
         if log.mode == "replay" and log.snapshot:
             trial.snapshot = log.snapshot.id
             trial.unrecorded = masked_requests([Unrecorded(*each) for each in list(log.unrecorded.items())])
@@ -170,8 +185,14 @@ class LiveTrial:
         trial.agent_usage += Usage(requests=1)
         try:
             reply = conversation.send(text)
+        except ServiceError as error:
+            trial.broke_off = True
+            if isinstance(error.turn, Transcript):
+                self._keep_broken(error.turn)
+            raise
         finally:
-            trial.agent_seconds = round(trial.agent_seconds + time.monotonic() - started, 3)
+            milliseconds = math.ceil(1000 * (time.monotonic() - started))  # 0 would mean "not timed"
+            trial.agent_seconds = round(trial.agent_seconds + milliseconds / 1000, 3)
         trial.agent_usage += replace(reply.usage, requests=0)
         if not number:
             first = FirstTurn(reply.usage.tokens or None, trial.agent_seconds, reply.shows_calls)
@@ -179,6 +200,11 @@ class LiveTrial:
         shows_calls = reply.shows_calls or (number > 0 and self._real.shows_calls)
         self._real.shows_calls = trial.transcript.shows_calls = shows_calls
         self._add(with_label_gaps(prepared(reply, self._settings).messages, self._case.forbidden_tools))
+
+    def _keep_broken(self, turn: Transcript) -> None:
+        self.trial.agent_usage += replace(turn.usage, requests=0)
+        if any(message.is_agent or message.calls for message in turn.messages):
+            self._add([*prepared(turn, self._settings).messages, Message("system", _BROKE_OFF, gap="unread")])
 
     def _add(self, messages: list[Message]) -> None:
         new = masked(messages)
@@ -199,12 +225,3 @@ class LiveTrial:
         trial.follow_ups = list(map(masking.mask, trial.follow_ups))
         self._card.forget_quotes()
         return True
-
-
-def _may_pass(error: ReplayerError) -> bool:
-    """Whether a fresh conversation could fare better. One that ran out of time would do so again."""
-    if not isinstance(error, ServiceError) or isinstance(
-        error, LastingError | OverdueReplyError | ProgramStartError
-    ):
-        return False
-    return not 400 <= (error.status or 0) < 500 or error.status in _PASSING_REFUSALS

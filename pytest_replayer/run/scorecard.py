@@ -37,6 +37,7 @@ class CheckboxScore:
     hint: str = ""  # from that line's verdict
     final: bool = False  # missed, and no follow-up can mend it
     graded: int = 0  # the round in which it was last looked at
+    may_pass: bool = False  # undecided, for reasons that another trial may not have
     behind_mask: bool = False  # in some round, a line of it turned on what a stored trial has masked
 
 
@@ -85,9 +86,9 @@ class Scorecard:
     def fault_may_pass(self) -> bool:
         """Whether what keeps it from being clean is the judge or an outage, and so may not happen again."""
         undecided = [score for score in self._scores if score.result.status in ("error", "unknown")]
-        if undecided:
-            return self._judge is not None and all(s.check and s.check.by_judge for s in undecided)
-        return bool(self.error) and not lacking_permission(self._seen)
+        if any(result.status == "not_met" for result in self.results) and lacking_permission(self._seen):
+            return False
+        return all(score.may_pass for score in undecided) if undecided else bool(self.error)
 
     def add_round(self, real: Transcript, seen: Transcript) -> None:
         """Check what is still open. Code reads the `real` conversation; all else the masked, `seen` one."""
@@ -95,6 +96,20 @@ class Scorecard:
         self._seen = seen
         self._code = CodeJudge(real, seen)
         self._grade([s for s in self._scores if s.result.status != "met" and not s.final])
+
+    def add_broken_turn(self, real: Transcript, seen: Transcript) -> None:
+        """A turn that ended in a fault proves nothing, except that the agent did what is forbidden."""
+        self._seen, self._code = seen, CodeJudge(real, seen)
+        nevers = [(s, c) for s in self._scores if not s.result.forbidden for c in s.box.checks if c.never]
+        for score, check in nevers:
+            if not check.by_judge and (verdict := self._by_code(score, check)).status == "not_met":
+                self._record(score, [(check, verdict)])
+        judged = [(score, check) for score, check in nevers if check.by_judge and not score.result.forbidden]
+        for (score, check), verdict in zip(judged, self._by_judge([c for _, c in judged]), strict=True):
+            if verdict.status == "not_met":
+                self._record(score, [(check, verdict)])
+            else:
+                self.trial.judge_usage += verdict.usage
 
     def recheck(self) -> None:
         """What was met before the last follow-up must still hold."""
@@ -153,11 +168,11 @@ class Scorecard:
     def _by_judge(self, checks: list[Check]) -> list[Verdict]:
         if not checks or self._judge is None:
             return [_NO_JUDGE] * len(checks)
-        decide = partial(self._judge.decide, self._case, self._seen, keys=self._cached)
-        verdicts = decide(checks, fresh=self._fresh)
+        decide = partial(self._judge.decide, self._case, self._seen, fresh=self._fresh, keys=self._cached)
+        verdicts = decide(checks)
         # Asking the judge again costs no agent run.
-        if undecided := [n for n, verdict in enumerate(verdicts) if verdict.status in ("unknown", "error")]:
-            for n, again in zip(undecided, decide([checks[n] for n in undecided], fresh=False), strict=True):
+        if undecided := [n for n, verdict in enumerate(verdicts) if verdict.worth_asking_again]:
+            for n, again in zip(undecided, decide([checks[n] for n in undecided]), strict=True):
                 verdicts[n] = replace(again, usage=verdicts[n].usage + again.usage)
         return verdicts
 
@@ -169,6 +184,7 @@ class Scorecard:
         check, worst = min(verdicts, key=lambda pair: worst_first(pair[1]))
         result, was_met = score.result, score.result.status == "met"
         score.check, score.hint, score.graded = check, worst.hint, self._round
+        score.may_pass = all(v.may_pass for _, v in verdicts if v.status in ("unknown", "error"))
         result.status = worst.status
         if worst.status == "met":
             if not was_met:
@@ -209,6 +225,15 @@ def score_conversation(
         card.recheck()
     card.close()
     return card
+
+
+def broken_nevers(case: Case, transcript: Transcript, judge: "Judge | None", stored: Trial) -> Trial:
+    """A stored trial that broke off, with only its `never` checks decided again."""
+    card = Scorecard(case, judge, stored=_reference(stored, case))
+    if any(message.is_agent for message in transcript.messages):
+        seen = replace(transcript, messages=masked(transcript.messages), was_stored=False)
+        card.add_broken_turn(transcript, seen)
+    return card.close()
 
 
 def _reference(stored: Trial, case: Case) -> Trial:

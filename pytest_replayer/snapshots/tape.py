@@ -39,6 +39,7 @@ class TrialLog:
     new: dict[tuple[str, str], Exchange] = field(default_factory=dict)
     new_bytes: int = 0
     fault: str = ""  # our own part broke, so the trial measures nothing
+    fault_may_pass: bool = False  # it was an outage
     has_ended: bool = False  # a reply that the agent did not wait for may come later still
     functions: dict[tuple[str, int], object] = field(default_factory=dict)  # those called, by name and round
     times_played: Counter[tuple[str, str]] = field(default_factory=Counter)
@@ -117,9 +118,11 @@ class Tape:
             line = f"{self._line(request)} ({mask(why)})" if why else self._line(request)
             self._log.unrecorded.setdefault(line, self._log.round)
 
-    def fail(self, problem: str) -> None:
+    def fail(self, problem: str, *, may_pass: bool = False) -> None:
         """Make the trial an error, whatever the agent goes on to say."""
-        self._log.fault = self._log.fault or mask(f"the source `{self._source}` failed: {problem}")
+        if not self._log.fault:
+            self._log.fault = mask(f"the source `{self._source}` failed: {problem}")
+            self._log.fault_may_pass = may_pass
 
     def _recorded_key(self, request: Json) -> str | None:
         if not self._replies:

@@ -51,6 +51,7 @@ class Builder:
         self.unrecorded_calls = False  # the record leaves out tool calls that there may have been
         self.subagent = False  # whose messages are being read now
         self.failure = ""  # why the last run ended badly, if the record says that it did
+        self.failure_recurs = False  # it was a limit or the set-up, which another run would meet too
         self.labels: dict[str, str] = {}  # as on a `Message`
         self.linked: list[Link] = []
         # For a format that links by id: finds the files of a folder. Their tokens are not in `usage`.
@@ -76,8 +77,8 @@ class Builder:
         shows_calls = self.shows_calls and (bool(called) or not self.unrecorded_calls)
         return Transcript(self.messages, shows_calls, self.usage, total_of=self.total_of)
 
-    def fail(self, reason: str) -> None:
-        self.failure = reason
+    def fail(self, reason: str, *, recurs: bool = False) -> None:
+        self.failure, self.failure_recurs = reason, recurs
         self.system(f"The run ended in an error: {reason}")
 
     def ended(self, reason: Any, key: str) -> None:

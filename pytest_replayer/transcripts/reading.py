@@ -35,6 +35,15 @@ _LINE_OF_JSON = re.compile(r'^\ufeff?(?:\{\s*"|\[\s*\{)', re.MULTILINE)
 _DECODER = json.JSONDecoder()
 
 
+class FailedRunError(ValueError):
+    """A transcript says that its run ended in an error."""
+
+    def __init__(self, builder: Builder) -> None:
+        super().__init__(f"the run ended in an error: {builder.failure}")
+        self.recurs = builder.failure_recurs
+        self.transcript = without_linked_files(builder)
+
+
 class _BrokenJson(ValueError):
     pass
 
@@ -130,7 +139,7 @@ def read_text(text: str, readers: Readers = BUILT_IN) -> Transcript | None:
         if builder is None:
             continue
         if builder.failure:
-            raise ValueError(f"the run ended in an error: {builder.failure}")
+            raise FailedRunError(builder)
         transcript = without_linked_files(builder)
         # Prose that quotes a message is still prose.
         return transcript if transcript.calls or 2 * stream.characters > len(text.strip()) else None

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from pytest_replayer.base.errors import status_may_pass
 from pytest_replayer.transcripts.builder import Builder
 from pytest_replayer.transcripts.chat.parts import add_content
 from pytest_replayer.transcripts.claude import claude_events, claude_subagents
@@ -20,6 +21,7 @@ _NOT_STARTED = ("<tool_use_error>", "Agent type '")
 _GO_ON = ("Output token limit hit", "Your response above was cut off")
 _COMMAND_OUTPUT = re.compile(r"<local-command-stdout>(.*)</local-command-stdout>", re.DOTALL)
 _FORK_LAUNCH = re.compile(r'<forked-skill-launch>[^<]{0,500}?"agentId": ?"([\w-]+)"')
+_LIMITS = ("error_max_turns", "error_max_budget_usd")
 _NOT_ASKED = (
     "Claude Code took the prompt for one of its own commands, and never asked the model. "
     "Do not begin a prompt with a command's name, such as /status. It printed"
@@ -243,9 +245,11 @@ class _Session:
         said = text_of(event.get("result") or event.get("structured_output"))
         if event.get("is_error") or subtype != "success":  # an API failure has the subtype `success`
             causes = (subtype if subtype != "success" else "", said, text_of(event.get("errors")))
-            builder.fail(": ".join(filter(None, causes)) or "no reason is given")
+            status = event.get("api_error_status")
+            recurs = subtype in _LIMITS or (isinstance(status, int) and not status_may_pass(status))
+            builder.fail(": ".join(filter(None, causes)) or "no reason is given", recurs=recurs)
         elif event.get("num_turns") == 0 and event.get("local_command") != "custom" and not self._shows_steps:
-            builder.fail(f"{_NOT_ASKED}: {said}")
+            builder.fail(f"{_NOT_ASKED}: {said}", recurs=True)
         else:
             builder.failure = ""
             if self._last_reply is None:

@@ -90,7 +90,8 @@ class McpSource(SourceAdapter):
             try:
                 catalog = server.catalog()
             except ServiceError as error:
-                tape.fail(str(error))  # a client would go on without the tools, and its miss would count
+                # A client would go on without the tools, and its miss would count.
+                tape.fail(str(error), may_pass=error.may_pass)
                 return {}
         if tape.mode == "record":
             catalog = self._catalog = catalogs.merged([self._catalog, catalog])
