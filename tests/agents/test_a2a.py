@@ -256,7 +256,7 @@ def test_a_failed_cancellation_does_not_hide_the_fault_in_polling(graded, serve,
     result = graded(server.url, A2A, "says: OOM")
     result.expect("no database")
     result.expect("could not be cancelled")
-    assert [request.json["method"] for request in server.requests if request.body] == list(replies)
+    assert [request.json["method"] for request in server.requests if request.body] == [*replies] * 3
 
 
 @pytest.mark.parametrize(

@@ -107,15 +107,15 @@ def test_an_answer_brings_its_usage(team, check):
 @pytest.mark.parametrize(
     ("body", "said", "requests"),
     [
-        ("return {}['id']", "the judge raised KeyError at my_judge.py:7: 'id'", 1),
-        ("sys.exit(0)", "the judge raised SystemExit at my_judge.py:7", 1),
-        ("import pytest; pytest.skip()", "the judge raised Skipped at", 1),
+        ("return {}['id']", "the judge raised KeyError at my_judge.py:7: 'id'", 2),
+        ("sys.exit(0)", "the judge raised SystemExit at my_judge.py:7", 2),
+        ("import pytest; pytest.skip()", "the judge raised Skipped at", 2),
         ("return True", "my_judge.py:4: the judge's `ask` returned True", 1),
         ("return None", "my_judge.py:4: the judge's `ask` returned None", 1),
         ("return MET | {'at': pathlib.Path()}", "my_judge.py:4: the judge's `ask` returned {", 1),
-        ("return 'It is met.'", "not one JSON object", 2),
-        ("return {'verdict': True}", "has no verdict", 2),
-        ("return MET | {'quote': 'the disks were full'}", "what it cites is not in the agent's own words", 2),
+        ("return 'It is met.'", "not one JSON object", 4),
+        ("return {'verdict': True}", "has no verdict", 4),
+        ("return MET | {'quote': 'the disks were full'}", "what it cites is not in the agent's own words", 4),
     ],
 )
 def test_a_fault_is_never_a_verdict(team, check, body, said, requests):

@@ -129,7 +129,7 @@ def test_a_model_that_is_withdrawn_later_is_not_waited_for(replying):
 
 
 @pytest.mark.parametrize("fault", [refusal(503, "Down"), refusal(500, "Bug"), Reply(fault="reset")])
-@pytest.mark.parametrize(("failing", "conversations"), [("", 1), ("OOM", 3)], ids=["all", "long ones"])
+@pytest.mark.parametrize(("failing", "conversations"), [("", 1), ("OOM", 9)], ids=["all", "long ones"])
 def test_a_judge_that_stays_down_stops_the_run(
     pytester, agent, judge, monkeypatch, fault, failing, conversations
 ):
@@ -161,7 +161,7 @@ def test_a_rate_limit_does_not_stop_the_run(pytester, agent, judge):
     write_case(pytester.path, "A", "- [ ] Names the cause")
     write_case(pytester.path, "B", "- [ ] Names the cause\n  - says: OOM")
     pytester.runpytest()
-    assert (outcomes(pytester.path), len(told.conversations)) == ({"A": "error", "B": "passed"}, 2)
+    assert (outcomes(pytester.path), len(told.conversations)) == ({"A": "error", "B": "passed"}, 4)
 
 
 @pytest.mark.parametrize(
