@@ -12,6 +12,7 @@ from pytest_replayer.calibration.calibrate import calibrate as measure_judges
 from pytest_replayer.cli.options import By, CaseId, Json, Reason, RunOfCase, open_project
 from pytest_replayer.cli.output import say, say_json, say_table
 from pytest_replayer.history.show import find_case
+from pytest_replayer.reports.trial_words import caveats
 from pytest_replayer.results.labels import EXHIBITS, FILE, HumanVerdict, as_decision
 
 app = typer.Typer()
@@ -55,6 +56,8 @@ def label(
     say(f'{new.case}, trial {new.trial} of run {new.run}: "{new.checkbox}"')
     labelled = f"{new.label} unaided" if new.unaided else new.label
     say(f"Labelled {labelled} by {new.by}. The trial recorded {new.verdict}.")
+    for caveat in caveats(found.trial):
+        say(f"This trial {caveat}. The label is for its conversation as far as it went.")
     if old:
         say(f"This replaces the label {old.label} by {old.by}.")
     if new.verdict == "met" and result.round and not new.unaided:

@@ -28,6 +28,7 @@ def show(
     trial: Annotated[
         int | None, typer.Option(metavar="N", help="A trial. Default: the one that explains the outcome.")
     ] = None,
+    control: Annotated[bool, typer.Option("--control", help="A trial of the control, from a duel.")] = False,
     snapshot: Annotated[bool, typer.Option("--snapshot", help="List the case's snapshot instead.")] = False,
     full: Annotated[
         bool,
@@ -36,15 +37,15 @@ def show(
     as_json: Json = False,
 ) -> None:
     """Print a stored case: its rubric, the evidence and the conversation. Or list its snapshot."""
-    is_file, names_a_run = case_id.endswith(".json.gz"), run is not None or trial is not None
+    is_file, names_a_run = case_id.endswith(".json.gz"), run is not None or trial is not None or control
     if names_a_run and (snapshot or is_file):
-        raise ReplayerError("a snapshot belongs to no run. Leave out --run and --trial.")
+        raise ReplayerError("a snapshot belongs to no run. Leave out --run, --trial and --control.")
     if is_file:  # it needs no project, since git gives us a copy in a folder of its own
         return _show_snapshot(Snapshot(Path(), only=Path(case_id)), "", full, as_json)
     project = open_project()
     if not snapshot:
         try:
-            found = find_case(project.results, case_id, run, trial)
+            found = find_case(project.results, case_id, run, trial, control=control)
             return say_json(found) if as_json else say(stored_text(found, full=full))
         except NotStoredError:
             # A program that asks for a run's JSON must not get another shape.

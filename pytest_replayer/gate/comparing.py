@@ -2,12 +2,19 @@
 
 import math
 import statistics
-from typing import Literal
+from typing import Literal, Protocol
 
 from pytest_replayer.gate.outcomes import WORSE
-from pytest_replayer.results.records import CheckSummary, GateResult, RunInfo, Summary
+from pytest_replayer.results.records import Change, CheckSummary, GateResult, RunInfo, Summary
 
 Direction = Literal["regressed", "needs_more_help", "fixed", "needs_less_help", "flaky"]
+
+
+class Remarked(Protocol):
+    """A checkbox as the gate left it."""
+
+    change: Change
+    remark: str
 
 
 def what_differs(one: RunInfo, other: RunInfo) -> str:
@@ -48,7 +55,7 @@ def _agree(one: str, other: str) -> bool:
 
 
 def rounds_of(check: CheckSummary, most_help: int | None = None) -> list[int | None]:
-    """Per decided trial, the round in which it was met. None is a miss, or more than `most_help`."""
+    """Per decided planned trial, the round in which it was met. None is a miss, or more than `most_help`."""
     # A failed case can hold a decided checkbox and no clean trial.
     rounds = check.rounds or ([check.round] if check.status in ("met", "not_met") else [])
     if most_help is None:
@@ -62,11 +69,32 @@ def direction(old: CheckSummary, new: CheckSummary, most_help: int | None = None
     before, now = _typical_help(old, a), _typical_help(new, b)
     if new.forbidden and None not in a:
         return "regressed"
-    if now > before:
+    if _was_cleared_unseen(old, a) and now <= before:
+        if new.change in WORSE or is_suspect(new):
+            return "regressed" if now == math.inf else "needs_more_help"
+        return "flaky"
+    if now > before and not _was_cleared_unseen(new, b):
         return "regressed" if now == math.inf else "needs_more_help"
     if now < before:
         return "fixed" if before == math.inf else "needs_less_help"
-    return "flaky" if set(a) != set(b) else None
+    return "flaky" if set(a) != set(b) or is_cleared(new) else None
+
+
+def is_below_record(check: Remarked) -> bool:
+    """Whether it raised an alarm, and its duel was not red. It is `flaky` if it passed in some pair."""
+    if check.change == "flaky":
+        return check.remark.startswith("below its record")
+    return check.change == "below_record"
+
+
+def is_cleared(check: CheckSummary) -> bool:
+    """Whether it fell short, and fresh trials showed that to be chance."""
+    return check.change == "flaky" and not is_below_record(check)
+
+
+def is_suspect(check: CheckSummary) -> bool:
+    """Whether it fell short, and the gate neither confirmed nor cleared that."""
+    return check.change == "unconfirmed" or is_below_record(check)
 
 
 def is_confirmed(change: Direction, new: CheckSummary) -> bool:
@@ -80,8 +108,15 @@ def fell_unchecked(old: CheckSummary, new: CheckSummary, run: Summary) -> bool:
 
 
 def suite_fell(old: Summary, new: Summary) -> bool:
-    """Whether the suite-level test failed the later run, under a baseline that passed the earlier one."""
-    if not (old.ok and old.gate and new.gate and new.gate.slipped):
+    """Whether the later run is red as a whole, under a baseline that passed the earlier one."""
+    if not (old.ok and old.gate and new.gate and (new.gate.slipped or new.gate.wasteful)):
+        return False
+    return same_baseline(old.gate, new.gate)
+
+
+def suite_is_suspect(old: Summary, new: Summary) -> bool:
+    """Whether only the later run raised the suite's alarm, and its duel was not red."""
+    if not (old.ok and old.gate and new.gate and new.gate.notice) or old.gate.notice:
         return False
     return same_baseline(old.gate, new.gate)
 
@@ -94,14 +129,21 @@ def same_baseline(one: GateResult | None, other: GateResult | None) -> bool:
     return one.baseline_version == other.baseline_version
 
 
+def _was_cleared_unseen(check: CheckSummary, rounds: list[int | None]) -> bool:
+    """Whether the trial that cleared it may be a confirming one, which `rounds` does not hold."""
+    return is_cleared(check) and (len(rounds) == 1 or set(rounds) == {None})
+
+
 def _typical_help(check: CheckSummary, rounds: list[int | None]) -> float:
     """The follow-ups that stand for a run's trials; infinite for a miss.
 
-    Fresh trials go on only while they fall short, so their median would overrule the gate that read them.
+    The gate has read more trials than the planned ones, so their median must not overrule it.
     """
     needed = [math.inf if met_in is None else met_in for met_in in rounds]
-    if check.change == "flaky":
+    if is_cleared(check):
         return min(needed)
+    if is_suspect(check):
+        return max(needed)
     if check.change == "regressed":
         return math.inf
     if check.change == "needs_more_help":

@@ -5,13 +5,23 @@ from dataclasses import dataclass, field
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.text import count, one_line
 from pytest_replayer.base.validation import FORMAT
-from pytest_replayer.gate.comparing import Direction, direction, is_confirmed, rounds_of, suite_fell
+from pytest_replayer.gate.baseline import MEASURES, Measure
+from pytest_replayer.gate.comparing import (
+    Direction,
+    direction,
+    is_confirmed,
+    is_suspect,
+    rounds_of,
+    suite_fell,
+    suite_is_suspect,
+)
 from pytest_replayer.gate.outcomes import WORSE
 from pytest_replayer.gate.remarks import rounds_in_words
 from pytest_replayer.reports.overview import ReportLine
+from pytest_replayer.reports.spending import change_in_words
 from pytest_replayer.reports.terminal import heading_lines
-from pytest_replayer.reports.wording import named
-from pytest_replayer.results.records import CaseResult, Summary
+from pytest_replayer.reports.wording import change_words, named
+from pytest_replayer.results.records import CaseResult, Spending, Summary
 from pytest_replayer.results.store import Run
 
 MAX_LEFT_OUT = 10  # a run under `-k` leaves out nearly every case
@@ -30,9 +40,30 @@ class Difference:
     case: str
     text: str
     change: Direction
-    a: list[int | None]  # per trial: the round in which it was met, or None
+    a: list[int | None]  # per planned trial: the round in which it was met, or None
     b: list[int | None]
     confirmed: bool  # the gate failed it in B
+    gate_a: str = ""  # what the gate made of it there: `flaky`, `not confirmed`, `below its record`
+    gate_b: str = ""
+
+
+@dataclass
+class SpendingOfCase:
+    """The mean of a case's planned trials in each run."""
+
+    case: str
+    a: Spending
+    b: Spending
+
+
+@dataclass
+class SpendingTotal:
+    """One trial of each compared case that has this figure in both runs."""
+
+    measure: Measure
+    a: float
+    b: float
+    cases: int
 
 
 @dataclass
@@ -55,6 +86,8 @@ class Comparison:
     changes: list[Difference] = field(default_factory=list)
     not_comparable: list[LeftOut] = field(default_factory=list)
     errors: list[LeftOut] = field(default_factory=list)  # cases that B could not measure
+    spending: list[SpendingTotal] = field(default_factory=list)
+    spending_by_case: list[SpendingOfCase] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 
@@ -83,17 +116,38 @@ def compare_runs(run_a: Run, run_b: Run) -> Comparison:
         else:
             _compare_case(found, before[name], after[name], a, b)
     found.notes += _snapshot_notes([(before[name], after[name]) for name in before.keys() & after.keys()])
-    if b.gate and b.gate.slipped:
-        found.notes.append(f"In B, {b.gate.slipped}")
+    found.notes += _gate_notes(b)
+    found.spending = _spending_totals(found.spending_by_case)
     found.confirmed = suite_fell(a, b) or any(each.confirmed for each in found.changes)
-    found.worse = found.confirmed or any(each.change in WORSE for each in found.changes)
+    is_lower = suite_is_suspect(a, b) or any(each.change in WORSE for each in found.changes)
+    found.worse = found.confirmed or is_lower
     return found
+
+
+def _gate_notes(b: Summary) -> list[str]:
+    """What the gate held against B. It stands even where A did no better."""
+    sentences = [b.gate.slipped, b.gate.wasteful, b.gate.notice] if b.gate else []
+    notes = [f"In B, {sentence[0].lower()}{sentence[1:]}" for sentence in sentences if sentence]
+    if suspects := named(case.id for case in b.cases if any(map(is_suspect, case.checks))):
+        notes.append(f"Short of the baseline in B, and neither confirmed nor cleared: {suspects}.")
+    return notes
+
+
+def _spending_totals(cases: list[SpendingOfCase]) -> list[SpendingTotal]:
+    totals = []
+    for measure in MEASURES:
+        pairs = [(getattr(case.a, measure), getattr(case.b, measure)) for case in cases]
+        if both := [pair for pair in pairs if None not in pair]:
+            a, b = (round(sum(side), 6) for side in zip(*both, strict=True))
+            totals.append(SpendingTotal(measure, a, b, len(both)))
+    return totals
 
 
 def _compare_case(found: Comparison, old: CaseResult, new: CaseResult, a: Summary, b: Summary) -> None:
     before, after = ({check.key: check for check in case.checks} for case in (old, new))
     old_texts, new_texts = ({check.text for check in case.checks} for case in (old, new))
     most_help = _common_limit(a, b)
+    found.spending_by_case.append(SpendingOfCase(new.id, old.spending, new.spending))
     for key, check in (before | after).items():
         why = ""
         if key not in after:
@@ -112,7 +166,8 @@ def _compare_case(found: Comparison, old: CaseResult, new: CaseResult, a: Summar
             if change := direction(before[key], check, most_help):
                 both = rounds_of(before[key], most_help), rounds_of(check, most_help)
                 confirmed = is_confirmed(change, check)
-                found.changes.append(Difference(new.id, check.text, change, *both, confirmed))
+                gate = change_words(before[key]), change_words(check)
+                found.changes.append(Difference(new.id, check.text, change, *both, confirmed, *gate))
         if why:
             found.not_comparable.append(LeftOut(why, new.id, check.text))
 
@@ -158,7 +213,7 @@ def comparison_lines(found: Comparison) -> list[str]:
     changes: dict[str, list[ReportLine]] = {title: [] for title in _TITLES.values()}
     for each in found.changes:
         key = "unconfirmed" if each.change in WORSE and not each.confirmed else each.change
-        both = f"A: {rounds_in_words(each.a)}; B: {rounds_in_words(each.b)}"
+        both = f"A: {_side(each.a, each.gate_a)}; B: {_side(each.b, '' if each.confirmed else each.gate_b)}"
         changes[_TITLES[key]].append(ReportLine(each.case, each.text, both))
     lines = []
     for title, listed in changes.items():
@@ -166,10 +221,17 @@ def comparison_lines(found: Comparison) -> list[str]:
     for title, left in ("Errors in B, not measured", found.errors), ("Not comparable", found.not_comparable):
         listed = [ReportLine(each.case, each.text, each.why) for each in left]
         lines += heading_lines(title, listed, MAX_LEFT_OUT)
+    if found.spending:
+        spent = ", ".join(change_in_words(each.measure, each.a, each.b) for each in found.spending)
+        lines.append(f"From A to B: {spent}, for one trial of each case.")
     lines += found.notes
     if lines:
         lines.append("")
     return [f"A: {found.a}", f"B: {found.b}", "", *lines, _verdict(found)]
+
+
+def _side(rounds: list[int | None], gate: str) -> str:
+    return f"{rounds_in_words(rounds)} (the gate: {gate})" if gate else rounds_in_words(rounds)
 
 
 def _verdict(found: Comparison) -> str:

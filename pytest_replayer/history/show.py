@@ -1,5 +1,6 @@
 """One case of a stored run, found and put into words for `replayer show`."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import groupby
 from textwrap import indent
@@ -10,6 +11,7 @@ from pytest_replayer.base.validation import FORMAT
 from pytest_replayer.gate.outcomes import trial_outcome
 from pytest_replayer.reports.conversation import Step, steps_of
 from pytest_replayer.reports.terminal import check_details, unrecorded_lines
+from pytest_replayer.reports.trial_words import caveats, purpose_words
 from pytest_replayer.reports.wording import about, tally
 from pytest_replayer.results.masked import masked_case, masked_trial
 from pytest_replayer.results.records import CaseResult, CheckSummary, Trial
@@ -29,10 +31,13 @@ class StoredCase:
     case: CaseResult | None  # as in `summary.json`; None if the run has no summary to read
     trial: Trial | None = None
     trials: list[int] = field(default_factory=list)
+    control_trials: list[int] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 
-def find_case(results: Results, case_id: str, run_name: str | None, number: int | None) -> StoredCase:
+def find_case(
+    results: Results, case_id: str, run_name: str | None, number: int | None, *, control: bool = False
+) -> StoredCase:
     """The case from the named run, or else from the latest that has the case."""
     known: set[str] = set()
     for run in [results.find(run_name)] if run_name else reversed(results.runs()):
@@ -43,7 +48,7 @@ def find_case(results: Results, case_id: str, run_name: str | None, number: int 
             cases, found.notes = {}, [str(error)]
         found.case = cases.get(case_id)
         names = {*cases, *run.case_ids()}
-        if case_id in names and _add_trial(found, run, case_id, number):
+        if case_id in names and _add_trial(found, run, case_id, number, control):
             return found
         known |= names
     where = f"run {run_name} has no" if run_name else f"no run in {place(results.folder)} has the"
@@ -52,15 +57,22 @@ def find_case(results: Results, case_id: str, run_name: str | None, number: int 
     )
 
 
-def _add_trial(found: StoredCase, run: Run, case_id: str, number: int | None) -> bool:
+def _add_trial(found: StoredCase, run: Run, case_id: str, number: int | None, control: bool) -> bool:
     """Add the trial to show, and return whether there is anything to show."""
-    found.trials = run.trial_numbers(case_id)
-    if number is not None and number not in found.trials:
-        stored = ", ".join(map(str, found.trials)) or "none"
-        raise ReplayerError(f"{case_id} has no trial {number} in run {run.id}. Stored trials: {stored}.")
-    if shown := number or (found.case.shown_trial if found.case else max(found.trials, default=0)):
+    found.trials, found.control_trials = run.trial_numbers(case_id), run.trial_numbers(case_id, control=True)
+    stored = found.control_trials if control else found.trials
+    if control and not stored:
+        raise ReplayerError(f"the control did not run {case_id} in run {run.id}. Choose another with --run.")
+    if control and number is None:
+        number = stored[0]
+    if number is not None and number not in stored:
+        noun = "control's trial" if control else "trial"
+        raise ReplayerError(
+            f"{case_id} has no {noun} {number} in run {run.id}. Stored trials: {_listed(stored) or 'none'}."
+        )
+    if shown := number or (found.case.shown_trial if found.case else _last_whole(run, case_id, stored)):
         try:
-            trial = run.trial(case_id, shown)
+            trial = run.trial(case_id, shown, control=control)
             found.trial = masked_trial(trial)
             if found.case and found.trial is not trial:
                 found.case = masked_case(found.case)
@@ -71,17 +83,48 @@ def _add_trial(found: StoredCase, run: Run, case_id: str, number: int | None) ->
     return bool(found.case or found.trial)
 
 
+def _last_whole(run: Run, case_id: str, numbers: list[int]) -> int:
+    """The trial to show where no summary names one."""
+    for number in reversed(numbers):
+        with suppress(ReplayerError):  # it is reported if no other will do
+            if not caveats(run.trial(case_id, number)):
+                return number
+    return max(numbers, default=0)
+
+
+def _listed(numbers: list[int]) -> str:
+    return ", ".join(map(str, numbers))
+
+
+def _about_trial(found: StoredCase, trial: Trial) -> list[tuple[str, str]]:
+    rows = []
+    if trial.control:
+        rows.append(("control's trial", f"{trial.number} (stored: {_listed(found.control_trials)})"))
+    elif len(found.trials) > 1:
+        rows.append(("trial", f"{trial.number} (stored: {_listed(found.trials)})"))
+    if rows or trial.purpose != "planned":
+        rows.append(("purpose", purpose_words(trial)))
+    rows += [("note", f"this trial {caveat}") for caveat in caveats(trial)]
+    if found.control_trials and not trial.control:
+        rows.append(("note", "--control shows the control's trials"))
+    return rows
+
+
 def stored_text(found: StoredCase, *, full: bool) -> str:
     case, trial = found.case, found.trial
-    if trial and (not case or trial.number != case.shown_trial):
+    if trial and (not case or trial.control or trial.number != case.shown_trial):
         case = _as_case(trial, case)
         verdict = "error" if case.outcome == "error" else "as graded, without the gate"
+        if trial.cut_short:
+            verdict = f"cut short, {verdict}"
+        if trial.control:
+            verdict = f"the control's trial, {verdict}"
     else:
         assert case is not None
         verdict = case.outcome
     rows = [("run", found.run), *about(case), *(("note", note) for note in found.notes)]
-    if trial and len(found.trials) > 1:
-        rows.insert(1, ("trial", f"{trial.number} (stored: {', '.join(map(str, found.trials))})"))
+    if trial:
+        rows[1:1] = _about_trial(found, trial)
     lines = [f"{case.id}  {verdict}  {tally(case)}".rstrip(), *filter(None, [_indented(case.reason)])]
     lines += [f"{name}: {_indented(text).lstrip()}" for name, text in rows]
     for check in case.checks:
@@ -109,6 +152,7 @@ def _as_case(trial: Trial, whole: CaseResult | None) -> CaseResult:
         path=whole.path if whole else "",
         root_cause=whole.root_cause if whole else "",
         seconds=trial.seconds,
+        spending=trial.spending,
         notes=trial.notes,
         on_snapshot=bool(trial.snapshot),
         unrecorded=[each.request for each in trial.unrecorded],

@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 
 from pytest_replayer.base.errors import ReplayerError, did_you_mean, place
 from pytest_replayer.base.validation import FORMAT, Validated, read_record
+from pytest_replayer.gate.baseline import MEASURES
+from pytest_replayer.gate.comparing import is_below_record
 from pytest_replayer.gate.outcomes import GREEN
-from pytest_replayer.results.records import Outcome, RunInfo
+from pytest_replayer.results.records import Change, GateResult, Outcome, RunInfo, Spending
 from pytest_replayer.results.store import Results
 
 _CheckKey = tuple[str, str, str]  # the case, the checkbox's key, and the judge if one decides it
@@ -17,6 +19,8 @@ class _SlimCheck(Validated):
     text: str
     judged: bool = False
     rounds: list[int | None] = []
+    change: Change = ""
+    remark: str = ""
 
 
 class _SlimCase(Validated):
@@ -24,12 +28,14 @@ class _SlimCase(Validated):
     outcome: Outcome
     on_snapshot: bool = False
     checks: list[_SlimCheck] = []
+    spending: Spending = Spending()
 
 
 class _SlimSummary(RunInfo):
     """The little of `summary.json` that history needs. Reading all of it takes several times as long."""
 
     ok: bool
+    gate: GateResult | None = None
     cases: list[_SlimCase]
 
 
@@ -40,11 +46,13 @@ class RunPoint:
     revision: str
     ok: bool
     outcomes: dict[str, int]
-    # Shares of the measured checkboxes, each averaged over its trials. None: nothing was measured.
+    # Shares of the measured checkboxes, each averaged over its planned trials. None if there are none.
     met: float | None
     unaided: float | None
     on_snapshot: int = 0  # cases
     live: bool = False  # it ignored snapshots
+    notice: bool = False  # an alarm was raised, and its duel was not red
+    spending: Spending = field(default_factory=Spending)  # one planned trial of each measured case, in all
 
 
 @dataclass
@@ -142,6 +150,11 @@ class _AgentTally:
         shares = (round(met / measured, 4), round(unaided / measured, 4)) if measured else (None, None)
         point = RunPoint(run, summary.started, summary.agent.revision, ok, dict(outcomes), *shares)
         point.on_snapshot, point.live = sum(case.on_snapshot for case in summary.cases), summary.live
+        of_suite = bool(summary.gate and summary.gate.notice) and not self.one_case
+        point.notice = of_suite or any(
+            is_below_record(each) for case in summary.cases for each in case.checks
+        )
+        point.spending = _total([case.spending for case in summary.cases])
         self.runs.append(point)
 
     def observe(self, run: str, summary: _SlimSummary, case: _SlimCase, check: _SlimCheck) -> None:
@@ -175,6 +188,11 @@ class _AgentTally:
             checkboxes=list(self.checks.values()) if self.one_case else [],
             flakiest=sorted(flaky, key=lambda check: (-check.flips, check.case)),
         )
+
+
+def _total(spent: list[Spending]) -> Spending:
+    known = ([n for each in spent if (n := getattr(each, measure)) is not None] for measure in MEASURES)
+    return Spending(*(round(sum(figures), 6) if figures else None for figures in known))
 
 
 def passes(case: CaseTrend) -> tuple[int, int]:

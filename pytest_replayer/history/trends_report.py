@@ -1,12 +1,15 @@
 """History as tables for the terminal, and as a page with a trend plot."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from pytest_replayer.base.text import count
+from pytest_replayer.gate.baseline import MEASURES, Measure
 from pytest_replayer.history.trends import AgentHistory, CaseTrend, CheckTrend, History, RunPoint, passes
 from pytest_replayer.reports.html import page, render
 from pytest_replayer.reports.overview import outcome_list
+from pytest_replayer.reports.spending import NOUNS, figure
 from pytest_replayer.reports.wording import short_revision
 from pytest_replayer.results.records import OUTCOMES
 
@@ -32,11 +35,14 @@ def tables(agent: AgentHistory, rows: int = TERMINAL_ROWS, runs: int = TERMINAL_
     """The agent's tables that have any rows."""
     recent = [point.run for point in agent.runs[-runs:]]
     trend = f"last {count(len(recent), 'run')}, oldest first"
+    shown = agent.runs[-rows:]
+    measures = [each for each in MEASURES if any(getattr(run.spending, each) is not None for run in shown)]
     found = [
         HistoryTable(
             _title("Runs", "newest", rows, len(agent.runs)),
-            ["run", "revision", "verdict", "met", "unaided", "cases"],
-            [_run_row(point) for point in agent.runs[-rows:]],
+            ["run", "revision", "verdict", "met", "unaided", *(NOUNS[each] for each in measures), "cases"],
+            [_run_row(point, measures) for point in shown],
+            "What the agent spent is for one planned trial of each measured case." if measures else "",
         ),
         HistoryTable(
             _title("Cases", "least often passed", rows, len(agent.cases)),
@@ -66,7 +72,7 @@ def _title(title: str, order: str, rows: int, total: int) -> str:
     return f"{title}: the {rows} {order} of {total:,}" if total > rows else title
 
 
-def _run_row(point: RunPoint) -> list[str]:
+def _run_row(point: RunPoint, measures: Sequence[Measure] = ()) -> list[str]:
     shares = ("-" if share is None else percent(share) for share in (point.met, point.unaided))
     outcomes = outcome_list({name: point.outcomes[name] for name in OUTCOMES if name in point.outcomes})
     if point.live:
@@ -74,7 +80,10 @@ def _run_row(point: RunPoint) -> list[str]:
     elif point.on_snapshot:
         outcomes += f"; {point.on_snapshot:,} on a snapshot"
     revision, verdict = short_revision(point.revision) or "-", "green" if point.ok else "red"
-    return [point.run, revision, verdict, *shares, outcomes]
+    if point.ok and point.notice:
+        verdict += ", with a notice"
+    spent = ("-" if (n := getattr(point.spending, each)) is None else figure(each, n) for each in measures)
+    return [point.run, revision, verdict, *shares, *spent, outcomes]
 
 
 def percent(share: float) -> str:

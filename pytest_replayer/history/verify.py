@@ -9,9 +9,10 @@ from pytest_replayer.agents.revision import skill_hash
 from pytest_replayer.base.errors import ReplayerError, place
 from pytest_replayer.base.text import count
 from pytest_replayer.cases.model import Case, Checkbox
-from pytest_replayer.gate.comparing import fell_unchecked, rounds_of
+from pytest_replayer.gate.comparing import fell_unchecked, is_below_record, rounds_of
 from pytest_replayer.gate.outcomes import RED
 from pytest_replayer.issues.model import Issue
+from pytest_replayer.reports.wording import named
 from pytest_replayer.results.records import CheckSummary, Summary
 from pytest_replayer.results.store import Run
 from pytest_replayer.run.project import Project
@@ -100,6 +101,10 @@ class _Verifier:
             result.notes.append(f"Only the {who} the fix ({', '.join(cases)}). It may not hold elsewhere.")
         if runs := [run for run, checks in self._same_skill.items() if _shows_fault(checks, boxes)]:
             result.notes.append(f"The same skill fell short of it in run {runs[0]}, so this may be luck.")
+        if self._summary.gate and self._summary.gate.notice:
+            result.notes.append(self._summary.gate.notice)
+        if below := named(case.id for case in self._summary.cases if any(map(is_below_record, case.checks))):
+            result.notes.append(f"Below its record in the run, though its duel was not red: {below}.")
         if drafts := [case.id for case in cases.values() if case.draft]:
             result.notes.append(f"Approve {', '.join(drafts)}: a draft's miss does not fail a run.")
         return result
@@ -119,8 +124,8 @@ class _Verifier:
         if summary.agent.skill_hash != skill_hash(self._project.settings):
             yield "The skill has changed since the run. Run `pytest cases/` again."
         yield from summary.problems
-        if summary.gate and summary.gate.slipped:
-            yield summary.gate.slipped
+        if summary.gate:
+            yield from filter(None, [summary.gate.slipped, summary.gate.wasteful])
         results = {result.id: result for result in summary.cases}
         for case in self._cases:
             result = results.get(case.id)
@@ -133,8 +138,8 @@ class _Verifier:
             elif result.rubric_hash != case.rubric_hash:
                 yield f"{case.id} has changed since the run. Run `pytest cases/` again."
         if absent:
-            named = ", ".join(absent[:3]) + (", …" if len(absent) > 3 else "")
-            yield f"The run left out {count(len(absent), 'case')} ({named}). Run all of `pytest cases/`."
+            some = ", ".join(absent[:3]) + (", …" if len(absent) > 3 else "")
+            yield f"The run left out {count(len(absent), 'case')} ({some}). Run all of `pytest cases/`."
 
     def _lower_than_before(self, boxes: list[tuple[Case, Checkbox]]) -> Iterator[str]:
         """Where no baseline holds a checkbox, a green run hides that it is lower. Earlier runs show it."""

@@ -19,8 +19,10 @@ PASSED = "passed"
 ERROR = "ended in an error"
 INJECTED = "had an injected fault"
 UNRECORDED = "asked what their snapshot lacks"
+UNPLANNED = "were run only to weigh a miss"
 FALSE_MISS = "labelled false"
 REPEAT = "repeated a stored conversation"
+_NOT_MEASURED = ERROR, INJECTED, UNRECORDED, UNPLANNED
 
 Runs = list[tuple[Run, RunInfo]]
 Measured = dict[str, list[str]]  # per run, the case of each trial that passed or is evidence
@@ -61,11 +63,11 @@ def collect(runs: Runs, suite: Suite) -> CollectedEvidence:
             conversation.outcome = _outcome(run, trial, conversation, load_case)
     outcomes = [each.outcome for each in conversations.values()]
     evidence = sorted((each for each in outcomes if isinstance(each, Evidence)), key=lambda each: each.run)
-    left_out = {why: outcomes.count(why) for why in (PASSED, ERROR, INJECTED, UNRECORDED, FALSE_MISS)}
+    left_out = {why: outcomes.count(why) for why in (PASSED, *_NOT_MEASURED, FALSE_MISS)}
     left_out[REPEAT] = repeats
     measured: Measured = {}
     for each in conversations.values():
-        if each.outcome not in (ERROR, INJECTED, UNRECORDED):
+        if each.outcome not in _NOT_MEASURED:
             measured.setdefault(each.run, []).append(each.case)
     return CollectedEvidence(evidence, {why: trials for why, trials in left_out.items() if trials}, measured)
 
@@ -73,7 +75,9 @@ def collect(runs: Runs, suite: Suite) -> CollectedEvidence:
 def is_broken(trial: Trial) -> bool:
     """As for a case's outcome, an undecided checkbox is an error unless another is missed."""
     statuses = {check.status for check in trial.checks}
-    return bool(trial.error) or "error" in statuses or ("unknown" in statuses and "not_met" not in statuses)
+    if trial.error or trial.retried:
+        return True
+    return "error" in statuses or ("unknown" in statuses and "not_met" not in statuses)
 
 
 def lacked_a_reply(trial: Trial) -> bool:
@@ -125,6 +129,9 @@ def _outcome(
     """The trial as evidence, or why it is left out."""
     if is_injected(trial.tags):
         return INJECTED
+    # Such a trial stops early if it misses, and one fault buys dozens. What is forbidden counts anywhere.
+    if trial.purpose != "planned" and not any(check.forbidden for check in trial.checks):
+        return UNPLANNED
     found = deviations(trial)
     if not found:
         return PASSED

@@ -9,16 +9,17 @@ import pytest
 
 from pytest_replayer.base.errors import ReplayerError, place
 from pytest_replayer.base.masking import mask
-from pytest_replayer.base.text import count, duration, printable
+from pytest_replayer.base.text import count, printable
 from pytest_replayer.gate.outcomes import RED, excuse_failure, is_green
-from pytest_replayer.plugin import team_hooks
+from pytest_replayer.plugin import junit, team_hooks
 from pytest_replayer.plugin.html import HtmlReport
 from pytest_replayer.plugin.progress import Progress
 from pytest_replayer.plugin.starting import CollectedSuite, start
 from pytest_replayer.reports.terminal import check_lines, summary_lines
-from pytest_replayer.results.durations import Durations, expected_seconds, makespan
+from pytest_replayer.results.durations import Durations
 from pytest_replayer.results.records import CaseResult, Outcome, Summary
 from pytest_replayer.run.finish import results_so_far, summarise_run, write_summaries
+from pytest_replayer.run.forecast import Forecast
 from pytest_replayer.run.slots import Slots
 
 _NOT_RED = (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
@@ -50,7 +51,10 @@ class Controller:
         if not self.may_want_suite_trials or session.testsfailed:
             self.ledger.suite_queue.close()
         self._durations = Durations(self.project.settings.cache_dir, info.agent.name, self.project.results)
-        self.expected = expected_seconds(self.nodes.values(), self._durations.seconds)
+        self._forecast = Forecast(
+            self.project, self._gate, self.nodes.values(), collected.idle, self._durations
+        )
+        self.expected = self._forecast.seconds
         self._html = HtmlReport(session, self.ledger.run)
         self.progress = Progress(config, self.ledger, len(self.nodes))
         self._announce(slots)
@@ -66,10 +70,8 @@ class Controller:
             line += f", judged by {info.judge}"
         if setup.resumed:
             line += f"; resuming {info.run}, a run of {count(len(info.selected), 'case')}"
-        elif self._durations.seconds:
-            seconds = makespan(self.expected.values(), slots) * info.planned_trials
-            if seconds >= 1:
-                line += f"; expected to take about {duration(seconds)}"
+        elif expected := self._forecast.words(slots):
+            line += f"; expected to take {expected}"
         self.progress.announce(line)
 
     @pytest.hookimpl(trylast=True)
@@ -184,6 +186,7 @@ class Controller:
             summary.problems.append(f"{self._hook_faults[0]} ({how_often} in all)")
             summary.ok = is_green(summary)
         self._html.summary = summary
+        junit.add_run_properties(self._config, summary)
         if self.project.settings.patterns_dir.is_dir():
             from pytest_replayer.patterns.annotate import name_patterns
 

@@ -102,6 +102,7 @@ class CaseSelection:
             suites=[relative_path(suite, self._config.rootpath) for suite in self._suites],
             nodes={item.nodeid: item.name for item in cases},
             judged=[item.name for item in cases if needs_judge(item.case)],
+            idle=[item.name for item in cases if item.case.problems or item.case.gaps or item.case.expired],
             has_fixture=self._has_fixture,
             has_controller_hooks=has_controller_hooks(self._config),
             has_trial_hook=bool(self._config.hook.pytest_replayer_trial.get_hookimpls()),

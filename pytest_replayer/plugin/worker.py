@@ -11,6 +11,7 @@ import pytest
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.cases.model import Case
 from pytest_replayer.gate.trials import WantedTrial
+from pytest_replayer.plugin.junit import case_properties
 from pytest_replayer.plugin.output import CaseOutput
 from pytest_replayer.plugin.team_hooks import around_trial
 from pytest_replayer.reports.terminal import failure_text
@@ -67,7 +68,7 @@ class CaseWorker:
             item.stash[RESULT] = result = self._result(item, case, fill_fixtures)
         except ReplayerError as error:
             raise pytest.fail.Exception(f"{case.id} could not be measured: {error}", pytrace=False) from None
-        item.user_properties += _junit_properties(result)
+        item.user_properties += case_properties(result)
         if result.outcome == "skipped":
             pytest.skip(result.reason)
         if result.outcome == "error":
@@ -128,7 +129,9 @@ class CaseWorker:
         if result.outcome == "failed":
             pytest.fail(self._failure_text(result), pytrace=False)
         if result.outcome == "known":
-            excuses = dict.fromkeys(check.excuse for check in result.checks)
+            excuses = dict.fromkeys(
+                "below its record" if c.excuse == "duel" else c.excuse for c in result.checks
+            )
             pytest.xfail(", ".join(filter(None, excuses)))
 
     def _failure_text(self, result: CaseResult) -> str:
@@ -147,14 +150,3 @@ class CaseWorker:
     def _amend(self, report: pytest.TestReport, item: pytest.Item) -> None:
         if report.skipped and isinstance(report.longrepr, tuple):
             report.longrepr = (str(item.path), 1, report.longrepr[2])  # the case's file, not ours
-
-
-def _junit_properties(result: CaseResult) -> list[tuple[str, object]]:
-    boxes = []
-    for number, check in enumerate(result.checks, 1):
-        when = "" if check.round is None else f" in round {check.round}"
-        boxes.append((f"checkbox {number}", f"{check.status}{when}: {check.text}"))
-    totals = [("outcome", result.outcome), ("trials", result.trials), ("follow_ups", result.follow_ups)]
-    marks = [(name, "true") for name in ("on_snapshot", "expired") if getattr(result, name)]
-    requests = [(f"not recorded {number}", request) for number, request in enumerate(result.unrecorded, 1)]
-    return [*totals, *marks, *boxes, *requests]

@@ -10,6 +10,7 @@ from pytest_replayer.base.validation import write_record
 from pytest_replayer.postmortem.phrasings import phrased
 from pytest_replayer.postmortem.root_cause import Remark, find_cause
 from pytest_replayer.postmortem.stored import find_postmortem
+from pytest_replayer.reports.trial_words import require_whole
 from pytest_replayer.results.records import AgentInfo, Trial
 from pytest_replayer.run.follow_ups import MAX_FOLLOW_UPS, templates
 from pytest_replayer.run.project import Project
@@ -53,6 +54,7 @@ def conversation_of(source: Source, settings: Settings) -> Source:
         raise ReplayerError(
             f"this trial is an error, which says nothing about the agent: {source.trial.error} Run it again."
         )
+    require_whole(source.trial)
     return replace(source, real=_with_opening_joined(_with_follow_ups_marked(source.real, settings)))
 
 

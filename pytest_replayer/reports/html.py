@@ -11,7 +11,7 @@ from pytest_replayer.base.text import count, printable, shorten
 from pytest_replayer.gate.outcomes import RED, WORSE
 from pytest_replayer.reports import wording
 from pytest_replayer.reports.conversation import Step, clip, shortened, steps_of
-from pytest_replayer.reports.overview import count_outcomes, outcome_list, outcome_words, overview, total_of
+from pytest_replayer.reports.overview import count_outcomes, outcome_list, overview, total_of
 from pytest_replayer.results.records import CaseResult, CheckSummary, Summary
 from pytest_replayer.results.store import Run
 
@@ -142,4 +142,4 @@ _ENVIRONMENT = jinja2.Environment(
     auto_reload=False,
 )
 _ENVIRONMENT.filters.update(count=count, shorten=shorten, clip=clip)
-_ENVIRONMENT.globals.update(wording=wording, box=_box, outcome_words=outcome_words, total_of=total_of)
+_ENVIRONMENT.globals.update(wording=wording, box=_box, total_of=total_of)

@@ -4,16 +4,18 @@ from dataclasses import dataclass, field
 
 from pytest_replayer.base.markdown import code, inline
 from pytest_replayer.base.text import count, shorten
-from pytest_replayer.gate.outcomes import RED
+from pytest_replayer.gate.outcomes import RED, is_unconfirmed
 from pytest_replayer.gate.unrecorded import record_command
 from pytest_replayer.reports.overview import Overview, ReportLine, overview, total_of
-from pytest_replayer.reports.wording import reproduce_command, score
+from pytest_replayer.reports.spending import against_usual
+from pytest_replayer.reports.wording import NOT_CONFIRMED, reproduce_command, score
 from pytest_replayer.results.records import CaseResult, Summary
 
 MAX_TABLE_ROWS = 500
 MAX_REQUESTS = 10  # of one case
+QUOTE_CHARS, SENTENCE_CHARS = 400, 1_000  # the gate's sentences end in their counts
 _FIRST_LINES = 3  # each heading gets this many before any gets more
-_ICONS = {"failed": "❌", "error": "⚠️", "passed": "✅"}
+_ICONS = {"failed": "❌", "error": "⚠️", "known": "🟡", "passed": "✅"}
 _CUT = "_Cut to fit. The run's `report.html` and `summary.json` have more._"
 _MORE_BYTES = 30  # room for a list's closing "and 1,234 more"
 
@@ -40,7 +42,8 @@ def render_summary(summary: Summary, limit_bytes: int, *, quotes: bool = True) -
     """The summary in at most `limit_bytes` of UTF-8. With `quotes=False` it quotes no conversation."""
     view = overview(summary)
     head = f"## {_ICONS[view.tone]} {inline(view.headline)}\n\n{view.totals}. Run {code(summary.run)}."
-    problems = _CuttableList("", len(view.problems))
+    sentences = [*view.problems, *(f"Notice: {notice}" for notice in view.notices)]
+    problems = _CuttableList("", len(sentences))
     headings = [
         _CuttableList(f"### {t.title} ({total_of(t.lines):,})\n", len(t.lines), named=True)
         for t in view.headings
@@ -55,7 +58,7 @@ def render_summary(summary: Summary, limit_bytes: int, *, quotes: bool = True) -
     bullets = [(_bullet(line, quotes) for line in heading.lines) for heading in view.headings]
     # Room goes to these in turn: a list, its lines, and how many it may have by then.
     wishes = [
-        (problems, (f"- **{_text(problem)}**" for problem in view.problems), problems.total),
+        (problems, (f"- **{_text(each, SENTENCE_CHARS)}**" for each in sentences), problems.total),
         *((part, lines, _FIRST_LINES) for part, lines in zip(headings, bullets, strict=True)),
         (about, iter(facts), about.total),
         *((part, lines, part.total) for part, lines in zip(headings, bullets, strict=True)),
@@ -80,12 +83,14 @@ def _size(*paragraphs: str) -> int:
     return sum(len(paragraph.encode()) + 2 for paragraph in paragraphs)
 
 
-def _text(text: str) -> str:
-    return inline(shorten(text, 400))
+def _text(text: str, limit: int = QUOTE_CHARS) -> str:
+    return inline(shorten(text, limit))
 
 
 def _bullet(line: ReportLine, quotes: bool) -> str:
-    details = [_detail(text, line.case) for text in (line.remark, line.why if quotes else "") if text.strip()]
+    details = [_text(line.remark, SENTENCE_CHARS)] if line.remark.strip() else []
+    if quotes and line.why.strip():
+        details.append(_detail(line.why, line.case))
     if not line.text.strip():
         requests = _requests(line) if quotes else []
         return "\n  - ".join([f"- {code(line.case)} {': '.join(details)}".rstrip(), *requests])
@@ -108,10 +113,15 @@ def _requests(line: ReportLine) -> list[str]:
 def _table_head(view: Overview) -> str:
     return (
         f"<details><summary>{count(len(view.cases), 'case')}, most urgent first</summary>\n\n"
-        "| Case | Outcome | Checkboxes met | Follow-ups | Trials |\n|---|---|--:|--:|--:|"
+        "| Case | Outcome | Checkboxes met | Follow-ups | Trials | One trial took |\n"
+        "|---|---|--:|--:|--:|---|"
     )
 
 
 def _row(case: CaseResult) -> str:
-    outcome = f"{case.outcome}, on a snapshot" if case.on_snapshot else case.outcome
-    return f"| {code(case.id)} | {outcome} | {score(case) or '–'} | {case.follow_ups} | {case.trials} |"
+    outcome = NOT_CONFIRMED if is_unconfirmed(case) else case.outcome
+    if case.on_snapshot:
+        outcome += ", on a snapshot"
+    spent = inline(against_usual(case.spending, case.usual_spending)) or "–"
+    cells = code(case.id), outcome, score(case) or "–", case.follow_ups, case.trials, spent
+    return f"| {' | '.join(map(str, cells))} |"

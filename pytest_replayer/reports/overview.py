@@ -4,35 +4,39 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from pytest_replayer.base.text import count, duration
-from pytest_replayer.gate.outcomes import WORSE, at_fault
+from pytest_replayer.base.text import count
+from pytest_replayer.gate.comparing import is_below_record
+from pytest_replayer.gate.outcomes import WORSE, at_fault, is_unconfirmed
 from pytest_replayer.gate.remarks import rounds_in_words
-from pytest_replayer.gate.statistics import pass_hat_k, wilson
+from pytest_replayer.reports.facts import facts
 from pytest_replayer.reports.wording import (
+    NOT_CONFIRMED,
     excuse,
     gist,
     has_expired,
     named,
-    short_revision,
     state,
     status_words,
     unrecorded_words,
     urgent_first,
 )
 from pytest_replayer.results.records import OUTCOMES, CaseResult, CheckSummary, Outcome, Summary
-from pytest_replayer.transcripts.model import Usage
 
 # In the order of reading, each with the outcome whose colour it takes.
 _HEADINGS: dict[str, tuple[str, Outcome]] = {
     "regressed": ("Regressed", "failed"),
     "needs_more_help": ("Needs more help", "failed"),
     "missed": ("Missed", "failed"),
+    "unconfirmed": (NOT_CONFIRMED.capitalize(), "failed"),
+    "no_control": ("Red because the control could not be measured", "error"),
     "error": ("Errors, not measured", "error"),
+    "below_record": ("Below its record, and not red", "known"),
     "unrecorded": ("Not recorded", "known"),
     "edit": ("Rubric edits", "known"),
     "close": ("Ready to close", "passed"),
     "fixed": ("Fixed", "passed"),
     "flaky": ("Flaky", "known"),
+    "new": ("No record", "skipped"),
     "cannot_gate": ("Cannot gate", "skipped"),
     "known": ("Known misses", "known"),
     "skipped": ("Skipped", "skipped"),
@@ -70,14 +74,23 @@ class Overview:
     tone: Outcome
     headline: str
     problems: list[str]  # what is wrong with the run as a whole
+    notices: list[str]  # the suite's alarm, where its duel kept it from being red
     headings: list[Heading]
     counts: dict[str, int]  # outcomes that occurred, most urgent first
     facts: list[tuple[str, str]]
     cases: list[CaseResult]  # most urgent first
 
     @property
+    def outcomes(self) -> dict[str, str]:
+        """`counts` in words."""
+        parts = {outcome: outcome_words(outcome, number) for outcome, number in self.counts.items()}
+        if unconfirmed := sum(map(is_unconfirmed, self.cases)):
+            parts["failed"] += f" ({unconfirmed:,} not confirmed)"
+        return parts
+
+    @property
     def totals(self) -> str:
-        return f"{count(len(self.cases), 'case')}: {outcome_list(self.counts)}".removesuffix(": ")
+        return f"{count(len(self.cases), 'case')}: {', '.join(self.outcomes.values())}".removesuffix(": ")
 
 
 def overview(summary: Summary) -> Overview:
@@ -86,13 +99,13 @@ def overview(summary: Summary) -> Overview:
     for case in cases:
         for key, line in _case_lines(case):
             found[key].append(line)
-    for key in ("error", "skipped"):
+    for key in ("no_control", "error", "skipped"):
         found[key] = _without_repeats(found[key])
-    problems = list(summary.problems)
+    problems, notices = list(summary.problems), []
     if gate := summary.gate:
         found["edit"] = [ReportLine(e.case, e.text, f"{e.edit}: {e.detail}".rstrip(": ")) for e in gate.edits]
-        if gate.slipped:
-            problems.insert(0, gate.slipped)
+        problems = [*filter(None, [gate.slipped, gate.wasteful]), *problems]
+        notices = [gate.notice] if gate.notice else []
     counts = count_outcomes(cases)
     tone, headline = _verdict(summary, counts)
     if expired := named(case.id for case in cases if has_expired(case)):
@@ -101,9 +114,10 @@ def overview(summary: Summary) -> Overview:
         tone,
         headline,
         problems=problems,
+        notices=notices,
         headings=[Heading(*_HEADINGS[key], lines) for key, lines in found.items() if lines],
         counts=counts,
-        facts=[*_rates(summary), *_snapshots(summary), ("Spent", _spent(summary)), *_setting(summary)],
+        facts=facts(summary),
         cases=cases,
     )
 
@@ -139,21 +153,47 @@ def outcome_list(counts: dict[str, int]) -> str:
 
 
 def _verdict(summary: Summary, counts: dict[str, int]) -> tuple[Outcome, str]:
-    total, failed, errors = count(len(summary.cases), "case"), counts.get("failed"), counts.get("error")
-    if failed:
-        unmeasured = f", and {errors:,} could not be measured" if errors else ""
-        return "failed", f"Red: {failed:,} of {total} failed{unmeasured}"
-    if summary.gate and summary.gate.slipped:
-        return "failed", "Red: the suite as a whole slipped below its baseline"
+    total, errors, gate = count(len(summary.cases), "case"), counts.get("error"), summary.gate
+    alarms = [_failures(summary)] if "failed" in counts else []
+    if gate and gate.slipped:
+        alarms.append("the suite as a whole slipped below its baseline")
+    if gate and gate.wasteful:
+        alarms.append("the agent spends far more than its record")
+    if alarms:
+        unmeasured = [f"{errors:,} could not be measured"] if errors else []
+        return "failed", f"Red: {', and '.join(alarms + unmeasured)}"
     if errors:
         return "error", f"Not green: {errors:,} of {total} could not be measured"
     if not summary.ok:
         return "error", "Not green, though no case failed"
     if not counts:
         return "passed", "Green: this shard has no case"
+    outcomes = outcome_list(dict(reversed(counts.items())))
+    if below := _below_record(summary):
+        return "known", f"Green, with a notice: {below} ({outcomes})"
     if counts.keys() == {"passed"}:
         return "passed", f"Green: all {total} passed" if len(summary.cases) > 1 else f"Green: {total} passed"
-    return "passed", f"Green: {outcome_list(dict(reversed(counts.items())))}"
+    return "passed", f"Green: {outcomes}"
+
+
+def _failures(summary: Summary) -> str:
+    total, unconfirmed = count(len(summary.cases), "case"), sum(map(is_unconfirmed, summary.cases))
+    if not (failed := summary.count("failed") - unconfirmed):
+        return f"{unconfirmed:,} of {total} {NOT_CONFIRMED}"
+    others = f"; {unconfirmed:,} more {NOT_CONFIRMED}" if unconfirmed else ""
+    return f"{failed:,} of {total} failed{others}"
+
+
+def _below_record(summary: Summary) -> str:
+    """What raised an alarm that its duel did not turn red, if anything did."""
+    ids = [case.id for case in summary.cases if any(map(is_below_record, case.checks))]
+    names = [named(ids)] if ids else []
+    if summary.gate and summary.gate.notice:
+        names.insert(0, "the suite")
+    if not names:
+        return ""
+    verb = "are below their records" if len(names) > 1 or len(ids) > 1 else "is below its record"
+    return f"{' and '.join(names)} {verb}"
 
 
 def _case_lines(case: CaseResult) -> Iterator[tuple[str, ReportLine]]:
@@ -171,13 +211,17 @@ def _case_lines(case: CaseResult) -> Iterator[tuple[str, ReportLine]]:
             yield found
     if case.outcome == "failed" and not any(at_fault(case, check) for check in case.checks):
         yield "missed", ReportLine(case.id, why=case.reason)
+    elif case.outcome == "failed" and case.reason and not is_unconfirmed(case):
+        yield "no_control", ReportLine(case.id, why=case.reason)  # the one other reason that a failure has
 
 
 def _checkbox_line(case: CaseResult, check: CheckSummary) -> tuple[str, ReportLine] | None:
     key, remark, why = str(check.change), check.remark, ""
-    if at_fault(case, check):
-        key = key if key in WORSE else "missed"
+    if at_fault(case, check) or (key == "unconfirmed" and case.outcome == "failed"):
+        key = key if key in (*WORSE, "unconfirmed") else "missed"
         why = check.first_miss.reason if check.status == "met" and check.first_miss else check.reason
+    elif is_below_record(check):
+        key = "below_record"
     elif key == "fixed":
         if check.issues and check.round == 0:
             key, remark = "close", _with(", ".join(check.issues), remark or status_words(case, check))
@@ -185,7 +229,7 @@ def _checkbox_line(case: CaseResult, check: CheckSummary) -> tuple[str, ReportLi
         if state(case, check) == "undecided":
             return "error", ReportLine(case.id, check.text, status_words(case, check), check.reason)
         if not check.excuse:
-            return None
+            return (key, ReportLine(case.id, check.text, remark)) if key == "new" else None
         key, remark = "known", _with(excuse(check), remark)
         if case.unrecorded:
             remark += f" (note: {unrecorded_words(case)})"
@@ -196,74 +240,3 @@ def _checkbox_line(case: CaseResult, check: CheckSummary) -> tuple[str, ReportLi
 
 def _with(name: str, remark: str) -> str:
     return remark if name in remark else f"{name}: {remark}".rstrip(": ")
-
-
-def _rates(summary: Summary) -> Iterator[tuple[str, str]]:
-    """The pass rates of planned trials. Those that confirm a miss are no fair sample."""
-    measured = [case for case in summary.cases if case.clean_trials]
-    if summary.planned_trials < 2 or not measured:
-        return
-    rate = sum(case.passed_trials / case.clean_trials for case in measured) / len(measured)
-    k = min(summary.planned_trials, max(case.clean_trials for case in measured))
-    trials = sum(min(case.clean_trials, k) for case in measured)
-    low, high = wilson(round(rate * trials), trials)
-    yield "Pass rate", f"{rate:.0%} of trials meet every checkbox (95% interval {low:.0%} to {high:.0%})"
-    chances = [pass_hat_k(c.passed_trials, c.clean_trials, k) for c in measured if c.clean_trials >= k]
-    low, high = wilson(round(sum(chances)), len(chances))
-    share = f"{sum(chances) / len(chances):.0%} of {count(len(chances), 'case')}"
-    yield f"pass^{k}", f"{share} pass {k} trials in a row (95% interval {low:.0%} to {high:.0%})"
-
-
-def _snapshots(summary: Summary) -> Iterator[tuple[str, str]]:
-    """Which cases ran on a snapshot. The smaller group is named."""
-    on = [case.id for case in summary.cases if case.on_snapshot]
-    live = [case.id for case in summary.cases if case.trials and not case.on_snapshot]
-    if summary.live:
-        yield "Snapshots", "ignored (--replayer-live), so every case ran live"
-    elif on and not live:
-        yield "Snapshots", "every case that ran used its own"
-    elif len(on) > len(live):
-        yield "Snapshots", f"{count(len(on), 'case')} ran on one; {named(live)} ran live"
-    elif on:
-        yield "Snapshots", f"{named(on)} ran on one; {count(len(live), 'case')} ran live"
-
-
-def _spent(summary: Summary) -> str:
-    agent = sum((case.agent_usage for case in summary.cases), Usage())
-    judge = sum((case.judge_usage for case in summary.cases), Usage())
-    trials = sum(case.trials for case in summary.cases)
-    if summary.kind in ("regrade", "check"):
-        runs = count(trials, "stored conversation")
-    else:
-        runs = count(trials, "agent run") + _in_brackets(agent, turns=agent.requests)
-    judged = count(judge.requests, "judge request") + _in_brackets(judge)
-    return f"{runs}, {judged}, {duration(summary.seconds)}"
-
-
-def _in_brackets(usage: Usage, turns: int = 0) -> str:
-    parts = [count(number, noun) for number, noun in ((turns, "turn"), (usage.tokens, "token")) if number]
-    if usage.cached_tokens:
-        parts.append(f"{usage.cached_tokens:,} of them cached")
-    return f" ({', '.join(parts)})" if parts else ""
-
-
-def _setting(summary: Summary) -> Iterator[tuple[str, str]]:
-    agent = summary.agent
-    revision = short_revision(agent.revision)
-    if agent.verified:
-        where = f"at revision {revision}" if revision else "from this folder"
-    else:
-        where = f"revision unverified (the checkout is at {revision})" if revision else "revision unverified"
-    yield "Agent", f"{agent.name or 'unnamed'}, {where}"
-    if summary.judge:
-        yield "Judge", summary.judge
-    if (gate := summary.gate) and gate.baseline_version:
-        unsteady = f", {gate.cannot_gate:,} too unsteady to gate alone" if gate.cannot_gate else ""
-        boxes = count(gate.checkboxes, "checkbox", "checkboxes")
-        yield "Baseline", f"version {gate.baseline_version}, {boxes}{unsteady}"
-    if summary.shard:
-        yield "Shard", summary.shard
-    if summary.sources:
-        yield f"{summary.kind.capitalize()} of", ", ".join(summary.sources)
-    if gate:
-        yield from (("Note", note) for note in gate.notes)

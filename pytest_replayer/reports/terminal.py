@@ -22,7 +22,7 @@ def failure_text(case: CaseResult, info: RunInfo, run_folder: Path) -> str:
     lines = _opening(case)
     for check in sorted(case.checks, key=lambda check: not at_fault(case, check)):
         unmet = check.status != "met" and not (case.outcome == "error" and check.status == "not_met")
-        if unmet or at_fault(case, check):
+        if unmet or at_fault(case, check) or check.change == "unconfirmed":
             lines += ["", *check_details(case, check)]
     error_lists_them = not set(case.unrecorded).isdisjoint(case.reason.split("\n"))
     if case.unrecorded and not error_lists_them:
@@ -79,6 +79,7 @@ def summary_lines(summary: Summary) -> list[str]:
     """The end of a run: what changed, then the verdict and what it cost."""
     view = overview(summary)
     lines = [_line(problem) for problem in view.problems]
+    lines += [f"Notice: {_line(notice)}" for notice in view.notices]
     for heading in view.headings:
         lines += heading_lines(heading.title, heading.lines, LINES_PER_HEADING)
     lines += ["", view.headline] if lines else [view.headline]
@@ -97,7 +98,10 @@ def heading_lines(title: str, listed: list[ReportLine], most: int) -> list[str]:
 
 
 def _entry_line(entry: ReportLine) -> str:
-    detail = _line(f"{entry.remark}: {entry.why}" if entry.alike else entry.remark or entry.why, 240)
+    if entry.remark and not entry.alike:
+        detail = _line(entry.remark)  # an alarm's counts come at the end of its sentence
+    else:
+        detail = _line(f"{entry.remark}: {entry.why}" if entry.alike else entry.why, 240)
     text = " - ".join(filter(None, [_line(entry.text, 120), detail]))
     return f"{_line(entry.case)}  {text}".strip()
 

@@ -6,14 +6,17 @@ from typing import Literal
 
 from pytest_replayer.base.errors import place
 from pytest_replayer.base.text import count, duration
+from pytest_replayer.gate.comparing import is_below_record
 from pytest_replayer.gate.outcomes import WORSE, at_fault
 from pytest_replayer.gate.remarks import round_in_words, rounds_in_words
 from pytest_replayer.gate.unrecorded import record_command
+from pytest_replayer.reports.spending import against_usual
 from pytest_replayer.results.records import OUTCOMES, CaseResult, CheckSummary, RunInfo
 from pytest_replayer.results.store import Run
 
 CheckboxState = Literal["met", "helped", "missed", "excused", "undecided"]
 
+NOT_CONFIRMED = "missed, not confirmed"
 CHANGES = {
     "regressed": "regressed",
     "needs_more_help": "needs more help",
@@ -24,7 +27,11 @@ CHANGES = {
     "unconfirmed": "not confirmed",
     "below_record": "below its record",
 }
-_EXCUSES = {"draft": "the case is a draft", "unsteady": "unsteady in the baseline"}
+_EXCUSES = {
+    "draft": "the case is a draft",
+    "unsteady": "unsteady in the baseline",
+    "duel": "its duel was not red",
+}
 _EXPIRED = "not replayable: its telemetry expired"
 MAX_NAMED = 5  # cases in one sentence
 
@@ -52,7 +59,15 @@ def status_words(case: CaseResult, check: CheckSummary) -> str:
 
 
 def status_and_change(case: CaseResult, check: CheckSummary) -> str:
-    return status_words(case, check) + (f"; {CHANGES[check.change]}" if check.change else "")
+    status = status_words(case, check)
+    if status == "missed" and check.change == "unconfirmed":
+        return NOT_CONFIRMED
+    return f"{status}; {change_words(check)}" if check.change else status
+
+
+def change_words(check: CheckSummary) -> str:
+    """How the checkbox stands against its record, if that is worth a word."""
+    return CHANGES.get("below_record" if is_below_record(check) else check.change, "")
 
 
 def excuse(check: CheckSummary) -> str:
@@ -77,8 +92,10 @@ def explanations(check: CheckSummary) -> list[tuple[str, str]]:
 
 
 def fault_word(check: CheckSummary) -> str:
-    if check.change in WORSE:
-        return CHANGES[check.change]
+    if check.change == "unconfirmed":
+        return NOT_CONFIRMED
+    if check.change in (*WORSE, "flaky", "below_record"):
+        return change_words(check)
     return "known miss" if check.excuse else "missed"
 
 
@@ -94,9 +111,16 @@ def tally(case: CaseResult) -> str:
     if not score(case):
         return ""
     text = f"{score(case)} checkboxes met, {count(case.follow_ups, 'follow-up')}"
-    if case.trials > 1:
-        text += f" in trial {case.shown_trial}; all met in {case.passed_trials} of {case.clean_trials} trials"
-    return text
+    if case.trials <= 1:
+        return text
+    text += f" in trial {case.shown_trial}"
+    all_met = f"all met in {case.passed_trials} of {case.clean_trials}"
+    if case.clean_trials == case.trials:
+        return f"{text}; {all_met} trials"
+    # The others were run because of a miss or a fault, and may have stopped early, so they make no rate.
+    if case.clean_trials > 1:
+        return f"{text}; {all_met} planned trials, and {case.trials - case.clean_trials} more ran"
+    return f"{text}; {case.trials} trials ran"
 
 
 def about(case: CaseResult) -> list[tuple[str, str]]:
@@ -105,6 +129,9 @@ def about(case: CaseResult) -> list[tuple[str, str]]:
         ("file", f"{case.path} (a draft)" if case.draft else case.path),
         ("tags", ", ".join(case.tags)),
         ("took", duration(case.seconds) if case.seconds >= 0.05 else ""),
+        ("a trial", against_usual(case.spending, case.usual_spending)),
+        ("retries", str(case.retries or "")),
+        ("control", count(case.control_trials, "trial") if case.control_trials else ""),
         ("ran on", "its snapshot" if case.on_snapshot else ""),
         *(("note", note) for note in case.notes),
     ]
@@ -134,7 +161,7 @@ def gist(case: CaseResult) -> str:
     if case.outcome in ("error", "skipped"):
         return case.reason or next((c.reason for c in case.checks if c.status in ("unknown", "error")), "")
     faults = (check for check in case.checks if at_fault(case, check))
-    misses = (check for check in case.checks if check.status != "met")
+    misses = (check for check in case.checks if check.status != "met" or is_below_record(check))
     check = next(faults, None) or next(misses, None)
     if check is None:
         return case.reason or case.root_cause.replace("`", "")

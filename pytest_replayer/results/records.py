@@ -242,6 +242,8 @@ class TrialTotals(Validated):
     trials: int = 0  # of the agent under test, whatever their purpose, retried ones too
     control_trials: int = 0
     retries: int = 0
+    tool_calls: int = 0  # as far as the agent shows them
+    control_tool_calls: int = 0
     agent_usage: Usage = Usage()
     control_usage: Usage = Usage()
     judge_usage: Usage = Usage()  # for both sides
@@ -253,9 +255,11 @@ class TrialTotals(Validated):
         self.judge_usage += trial.judge_usage
         if trial.control:
             self.control_trials += 1
+            self.control_tool_calls += trial.tool_calls or 0
             self.control_usage += trial.agent_usage
         else:
             self.trials += 1
+            self.tool_calls += trial.tool_calls or 0
             self.agent_usage += trial.agent_usage
 
 

@@ -4,6 +4,7 @@ from pytest_replayer.agents.connect import find_workspace, holder_of
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.cases.model import Case
 from pytest_replayer.gate.decide import Gate
+from pytest_replayer.reports.trial_words import require_whole
 from pytest_replayer.results.records import AgentInfo, CaseResult, Summary
 from pytest_replayer.results.store import Run
 from pytest_replayer.run.follow_ups import write_follow_up
@@ -37,6 +38,7 @@ def uncheckable_draft(project: Project, case_id: str) -> CaseResult | None:
 
 def check(project: Project, case: Case, source: Source, where: str, agent: str | None) -> tuple[Run, Summary]:
     """Grades the conversation and stores it as a run, where `show`, `label` and `patterns` find it."""
+    require_whole(source.trial)
     identity = _whose(project, source, where, agent)
     info = new_info(project, identity, "check")
     info.selected, info.planned_trials, info.reproduce = [case.id], 1, "pytest cases/"

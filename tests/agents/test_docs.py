@@ -144,7 +144,7 @@ def test_the_python_profile_example_runs(suite):
     [(_, toml), _] = blocks("agents.md", "A Python object")
     suite.makepyprojecttoml(toml)
     suite.makepyfile(my_agent="def answer(messages): return 'No idea.'")
-    suite.runpytest("cases/").stdout.fnmatch_lines(["replayer: 1 case on local", "*1 failed*"])
+    suite.runpytest("cases/").stdout.fnmatch_lines(["replayer: 1 case on local; *", "*1 failed*"])
 
 
 def test_the_example_of_hooks_around_trials_runs(suite, mode):

@@ -51,7 +51,7 @@ def read_back(replayer):
 @pytest.mark.usefixtures("baseline")
 def test_misses_that_the_gate_cleared_are_flaky_everywhere(run, replayer, pytester):
     assert run(MISSED, MISSED, MISSED, UNAIDED).ret == 0
-    assert case_records(pytester.path)["A"]["checks"][0]["rounds"] == [None, None, None, 0]
+    assert case_records(pytester.path)["A"]["checks"][0]["change"] == "flaky"
     compared, data, verified = read_back(replayer)
     assert (compared.status, data["worse"], verified.status) == (0, False, 0)
     assert "Flaky (1)" in compared.out

@@ -64,7 +64,7 @@ def test_the_longest_case_starts_first_and_nothing_queues_behind_it(pytester, ag
     result.assert_outcomes(passed=10)
     assert waited == [True] * 10
     assert "case 7" in started[:2]
-    result.stdout.fnmatch_lines(["replayer: 10 cases on workspace; expected to take about 10 min 0 s"])
+    result.stdout.fnmatch_lines(["replayer: 10 cases on workspace; * about 10 agent runs and 10 min 0 s"])
 
 
 @pytest.mark.parametrize("option", ["--replayer-order=collected", "--dist=worksteal", "--dist=loadfile"])

@@ -61,4 +61,4 @@ def test_hostile_text_stays_text():
     page = MarkdownIt("commonmark").enable("table").render(text)
     assert not re.search(r"<(img|a |/script)|@someone|\x1b", page)
     assert "&lt;/script&gt;&lt;img src=x onerror=alert(1)&gt;" in page
-    assert page.count("<td") == 2 * 5
+    assert page.count("<td") == 2 * 6
