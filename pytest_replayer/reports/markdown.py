@@ -8,7 +8,7 @@ from pytest_replayer.gate.outcomes import RED, is_unconfirmed
 from pytest_replayer.gate.unrecorded import record_command
 from pytest_replayer.reports.overview import Overview, ReportLine, overview, total_of
 from pytest_replayer.reports.spending import against_usual
-from pytest_replayer.reports.wording import NOT_CONFIRMED, reproduce_command, score
+from pytest_replayer.reports.wording import NOT_CONFIRMED, SUITE_BROKE_OFF, reproduce_command, score
 from pytest_replayer.results.records import CaseResult, Summary
 
 MAX_TABLE_ROWS = 500
@@ -43,6 +43,10 @@ def render_summary(summary: Summary, limit_bytes: int, *, quotes: bool = True) -
     view = overview(summary)
     head = f"## {_ICONS[view.tone]} {inline(view.headline)}\n\n{view.totals}. Run {code(summary.run)}."
     sentences = [*view.problems, *(f"Notice: {notice}" for notice in view.notices)]
+    if not quotes:
+        sentences = [
+            f"{SUITE_BROKE_OFF}." if each.startswith(SUITE_BROKE_OFF) else each for each in sentences
+        ]
     problems = _CuttableList("", len(sentences))
     headings = [
         _CuttableList(f"### {t.title} ({total_of(t.lines):,})\n", len(t.lines), named=True)

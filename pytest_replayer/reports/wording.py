@@ -17,6 +17,7 @@ from pytest_replayer.results.store import Run
 CheckboxState = Literal["met", "helped", "missed", "excused", "undecided"]
 
 NOT_CONFIRMED = "missed, not confirmed"
+SUITE_BROKE_OFF = "The suite's further trials broke off"  # goes on with a fault, which may quote the agent
 CHANGES = {
     "regressed": "regressed",
     "needs_more_help": "needs more help",

@@ -8,6 +8,7 @@ from pytest_replayer.base.files import write_atomic
 from pytest_replayer.cases.model import Case
 from pytest_replayer.gate.decide import Gate
 from pytest_replayer.reports.markdown import render_summary
+from pytest_replayer.reports.wording import SUITE_BROKE_OFF
 from pytest_replayer.results.records import CaseResult, Summary
 from pytest_replayer.results.store import MARKDOWN, REPORT, Run
 from pytest_replayer.run.ledger import Ledger
@@ -23,7 +24,7 @@ def summarise_run(
     if ledger.stopped:
         problems = [*problems, f"The run stopped early: {ledger.stopped}"]
     elif fault := ledger.suite_queue.fault:
-        problems = [*problems, f"The suite's further trials broke off: {fault}"]
+        problems = [*problems, f"{SUITE_BROKE_OFF}: {fault}"]
     return gate.summary(
         results_so_far(project, ledger, gate), project.suite, ledger.trials, seconds, problems
     )

@@ -10,6 +10,7 @@ from pytest_replayer.patterns.collect import collect
 from pytest_replayer.reports.html import render_page
 from pytest_replayer.reports.markdown import render_summary
 from pytest_replayer.reports.terminal import summary_lines
+from pytest_replayer.reports.wording import SUITE_BROKE_OFF
 from pytest_replayer.results.durations import Durations
 from pytest_replayer.results.records import GateResult, Spending, TrialTotals
 from pytest_replayer.results.store import Results, Run
@@ -182,3 +183,10 @@ def test_expected_seconds_leave_out_trials_that_stopped_early(tmp_path):
     broken = case("A", box("X", None), trials=5, seconds=140, spending=Spending(seconds=100))
     store(tmp_path, summary_of(broken, case("B", box("X"), seconds=12, spending=Spending(seconds=10))))
     assert Durations(tmp_path, "dev", Results(tmp_path / "results")).seconds == {"A": 100, "B": 12}
+
+
+def test_a_fault_in_the_suites_trials_is_not_quoted_in_public():
+    summary = summary_of(problems=[f"{SUITE_BROKE_OFF}: A could not be measured: PRIVATE"], ok=False)
+    assert "PRIVATE" in render_summary(summary, 60_000)
+    public = render_summary(summary, 60_000, quotes=False)
+    assert ("PRIVATE" in public, "further trials broke off" in public) == (False, True)
