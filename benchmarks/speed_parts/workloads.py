@@ -148,8 +148,9 @@ def _time_to_a_verdict(bench: Bench, name: str, option: str) -> Iterator[Row]:
         yield Row(f"{title}: turns at once, at worst", max(each["most_open"] for each in runs), SLOTS)
         yield Row(f"{title}: wall, s", figures["wall"])
         if broken:
-            delay = (figures["wall"] - medians[0]["wall"]) / W4_TURN_SECONDS
-            yield Row(f"{title}: turn-lengths after unchanged", delay, most_delay)
+            for key, end in (("wall", "exit"), ("makespan", "last answer")):
+                delay = (figures[key] - medians[0][key]) / W4_TURN_SECONDS
+                yield Row(f"{title}: {end}, turns later", delay, most_delay)
 
 
 def scale(bench: Bench) -> Iterator[Row]:

@@ -2,11 +2,13 @@
 
 import threading
 from collections import Counter
+from itertools import cycle
 
 import pytest
 
 from tests.support.approved import BAD, GOOD, WAYS
 from tests.support.servers import Reply
+from tests.support.sources import SourcedSuite
 from tests.support.suites import case_records, everything_in, outcomes, run_folders, summary
 
 SIDE_BY_SIDE = pytest.mark.parametrize("way", ["-n2", "--replayer-concurrency=2"])
@@ -154,3 +156,27 @@ def test_a_trial_that_outlives_its_timed_out_case_is_not_stored(pytester, approv
     pytester.runpytest("-n2", "--timeout=600")
     assert (outcomes(pytester.path), timed_out.exists()) == ({"C00": "error"}, True)
     assert suite.trials("confirming") == []
+
+
+def test_trials_side_by_side_each_replay_the_snapshot_from_its_start(pytester, replayer, serve, monkeypatch):
+    sourced, readings, both = SourcedSuite(pytester.path, serve, monkeypatch), [], threading.Barrier(2)
+    replies = cycle(["half full", "disk full"])
+    sourced.case()
+    sourced.configure(top="follow_ups = 0")
+    sourced.answer = lambda request: Reply(next(replies))
+    sourced.ask = lambda client, said: f"{client.get('/disk').text}, {client.get('/disk').text}"
+    assert replayer("snapshot", "--trials", "1").status == 0
+    sourced.remove_source()
+    pytester.runpytest("--replayer-trials=5")
+    assert replayer("baseline", "approve", "--by", "on-call", "--reason", "first").status == 0
+
+    def ask(client, said):
+        first = client.get("/disk").text
+        if len(readings) == 2:  # the first trial and a batch of one are over
+            both.wait(20)
+        readings.append((first, client.get("/disk").text))
+        return BAD
+
+    sourced.ask = ask
+    assert (pytester.runpytest("--replayer-concurrency=4").ret, both.broken) == (1, False)
+    assert (readings, sourced.source.requests) == ([("half full", "disk full")] * 5, [])
