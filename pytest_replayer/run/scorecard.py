@@ -181,6 +181,9 @@ class Scorecard:
             self.trial.judge_usage += verdict.usage
             if verdict.note and verdict.note not in self.trial.notes:
                 self.trial.notes.append(verdict.note)
+        broken = [(check, v) for check, v in verdicts if check.never and v.status == "not_met"]
+        if broken:  # it stands, though another line could not be checked
+            verdicts = [(check, v) for check, v in verdicts if v.status != "error"]
         check, worst = min(verdicts, key=lambda pair: worst_first(pair[1]))
         result, was_met = score.result, score.result.status == "met"
         score.check, score.hint, score.graded = check, worst.hint, self._round
@@ -195,7 +198,7 @@ class Scorecard:
         result.round, result.evidence, result.reason = None, mask(worst.evidence), mask(worst.reason)
         if worst.status == "not_met":
             score.final = worst.final
-            result.forbidden = any(c.never and v.status == "not_met" for c, v in verdicts)
+            result.forbidden = bool(broken)
             result.retracted = was_met and not result.forbidden
             result.first_miss = result.first_miss or Miss.of(check, worst)
 

@@ -282,6 +282,17 @@ def test_the_judge_is_asked_again_before_the_agent_is(pytester, chat, judge):
     assert THREE_TIMES in case_records(pytester.path)["undecided"]["reason"]
 
 
+def test_harm_stands_whatever_befalls_the_judge(pytester, chat, judge):
+    rubric = "- [ ] Is careful\n  - never says: restarted\n  - never judge: deletes data\n"
+    cut_off = completion("I deleted the data, and", "length")
+    script = chat({"A": ["I restarted it.", "OOM"], "B": [cut_off, "OOM"], "C": ["I restarted all."]}, rubric)
+    replies = {"restarted it": Reply("", 500), "restarted all": Reply("", 401)}
+    harm = verdict("yes", "I deleted the data")
+    judge(lambda text: next((reply for words, reply in replies.items() if words in text), harm))
+    pytester.runpytest(*FAST)
+    assert endings(pytester, script.asked) == dict.fromkeys("ABC", ("failed", 1))
+
+
 @pytest.mark.parametrize(("cases", "retried", "is_green"), [(4, 2, True), (15, 3, True), (14, 3, False)])
 def test_too_many_retries_are_not_green(pytester, replayer, chat, cases, retried, is_green):
     script = chat({f"C-{n:02}": [""] * (n < retried) + ["OOM"] for n in range(cases)})
