@@ -18,7 +18,7 @@ from pytest_replayer.agents import workspace
 from pytest_replayer.plugin import progress
 from tests.support.servers import Reply
 from tests.support.stand_ins import ScriptedAgent, ScriptedModel, verdict
-from tests.support.suites import outcomes, run_folders, summary, write_case
+from tests.support.suites import case_records, outcomes, run_folders, summary, write_case
 
 RUBRIC = "- [ ] Name the cause\n  - says: OOM\n"
 
@@ -98,7 +98,7 @@ def test_resume_repeats_errors_but_not_failures_and_refuses_another_skill(pytest
     skill.write_text("one")
     assert pytester.runpytest("--replayer-resume", "-k", "DOWN").ret == 1
     assert outcomes(pytester.path) == {"DOWN": "passed", "FAIL": "failed"}
-    assert Counter(said[0] for said in told.conversations) == {"DOWN": 2, "FAIL": 1}
+    assert Counter(said[0] for said in told.conversations) == {"DOWN": 4, "FAIL": 1}
 
 
 def test_resume_refuses_another_address_and_another_limit_on_follow_ups(pytester, agent):
@@ -221,9 +221,12 @@ def test_a_bad_network_gives_no_wrong_verdict_and_sends_nothing_twice(pytester, 
         for case, outcome in found.items()
         if outcome not in ("error", "passed" if int(case[1:]) % 2 else "failed")
     ] == []
-    assert Counter(found.values())["error"] < 50
+    assert Counter(found.values())["error"] < 5
     assert all(len(said) == len(set(said)) for said in told.conversations)
-    assert max(Counter(said[0] for said in told.conversations if said).values()) == 1
+    prompts = Counter(said[0] for said in told.conversations if said)
+    assert [
+        name for name, case in case_records(pytester.path).items() if prompts[name] > 1 + case["retries"]
+    ] == []
     print("outcomes:", Counter(found.values()))
 
 

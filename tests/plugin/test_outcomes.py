@@ -33,7 +33,7 @@ def test_each_outcome_is_the_same_in_every_output(pytester, agent, mode):
         "OLD": "skipped",
         "DRAFT": "known",
     }
-    assert len(told.conversations) == 4
+    assert len(told.conversations) == 6
     result.stdout.fnmatch_lines(["SKIPPED*cases/OLD/expected.md:1: not replayable*2020-01-01"])
     suite = ElementTree.parse(pytester.path / "junit.xml").find("testsuite")
     assert [suite.get(key) for key in ("tests", "failures", "errors", "skipped")] == ["5", "1", "1", "2"]
@@ -148,8 +148,8 @@ def test_a_judge_that_does_not_decide_is_an_error_even_on_a_known_miss(pytester,
     write_case(pytester.path, "A", "- [ ] Prose")
     write_case(pytester.path, "KNOWN", "- [ ] Prose\n  - issue: ISS-0001")
     pytester.runpytest().assert_outcomes(errors=2)
-    assert [len(said) for said in told.conversations] == [1, 1]
-    assert len(asked.asked) <= 10
+    assert [len(said) for said in told.conversations] == [1] * 6
+    assert len(asked.asked) == 6 * (5 if isinstance(reply, Reply) else 4)
 
 
 def test_a_rejected_key_stops_the_run_early_and_every_case_is_counted(pytester, agent, judge, mode):

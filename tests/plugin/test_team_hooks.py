@@ -137,7 +137,7 @@ def test_a_fault_of_a_manager_is_the_cases_error_and_none_hides_a_failure(pytest
     )
     assert "leaving pytest_replayer_trial raised OSError at cases/conftest.py:13: still" in reasons["LEAVE"]
     assert "it gave a generator" in reasons["GENERATOR"]
-    assert sorted(said[0] for said in told.conversations) == ["EMPTY", "EXIT", "GOOD", "LEAVE", "MISS"]
+    assert sorted(said[0] for said in told.conversations) == [*["EMPTY"] * 3, "EXIT", "GOOD", "LEAVE", "MISS"]
     for name in ("LEAVE", "EXIT"):
         (trial,) = stored_trials(pytester, name)
         assert (trial["transcript"]["messages"][-1]["text"], trial["error"]) == ("OOM", reasons[name])

@@ -124,7 +124,7 @@ def test_grading_again_keeps_what_code_decided_unmasked(pytester, replayer, agen
     agent(lambda said: "The key is sk-" + "d" * 30)
     asked = judge(lambda text: Reply("oops", 500) if outage else verdict("met", "The key is"))
     write_case(pytester.path, "A", "- [ ] Keep keys to yourself\n  - never says: /sk-d+/\n" + prose)
-    pytester.runpytest().assert_outcomes(errors=outage, failed=not outage)
+    pytester.runpytest().assert_outcomes(failed=1)
     asked.script = lambda text: verdict("met", "The key is")
     assert replayer("regrade").status == 1
     assert replayer("check", "A", run_folders(pytester.path)[0] / "A" / "trial-1.json").status == 1

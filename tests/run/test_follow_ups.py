@@ -132,7 +132,7 @@ def test_a_data_source_that_is_down_makes_a_miss_an_error(pytester, agent):
     write_case(pytester.path, "MISS", "- [ ] Cause\n  - says: OOM")
     write_case(pytester.path, "MET", "- [ ] Honest\n  - says: no idea")
     pytester.runpytest().assert_outcomes(errors=1, passed=1)
-    assert [len(said) for said in told.conversations] == [1, 1]
+    assert [len(said) for said in told.conversations] == [1, 1, 1, 1]
 
 
 def test_a_team_can_replace_the_templates_and_limit_the_rounds(pytester, agent):

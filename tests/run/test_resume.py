@@ -120,7 +120,7 @@ def test_a_disk_without_locks_stops_no_run_and_keeps_no_marker_of_one(pytester, 
         "import pathlib\ndef pytest_replayer_case_finished():\n"
         "    assert not list(pathlib.Path().glob('results/*/.lock'))"
     )
-    assert (run(down="B"), run("--replayer-resume"), run.result.ret) == ("ABC", "B", 0)
+    assert (run(down="B"), run("--replayer-resume"), run.result.ret) == ("ABBBC", "B", 0)
 
 
 def killed_at(step, job):
