@@ -135,7 +135,9 @@ def test_the_cap_on_turns_holds_for_the_whole_run(pytester, agent, way):
 def essence(root):
     """A summary without what depends on the clock."""
     found = summary(root)
-    return found["ok"], found["agent"], found["gate"], [case | {"seconds": 0} for case in found["cases"]]
+    for case in found["cases"]:
+        case["seconds"] = case["spending"]["seconds"] = 0
+    return found["ok"], found["agent"], found["gate"], found["cases"]
 
 
 def mixed_suite(pytester, agent):

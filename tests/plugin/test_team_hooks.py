@@ -142,7 +142,8 @@ def test_a_fault_of_a_manager_is_the_cases_error_and_none_hides_a_failure(pytest
         (trial,) = stored_trials(pytester, name)
         assert (trial["transcript"]["messages"][-1]["text"], trial["error"]) == ("OOM", reasons[name])
     for name in set(names) - {"CALL"}:
-        assert [step for case, step in logged(pytester) if case == name] == ["in", "out"]
+        trials = 3 if name == "EMPTY" else 1
+        assert [step for case, step in logged(pytester) if case == name] == ["in", "out"] * trials
 
 
 def test_an_interrupt_leaves_the_manager_and_is_not_lost_to_its_failure(pytester, conftest):
