@@ -48,7 +48,7 @@ def test_from_failures_to_a_second_version(pytester, patterns, approve):
     drifted = patterns("drift")
     assert drifted.status == 1
     assert "runs, new: calls logs: not called" in drifted.out
-    assert 'runs: "Knows no IN lists"' in drifted.out
+    assert '1 run: "Knows no IN lists"' in drifted.out
 
     patterns("expand", "--draft", "expansion.yaml")
     edit(root / "expansion.yaml", lambda text: text.replace('reason: ""', "reason: No step reads the logs."))
