@@ -35,21 +35,21 @@ def judged(pytester, agent, judge):
 
 def test_a_missing_verdict_is_an_error(judged):
     assert judged({}, {"reason": "bad"})["outcome"] == "error"
-    assert len(judged.asked) == 2
+    assert len(judged.asked) == 3 * 4  # in each of three trials
 
 
 @pytest.mark.parametrize(
-    ("reply", "requests"),
-    [("Yes, it is met.", 2), (Reply("no", 401), 1), (Reply("oops", 500), 5)],
+    ("reply", "trials", "requests"),
+    [("Yes, it is met.", 3, 4), (Reply("no", 401), 1, 1), (Reply("oops", 500), 3, 5)],
     ids=["prose", "401", "500"],
 )
-def test_a_judges_fault_is_not_blamed_on_the_agent(pytester, judged, reply, requests):
+def test_a_judges_fault_is_not_blamed_on_the_agent(pytester, judged, reply, trials, requests):
     registry = pytester.mkdir("issues") / "issues.yaml"
     registry.write_text(before := "- {id: ISS-0001, title: x, type: FLOW, severity: P1-high, status: open}")
     assert judged(reply, rubric="- [ ] Names the cause\n  - issue: ISS-0001")["outcome"] == "error"
     assert judged.result.ret != 0
-    assert [len(said) for said in judged.told.conversations] == [1]
-    assert len(judged.asked) == requests
+    assert [len(said) for said in judged.told.conversations] == [1] * trials
+    assert len(judged.asked) == trials * requests
     assert ([*registry.parent.iterdir()], registry.read_text()) == ([registry], before)
 
 

@@ -210,7 +210,7 @@ def test_a_field_nested_past_parsing_is_named(pytester):
 
 def test_half_a_character_from_a_server_is_an_error(pytester, agent, judge, serve):
     agent(lambda said: "OOM")
-    judge(lambda text: Reply({**completion("{}"), "usage": "\ud800"}))
+    judge(lambda text: Reply({"choices": "\ud800"}))
     write_case(pytester.path, "A", "- [ ] Prose")
     assert "sent no model reply" in reason_for_error(pytester)
     odd = serve(lambda request: {"id": "\ud800"})
