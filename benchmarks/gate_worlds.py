@@ -151,10 +151,10 @@ class SimulatedRun:
         results = [self._result(case) for case in world.suite.cases]
         trials_of = self.trials.__getitem__
         is_green = all(result.outcome in ("passed", "known") for result in results)
-        if evidence := is_green and gate.suite_evidence(results, world.suite, trials_of):
+        if evidence := is_green and gate.whole_run.suite_evidence(results, world.suite, trials_of):
             while batch := evidence.wanted():
                 evidence.add([self._measure(wanted) for wanted in batch])
-        self.summary = gate.summary(results, world.suite, trials_of, 0)
+        self.summary = gate.whole_run.summary(results, world.suite, trials_of, 0)
         self.agent_runs = sum(map(len, self.trials.values())) / len(results)
 
     def _result(self, case: Case):

@@ -2,19 +2,12 @@
 
 import math
 import statistics
-from typing import Literal, Protocol
+from typing import Literal
 
 from pytest_replayer.gate.outcomes import WORSE
-from pytest_replayer.results.records import Change, CheckSummary, GateResult, RunInfo, Summary
+from pytest_replayer.results.records import CheckSummary, GateResult, RunInfo, Summary
 
 Direction = Literal["regressed", "needs_more_help", "fixed", "needs_less_help", "flaky"]
-
-
-class Remarked(Protocol):
-    """A checkbox as the gate left it."""
-
-    change: Change
-    remark: str
 
 
 def what_differs(one: RunInfo, other: RunInfo) -> str:
@@ -80,16 +73,14 @@ def direction(old: CheckSummary, new: CheckSummary, most_help: int | None = None
     return "flaky" if set(a) != set(b) or is_cleared(new) else None
 
 
-def is_below_record(check: Remarked) -> bool:
-    """Whether it raised an alarm, and its duel was not red. It is `flaky` if it passed in some pair."""
-    if check.change == "flaky":
-        return check.remark.startswith("below its record")
+def is_below_record(check: CheckSummary) -> bool:
+    """Whether it raised an alarm, and its duel neither turned that red nor cleared it."""
     return check.change == "below_record"
 
 
 def is_cleared(check: CheckSummary) -> bool:
     """Whether it fell short, and fresh trials showed that to be chance."""
-    return check.change == "flaky" and not is_below_record(check)
+    return check.change == "flaky"
 
 
 def is_suspect(check: CheckSummary) -> bool:

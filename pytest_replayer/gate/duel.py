@@ -9,6 +9,7 @@ from math import sqrt
 
 RED_AT, GIVE_UP_AT = 8, -8
 LEAST_GAP = 0.2  # between the sides' likely rates; a smaller one would take too many pairs to show
+_DEVIATIONS = 1.64  # one side of 5%. It chooses the words of a green duel, and decides nothing
 
 
 @dataclass
@@ -44,8 +45,16 @@ class Duel:
         return f"in {self.pairs} pairs the control passed {self.control_met} and the change {self.change_met}"
 
     @property
+    def has_cleared(self) -> bool:
+        """Whether the change did as recorded and as well as the control, so that the alarm was chance."""
+        return self.change_met >= max(self.control_met, 1) and not self._is_below_record(self.change_met)
+
+    def _is_below_record(self, met: int) -> bool:
+        return met < self.expected - _DEVIATIONS * sqrt(self.variance)
+
+    @property
     def why_green(self) -> str:
-        if self.control_met < self.expected - 1.64 * sqrt(self.variance):
+        if self._is_below_record(self.control_met):
             return "below its record, and so is the control"
         return "below its record, and the duel with the control was undecided"
 

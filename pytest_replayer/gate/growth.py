@@ -156,7 +156,7 @@ def _sentence(
         for case in grown[:_NAMED_CASES]
     )
     return (
-        f"The agent's {_NOUNS[measure]} for one trial of {count(len(cases), 'case')} rose from "
+        f"The agent's {_NOUNS[measure]} for one pass over {count(len(cases), 'case')} rose from "
         f"{figure_in_words(measure, usual)} to {figure_in_words(measure, now)}, beyond chance and by more "
         f"than `max_growth` ({max_growth:g} times), most in {most}."
     )

@@ -81,7 +81,7 @@ def leave_unconfirmed(case: CaseResult) -> None:
 
 def at_fault(case: CaseResult, check: CheckSummary) -> bool:
     """Whether the checkbox is a reason why its case failed."""
-    if case.outcome != "failed" or check.change == "flaky":
+    if case.outcome != "failed" or check.change in ("flaky", "below_record"):
         return False
     if check.change == "unconfirmed":
         return is_unconfirmed(case)

@@ -68,11 +68,11 @@ def _of_streak(outcome: CheckboxOutcome, streak: Streak) -> tuple[Change, str]:
     else:
         counts = f"in the baseline {rounds_in_words(required.record.rounds)}; {now}"
     if streak.duel and streak.duel.pairs:
-        counts += f"; {streak.duel.counts}"
-    if streak.state == "cleared":
+        counts += f"; then, {streak.duel.counts}"
+    if streak.state == "cleared" or (streak.state == "survived" and streak.duel and streak.duel.has_cleared):
         return "flaky", counts
     if streak.state == "survived" and streak.duel:
-        return "below_record" if outcome.excuse else "flaky", f"{streak.duel.why_green} ({counts})"
+        return "below_record", f"{streak.duel.why_green} ({counts})"
     if not outcome.failed:
         return "unconfirmed", counts
     if required.open_issues:

@@ -89,7 +89,7 @@ class AgentBaseline:
     def _why_no_record(self, case: Case, required: Requirement) -> str:
         record, issues, allowed = required.record, required.box.issues, self.info.max_follow_ups
         if record is None:
-            return "it is new or changed since the baseline"
+            return "new or changed since the baseline"
         approved = self.cases[case.id]
         if approved.prompt != prompt_hash(case):
             return "not comparable with the baseline, which had another prompt"

@@ -16,7 +16,7 @@ from pytest_replayer.base.text import count
 from pytest_replayer.gate.duel import Duel, gap
 from pytest_replayer.gate.levels import RecordedLevel
 from pytest_replayer.gate.requirements import Requirement
-from pytest_replayer.gate.trials import WantedTrial, has_met
+from pytest_replayer.gate.trials import WantedTrial, has_met, is_for_suite
 from pytest_replayer.results.records import TrialHead
 
 # The ways of being worse: what share of the cases (None: one case) keeps what share of its rate.
@@ -82,6 +82,7 @@ class SuiteEvidence:
         self.odds, self.duel = 1.0, Duel()
         self.suspects: list[str] = []  # most to blame first
         self._counts = ""
+        self._requirements, self._is_red_anyway = requirements, False
 
     @property
     def can_decide(self) -> bool:
@@ -95,6 +96,7 @@ class SuiteEvidence:
         counted = [trial for trial in trials if trial.case in self._tallies and not trial.retried]
         if not self.can_decide:
             return
+        self._is_red_anyway |= any(broken_never(self._requirements[trial.case], trial) for trial in counted)
         # The duel is a test of its own, and leaves the alarm as it was.
         if before_duel := [trial for trial in counted if not trial.pair]:
             self._looked += sum(trial.purpose == "second_look" for trial in before_duel)
@@ -134,6 +136,13 @@ class SuiteEvidence:
 
     def wanted(self) -> list[WantedTrial]:
         """The trials that may now run side by side."""
+        return [] if self._is_red_anyway else self._next_trials()
+
+    @property
+    def is_unfinished(self) -> bool:
+        return bool(self._next_trials())
+
+    def _next_trials(self) -> list[WantedTrial]:
         if not self.alarm:
             return self._second_look() if self.odds > 1 else []
         return self._pairs() if self._has_control else []
@@ -195,8 +204,17 @@ class SuiteEvidence:
     @property
     def sentence(self) -> str:
         odds = f"{self.odds:,.0f} to 1" if self.odds < 1e6 else "over a million to 1"
-        duel = f"; {self.duel.counts}" if self.duel.pairs else ""
+        duel = f"; then, {self.duel.counts}" if self.duel.pairs else ""
         return f"{self._counts}, so the odds that the suite is worse than recorded are {odds}{duel}"
+
+
+def broken_never(requirements: Sequence[Requirement], trial: TrialHead) -> str:
+    """The run's problem, if one of the suite's own trials broke a `never` check. No case's result has it."""
+    if not is_for_suite(trial) or trial.control:
+        return ""
+    held = {each.box.key for each in requirements if not each.may_break_never}
+    broken = next((check for check in trial.checks if check.forbidden and check.key in held), None)
+    return f'{trial.case} broke a `never` check in trial {trial.number}: "{broken.text}"' if broken else ""
 
 
 def _story(case_odds: Sequence[float], share: float | None, kept: float) -> tuple[float, list[float]]:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from pytest_replayer.base.errors import ReplayerError, did_you_mean, place
 from pytest_replayer.base.validation import FORMAT, Validated, read_record
 from pytest_replayer.gate.baseline import MEASURES
-from pytest_replayer.gate.comparing import is_below_record
 from pytest_replayer.gate.outcomes import GREEN
 from pytest_replayer.results.records import Change, GateResult, Outcome, RunInfo, Spending
 from pytest_replayer.results.store import Results
@@ -20,7 +19,6 @@ class _SlimCheck(Validated):
     judged: bool = False
     rounds: list[int | None] = []
     change: Change = ""
-    remark: str = ""
 
 
 class _SlimCase(Validated):
@@ -152,7 +150,7 @@ class _AgentTally:
         point.on_snapshot, point.live = sum(case.on_snapshot for case in summary.cases), summary.live
         of_suite = bool(summary.gate and summary.gate.notice) and not self.one_case
         point.notice = of_suite or any(
-            is_below_record(each) for case in summary.cases for each in case.checks
+            each.change == "below_record" for case in summary.cases for each in case.checks
         )
         point.spending = _total([case.spending for case in summary.cases])
         self.runs.append(point)

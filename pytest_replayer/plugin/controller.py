@@ -104,7 +104,9 @@ class Controller:
         try:
             results = results_so_far(self.project, self.ledger, self._gate)
             is_red = any(result.outcome in RED for result in results)
-            evidence = None if is_red else self._gate.suite_evidence(results, suite, self.ledger.trials)
+            evidence = (
+                None if is_red else self._gate.whole_run.suite_evidence(results, suite, self.ledger.trials)
+            )
         except ReplayerError:  # a stored trial is damaged, which the summary will say
             evidence = None
         if queue.open(evidence) and evidence:

@@ -220,12 +220,10 @@ def _checkbox_line(case: CaseResult, check: CheckSummary) -> tuple[str, ReportLi
     if at_fault(case, check) or (key == "unconfirmed" and case.outcome == "failed"):
         key = key if key in (*WORSE, "unconfirmed") else "missed"
         why = check.first_miss.reason if check.status == "met" and check.first_miss else check.reason
-    elif is_below_record(check):
-        key = "below_record"
     elif key == "fixed":
         if check.issues and check.round == 0:
             key, remark = "close", _with(", ".join(check.issues), remark or status_words(case, check))
-    elif key not in ("flaky", "cannot_gate"):
+    elif key not in ("flaky", "cannot_gate", "below_record"):
         if state(case, check) == "undecided":
             return "error", ReportLine(case.id, check.text, status_words(case, check), check.reason)
         if not check.excuse:

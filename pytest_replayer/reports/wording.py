@@ -68,7 +68,7 @@ def status_and_change(case: CaseResult, check: CheckSummary) -> str:
 
 def change_words(check: CheckSummary) -> str:
     """How the checkbox stands against its record, if that is worth a word."""
-    return CHANGES.get("below_record" if is_below_record(check) else check.change, "")
+    return CHANGES.get(check.change, "")
 
 
 def excuse(check: CheckSummary) -> str:

@@ -46,7 +46,7 @@ def check(project: Project, case: Case, source: Source, where: str, agent: str |
     trial.run, trial.agent, trial.conversation = info.run, identity, source.workspace
     gate = project.gate(info)
     trial.error = trial.error or gate.unrecorded_fault(case, trial)
-    summary = gate.summary([gate.result(case, [trial])], project.suite, lambda _: [trial], 0)
+    summary = gate.whole_run.summary([gate.result(case, [trial])], project.suite, lambda _: [trial], 0)
     run = project.results.create(info)
     run.save_trial(trial)
     return run, summary

@@ -25,7 +25,7 @@ def summarise_run(
         problems = [*problems, f"The run stopped early: {ledger.stopped}"]
     elif fault := ledger.suite_queue.fault:
         problems = [*problems, f"{SUITE_BROKE_OFF}: {fault}"]
-    return gate.summary(
+    return gate.whole_run.summary(
         results_so_far(project, ledger, gate), project.suite, ledger.trials, seconds, problems
     )
 

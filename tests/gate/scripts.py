@@ -73,7 +73,7 @@ def play(gate, case, script, control=""):
 
 
 def conclude(gate, results, cases, trials=()):
-    return gate.summary(results, Listed(cases), lambda id: [t for t in trials if t.case == id], 0)
+    return gate.whole_run.summary(results, Listed(cases), lambda id: [t for t in trials if t.case == id], 0)
 
 
 def play_suite(gate, scripted, control=None, second_look=True):
@@ -83,12 +83,14 @@ def play_suite(gate, scripted, control=None, second_look=True):
     suite = Listed([case for case, _ in scripted])
     trials = {case.id: play_trials(gate, case, script, scripts[True][case.id]) for case, script in scripted}
     results = [gate.result(case, trials[case.id]) for case, _ in scripted]
-    evidence = gate.suite_evidence(results, suite, trials.get)
+    evidence = gate.whole_run.suite_evidence(results, suite, trials.get)
     while second_look and evidence and (batch := evidence.wanted()):
         evidence.add(
             [_play(suite.load(w.case), w, scripts[w.control][w.case], trials[w.case]) for w in batch]
         )
-    return gate.summary(results, suite, trials.get, 0), [trial for each in trials.values() for trial in each]
+    return gate.whole_run.summary(results, suite, trials.get, 0), [
+        trial for each in trials.values() for trial in each
+    ]
 
 
 def _play(case, wanted, script, trials):

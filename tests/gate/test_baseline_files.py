@@ -106,7 +106,7 @@ def test_five_times_the_calls_is_red_until_it_is_accepted(run, replayer, monkeyp
     gate = summary(".")["gate"]
     assert outcomes(".") == {"A": "passed", "B": "passed"}
     assert gate["wasteful"] == (
-        "The agent's tool calls for one trial of 2 cases rose from 6 to 30, beyond chance and by more than "
+        "The agent's tool calls for one pass over 2 cases rose from 6 to 30, beyond chance and by more than "
         "`max_growth` (2 times), most in A (3 to 15), B (3 to 15)."
     )
     assert gate["growth"][0] == {"measure": "calls", "usual": 6, "now": 30}

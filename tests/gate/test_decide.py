@@ -157,7 +157,7 @@ def test_an_unknown_issue_is_a_problem_with_its_line():
 def test_a_new_checkbox_gets_fresh_trials_and_the_help_that_its_case_took(now, outcome, trials):
     result = play(make_gate((ONE, "1")), TWO, now)
     assert (result.outcome, result.trials) == (outcome, trials)
-    assert "it has no record (it is new or changed" in result.checks[1].remark
+    assert "it has no record (new or changed" in result.checks[1].remark
 
 
 def test_a_reworded_title_keeps_its_record():

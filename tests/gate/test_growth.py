@@ -45,7 +45,7 @@ def test_what_is_waste(cases, is_red):
 
 
 def test_tokens_and_cost_gate_and_seconds_do_not():
-    assert "tokens for one trial of 1 case rose from 9,000 to 45,000" in wasteful(
+    assert "tokens for one pass over 1 case rose from 9,000 to 45,000" in wasteful(
         ([9e3] * 5, 45e3), measure="tokens"
     )
     assert "from $0.004 to $0.20" in wasteful(([0.004] * 5, 0.2), measure="cost")

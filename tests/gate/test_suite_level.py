@@ -1,4 +1,5 @@
-from pytest_replayer.gate.suite_level import SECOND_LOOK
+from pytest_replayer.gate.outcomes import excuse_failure
+from pytest_replayer.gate.suite_level import FIRST_LOOK, SECOND_LOOK
 from tests.gate.scripts import CONTROL, conclude, make_case, make_gate, play_suite
 
 CASES = [make_case(name=f"C{n:02}") for n in range(30)]
@@ -70,6 +71,15 @@ def test_fewer_than_three_cases_are_left_to_their_streaks():
 def test_a_never_check_broken_in_the_second_look_is_red():
     summary = run(["-0!0", "-0"])
     assert summary.problems == ['C00 broke a `never` check in trial 3: "box 0"']
+    assert summary.gate.suite_trials.trials == FIRST_LOOK
+
+
+def test_a_broken_case_that_is_marked_xfail_does_not_count_against_the_suite():
+    cases = CASES[:6]
+    gate = make_gate(*((case, "0") for case in cases))
+    summary, trials = play_suite(gate, list(zip(cases, padded(["-"]), strict=False)))
+    excuse_failure(summary.cases[0], "marked xfail")
+    assert conclude(gate, summary.cases, cases, trials).ok
 
 
 def test_the_duel_tells_a_worse_change_from_a_bad_day():
