@@ -61,7 +61,7 @@ def extended_spending(old: SpendingRecord, new: SpendingRecord) -> SpendingRecor
         found = [of.figures[measure][index] if measure in of.figures else None for _, (of, index) in latest]
         if found.count(None) < len(found):
             figures[measure] = tuple(found)
-    return SpendingRecord(tuple(trial for trial, _ in latest), figures)
+    return SpendingRecord(tuple(trial for trial, _ in latest), figures) if figures else SpendingRecord()
 
 
 def _results(record: Record) -> list[tuple[TrialId, tuple[int | None, bool]]]:

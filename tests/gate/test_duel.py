@@ -18,7 +18,7 @@ ONE, TWO = make_case(), make_case(2)
         ("-", "-", "known", "below_record", 6, "below its record, and so is the control"),
         ("1", "1", "known", "below_record", 6, "below its record, and so is the control"),
         ("---0", "0", "passed", "flaky", 6, "in 6 pairs the control passed 6 and the change 6"),
-        ("---0-0", "0", "passed", "below_record", 14, "the duel with the control was undecided"),
+        ("---0-0", "0", "passed", "below_record", 13, "the duel with the control was undecided"),
         ("!", "!", "failed", "regressed", 0, "fails at once"),
     ],
 )

@@ -140,10 +140,10 @@ def test_with_a_control(team, replayer):
     control = "--replayer-control=git:HEAD"
     team.script(A=[WRONG], B=[WRONG], C=["down"])
     commit_all(team.root)
-    # B passes once in its duel, which makes it flaky and does not take the notice away.
+    # B passes once in its duel, which does not take the notice away.
     assert team.run(control, A=[WRONG], B=[WRONG] * 5 + ["OOM", WRONG]) == 0
     changes = [case.checks[0].change for case in team.stored.summary().cases]
-    assert changes == ["below_record", "flaky", "", "", ""]
+    assert changes == ["below_record", "below_record", "", "", ""]
     team.shows("Green, with a notice: A, B are below their records", "so is the control", "git:HEAD")
     team.shows(f"{sum(case.control_trials for case in team.stored.summary().cases)} control runs")
     assert "Below its record, and not red (2)" in team.terminal
