@@ -63,10 +63,10 @@ def test_only_clean_planned_trials_count(unfair):
 
 
 def test_no_trial_counts_twice():
-    first = then(None, 1, "00-00")
-    again = then(first, 1, "00-00")
+    first = then(None, 1, "00-00", agent_seconds=1)
+    again = then(first, 1, "00-00", agent_seconds=1)
     merged = then(again, 2, "00-00", trials=[make_trial(ONE, "00-00", n).replace(run="r01") for n in (1, 2)])
-    regraded = then(merged, 3, "00-00", regraded_from="r01")
+    regraded = then(merged, 3, "00-00", regraded_from="r01", agent_seconds=1)
     as_released = then(regraded, 4, "00-00", info={"kind": "regrade", "sources": ["r01"]})
     assert marks(as_released) == ["00-00"]
     assert len(as_released.agents["dev"]["A"].spending.trials) == 5
