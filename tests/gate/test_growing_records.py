@@ -67,7 +67,7 @@ def test_no_trial_counts_twice():
     again = then(first, 1, "00-00", agent_seconds=1)
     merged = then(again, 2, "00-00", trials=[make_trial(ONE, "00-00", n).replace(run="r01") for n in (1, 2)])
     regraded = then(merged, 3, "00-00", regraded_from="r01", agent_seconds=1)
-    as_released = then(regraded, 4, "00-00", info={"kind": "regrade", "sources": ["r01"]})
+    as_released = then(regraded, 4, "00-00", info={"kind": "regrade", "sources": ["r01"]}, agent_seconds=1)
     assert marks(as_released) == ["00-00"]
     assert len(as_released.agents["dev"]["A"].spending.trials) == 5
     assert marks(then(as_released, 5, "00000", regraded_from="r01")) == ["00000"]  # as graded last
