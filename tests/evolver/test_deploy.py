@@ -13,6 +13,7 @@ import yaml
 from pytest_replayer.results.records import AgentInfo, RunInfo
 from pytest_replayer.results.store import Results, new_run_id
 from pytest_replayer.settings import load_settings
+from tests.support.repositories import commit_all, git
 
 ROOT = Path(__file__).parents[2]
 WORKFLOWS = ROOT / "pytest_replayer/scaffold/github"
@@ -110,20 +111,40 @@ def test_the_gate_fails_for_an_agent_of_unknown_revision(pytester, verified):
 @pytest.mark.parametrize(
     ("base", "with_control", "status", "calls"),
     [
-        ("1a2b", 0, 0, ["git:1a2b"]),
-        ("1a2b", 1, 1, ["git:1a2b"]),
-        ("1a2b", 4, 5, ["git:1a2b", ""]),
-        ("", 0, 5, [""]),
+        ("1a2b", "return 0", 0, ["git:1a2b"]),
+        ("1a2b", "return 1", 1, ["git:1a2b"]),
+        ("1a2b", "echo 'ERROR: --replayer-control git:1a2b: no' >&2; return 4", 5, ["git:1a2b", ""]),
+        ("1a2b", "echo 'ERROR: no judge is set' >&2; return 4", 4, ["git:1a2b"]),
+        ("", "return 0", 5, [""]),
     ],
 )
 def test_the_gate_does_without_a_control_only_where_it_has_none(tmp_path, base, with_control, status, calls):
     steps = yaml.safe_load((WORKFLOWS / "replayer-gate.yml").read_text())["jobs"]["gate"]["steps"]
     (script,) = (step["run"] for step in steps if step.get("id") == "replay")
-    stand_in = (
-        f'pytest() {{ echo "$5" >> calls; echo private; [ -z "$5" ] && return 5; return {with_control}; }}'
-    )
-    env = os.environ | {"BASE": base, "CASES": "cases", "SHOW": "false"}
+    stand_in = f'pytest() {{ echo "$5" >> calls; echo private; [ -z "$5" ] && return 5; {with_control}; }}'
+    env = os.environ | {"BASE": base, "CASES": "cases", "SHOW": "false", "RUNNER_TEMP": str(tmp_path)}
     command = ["bash", "-eo", "pipefail", "-c", f"{stand_in}\n{script}"]
     ran = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
     assert (ran.returncode, (tmp_path / "calls").read_text().splitlines()) == (status, calls)
-    assert ("::notice::" in ran.stdout, "private" in ran.stdout) == (with_control == 4, False)
+    assert ("::notice::" in ran.stdout, "private" in ran.stdout) == (len(calls) == 2, False)
+    assert ran.stderr == ""
+
+
+def test_the_gate_has_no_control_that_shares_the_change(pytester, monkeypatch, capsys):
+    pytester.makepyprojecttoml('[tool.replayer]\nskill_paths = ["./skills/", "rules/*", "**/SKILL.md"]')
+    commit_all(pytester.path, {"agent.py": "code", ".gitignore": "output"})
+    monkeypatch.setenv("BASE", base := git(pytester.path, "rev-parse", "HEAD").strip())
+    monkeypatch.setenv("GITHUB_OUTPUT", "output")
+
+    def chosen(files):
+        commit_all(pytester.path, files)
+        (pytester.path / "output").write_text("")
+        exec(script_of("gate", "Choose the control"), {})
+        return (pytester.path / "output").read_text()
+
+    skill = ["skills/a/b.md", "rules/a/b.md", "SKILL.md", "a/SKILL.md"]
+    suite = ["cases/A/expected.md", "cases/A/snapshot/x", "cases.yaml", "issues/x.yaml", "README.md"]
+    assert chosen(dict.fromkeys([*skill, *suite], "new")) == f"base={base}\n"
+    assert chosen({"cases/conftest.py": "new"}) == ""
+    assert chosen({"cases/conftest.py": None, "agent.py": None, "skills/agent.py": "code"}) == ""
+    assert "since agent.py has changed" in capsys.readouterr().out

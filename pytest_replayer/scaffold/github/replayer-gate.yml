@@ -83,12 +83,39 @@ jobs:
           key: replayer-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: replayer-
 
+      # The control has the base's skill, and all else from this checkout. It would share a fault in the agent's
+      # code, model or requirements, and so excuse it.
+      - name: Choose the control
+        id: control
+        if: github.event_name == 'pull_request'
+        shell: python
+        env:
+          BASE: ${{ github.event.pull_request.base.sha }}
+        run: |
+          import os
+          import subprocess
+          from pytest_replayer.settings import load_settings
+
+          never_read = ["README.md", "CHANGELOG.md"]  # add the files that make no difference to your agent
+          base, settings = os.environ["BASE"], load_settings()
+          suite = [settings.cases_dir / "*" / "*", settings.cases_dir.parent / "cases.yaml",
+                   settings.issues_dir, settings.patterns_dir]
+          known = [os.path.relpath(settings.root / path) for path in (*settings.skill_paths, *suite, *never_read)]
+          left_out = [f":(exclude,glob){path}{below}" for path in known for below in ("", "/**")]
+          diff = ["git", "diff", "--name-only", "--no-renames", f"{base}...HEAD", "--", ":/", *left_out]
+          if others := subprocess.check_output(diff, text=True).splitlines():
+              print(f"::notice::The cases run without a control, since {others[0]} has changed and is no part of "
+                    "`skill_paths`. If it makes no difference to the agent, add it to `never_read` in this workflow.")
+          else:
+              with open(os.environ["GITHUB_OUTPUT"], "a") as output:
+                  print(f"base={base}", file=output)
+
       # `pytest_replayer_start_agent` in conftest.py starts the agent from this checkout.
       # An agent that runs elsewhere needs a `revision_command` in its profile.
       - name: Replay the cases
         id: replay
         env:
-          BASE: ${{ github.event.pull_request.base.sha }}
+          BASE: ${{ steps.control.outputs.base }}
           CASES: ${{ steps.settings.outputs.cases }}
           SHOW: ${{ steps.settings.outputs.show }}
           REPLAYER_AGENT_TOKEN: ${{ secrets.REPLAYER_AGENT_TOKEN }}
@@ -99,9 +126,11 @@ jobs:
           exec 3>&1
           if [ "$SHOW" != true ]; then exec >/dev/null 2>&1; fi
           if [ -n "$BASE" ]; then
-            status=0
-            pytest "$CASES" -n 8 --replayer-control "git:$BASE" 3>&- || status=$?
-            if [ "$status" != 4 ]; then exit "$status"; fi # 4 is a refusal, before any agent call
+            status=0 log="$RUNNER_TEMP/replayer.log"
+            pytest "$CASES" -n 8 --replayer-control "git:$BASE" 3>&- 2>"$log" || status=$?
+            cat "$log" >&2
+            # 4 is a refusal, before any agent call.
+            if [ "$status" != 4 ] || ! grep -q 'ERROR: --replayer-control' "$log"; then exit "$status"; fi
             echo "::notice::The run was refused with the base's skill as its control, and starts again without" \
               "one. To see why, run pytest with --replayer-control git:$BASE" >&3
           fi
