@@ -27,8 +27,11 @@ def pytest_replayer_start_agent(config: pytest.Config, profile: str, root: Path)
 
 
 @pytest.hookspec
-def pytest_replayer_trial(case: Case) -> AbstractContextManager[object] | None:
+def pytest_replayer_trial(case: Case, control: bool, url: str) -> AbstractContextManager[object] | None:
     """Return a context manager to hold around one trial of `case`, with its follow-ups. Or return None.
+
+    `control` is true in the control's trials. `url` is the address of the agent that this trial asks,
+    or "" if that is no server. An implementation takes only the arguments that it needs.
 
     Called for every trial, confirming ones too, in the process and thread that run it. Context variables
     that it sets reach a Python agent. Several implementations nest, the outer folder's outermost.

@@ -30,7 +30,7 @@ def load_conftests(config: pytest.Config, suite: Path) -> None:
 
 
 @contextmanager
-def around_trial(hooks: Any, case: Case) -> Iterator[None]:
+def around_trial(hooks: Any, case: Case, control: bool, url: str) -> Iterator[None]:
     """Holds what `pytest_replayer_trial` gives. Raises ReplayerError if entering or leaving fails."""
     faults: list[str] = []
 
@@ -41,7 +41,8 @@ def around_trial(hooks: Any, case: Case) -> Iterator[None]:
 
     with ExitStack() as entered:
         with _noting_faults(faults, "entering pytest_replayer_trial"):
-            for manager in reversed(hooks.pytest_replayer_trial(case=case)):  # pytest asks the nearest first
+            managers = hooks.pytest_replayer_trial(case=case, control=control, url=url)
+            for manager in reversed(managers):  # pytest asks the nearest first
                 if not isinstance(manager, AbstractContextManager):
                     kind = type(manager).__name__
                     raise TypeError(f"it gave a {kind}. Give a context manager, as @contextmanager makes.")

@@ -23,8 +23,9 @@ from pytest_replayer.run.project import Project
 from pytest_replayer.run.with_sources import OpenTrials, trials_with_sources
 from pytest_replayer.snapshots import Mode
 
-# Held around each trial. Entering or leaving it may raise a ReplayerError.
-AroundTrial = Callable[[Case], AbstractContextManager[object]]
+# Held around each trial, and told whether that is the control's, and its agent's URL.
+# Entering or leaving it may raise a ReplayerError.
+AroundTrial = Callable[[Case, bool, str], AbstractContextManager[object]]
 
 
 @dataclass(frozen=True)
@@ -39,13 +40,17 @@ class Stage:
 
     def play(self, case: Case, agents: Agents, opening: OpenTrials, terms: TrialTerms) -> LiveTrial:
         """One conversation. Raises ReplayerError if it could not begin."""
-        agent = agents.control if terms.wanted.control else agents.under_test
+        control = terms.wanted.control
+        agent = agents.control if control else agents.under_test
+        profile = agents.control_profile if control else agents.profile
         assert agent is not None
+        assert profile is not None
 
         def play() -> LiveTrial:
             live = None
             try:
-                with opening(), self.around_trial(case):  # a hook may pass the addresses on to the agent
+                # In this order, since a hook may pass the sources' addresses on to the agent.
+                with opening(), self.around_trial(case, control, profile.url):
                     live = LiveTrial(self.project, self.ledger, case, terms, self.shares_slots).run(agent)
             except ReplayerError as error:
                 if live is None:

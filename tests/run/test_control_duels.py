@@ -78,6 +78,17 @@ def test_a_python_agent_never_duels_itself(pytester, approved):
     assert (result.ret, "the control passed 8 and the change 0" in result.stdout.str()) == (1, True)
 
 
+def test_the_trial_hook_is_told_which_server_it_wraps(pytester, approved, agent, monkeypatch):
+    dev, prod = agent(lambda said: "No idea.").server, agent(lambda said: "No idea.").server
+    monkeypatch.delenv("REPLAYER_AGENT")
+    with (pytester.path / "pyproject.toml").open("a") as settings:
+        settings.write(f'\nprofiles.fixture = {{url = "{dev.url}"}}\nprofiles.prod = {{url = "{prod.url}"}}')
+    pytester.makeconftest("def pytest_replayer_trial(control, url): print('TOLD', control, url)")
+    result = pytester.runpytest("-s", "--replayer-agent=fixture", "--replayer-control=prod")
+    told = {line.partition("TOLD ")[2] for line in result.outlines if "TOLD" in line}
+    assert told == {f"False {dev.url}", f"True {prod.url}"}
+
+
 def test_a_control_that_never_answered_may_be_replaced(pytester, approved):
     pytester.makepyfile(controls="down = lambda messages: 1 / 0\nsame = lambda messages: 'No idea.'")
     assert pytester.runpytest("--replayer-control=python:controls:down").ret == 1
