@@ -34,7 +34,8 @@ class Usage:
         for name in ("requests", "input_tokens", "output_tokens", "cached_tokens"):
             if type(count := getattr(self, name)) is not int or not 0 <= count < _MAX_FIGURE:
                 object.__setattr__(self, name, int(figure(count)))
-        object.__setattr__(self, "cost", round(figure(self.cost), 12))
+        if type(self.cost) is not int or self.cost:
+            object.__setattr__(self, "cost", round(figure(self.cost), 12))
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(

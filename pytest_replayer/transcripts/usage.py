@@ -16,6 +16,7 @@ _CACHED = ("cached_tokens", "cached_input_tokens", "cache_read_tokens", "cached_
 _INPUT_DETAILS = ("prompt_tokens_details", "input_tokens_details", "input_token_details")
 _DOLLARS = ("cost_usd", "total_cost_usd", "response_cost")
 _COST = (*_DOLLARS, "cost", "total_cost", "estimated_cost")
+_SURELY_FIGURES = frozenset((*_INPUT, *_DOLLARS, "total_tokens"))
 # The keys under which a message or a reply has its figures. HolmesGPT's are `costs`.
 _REPORTS = names(
     "usage total_usage token_usage usage_metadata adk_usage_metadata kagent_usage_metadata costs"
@@ -69,7 +70,7 @@ def fullest(*reports: Usage) -> Usage:
 
 def _reports(holder: JsonObject, name: str, depth: int) -> Iterator[Usage]:
     # Among other things, a lone `cost` or `tokens` may be something that the agent found out.
-    if name in _PROVIDERS or not holder.keys().isdisjoint((*_INPUT, *_DOLLARS, "total_tokens")):
+    if name in _PROVIDERS or not holder.keys().isdisjoint(_SURELY_FIGURES):
         own = usage_of(holder)
         if own.is_reported:
             yield own
@@ -90,7 +91,9 @@ def _cost(given: JsonObject) -> float:
 def _first(given: JsonObject, *keys: str) -> float:
     """The first figure under these keys. One that is broken down into parts has a total among them."""
     for key in keys:
-        if isinstance(value := given.get(key), dict):
+        if key not in given:
+            continue
+        if isinstance(value := given[key], dict):
             value = value.get("total") or value.get("total_cost")
         if value and (found := figure(value)):
             return found

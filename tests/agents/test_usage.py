@@ -115,6 +115,25 @@ print(json.dumps({{"type": "turn.completed", "usage": {{"input_tokens": 120 * {t
     expect_equal_turns(agent_at("", f'kind = "command"\ncommand = {command}'), cost=0)
 
 
+@pytest.mark.parametrize(("version", "are_totals"), [("2.1.99", False), ("2.1.277", True), ("2.2.0", True)])
+def test_claude_code_whether_it_carries_totals_on_or_not(settings_from, version, are_totals):
+    def answer(messages):
+        turns = len(messages) // 2 + 1 if are_totals else 1
+        spent = {"model": {"inputTokens": 120 * turns, "costUSD": 0.1 * turns}}
+        return [
+            {"type": "system", "subtype": "init", "session_id": "s", "claude_code_version": version},
+            {
+                "type": "result",
+                "subtype": "success",
+                "session_id": "s",
+                "result": "Disk.",
+                "modelUsage": spent,
+            },
+        ]
+
+    expect_equal_turns(from_fixture(answer, settings_from()))
+
+
 class Keeping:
     """An agent that keeps its conversation, and gives what `reply` makes of all that it was asked."""
 

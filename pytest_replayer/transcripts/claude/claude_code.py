@@ -100,6 +100,8 @@ class _Session:
             self._deny(word(event.get("tool_use_id")))
         elif kind == "system/local_command":
             self._add_command_output(event)
+        elif kind == "system/init":
+            self._spending.add_init(event)
         elif kind == "cost-state":
             self._spending.add_cost_state(event)
             self.builder.usage = self._spending.total
@@ -236,7 +238,7 @@ class _Session:
     def _add_result(self, event: JsonObject) -> None:
         builder, subtype = self.builder, word(event.get("subtype"))
         self._spending.add_result(event)
-        builder.usage = self._spending.total
+        builder.usage, builder.total_of = self._spending.total, self._spending.total_of
         for denial in objects(event.get("permission_denials"), "permission_denials"):
             if not builder.call_with(id := word(denial.get("tool_use_id"))) and not self._shows_steps:
                 builder.call(id, denial.get("tool_name"), denial.get("tool_input"))
