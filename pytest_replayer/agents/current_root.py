@@ -29,31 +29,34 @@ _SHARED = (
 @dataclass
 class _Process:
     root: Path | None = None
-    control_asked_first: bool | None = None  # None until a conversation has asked
 
 
 _process = _Process()
+_control_asked_first: dict[Path, bool] = {}  # by project, once one of its conversations has asked
 _own: ContextVar["ConversationRoot | None"] = ContextVar("root", default=None)
 _open: set["ConversationRoot"] = set()
 
 
 def set_project_root(folder: Path) -> None:
-    if _process.root != folder.absolute():
-        _process.root, _process.control_asked_first = folder.absolute(), None
+    _process.root = folder.absolute()
 
 
 class ConversationRoot:
     """What `root()` gives in one conversation, and whether the agent made use of that."""
 
-    def __init__(self, folder: Path, *, is_control: bool) -> None:
-        self.folder, self.is_control = folder, is_control
+    def __init__(self, project: Path, control_root: Path | None) -> None:
+        self.project, self.folder, self.is_control = (
+            project,
+            control_root or project,
+            control_root is not None,
+        )
         self.asked = False
         self.fault = ""
         self.shared = ""  # an attribute of the agent in which its `start` may have kept the skill
         self._overlapped = False  # with a conversation of the other side
         _open.add(self)
         for other in list(_open):
-            if other.is_control != is_control:
+            if other.is_control != self.is_control:
                 self._overlapped = other._overlapped = True
 
     @contextmanager
@@ -70,7 +73,7 @@ class ConversationRoot:
             raise SettingsError(self.fault)
         if self.is_control and not self.asked:
             raise SettingsError(_NEVER_ASKED)
-        if _process.control_asked_first and not self.asked:
+        if _control_asked_first.get(self.project) and not self.asked:
             raise SettingsError(_KEPT_THE_CONTROLS)
         if self.shared and self._overlapped:
             raise SettingsError(_SHARED.format(name=self.shared))
@@ -96,6 +99,5 @@ def root() -> Path:
         return _process.root or load_settings().root.absolute()
     for each in possible:
         each.asked = True
-    if _process.control_asked_first is None:
-        _process.control_asked_first = possible[0].is_control
+    _control_asked_first.setdefault(possible[0].project, possible[0].is_control)
     return possible[0].folder

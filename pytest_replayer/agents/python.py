@@ -87,19 +87,19 @@ class PythonAgent:
     control_root: Path | None = None  # the copy with another skill, if this is a control
 
     def start(self, title: str) -> ConversationAdapter:
-        folder = self.control_root or self.settings.root.absolute()
-        root = ConversationRoot(folder, is_control=self.control_root is not None)
+        root = ConversationRoot(self.settings.root.absolute(), self.control_root)
         if not callable(getattr(self.agent, "start", None)):
             return _WithRoot(_FunctionConversation(self), root)
         before = dict(getattr(self.agent, "__dict__", {}))
         try:
             with root.in_force():
-                conversation = _ObjectConversation(self, self.call(self.agent.start, title))
+                started = self.call(self.agent.start, title)
+                conversation = _ObjectConversation(self, started)
         except BaseException:
             root.close()
             raise
         if root.asked:
-            root.shared = _newly_set(self.agent, before)
+            root.shared = _newly_set(self.agent, before, title, started)
         return _WithRoot(conversation, root)
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
@@ -159,11 +159,14 @@ class PythonAgent:
             raise turns.with_turn(ServiceError(problem), failed) from None
 
 
-def _newly_set(agent: object, before: dict[str, Any]) -> str:
-    """An attribute that has got another value, and could hold a skill. A counter could not."""
-    now = dict(getattr(agent, "__dict__", {}))
-    changed = (name for name, value in now.items() if value is not before.get(name))
-    return next((name for name in changed if not isinstance(now[name], int | float)), "")
+def _newly_set(agent: object, before: dict[str, Any], title: str, conversation: object) -> str:
+    """An attribute that has got another value, and could hold a skill for a later turn."""
+    for name, value in dict(getattr(agent, "__dict__", {})).items():
+        # By its type, since a `start` beside this one may have noted its own conversation since.
+        is_harmless = value is title or isinstance(value, (int, float, type(conversation)))
+        if value is not before.get(name) and not is_harmless:
+            return str(name)
+    return ""
 
 
 class _WithRoot(ConversationAdapter):

@@ -7,10 +7,12 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 import pytest_replayer
+from pytest_replayer import Message, ToolCall
 from pytest_replayer.agents.connect import connect
 from pytest_replayer.agents.control import checkout_copy
 from pytest_replayer.agents.control.agent import SkillSwap, require_handed_skill
@@ -221,6 +223,22 @@ def test_a_python_agent_reads_the_skill_of_its_own_side(sides, tmp_path):
             assert beside.send("Why?").answer == "new"
 
 
+def test_a_call_may_name_the_copys_skill_and_not_the_checkouts(sides, tmp_path):
+    def reading(path):
+        call = ToolCall("Read", {"file": path}, "text")
+        return sides(
+            lambda messages: [Message("assistant", calls=[call]), Message("assistant", read_skill())]
+        )[1]
+
+    skill = f"{tmp_path}/SKILL.md"
+    # The first is how the copy of a checkout in `/app` is named.
+    for other in (f"/tmp/replayer-control-x_1{skill}", f"{skill}.bak", f"{skill}x"):
+        assert answer_of(reading(other)) == "old"
+    for named in (skill, f"cat '{skill}'", f"file://{skill}", f"Read {skill}."):
+        with pytest.raises(SettingsError, match="the checkout's version"):
+            answer_of(reading(named))
+
+
 @pytest.mark.parametrize("first", ["change", "control"])
 def test_a_skill_that_was_read_once_serves_no_other_side(sides, first):
     kept = []
@@ -262,3 +280,23 @@ def test_a_skill_that_start_keeps_on_the_agent_serves_one_side_at_a_time(sides):
     refused = pytest.raises(SettingsError, match="sets `skill` on the agent")
     with closing(control.start("Replay")) as early, closing(change.start("Replay")), refused:
         early.send("Why?")
+
+
+def test_start_may_note_its_title_and_conversation_on_the_agent(sides):
+    class Agent:
+        def start(self, title):
+            skill = read_skill()
+            self.title, self.latest = title, SimpleNamespace(send=lambda text: skill)
+            return self.latest
+
+    change, control = sides(Agent())
+    with closing(control.start("One")) as early, closing(change.start("Two")) as late:
+        assert (early.send("Why?").answer, late.send("Why?").answer) == ("old", "new")
+
+
+def test_an_agent_may_list_its_skills_and_open_none(tmp_path):
+    commit_all(tmp_path, {"skills/old.md": ""})
+    write_files(tmp_path, {"skills/old.md": None, "skills/new.md": ""})
+    settings = project(tmp_path, ["skills"])
+    agent = from_fixture(lambda _: next((pytest_replayer.root() / "skills").iterdir()).name, settings)
+    assert answer_of(SkillSwap(settings, skill_at(settings, "HEAD")).of(agent)) == "old.md"

@@ -1,6 +1,7 @@
 """An agent that is run with another version of its skill, and is held to that."""
 
 import os
+import re
 import threading
 from collections.abc import Callable
 from dataclasses import replace
@@ -67,13 +68,12 @@ class _Control:
         conversation = agent.start(title)
         if copy is None:
             return conversation
-        # A program is handed its files, and has modules of its own.
-        return _Watched(conversation, copy, must_read=not isinstance(agent, CommandAgent))
+        return _Watched(conversation, copy, agent)
 
 
 class _Watched(ConversationAdapter):
-    def __init__(self, conversation: ConversationAdapter, copy: CheckoutCopy, *, must_read: bool) -> None:
-        self._conversation, self._copy, self._must_read = conversation, copy, must_read
+    def __init__(self, conversation: ConversationAdapter, copy: CheckoutCopy, agent: AgentAdapter) -> None:
+        self._conversation, self._copy, self._agent = conversation, copy, agent
 
     @property
     def id(self) -> str:  # type: ignore[override]
@@ -81,8 +81,10 @@ class _Watched(ConversationAdapter):
 
     def send(self, text: str) -> Transcript:
         turn = self._conversation.send(text)
-        if self._must_read:
-            self._copy.require_use()
+        if not isinstance(self._agent, CommandAgent):  # a program is handed its files
+            # An agent may list its skills, and open one only when its model asks. A server's listing shows
+            # nothing: one that reloads lists every folder.
+            self._copy.require_use(listing_counts=isinstance(self._agent, PythonAgent))
         _refuse_naming(self._copy.changed, [text for call in turn.calls for text in call.argument_strings])
         return turn
 
@@ -123,9 +125,14 @@ def _not_reached(files: set[Path], given: list[Path], old_links: dict[Path, str]
     return files
 
 
+def _names(text: str, path: str) -> bool:
+    """Whether the whole path stands there. The copy's paths end like those of a checkout in `/app`."""
+    return path in text and bool(re.search(rf"(?<![\w.-]){re.escape(path)}(?!\.?[\w-])", text))
+
+
 def _refuse_naming(files: list[Path], texts: list[str]) -> None:
     text = "\n".join(texts)
-    if found := next((file for file in files if str(file) in text), None):
+    if found := next((file for file in files if _names(text, str(file))), None):
         raise SettingsError(
             f"the control goes to {found}, which is the checkout's version of the skill. "
             "Have the agent find its skill by a relative path."

@@ -42,11 +42,19 @@ class CheckoutCopy:
                 return there if there.exists() or whole.resolve() in self._gone else path
         return path
 
-    def require_use(self) -> None:
+    @property
+    def skill_folders(self) -> set[Path]:
+        """Those on the way to the skill's files, without the root and what is above it."""
+        folders = {self.top / folder for name in self._skill.files for folder in Path(name).parents}
+        return folders - {self.root, *self.root.parents}
+
+    def require_use(self, *, listing_counts: bool) -> None:
         """Raises if the control has shown that it does without the copy's skill."""
         self.refuse_imported()
-        files = [self.top / name for name, file in self._skill.files.items() if not file.link]
-        if self.changed and _notes_reading(self.top) and not any(map(_was_read, files)):
+        paths = [self.top / name for name, file in self._skill.files.items() if not file.link]
+        if listing_counts:
+            paths += self.skill_folders
+        if self.changed and not any(map(_was_read, paths)) and _notes_reading(self.top):
             raise SettingsError(
                 "the control read no file of `skill_paths` in the folder that it was given, so it may have "
                 "the changed skill. Read the skill from that folder, and keep no earlier reading of it."
@@ -84,6 +92,8 @@ def copy_checkout(
                 _copy(path, checkout, copy.top)
             _drop_emptied(replaced, copy)
             _write_skill(skill, checkout, copy.top)
+            for path in copy.skill_folders:
+                _mark_unread(path)
         except BaseException:
             folder.remove()
             raise
@@ -206,7 +216,7 @@ def _mark_unread(path: Path) -> None:
 
 
 def _was_read(path: Path) -> bool:
-    return path.is_file() and path.stat().st_atime != _LONG_AGO
+    return path.exists() and path.stat().st_atime != _LONG_AGO
 
 
 def _notes_reading(top: Path) -> bool:
