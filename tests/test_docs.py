@@ -62,7 +62,8 @@ def test_the_example_outlives_its_telemetry(tmp_path):
 def test_a_pages_commands_succeed_on_the_example(tmp_path, page):
     copy_example(tmp_path)
     earlier_runs = ["pytest cases/"] * 2 if page == "reports" else []
-    lines = earlier_runs + commands(f"docs/{page}.md")
+    # The README's test starts eight workers. Here two do, since each takes a second.
+    lines = earlier_runs + [line.replace("-n 8", "-n 2") for line in commands(f"docs/{page}.md")]
     assert set(statuses(tmp_path, lines)) == {0}
 
 

@@ -8,7 +8,7 @@ from tests.support.suites import case_records, copy_example, outcomes, summary
 def test_twelve_cases_take_twelve_conversations(pytester, replayer):
     copy_example(pytester.path)
     assert replayer("lint", "--strict").status == 0
-    assert pytester.runpytest_subprocess("cases/", "-n", "8").ret == 0
+    assert pytester.runpytest_subprocess("cases/", "-n", "2").ret == 0
     cases = case_records(pytester.path).values()
     assert Counter(case["outcome"] for case in cases) == {"passed": 10, "known": 2}
     assert [case["trials"] for case in cases] == [1] * 12

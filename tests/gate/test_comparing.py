@@ -9,7 +9,7 @@ UNAIDED, HELPED, MISSED = ["It was ScalePool."], ["Traffic.", "It was ScalePool.
 
 
 @pytest.fixture
-def run(pytester, agent, mode):
+def run(pytester, agent):
     """`run(HELPED, UNAIDED)` gives case A those conversations in turn, and repeats the last.
 
     Case B is tied to an open issue, and always met. Each run is of another skill.
@@ -30,7 +30,7 @@ def run(pytester, agent, mode):
     def play(*conversations, trials=1):
         waiting[:] = conversations
         (pytester.path / "SKILL.md").write_text(repr(conversations))
-        return pytester.runpytest("cases", f"--replayer-trials={trials}", *mode)
+        return pytester.runpytest("cases", f"--replayer-trials={trials}")
 
     agent(answer)
     return play

@@ -44,7 +44,7 @@ def team(pytester, agent, replayer):
     return team
 
 
-@pytest.mark.parametrize("workers", ["0", "8"])
+@WORKERS
 def test_deleting_a_step_of_the_example_skill_is_red(pytester, workers):
     copy_example(pytester.path)
     skill = pytester.path / "demo" / "SKILL.md"

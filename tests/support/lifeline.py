@@ -12,7 +12,9 @@ class Lifeline:
 
     def read(self, seconds=30):
         """What was written next, or nothing once no process holds the pipe."""
-        assert select.select([self._reader], [], [], seconds)[0], "a process still holds the pipe"
+        waiting = select.poll()  # `select` takes no descriptor above 1,023
+        waiting.register(self._reader, select.POLLIN)
+        assert waiting.poll(seconds * 1000), "a process still holds the pipe"
         return os.read(self._reader, 1000).decode()
 
     def rest(self, seconds=30):
