@@ -83,12 +83,12 @@ class CommandConversation(ConversationAdapter):
             self._temporary = TemporaryFolder("agent-")
         except OSError as error:
             raise ServiceError(f"cannot make a folder for the agent: {error.strerror}.") from None
-        self._folder = self._temporary.path
-        self._watch = PeekingWatch(agent.answers, self._folder)
+        self.folder = self._temporary.path
+        self._watch = PeekingWatch(agent.answers, self.folder)
         try:
-            agent.files.fill(self._folder)
+            agent.files.fill(self.folder)
             if agent.claude:
-                agent.claude.fill(self._folder)
+                agent.claude.fill(self.folder)
         except BaseException:
             self.close()
             raise
@@ -130,10 +130,10 @@ class CommandConversation(ConversationAdapter):
 
     def _run(self, command: list[str], text: str) -> Transcript:
         agent = self._agent
-        env = agent.environment | {"PWD": str(self._folder), "REPLAYER_CONVERSATION": self.id}
+        env = agent.environment | {"PWD": str(self.folder), "REPLAYER_CONVERSATION": self.id}
         env |= _leading_to_sources(own_trial(), env, agent.profile)
         status, out, err = run_program(
-            "the agent", command, text, cwd=self._folder, env=env, timeout=agent.profile.timeout, exact=True
+            "the agent", command, text, cwd=self.folder, env=env, timeout=agent.profile.timeout, exact=True
         )
         out = out.removeprefix("\ufeff").replace("\r\n", "\n")
 
@@ -166,9 +166,18 @@ class _AgentFiles:
         self._root, self._answers, self._moved = root.absolute(), answers, moved
         self.copies = [self._source(name) for name in profile.copies]
         self.given = [*self.copies]  # with what the command line names
+        self._filled: Path | None = None
+
+    def take_once(self, folder: Path) -> None:
+        """Fills this folder, and all later ones from it, so that only the agent reads the originals again."""
+        self.fill(folder)
+        self._filled = folder
 
     def fill(self, folder: Path) -> None:
         try:
+            if self._filled:
+                shutil.copytree(self._filled, folder, dirs_exist_ok=True)
+                return
             for source in self.copies:
                 inside = source.is_relative_to(self._root)
                 target = folder / (source.relative_to(self._root) if inside else source.name)

@@ -188,6 +188,12 @@ def test_a_program_gets_the_old_skill_by_every_way(tmp_path, monkeypatch):
         configured("./agent.sh SKILL.md", [])
     with pytest.raises(SettingsError, match="the checkout's version"):
         configured(f"sh -c 'cat {tmp_path}/SKILL.md'", ["SKILL.md", "added.md"])
+    for reading in ("cat SKILL.md", "sh -c 'cat $SKILL'"):
+        assert answer_of(configured(reading, ["SKILL.md", "added.md"])[1]) == "old"
+    if checkout_copy._notes_reading(tmp_path):
+        write_files(tmp_path, {"installed.sh": f"cat {tmp_path}/SKILL.md"})
+        with pytest.raises(SettingsError, match="read no file of `skill_paths`"):
+            answer_of(configured("sh installed.sh", ["SKILL.md", "added.md"])[1])
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import os
 import re
+import tempfile
 import threading
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,8 +10,8 @@ from pathlib import Path
 from weakref import finalize
 
 from pytest_replayer.agents.base import AgentAdapter, ConversationAdapter
-from pytest_replayer.agents.command import CommandAgent
-from pytest_replayer.agents.control.checkout_copy import CheckoutCopy, copy_checkout
+from pytest_replayer.agents.command import CommandAgent, CommandConversation
+from pytest_replayer.agents.control.checkout_copy import CheckoutCopy, copy_checkout, mark_unread
 from pytest_replayer.agents.control.skill_version import SkillVersion
 from pytest_replayer.agents.python import PythonAgent
 from pytest_replayer.base.errors import SettingsError, place
@@ -28,6 +29,7 @@ class SkillSwap:
         self._settings, self._skill, self._started_in = settings, skill, started_in
         self._lock = threading.Lock()
         self._copy: CheckoutCopy | None = None
+        self._programs: dict[CommandAgent, CommandAgent] = {}
 
     def of(self, agent: AgentAdapter) -> AgentAdapter:
         """`agent` runs from the checkout, unless it is a server that the hook started from the copy."""
@@ -36,8 +38,10 @@ class SkillSwap:
     def _moved(self, agent: AgentAdapter) -> tuple[AgentAdapter, CheckoutCopy | None]:
         with self._lock:
             copy = self._copy = self._copy or self._copy_for(agent)
-        if copy and isinstance(agent, CommandAgent):
-            return agent.with_files_from(copy.counterpart), copy
+            if copy and isinstance(agent, CommandAgent):
+                if agent not in self._programs:
+                    self._programs[agent] = _program_in(copy, agent)
+                return self._programs[agent], copy
         if copy and isinstance(agent, PythonAgent):
             return replace(agent, control_root=copy.root), copy
         return agent, copy
@@ -59,6 +63,13 @@ class SkillSwap:
         return copy
 
 
+def _program_in(copy: CheckoutCopy, agent: CommandAgent) -> CommandAgent:
+    program = agent.with_files_from(copy.counterpart)
+    program.files.take_once(Path(tempfile.mkdtemp(dir=copy.top.parent)))
+    mark_unread([*copy.skill_files, *copy.skill_folders])
+    return program
+
+
 class _Control:
     def __init__(self, moved: Callable[[], tuple[AgentAdapter, CheckoutCopy | None]]) -> None:
         self._moved = moved
@@ -73,7 +84,17 @@ class _Control:
 
 class _Watched(ConversationAdapter):
     def __init__(self, conversation: ConversationAdapter, copy: CheckoutCopy, agent: AgentAdapter) -> None:
-        self._conversation, self._copy, self._agent = conversation, copy, agent
+        self._conversation, self._copy = conversation, copy
+        self._is_program = isinstance(agent, CommandAgent)
+        self._is_claude = isinstance(agent, CommandAgent) and agent.claude is not None
+        self._skill = copy.skill_files
+        # An agent may list its skills, and open one only when its model asks. A server's listing shows
+        # nothing: one that reloads lists every folder.
+        if isinstance(agent, PythonAgent | CommandAgent):
+            self._skill += copy.skill_folders
+        if isinstance(conversation, CommandConversation):
+            mark_unread(handed := copy.skill_in(conversation.folder))
+            self._skill += handed
 
     @property
     def id(self) -> str:  # type: ignore[override]
@@ -81,10 +102,10 @@ class _Watched(ConversationAdapter):
 
     def send(self, text: str) -> Transcript:
         turn = self._conversation.send(text)
-        if not isinstance(self._agent, CommandAgent):  # a program is handed its files
-            # An agent may list its skills, and open one only when its model asks. A server's listing shows
-            # nothing: one that reloads lists every folder.
-            self._copy.require_use(listing_counts=isinstance(self._agent, PythonAgent))
+        if not self._is_program:  # which has modules of its own
+            self._copy.refuse_imported()
+        if not self._is_claude:  # which knows of no skill but the one that it is handed
+            self._copy.require_reading(self._skill)
         _refuse_naming(self._copy.changed, [text for call in turn.calls for text in call.argument_strings])
         return turn
 
@@ -101,7 +122,7 @@ def require_handed_skill(agent: CommandAgent, settings: Settings, skill: SkillVe
     if missing := _not_reached(files, agent.files.given, links):
         raise SettingsError(
             f"the agent is not handed {place(min(missing))}, so it cannot be given another version of it. "
-            "List it in the profile's `copy`, or name it on the agent's command line."
+            "Name it in the profile's `copy` or on the command line, and have the agent read it there."
         )
     others = [word for word in agent.command if not os.path.lexists(word.rpartition("=")[2])]
     _refuse_naming(sorted(files), others)

@@ -4,7 +4,7 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -31,6 +31,7 @@ class CheckoutCopy:
         self._gone = {self._checkout / name for name in skill.replaced(settings)}
         self._gone |= {folder for path in self._gone for folder in path.parents}
         self.changed = [self._checkout / name for name in skill.changed(settings)]
+        self._is_used = False
 
     def counterpart(self, path: Path) -> Path:
         """The copy's version of a path, which may not exist. What was not copied stays where it is."""
@@ -43,18 +44,28 @@ class CheckoutCopy:
         return path
 
     @property
+    def skill_files(self) -> list[Path]:
+        return [self.top / name for name, file in self._skill.files.items() if not file.link]
+
+    @property
     def skill_folders(self) -> set[Path]:
         """Those on the way to the skill's files, without the root and what is above it."""
         folders = {self.top / folder for name in self._skill.files for folder in Path(name).parents}
         return folders - {self.root, *self.root.parents}
 
-    def require_use(self, *, listing_counts: bool) -> None:
-        """Raises if the control has shown that it does without the copy's skill."""
-        self.refuse_imported()
-        paths = [self.top / name for name, file in self._skill.files.items() if not file.link]
-        if listing_counts:
-            paths += self.skill_folders
-        if self.changed and not any(map(_was_read, paths)) and _notes_reading(self.top):
+    def skill_in(self, folder: Path) -> list[Path]:
+        """The skill's files in a program's own folder, and their folders. Links may have renamed them."""
+        contents = {file.content for file in self._skill.files.values() if not file.link}
+        sizes = set(map(len, contents))
+        files = [path for path in folder.rglob("*") if path.is_file() and path.stat().st_size in sizes]
+        files = [path for path in files if path.read_bytes() in contents]
+        return [*files, *{above for path in files for above in path.parents} - {folder, *folder.parents}]
+
+    def require_reading(self, paths: Iterable[Path]) -> None:
+        """Raises unless the control has read one of these, or others that were asked about before."""
+        if any(map(_was_read, paths)):
+            self._is_used = True
+        if self.changed and not self._is_used and _notes_reading(self.top):
             raise SettingsError(
                 "the control read no file of `skill_paths` in the folder that it was given, so it may have "
                 "the changed skill. Read the skill from that folder, and keep no earlier reading of it."
@@ -92,8 +103,7 @@ def copy_checkout(
                 _copy(path, checkout, copy.top)
             _drop_emptied(replaced, copy)
             _write_skill(skill, checkout, copy.top)
-            for path in copy.skill_folders:
-                _mark_unread(path)
+            mark_unread([*copy.skill_files, *copy.skill_folders])
         except BaseException:
             folder.remove()
             raise
@@ -196,7 +206,6 @@ def _write_skill(skill: SkillVersion, checkout: Path, top: Path) -> None:
         else:
             path.write_bytes(file.content)
             path.chmod(0o755 if file.executable else 0o644)
-            _mark_unread(path)
 
 
 def _cleared(path: Path, top: Path) -> Path:
@@ -211,8 +220,9 @@ def _cleared(path: Path, top: Path) -> Path:
     return path
 
 
-def _mark_unread(path: Path) -> None:
-    os.utime(path, (_LONG_AGO, path.stat().st_mtime))
+def mark_unread(paths: Iterable[Path]) -> None:
+    for path in paths:
+        os.utime(path, (_LONG_AGO, path.stat().st_mtime))
 
 
 def _was_read(path: Path) -> bool:
@@ -223,7 +233,7 @@ def _notes_reading(top: Path) -> bool:
     """Whether this file system keeps the time of a file's last access."""
     with tempfile.NamedTemporaryFile(dir=top.parent, buffering=0) as probe:
         probe.write(b"x")
-        _mark_unread(Path(probe.name))
+        mark_unread([Path(probe.name)])
         probe.seek(0)
         probe.read()
         return _was_read(Path(probe.name))
