@@ -148,7 +148,7 @@ class CaseTrials:
             terms = TrialTerms(wanted, self._gate.excused(self._case), is_first, before_follow_up, is_wanted)
             trial, live = self._attempt(terms)
             trial.retries = retries
-            trial.retried = not self._has_ended and self._gate.should_retry(self._case, trial)
+            trial.retried = self._gate.should_retry(self._case, trial)
             self._keep(trial, live)
             if not trial.retried:
                 break

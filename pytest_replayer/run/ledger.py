@@ -15,7 +15,7 @@ from pytest_replayer.run.setup import RunSetup
 from pytest_replayer.run.slots import Slots
 from pytest_replayer.run.suite_queue import SuiteQueue
 
-PATIENCE_SECONDS = 10.0  # of a worker that waits for the suite's trials while no agent is asked anything
+PATIENCE_SECONDS = 10.0  # of a worker that waits for the suite's trials while no trial is under way
 
 
 class Ledger:
@@ -128,7 +128,7 @@ class Ledger:
             if taken := queue.take(most):
                 return taken
             is_about_to_open = not queue.is_open and len(self.results) >= self.cases_to_run
-            if is_about_to_open or self.slots.in_use or turns != self._turns:
+            if is_about_to_open or self.active or turns != self._turns:  # a judge, too, may take minutes
                 turns, moved_at = self._turns, time.monotonic()
         return []
 

@@ -12,16 +12,12 @@ class Slots:
     """The case that began first is served first, so that verdicts come early, and not all at the end."""
 
     def __init__(self, count: int) -> None:
-        self._count = self._free = count
+        self._free = count
         self._ranks: dict[str, int] = {}
         self._held: Counter[str] = Counter()
         self._reserved: set[str] = set()
         self._waiting: list[tuple[str, Future[None]]] = []
         self._lock = threading.Lock()
-
-    @property
-    def in_use(self) -> bool:
-        return self._free < self._count
 
     def reserve(self, case: str) -> None:
         """Takes the slot of the case's first turn, so that cases start in order and only when they can."""

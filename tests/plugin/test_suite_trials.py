@@ -1,5 +1,6 @@
 """The second look and the suite's duel: played after the last test, by whichever process is there."""
 
+import time
 from collections import Counter
 from xml.etree import ElementTree
 
@@ -170,6 +171,20 @@ def test_a_worker_that_dies_in_the_second_look_leaves_the_run_red(pytester, slip
     assert pytester.runpytest("-n2", "--max-worker-restart=1").ret == 1
     assert set(outcomes(pytester.path).values()) == {"passed"}
     assert "further trials broke off: worker gw" in summary(pytester.path)["problems"][0]
+
+
+def test_a_worker_waits_while_another_is_being_judged(monkeypatch):
+    monkeypatch.setattr(ledger, "PATIENCE_SECONDS", 0.01)
+    book, answers = ledger.Ledger(None, None, None, 1), iter([[]] * 9 + [["trial"]])
+    book.cases_to_run = 1
+    book.note("C00", "checking")
+
+    def take(most):
+        time.sleep(0.004)
+        return next(answers)
+
+    monkeypatch.setattr(book.suite_queue, "take", take)
+    assert book.take_suite_trials(1) == ["trial"]
 
 
 def test_a_worker_gives_way_to_one_that_needs_its_session_fixtures_lock(pytester, slipped, monkeypatch):
