@@ -9,12 +9,12 @@ from pytest_replayer.base.errors import ReplayerError, did_you_mean
 from pytest_replayer.base.masking import mask
 from pytest_replayer.base.text import count, one_line, printable
 from pytest_replayer.cases.model import Case
-from pytest_replayer.gate.baseline import CLEAN_TRIALS, Approved, Baseline, CaseBaseline, trial_marks
+from pytest_replayer.gate.baseline import CLEAN_TRIALS, Approved, Baseline, CaseBaseline, Record, trial_marks
 from pytest_replayer.gate.case_approval import CaseApproval
 from pytest_replayer.gate.comparing import what_differs
 from pytest_replayer.gate.drops import lowered
 from pytest_replayer.gate.edits import successors
-from pytest_replayer.gate.extend_records import trial_id
+from pytest_replayer.gate.extend_records import trial_id, with_purposes
 from pytest_replayer.gate.growth import GATED, in_words, wasteful_cases
 from pytest_replayer.gate.levels import Levels
 from pytest_replayer.gate.requirements import AgentBaseline
@@ -49,11 +49,13 @@ class BaselineApproval:
     risen: list[str] = field(default_factory=list)  # checkboxes whose record starts again for that reason
     unrecorded: list[str] = field(default_factory=list)  # cases that a missing reply may have held back
     dropped: list[str] = field(default_factory=list)  # cases and checkboxes that the suite no longer has
+    closed: set[tuple[str, str]] = field(default_factory=set)  # case and key, where every issue is closed
 
 
 def read_trials(run: Run) -> RunTrials:
     run.require_finished()  # or its cases would be the quick and lucky ones
-    return RunTrials(run.info(), {case_id: run.heads(case_id) for case_id in run.case_ids()})
+    info = run.info()
+    return RunTrials(info, {i: with_purposes(run.heads(i), info.planned_trials) for i in run.case_ids()})
 
 
 def approve(
@@ -110,12 +112,11 @@ def remarks(approval: BaselineApproval, false_alarm: float) -> list[str]:
     """What the approver should know before committing the files."""
     by_id = approval.baseline.agents[approval.agent]
     levels = Levels(by_id.values(), false_alarm, has_control=False)
-    weak = [
-        (record, f'  {case_id} "{record.text}" ({trial_marks(record)})')
-        for case_id in approval.taken
-        for record in by_id[case_id].checkboxes.values()
-        if not record.known and not levels.steady(record.rounds)
-    ]
+    weak: dict[str, list[str]] = {}
+    for case_id in approval.taken:
+        for key, record in by_id[case_id].checkboxes.items():
+            if title := _weakness(record, levels, (case_id, key) in approval.closed):
+                weak.setdefault(title, []).append(f'  {case_id} "{record.text}" ({trial_marks(record)})')
     sections = {
         "Left as they were:": _left_lines(approval),
         "Lowered, as accepted:": _lowered_lines(approval, approval.lowered),
@@ -124,10 +125,24 @@ def remarks(approval: BaselineApproval, false_alarm: float) -> list[str]:
         "Perhaps too low, since requests were not recorded. Record them, and approve a new run:": [
             f"  {record_command(case_id)}" for case_id in approval.unrecorded
         ],
-        "Too unsteady to fail a run alone:": [line for record, line in weak if record.met],
-        "Never met, and no open issue explains why:": [line for record, line in weak if not record.met],
+        **dict(sorted(weak.items(), reverse=True)),
     }
     return [line for title, lines in sections.items() if lines for line in (title, *lines)]
+
+
+def _weakness(record: Record, levels: Levels, has_closed_issue: bool) -> str:
+    """What later runs will make of a record that is not simply held to, as a title."""
+    if record.known:
+        return ""
+    if record.forbidden:
+        return "Broke a `never` check. A run that does so is red, until an open issue explains it:"
+    if levels.steady(record.rounds):
+        return ""
+    if has_closed_issue:
+        return "Unsteady, though their issue is closed. Five misses in a row are red, until it is reopened:"
+    if record.met:
+        return "Too unsteady to fail a run alone:"
+    return "Never met, and no open issue explains why:"
 
 
 def _check_runs(runs: Sequence[RunTrials]) -> None:
@@ -175,6 +190,9 @@ def _beyond_chance(
     """By case id, a line for each change that the approver must accept."""
     news = {each.case.id: each.news() for each in candidates}
     found = lowered(approved, [each.case for each in candidates], news)
+    for each in candidates:
+        if each.case.id not in found and (declines := each.slow_declines()):
+            found[each.case.id] = declines
     for measure in GATED:
         spent = filter(None, (each.spending(measure) for each in candidates if news[each.case.id]))
         for grown in wasteful_cases(measure, spent, max_growth):
@@ -205,6 +223,7 @@ def _take(
         return
     by_id[case.id] = candidate.next_baseline(signed, restart=is_lowered, risen=risen)
     approval.taken.append(case.id)
+    approval.closed |= {(case.id, key) for key in candidate.with_closed_issues()}
     approval.risen += [f'{case.id} "{candidate.new[key].text}"' for key in risen]
     if any(t.unrecorded and any(check.round != 0 for check in t.checks) for t in candidate.evidence):
         approval.unrecorded.append(case.id)

@@ -19,7 +19,7 @@ from pytest_replayer.gate.baseline import (
     marks_of,
     prompt_hash,
 )
-from pytest_replayer.gate.drops import has_risen
+from pytest_replayer.gate.drops import has_risen, slow_decline
 from pytest_replayer.gate.edits import shown_text
 from pytest_replayer.gate.extend_records import (
     extended,
@@ -86,6 +86,18 @@ class CaseApproval:
         if all(run in self._held_runs for run, _ in self._ids):
             return []
         return [key for key, old in self.old.items() if has_risen(old, self.new[key].rounds)]
+
+    def slow_declines(self) -> list[str]:
+        """A line for each record that these trials would leave far below its own beginning."""
+        return [
+            f'"{old.text}" {decline}'
+            for key, old in self.old.items()
+            if (decline := slow_decline(self._approved, old, extended(old, self.new[key])))
+        ]
+
+    def with_closed_issues(self) -> list[str]:
+        """The keys of the checkboxes that name issues, none of which is open."""
+        return [box.key for box in self.case.checkboxes if box.issues and not self._approved.open_issues(box)]
 
     def spending(self, measure: Measure) -> CaseSpending | None:
         """What to weigh against `max_growth`, as a run of these trials would."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from pytest_replayer.cases.model import Case, Checkbox
-from pytest_replayer.gate.baseline import Record, within
+from pytest_replayer.gate.baseline import CLEAN_TRIALS, Record, within
 from pytest_replayer.gate.edits import successors
 from pytest_replayer.gate.levels import SHORTEST_STREAK, RecordedLevel
 from pytest_replayer.gate.remarks import level_in_words
@@ -14,6 +14,7 @@ from pytest_replayer.gate.trials import has_met
 from pytest_replayer.results.records import TrialHead
 
 RISE_CHANCE = 0.025  # lets five of five replace one of five
+DECLINE_SHARE = 0.2  # of a level's allowed chance, since a decline is looked for from every trial on
 
 
 def lowered(
@@ -52,7 +53,8 @@ def _drops(
         ]
         if level.follow_ups <= approved.info.max_follow_ups and _fell(level, sum(results), len(results)):
             now = level_in_words(level.follow_ups, sum(results), len(results))
-            yield f"was {now}, against {level.record[0]} of {level.record[1]} in the baseline"
+            doubt = ", and was neither confirmed nor cleared" if len(results) < SHORTEST_STREAK else ""
+            yield f"was {now}, against {level.record[0]} of {level.record[1]} in the baseline{doubt}"
 
 
 def _fell(level: RecordedLevel, met: int, trials: int) -> bool:
@@ -60,6 +62,25 @@ def _fell(level: RecordedLevel, met: int, trials: int) -> bool:
     if level.streak and trials and not met:
         return True
     return trials >= SHORTEST_STREAK and level.chance(met, trials) <= level.allowed
+
+
+def slow_decline(approved: AgentBaseline, old: Record, now: Record) -> str:
+    """A drop that no one approval shows: the end of the extended record against its beginning.
+
+    Each miss that is approved makes the next one look likelier, so a record could sink to nothing unasked.
+    """
+    added = [met_in for trial, met_in in zip(now.trials, now.rounds, strict=True) if trial not in old.trials]
+    for level in reversed(approved.levels.of(old.rounds)):
+        if within(tuple(added), level.follow_ups) == len(added):
+            continue
+        for latest in range(max(len(added) + 1, SHORTEST_STREAK), len(now.rounds) - CLEAN_TRIALS + 1):
+            before = within(now.rounds[:-latest], level.follow_ups), len(now.rounds) - latest
+            met = within(now.rounds[-latest:], level.follow_ups)
+            # Not the forecast: that is fitted to the record, and so has sunk with it.
+            if chance_of_as_many(met, latest, *before) <= level.allowed * DECLINE_SHARE:
+                lately = level_in_words(level.follow_ups, met, latest)
+                return f"was {lately}, over several approvals, against {before[0]} of {before[1]} before them"
+    return ""
 
 
 def has_risen(record: Record, rounds: Sequence[int | None]) -> bool:

@@ -1,5 +1,6 @@
 """Adding a run's trials to a record. A trial has one place in it, however often it is approved."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import TypeVar
 
@@ -22,6 +23,18 @@ def is_evidence(trial: TrialHead, rubric_hash: str) -> bool:
     """Whether it is a fair sample of the agent. One that is run because another fell short is not."""
     is_planned = trial.purpose == "planned" and not trial.control and not trial.retried
     return is_planned and trial.rubric_hash == rubric_hash and trial.clean
+
+
+def with_purposes(trials: Sequence[TrialHead], planned: int) -> list[TrialHead]:
+    """A case's trials in one run. Release 0.1 did not mark those that it ran beyond the planned ones."""
+    fair: Counter[str] = Counter()
+    marked = []
+    for trial in trials:
+        is_fair = is_evidence(trial, trial.rubric_hash)
+        fair[trial.rubric_hash] += is_fair
+        is_beyond = is_fair and fair[trial.rubric_hash] > planned
+        marked.append(trial.replace(purpose="confirming") if is_beyond else trial)
+    return marked
 
 
 def trial_id(trial: TrialHead, info: RunInfo) -> TrialId:

@@ -28,15 +28,6 @@ def trial_outcome(trial: TrialHead) -> Outcome:
     return "passed" if all(check.status == "met" for check in trial.checks) else "failed"
 
 
-def counted_trials(trials: Sequence[T], rubric_hash: str) -> list[T]:
-    """The trials that are a fair sample of the agent on this rubric."""
-    return [
-        t
-        for t in trials
-        if t.rubric_hash == rubric_hash and t.purpose == "planned" and t.clean and not t.retried
-    ]
-
-
 def breaks_never(trial: TrialHead, excused: Collection[str]) -> bool:
     """Whether the trial fails its case, whatever fault followed. `excused` are keys of checkboxes."""
     return not trial.control and any(check.forbidden and check.key not in excused for check in trial.checks)

@@ -110,6 +110,18 @@ def approved_key(approved: CaseBaseline, case: Case, box: Checkbox) -> str | Non
     """The key of the checkbox's record: its own, or that of the same checks under a title that is gone."""
     if box.key in approved.checkboxes:
         return box.key
-    in_use = {other.key for other in case.checkboxes}
-    unused = ((key, record) for key, record in approved.checkboxes.items() if key not in in_use)
-    return next((key for key, record in unused if box.key_with(record.text) == key), None)
+    return reworded(case, {key: record.text for key, record in approved.checkboxes.items()}).get(box.key)
+
+
+def reworded(case: Case, titles: Mapping[str, str]) -> dict[str, str]:
+    """By today's key, the earlier key of each checkbox with a new title. `titles` are by earlier key."""
+    in_use = {box.key for box in case.checkboxes}
+    gone = {key: title for key, title in titles.items() if key not in in_use}
+    found: dict[str, str] = {}
+    for box in case.checkboxes:
+        if box.key in titles or box.key in found:
+            continue
+        if key := next((key for key, title in gone.items() if box.key_with(title) == key), None):
+            found[box.key] = key
+            del gone[key]
+    return found

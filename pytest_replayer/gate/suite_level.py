@@ -90,7 +90,7 @@ class SuiteEvidence:
 
     @property
     def alarm(self) -> bool:
-        return self.odds >= self._alarm_odds
+        return self.odds > 1 and self.odds >= self._alarm_odds  # a large `false_alarm` asks for less
 
     def add(self, trials: Iterable[TrialHead]) -> None:
         counted = [trial for trial in trials if trial.case in self._tallies and not trial.retried]

@@ -8,6 +8,7 @@ from pytest_replayer.base.masking import conversation, is_masked_copy, learn_fro
 from pytest_replayer.base.text import one_line
 from pytest_replayer.cases.model import Case
 from pytest_replayer.gate.outcomes import breaks_never, trials_behind
+from pytest_replayer.gate.requirements import reworded
 from pytest_replayer.results.masked import masked_trial
 from pytest_replayer.results.records import CaseResult, RunInfo, Summary, Trial, TrialHead
 from pytest_replayer.results.store import Run
@@ -28,7 +29,7 @@ _KEPT: tuple[str, ...] = (
     "conversation",
     "agent_usage",
 )
-_KEPT += "tool_calls", "purpose", "confirms", "cut_short", "pair", "control"
+_KEPT += "tool_calls", "purpose", "cut_short", "pair", "control"
 _KEPT += "retried", "retries", "regraded_from"
 
 
@@ -103,6 +104,9 @@ def _regraded(project: Project, case: Case, old: Trial, info: RunInfo, excused: 
     if broke_off and not new.error and card.mendable(excused):
         new.error = "its conversation broke off before a follow-up that was due. Run the case again."
     kept = {name: getattr(stored, name) for name in _KEPT}
+    earlier = reworded(case, {check.key: check.text for check in old.checks})
+    todays_key = {was: now for now, was in earlier.items()}
+    kept["confirms"] = {todays_key.get(key, key): last_round for key, last_round in old.confirms.items()}
     return new.replace(run=info.run, follow_ups=list(map(mask, old.follow_ups)), **kept)
 
 

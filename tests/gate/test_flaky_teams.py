@@ -71,3 +71,16 @@ def test_one_miss_after_an_edit_is_not_red(pytester, run, replayer, edited, word
     assert words in case_records(pytester.path)["C00"]["checks"][0]["remark"]
     assert [edit["edit"] for edit in summary(pytester.path)["gate"]["edits"]] == ["changed"]
     run(lambda *_: False).assert_outcomes(failed=1)
+
+
+def test_a_regrade_under_a_new_title_still_reads_the_trials_that_cleared_a_miss(pytester, agent, replayer):
+    write_cases(pytester.path, 1)
+    answers = iter(["No.", "ScalePool"] * 5 + ["No.", "No."] + ["No.", "ScalePool"])
+    agent(lambda _: next(answers))
+    options = "cases", "--replayer-follow-ups=1", "-p", "no:html"
+    pytester.runpytest(*options, "--replayer-trials=5")
+    replayer(*APPROVE)
+    assert pytester.runpytest(*options).ret == 0
+    write_case(pytester.path, "C00", RUBRIC.replace("Name the operation", "说出操作"), prompt="0")
+    assert replayer("regrade").status == 0
+    assert case_records(pytester.path)["C00"]["checks"][0]["change"] == "flaky"

@@ -7,9 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_replayer.base.errors import ReplayerError
-from pytest_replayer.gate.approve_baseline import ApprovalRequest, RunTrials, approve, remarks
+from pytest_replayer.gate.approve_baseline import ApprovalRequest, RunTrials, approve, read_trials, remarks
 from pytest_replayer.gate.baseline import trial_marks
 from pytest_replayer.gate.baseline_files import load_baseline, save_baseline
+from pytest_replayer.results.records import Trial
+from pytest_replayer.results.store import Results
 from tests.gate.scripts import STATUSES, make_case, make_info, make_trial
 
 ONE = make_case()
@@ -168,3 +170,53 @@ def test_any_history_comes_back_as_saved_with_each_trial_once(tmp_path_factory, 
         assert load_baseline(folder).agents == baseline.agents
         for record in baseline.agents["dev"]["A"].checkboxes.values():
             assert 5 <= len(set(record.trials)) == len(record.rounds) <= 25
+
+
+def test_a_record_does_not_sink_unasked_one_approval_at_a_time():
+    def miss_then_pass(run):
+        cleared = make_trial(ONE, "0", 2).replace(purpose="confirming")
+        return approval(baseline, run, "-", trials=[make_trial(ONE, "-", 1), cleared]).baseline
+
+    baseline = then(None, 1, "00000")
+    for run in range(2, 9):
+        baseline = miss_then_pass(run)
+    with pytest.raises(ReplayerError, match="in 0 of 8 trials, over several approvals, against 5 of 5"):
+        miss_then_pass(9)
+    assert marks(then(baseline, 8, "-")) == ["00000-------"]  # a trial that it holds is no news
+    assert marks(then(baseline, 9, "0")) == ["00000-------0"]
+    assert marks(then(baseline, 9, "-----", accepted=["A"])) == ["-----"]
+
+
+def test_a_miss_that_was_not_followed_up_is_refused_as_such():
+    with pytest.raises(ReplayerError, match=r"0 of 1 trial, .* neither confirmed nor cleared"):
+        then(then(None, 1, "00000"), 2, "-")
+
+
+def test_the_unmarked_fresh_trials_of_release_0_1_go_into_no_record(tmp_path):
+    run = Results(tmp_path).create(make_info(run="20270102-075933-284-6f8e"))
+    for number in 1, 2, 3:
+        run.save_trial(Trial(**dict(make_trial(ONE, "--0", number))))
+    run.require_finished = lambda: None
+    assert marks(then(then(None, 1, "00000"), 2, "-", trials=read_trials(run).trials["A"])) == ["00000-"]
+
+
+def test_two_new_titles_over_the_same_checks_each_keep_a_record():
+    def titled(*titles):
+        return replace(ONE, checkboxes=[replace(ONE.checkboxes[0], text=title) for title in titles])
+
+    baseline = then(None, 1, "00000 0-000", titled("one", "two"))
+    done = approval(baseline, 2, "0 0", titled("first", "second"))
+    assert (marks(done.baseline), done.dropped) == (["000000", "0-0000"], [])
+
+
+@pytest.mark.parametrize(
+    ("script", "issue", "title"),
+    [
+        ("0!!!!", "", "Broke a `never` check"),
+        ("0000!", "", "Broke a `never` check"),
+        ("0----", "ISS-4", "Unsteady, though their issue is closed"),
+    ],
+)
+def test_what_still_fails_a_run_is_not_called_too_unsteady_to(script, issue, title):
+    said, _ = remarks(approval(None, 1, script, make_case(issue=issue)), 0.02)
+    assert said.startswith(title)

@@ -103,3 +103,11 @@ def test_merged_shards_say_that_they_lack_a_second_look():
 
 def test_no_baseline_no_conclusion():
     assert conclude(make_gate(), [], []).gate is None
+
+
+def test_odds_below_even_are_no_alarm_however_large_false_alarm_is():
+    cases = [make_case(name=name) for name in "ABC"]
+    gate = make_gate(*((case, "0----") for case in cases), false_alarm=0.5)
+    summary, _ = play_suite(gate, list(zip(cases, "--0", strict=True)), second_look=False)
+    assert 0.8 < summary.gate.odds < 1
+    assert summary.ok
