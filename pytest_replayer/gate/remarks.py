@@ -55,7 +55,7 @@ def explain(outcome: CheckboxOutcome) -> tuple[Change, str]:
             return "", ""
         why = "too unsteady to fail a run alone" if required.record.met else "no issue explains that"
         return "cannot_gate", f"{both}; {why}"
-    if not required.record.met:
+    if not required.record.met and not required.open_issues:
         return "fixed", f"{both}; approve a new baseline to hold it to that"
     return "", both if unaided else ""
 

@@ -82,6 +82,11 @@ def test_against_a_baseline(before, now, outcome, change, trials):
     assert (result.outcome, result.checks[0].change, result.trials) == (outcome, change, trials)
 
 
+def test_a_known_miss_that_only_a_follow_up_mends_is_not_called_fixed():
+    case = make_case(issue="ISS-1")
+    assert play(make_gate((case, "-")), case, "1").checks[0].change == ""
+
+
 def test_a_mixed_record_is_held_to_each_amount_of_help():
     gate = make_gate((ONE, "10"))
     helped, missed = play(gate, ONE, "1"), play(gate, ONE, "-")
