@@ -77,6 +77,7 @@ class RunInfo(Stored):
     live: bool = False  # it ignored snapshots
     control: AgentInfo | None = None  # what an alarm is put to in a duel; named as it was given: `git:main`
     confirm_all: bool = False
+    can_blame: bool = False  # its agent can be given another version of the skill, as `replayer blame` needs
     reproduce: str = ""  # the command that runs one case again, once ` -k ID` is added
 
     def has_judge(self, name: str, judge_hash: str) -> bool:
