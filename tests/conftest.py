@@ -20,6 +20,7 @@ from pytest_replayer.base import http, masking
 from pytest_replayer.base.secrets.known import KnownValues
 from pytest_replayer.cli.main import main
 from tests.support.approved import Approved
+from tests.support.browser import DESKTOP, PHONE, start_browser
 from tests.support.servers import Server
 from tests.support.stand_ins import SHORT_GRACE_SECONDS, ScriptedAgent, ScriptedModel
 
@@ -167,6 +168,29 @@ def judge(serve, monkeypatch):
         return scripted
 
     return start
+
+
+@pytest.fixture(scope="session")
+def _chromium(tmp_path_factory):
+    with start_browser(tmp_path_factory.mktemp("chromium")) as browser:
+        yield browser
+
+
+@pytest.fixture
+def browser(_chromium):
+    """`browser.open(path)` shows a page. An error in its console, or a request, fails the test."""
+    yield _chromium
+    assert _chromium.complaints() == []
+
+
+@pytest.fixture(params=[PHONE, DESKTOP], ids=["phone", "desktop"])
+def width(request):
+    return request.param
+
+
+@pytest.fixture(params=["light", "dark"])
+def scheme(request):
+    return request.param
 
 
 @dataclass

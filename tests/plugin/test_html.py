@@ -3,7 +3,7 @@ import json
 import pytest
 
 from pytest_replayer.plugin import html
-from tests.reports.browser import Page, after_scripts
+from tests.reports.browser import Page
 from tests.reports.records import HOSTILE
 from tests.support.suites import run_folders, write_case
 
@@ -43,12 +43,12 @@ def test_every_run_has_a_titled_page_in_one_file(suite, options):
     assert (page.all("link"), len(rows_of(page))) == ([], 2)
 
 
-def test_in_a_browser_ours_comes_first_and_no_text_is_markup(suite):
+def test_in_a_browser_ours_comes_first_and_no_text_is_markup(suite, browser):
     suite.makepyfile(
         test_other="import pytest\n@pytest.mark.parametrize('x', ['<img src=x>'])\ndef test_it(x): assert 0"
     )
     suite.runpytest("cases", "test_other.py")
-    source = after_scripts(report_of(suite), suite.path / "profile")
+    source = browser.open(report_of(suite)).source()
     page = Page(source)
     ids = [attributes.get("id") for _, attributes in page.elements]
     assert ids.index("replayer") < ids.index("pytest-details") < ids.index("results-table")

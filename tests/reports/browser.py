@@ -1,15 +1,6 @@
-"""Reading a page as a browser would."""
+"""Reading a page's source. `tests/support/browser.py` uses a page in Chromium."""
 
-import shutil
-import subprocess
 from html.parser import HTMLParser
-
-import pytest
-
-FLAGS = (
-    "--headless --no-sandbox --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    "--disable-component-update --disable-sync --dump-dom"
-)
 
 
 class Page(HTMLParser):
@@ -28,11 +19,3 @@ class Page(HTMLParser):
 
     def all(self, tag):
         return [attributes for name, attributes in self.elements if name == tag]
-
-
-def after_scripts(path, profile):
-    """The page's HTML once Chromium has run its scripts."""
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not installed")
-    command = [chromium, *FLAGS.split(), f"--user-data-dir={profile}", path.as_uri()]
-    return subprocess.run(command, capture_output=True, encoding="utf-8", check=True, timeout=120).stdout

@@ -4,7 +4,7 @@ import pytest
 
 from pytest_replayer.reports import html
 from pytest_replayer.transcripts.model import Message, ToolCall, Transcript
-from tests.reports.browser import Page, after_scripts
+from tests.reports.browser import Page
 from tests.reports.records import HOSTILE, box, case, eventful, hostile, store, summary_of, talk
 
 
@@ -100,11 +100,11 @@ def test_a_huge_conversation_keeps_its_words_and_marks_its_cuts(tmp_path):
         assert part in source
 
 
-def test_an_answer_is_laid_out_in_the_browser_and_never_becomes_markup(tmp_path):
+def test_an_answer_is_laid_out_in_the_browser_and_never_becomes_markup(tmp_path, browser):
     answer = f"## Cause\n**Pool** `tikv-3`\n\n| a | b |\n|--|--|\n| 1 | {HOSTILE} |\n\n"
     answer += "```\n# <b>\n```\n![x](x.png)"
     (tmp_path / "page.html").write_text(rendered(tmp_path, summary_of(case("A", box("B"))), talk(answer)))
-    source = after_scripts(tmp_path / "page.html", tmp_path / "profile")
+    source = browser.open(tmp_path / "page.html").source()
     for part in ("<h4>Cause</h4>", "<strong>Pool</strong>", "<code>tikv-3</code>", "<pre># &lt;b&gt;</pre>"):
         assert part in source
     page = Page(source)
@@ -113,15 +113,12 @@ def test_an_answer_is_laid_out_in_the_browser_and_never_becomes_markup(tmp_path)
     assert (page.all("img"), [link["href"] for link in page.all("a")]) == ([], ["#case-1"])
 
 
-def test_a_click_on_a_box_opens_its_case_and_the_filter_hides_rows(tmp_path):
+def test_a_click_on_a_box_opens_its_case_and_the_filter_hides_rows(tmp_path, browser, width, scheme):
     source = rendered(tmp_path, summary_of(*(case(f"C-{n:02}", box("B")) for n in range(20))))
-    user = """<script>
-        document.querySelectorAll(".grid .box")[7].click();
-        const field = document.getElementById("find");
-        field.value = "c-1";
-        field.dispatchEvent(new Event("input"));
-    </script>"""
-    (tmp_path / "page.html").write_text(source + user)
-    page = Page(after_scripts(tmp_path / "page.html", tmp_path / "profile"))
-    assert [fold["id"] for fold in page.all("details") if "open" in fold] == ["case-8"]
-    assert sum("hidden" in row for row in page.all("tr")) == 10
+    (tmp_path / "page.html").write_text(source)
+    browser.open(tmp_path / "page.html", width, scheme)
+    browser.click(".grid .box", nth=7)
+    assert browser.texts(".case[open] .id") == ["C-07"]
+    browser.type("#find", "c-1")
+    assert len(browser.texts(".grid tbody tr")) == 10
+    assert (browser.sideways(), browser.faint_text()) == (0, [])

@@ -78,8 +78,8 @@
   report.querySelectorAll(".case[open]").forEach(layOut);
   report.addEventListener("toggle", ({ target }) => target.matches(".case[open]") && layOut(target), true);
   report.addEventListener("click", (event) => {
-    const link = event.target.closest(".grid tr, a")?.closest("tr, .item")?.querySelector("a[href]");
-    if (!link) return;
+    const link = event.target.closest("a") ?? event.target.closest(".grid tr")?.querySelector("a");
+    if (!link?.matches('[href^="#case-"]')) return;
     event.preventDefault();
     history.pushState(null, "", link.hash);
     const box = event.target.closest(".box");
