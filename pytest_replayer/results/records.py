@@ -73,6 +73,7 @@ class RunInfo(Stored):
     max_follow_ups: int = 3
     planned_trials: int = 1
     selected: list[str] = []  # the ids of the cases that it set out to run
+    suite_size: int = 0  # how many cases there were to select from; 0 in what an earlier release stored
     shard: str = ""  # `2/4`
     live: bool = False  # it ignored snapshots
     control: AgentInfo | None = None  # what an alarm is put to in a duel; named as it was given: `git:main`

@@ -112,6 +112,7 @@ def start_run(project: Project, request: RunRequest, hook: StartHook, until_exit
         project, AgentInfo(revision=checkout_revision(settings.root), skill_hash=skill_hash(settings))
     )
     info.selected, info.shard, info.reproduce = request.selected, request.shard, request.reproduce
+    info.suite_size = len(project.suite.ids())
     info.live, info.confirm_all = request.live, request.confirm_all
     uncommitted = find_uncommitted(settings)  # before the hook, which may write files of its own
     info.agent.uncommitted_hash = uncommitted.hash
