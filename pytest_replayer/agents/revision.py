@@ -33,15 +33,28 @@ def checkout_revision(root: Path) -> str:
 
 def skill_hash(settings: Settings) -> str:
     """A hash of the names and contents of the `skill_paths` files; "" when the setting is empty."""
+    return hash_of_files(skill_hashes(settings))
+
+
+def skill_hashes(settings: Settings) -> dict[str, str]:
+    """A hash of each file of `skill_paths`, by its name."""
     for pattern in settings.skill_paths:
         if not any(_files_matching(pattern, settings.root)):
             raise SettingsError(f"`skill_paths` names `{pattern}`, which matches no file in {settings.root}.")
-    return hash_of_matches(settings.skill_paths, settings.root)
+    return _hashes_of_matches(settings.skill_paths, settings.root)
 
 
 def hash_of_matches(patterns: list[str], root: Path) -> str:
+    return hash_of_files(_hashes_of_matches(patterns, root))
+
+
+def hash_of_files(hashes: dict[str, str]) -> str:
+    return digest(hashes) if hashes else ""
+
+
+def _hashes_of_matches(patterns: list[str], root: Path) -> dict[str, str]:
     files = {name for pattern in patterns for name in _files_matching(pattern, root)}
-    return digest({name: content_hash(root / name) for name in files}) if files else ""
+    return {name: content_hash(root / name) for name in files}
 
 
 def profile_hash(profile: Profile) -> str:

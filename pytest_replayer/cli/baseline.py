@@ -17,7 +17,7 @@ from pytest_replayer.gate.baseline import Baseline, Record, approval_of, trial_m
 from pytest_replayer.gate.baseline_files import has_single_file, save_baseline, settle_migrations
 from pytest_replayer.gate.growth import GATED, figure_in_words, usual_spending
 from pytest_replayer.gate.levels import Levels
-from pytest_replayer.gate.reference_path import read_path
+from pytest_replayer.why.reference_text import read_path
 
 app = typer.Typer(name="baseline", help="Approve or read what runs are held to.", no_args_is_help=True)
 

@@ -9,9 +9,11 @@ from pytest_replayer.cases.model import Case
 from pytest_replayer.gate.approve_baseline import BaselineApproval, RunTrials
 from pytest_replayer.gate.baseline import CLEAN_TRIALS, LATEST_TRIALS, Baseline, CaseBaseline, TrialId
 from pytest_replayer.gate.extend_records import is_evidence, trial_id
-from pytest_replayer.gate.reference_path import Step, counted, read_path, steps_of, typical_path
 from pytest_replayer.results.records import TrialHead
 from pytest_replayer.results.store import Run
+from pytest_replayer.why.calls import Call, calls_of
+from pytest_replayer.why.reference import ReferencePath, typical_path, with_good_trials
+from pytest_replayer.why.reference_text import MAX_STEPS, path_text, read_path
 
 
 class _StoredTrial(NamedTuple):
@@ -42,17 +44,23 @@ def add_evidence(
 
 
 def _next_path(before: CaseBaseline | None, recorded: CaseBaseline, trials: Sequence[_StoredTrial]) -> str:
-    """Five trials choose a new path. So do fewer that are as good as the record, if the skill has changed."""
+    """Five trials choose a new path. So do fewer good ones, if a new skill has them use other tools."""
     best = min(_shortfall(recorded, trial.head) for trial in trials)
     good = [trial for trial in trials if _shortfall(recorded, trial.head) == best]
     if before and recorded.reference_path and len(trials) < CLEAN_TRIALS:
         if best:
             return recorded.reference_path
-        if before.skill_hash == recorded.skill_hash:
-            unseen = [trial for trial in good if trial.id not in before.spending.trials]
-            return str(counted(read_path(recorded.reference_path), _paths(unseen)))
+        old = read_path(recorded.reference_path)
+        unseen = _paths([trial for trial in good if trial.id not in before.spending.trials])
+        if before.skill_hash == recorded.skill_hash or all(_has_usual_tools(old, calls) for calls in unseen):
+            return path_text(with_good_trials(old, unseen))
     paths = _paths([trial for trial in good if any(check.round is not None for check in trial.head.checks)])
-    return str(typical_path(paths)) if paths else ""
+    return path_text(typical_path(paths, MAX_STEPS)) if paths else ""
+
+
+def _has_usual_tools(path: ReferencePath, calls: Sequence[Call]) -> bool:
+    always = {step.tool for step in path.steps if path.is_steady(step)}
+    return always <= {call.tool for call in calls} <= {*path.other_tools, *(step.tool for step in path.steps)}
 
 
 def _shortfall(recorded: CaseBaseline, trial: TrialHead) -> float:
@@ -67,7 +75,7 @@ def _shortfall(recorded: CaseBaseline, trial: TrialHead) -> float:
     return total
 
 
-def _paths(trials: Sequence[_StoredTrial]) -> list[list[Step]]:
+def _paths(trials: Sequence[_StoredTrial]) -> list[list[Call]]:
     """The calls of those trials that show them all."""
     transcripts = (trial.run.trial(trial.head.case, trial.head.number).transcript for trial in trials)
-    return [steps_of(transcript) for transcript in transcripts if transcript.shows_all_calls]
+    return [calls_of(transcript) for transcript in transcripts if transcript.shows_all_calls]

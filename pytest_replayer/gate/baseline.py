@@ -60,15 +60,14 @@ class CaseBaseline(Approved):
     """One case of one agent."""
 
     skill_hash: str = ""
+    skill_files: str = ""  # a line for each, with its hash
     max_follow_ups: int | None = None  # None until it is approved anew, if it comes from a single file
     prompt: str  # a hash
     judge: str = ""  # only where a checkbox is judged
     judge_hash: str = ""
     checkboxes: dict[str, Record]  # by key
     spending: SpendingRecord = SpendingRecord()
-    reference_path: str = (
-        ""  # a line for each call. Few runs need it, so `reference_path` parses it on demand
-    )
+    reference_path: str = ""  # only a case that fails needs it, so it is parsed then
 
     @property
     def most_help(self) -> int:

@@ -108,7 +108,7 @@ def _aligned(line: str, trials: Sequence[TrialId]) -> tuple[tuple[TrialId, ...],
 def _case_data(case: CaseBaseline) -> dict[str, Any]:
     data = {key: value for key, value in case if value not in ("", None, [])}
     del data["checkboxes"], data["spending"]
-    path = data.pop("reference_path", "")
+    last = {key: data.pop(key) for key in ("skill_files", "reference_path") if key in data}
     records = case.checkboxes
     trials = sorted({*case.spending.trials, *(trial for each in records.values() for trial in each.trials)})
     data["checkboxes"] = {}
@@ -123,9 +123,7 @@ def _case_data(case: CaseBaseline) -> dict[str, Any]:
         f"{run}: {' '.join(str(number) for _, number in of_run)}\n"
         for run, of_run in groupby(trials, key=lambda trial: trial[0])
     )
-    if path:
-        data["reference_path"] = path
-    return data
+    return data | last
 
 
 def _line(held: Sequence[TrialId], words: Iterable[str], trials: Sequence[TrialId]) -> str:

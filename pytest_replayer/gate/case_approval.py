@@ -123,6 +123,7 @@ class CaseApproval:
         return CaseBaseline(
             **approval_of(signed.replace(supersedes=before.version if before else None)),
             skill_hash=info.agent.skill_hash,
+            skill_files=info.skill_files,
             max_follow_ups=info.max_follow_ups,
             prompt=prompt_hash(case),
             judge=info.judge if case.judged else "",

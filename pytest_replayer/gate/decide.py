@@ -17,6 +17,7 @@ from pytest_replayer.results.records import (
     CaseResult,
     Outcome,
     RunInfo,
+    Trial,
     TrialHead,
 )
 
@@ -136,6 +137,15 @@ class Gate:
         if before and before.spending.figures and before.prompt == prompt_hash(case):
             result.usual_spending = usual_spending(before.spending)
         return result
+
+    def explain(
+        self, case: Case, result: CaseResult, trials: Sequence[TrialHead], load: Callable[[TrialHead], Trial]
+    ) -> None:
+        """Adds to the result of a case that got worse what sets its trials apart from good ones."""
+        if result.outcome in ("failed", "known"):
+            from pytest_replayer.gate.explain import why_worse  # most runs are green
+
+            result.why = why_worse(self._approved, case, result, trials, load)
 
     def _evidence(self, case: Case, trials: Sequence[TrialHead]) -> CaseEvidence:
         return CaseEvidence(case.id, self._approved.requirements(case), trials, self.info)

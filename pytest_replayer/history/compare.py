@@ -17,12 +17,14 @@ from pytest_replayer.gate.comparing import (
 )
 from pytest_replayer.gate.outcomes import WORSE
 from pytest_replayer.gate.remarks import rounds_in_words
+from pytest_replayer.history.why_lower import why_lower
 from pytest_replayer.reports.overview import ReportLine
 from pytest_replayer.reports.spending import change_in_words
-from pytest_replayer.reports.terminal import heading_lines
+from pytest_replayer.reports.terminal import heading_lines, why_lines
 from pytest_replayer.reports.wording import change_words, named
 from pytest_replayer.results.records import CaseResult, Spending, Summary
 from pytest_replayer.results.store import Run
+from pytest_replayer.results.why import Why
 
 MAX_LEFT_OUT = 10  # a run under `-k` leaves out nearly every case
 _TITLES = {
@@ -89,6 +91,7 @@ class Comparison:
     spending: list[SpendingTotal] = field(default_factory=list)
     spending_by_case: list[SpendingOfCase] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    why: dict[str, Why] = field(default_factory=dict)  # by the id of each case that is lower in B
 
 
 def compare_runs(run_a: Run, run_b: Run) -> Comparison:
@@ -114,7 +117,9 @@ def compare_runs(run_a: Run, run_b: Run) -> Comparison:
         ):
             found.not_comparable.append(LeftOut(why, name))
         else:
-            _compare_case(found, before[name], after[name], a, b)
+            lower = _compare_case(found, before[name], after[name], a, b)
+            if lower and (reason := why_lower(run_a, a, run_b, b, after[name], lower)):
+                found.why[name] = reason
     found.notes += _snapshot_notes([(before[name], after[name]) for name in before.keys() & after.keys()])
     found.notes += _gate_notes(b)
     found.spending = _spending_totals(found.spending_by_case)
@@ -143,7 +148,9 @@ def _spending_totals(cases: list[SpendingOfCase]) -> list[SpendingTotal]:
     return totals
 
 
-def _compare_case(found: Comparison, old: CaseResult, new: CaseResult, a: Summary, b: Summary) -> None:
+def _compare_case(found: Comparison, old: CaseResult, new: CaseResult, a: Summary, b: Summary) -> list[str]:
+    """Adds the case's changes, and gives the keys of its checkboxes that are lower in B."""
+    lower = []
     before, after = ({check.key: check for check in case.checks} for case in (old, new))
     old_texts, new_texts = ({check.text for check in case.checks} for case in (old, new))
     most_help = _common_limit(a, b)
@@ -168,8 +175,11 @@ def _compare_case(found: Comparison, old: CaseResult, new: CaseResult, a: Summar
                 confirmed = is_confirmed(change, check)
                 gate = change_words(before[key]), change_words(check)
                 found.changes.append(Difference(new.id, check.text, change, *both, confirmed, *gate))
+                if change in WORSE:
+                    lower.append(key)
         if why:
             found.not_comparable.append(LeftOut(why, new.id, check.text))
+    return lower
 
 
 def _snapshot_notes(pairs: list[tuple[CaseResult, CaseResult]]) -> list[str]:
@@ -218,6 +228,10 @@ def comparison_lines(found: Comparison) -> list[str]:
     lines = []
     for title, listed in changes.items():
         lines += heading_lines(title, listed, len(listed))
+    if found.why:
+        lines.append(f"What differs from good trials of A ({len(found.why):,})")
+    for case_id, why in found.why.items():
+        lines += [f"  {case_id}", *(f"    {line}" for line in why_lines(why, since="A"))]
     for title, left in ("Errors in B, not measured", found.errors), ("Not comparable", found.not_comparable):
         listed = [ReportLine(each.case, each.text, each.why) for each in left]
         lines += heading_lines(title, listed, MAX_LEFT_OUT)

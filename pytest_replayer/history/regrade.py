@@ -76,7 +76,9 @@ def regrade(project: Project, old: Run) -> tuple[Run, Summary]:
         heads[case.id] = [trial.head for trial in trials]
         if all(trial.retried for trial in trials):
             return gate.without_conversation(case, old.id, was)
-        return gate.result(case, trials)
+        result = gate.result(case, trials)
+        gate.explain(case, result, trials, run.whole)
+        return result
 
     # Threads only help while a judge is being waited for.
     pool = ThreadPoolExecutor(CASES_AT_ONCE if project.judge else 1)

@@ -10,7 +10,7 @@ from pytest_replayer.base.text import printable
 from pytest_replayer.base.validation import FORMAT
 from pytest_replayer.gate.outcomes import trial_outcome
 from pytest_replayer.reports.conversation import Step, steps_of
-from pytest_replayer.reports.terminal import check_details, unrecorded_lines
+from pytest_replayer.reports.terminal import check_details, unrecorded_lines, why_lines
 from pytest_replayer.reports.trial_words import caveats, purpose_words
 from pytest_replayer.reports.wording import about, tally
 from pytest_replayer.results.masked import masked_case, masked_trial
@@ -129,6 +129,8 @@ def stored_text(found: StoredCase, *, full: bool) -> str:
     lines += [f"{name}: {_indented(text).lstrip()}" for name, text in rows]
     for check in case.checks:
         lines += ["", *check_details(case, check)]
+    if why := why_lines(case.why):
+        lines += ["", *why]
     if case.unrecorded:
         lines += ["", *unrecorded_lines(case, len(case.unrecorded))]
     if trial:

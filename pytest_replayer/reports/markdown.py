@@ -93,7 +93,9 @@ def _text(text: str, limit: int = QUOTE_CHARS) -> str:
 
 def _bullet(line: ReportLine, quotes: bool) -> str:
     details = [_text(line.remark, SENTENCE_CHARS)] if line.remark.strip() else []
-    if quotes and line.why.strip():
+    if line.without_quotes:
+        details.append(_text(line.why if quotes else line.without_quotes, SENTENCE_CHARS))
+    elif quotes and line.why.strip():
         details.append(_detail(line.why, line.case))
     if not line.text.strip():
         requests = _requests(line) if quotes else []

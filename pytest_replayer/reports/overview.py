@@ -9,6 +9,7 @@ from pytest_replayer.gate.comparing import is_below_record
 from pytest_replayer.gate.outcomes import WORSE, at_fault, is_unconfirmed
 from pytest_replayer.gate.remarks import rounds_in_words
 from pytest_replayer.reports.facts import facts
+from pytest_replayer.reports.why import why_rows
 from pytest_replayer.reports.wording import (
     NOT_CONFIRMED,
     excuse,
@@ -28,6 +29,7 @@ _HEADINGS: dict[str, tuple[str, Outcome]] = {
     "needs_more_help": ("Needs more help", "failed"),
     "missed": ("Missed", "failed"),
     "unconfirmed": (NOT_CONFIRMED.capitalize(), "failed"),
+    "why": ("What differs from good trials", "failed"),
     "no_control": ("Red because the control could not be measured", "error"),
     "error": ("Errors, not measured", "error"),
     "below_record": ("Below its record, and not red", "known"),
@@ -58,6 +60,7 @@ class ReportLine:
     text: str = ""  # the checkbox; empty for the case as a whole
     remark: str = ""
     why: str = ""  # may quote the conversation
+    without_quotes: str = ""  # takes the place of `why` in a public repository
     alike: int = 0  # further cases with the same error, or skipped for the same reason
     requests: tuple[str, ...] = ()  # those that were not recorded, in the agent's own words
 
@@ -209,6 +212,9 @@ def _case_lines(case: CaseResult) -> Iterator[tuple[str, ReportLine]]:
         notable = check.change or check.status != "met" or None in check.rounds
         if notable and (found := _checkbox_line(case, check)):
             yield found
+    if case.why:
+        private, public = (". ".join(text for _, text in why_rows(case.why, quotes=q)) for q in (True, False))
+        yield "why", ReportLine(case.id, why=private, without_quotes=public)
     if case.outcome == "failed" and not any(at_fault(case, check) for check in case.checks):
         yield "missed", ReportLine(case.id, why=case.reason)
     elif case.outcome == "failed" and case.reason and not is_unconfirmed(case):

@@ -8,8 +8,10 @@ from pytest_replayer.base.text import printable, shorten
 from pytest_replayer.gate.outcomes import at_fault
 from pytest_replayer.reports import wording
 from pytest_replayer.reports.overview import ReportLine, overview, total_of
+from pytest_replayer.reports.why import why_rows
 from pytest_replayer.results.records import CaseResult, CheckSummary, RunInfo, Summary
 from pytest_replayer.results.store import Run
+from pytest_replayer.results.why import Why
 
 LINES_PER_HEADING = 5
 REQUESTS_PER_LINE = 3  # of the summary
@@ -27,6 +29,8 @@ def failure_text(case: CaseResult, info: RunInfo, run_folder: Path) -> str:
     error_lists_them = not set(case.unrecorded).isdisjoint(case.reason.split("\n"))
     if case.unrecorded and not error_lists_them:
         lines += ["", *unrecorded_lines(case, REQUESTS_PER_FAILURE)]
+    if why := why_lines(case.why):
+        lines += ["", *why]
     lines += ["", *(f"note: {_line(note)}" for note in case.notes)]
     for purpose, command in wording.commands(case, info, Run(run_folder)):
         lines.append(f"{purpose + ':':<12}{command}")
@@ -46,6 +50,10 @@ def _opening(case: CaseResult) -> list[str]:
         more = f" (and {len(faults) - 1} more)" if len(faults) > 1 else ""
         lines.insert(0, f"{wording.fault_word(faults[0])}: {_line(faults[0].text, 100)}{more}")
     return lines
+
+
+def why_lines(why: Why | None, since: str = "approval") -> list[str]:
+    return [f"{name + ':':<7}{_line(text)}" for name, text in why_rows(why, since=since)]
 
 
 def unrecorded_lines(case: CaseResult, most: int) -> list[str]:
@@ -98,7 +106,9 @@ def heading_lines(title: str, listed: list[ReportLine], most: int) -> list[str]:
 
 
 def _entry_line(entry: ReportLine) -> str:
-    if entry.remark and not entry.alike:
+    if entry.without_quotes:
+        detail = _line(entry.why)
+    elif entry.remark and not entry.alike:
         detail = _line(entry.remark)  # an alarm's counts come at the end of its sentence
     else:
         detail = _line(f"{entry.remark}: {entry.why}" if entry.alike else entry.why, 240)

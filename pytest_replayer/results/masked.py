@@ -11,6 +11,7 @@ from pytest_replayer.base.masking import conversation, mask, mask_data
 from pytest_replayer.base.secrets.known import KnownValues
 from pytest_replayer.results.records import CaseResult, CheckResult, Summary, Trial, Unrecorded
 from pytest_replayer.results.store import Run
+from pytest_replayer.results.why import Why
 from pytest_replayer.transcripts.masked import masked
 
 Result = TypeVar("Result", bound=CheckResult)
@@ -42,7 +43,16 @@ def masked_case(case: CaseResult) -> CaseResult:
         reason=mask_remark(case.reason),
         root_cause=mask(case.root_cause),
         unrecorded=list(map(mask_remark, case.unrecorded)),
+        why=case.why and _without_arguments(case.why),
     )
+
+
+def _without_arguments(why: Why) -> Why:
+    """Arguments were cut, so a secret in them may no longer be found."""
+    if why.path is None:
+        return why
+    rows = [replace(row, tool=mask(row.tool), was="", now="", detail="") for row in why.path.rows]
+    return replace(why, path=replace(why.path, rows=rows))
 
 
 def masked_requests(requests: list[Unrecorded]) -> list[Unrecorded]:

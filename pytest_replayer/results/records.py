@@ -10,6 +10,7 @@ from pytest_replayer.base.validation import Stored, Validated, without_defaults
 from pytest_replayer.checks.check import Check
 from pytest_replayer.checks.registry import StoredCheck, check_of_line
 from pytest_replayer.checks.verdict import Status, Verdict
+from pytest_replayer.results.why import Why
 from pytest_replayer.transcripts.model import FirstTurn, Transcript, Usage
 
 RunKind = Literal["run", "regrade", "merge", "check"]
@@ -68,6 +69,7 @@ class RunInfo(Stored):
     kind: RunKind = "run"
     sources: list[str] = []  # the runs that a regrade or a merge was made from
     agent: AgentInfo = Field(default_factory=AgentInfo)
+    skill_files: str = ""  # a line for each, with its hash
     judge: str = ""  # the model
     judge_hash: str = ""  # `MODEL/INSTRUCTIONS`, a hash of each; or one hash of both
     max_follow_ups: int = 3
@@ -286,6 +288,7 @@ class CaseResult(TrialTotals):
     notes: list[str] = []
     spending: Spending = Spending()  # the mean of its clean planned trials
     usual_spending: Spending = Spending()  # the same in the baseline
+    why: Why | None = None  # if it failed or is below its record
 
 
 @dataclass

@@ -151,6 +151,9 @@ class Run:
     def trial(self, case: str, number: int, *, control: bool = False) -> Trial:
         return read_record(self.trial_path(case, number, control=control), Trial)
 
+    def whole(self, head: TrialHead) -> Trial:
+        return self.trial(head.case, head.number, control=head.control)
+
     def trials(self, case: str, *, control: bool = False) -> Iterator[Trial]:
         numbers = self.trial_numbers(case, control=control)
         return (self.trial(case, number, control=control) for number in numbers)

@@ -13,7 +13,7 @@ from pytest_replayer.cases.model import Case
 from pytest_replayer.gate.one_case import why_unmeasured
 from pytest_replayer.gate.outcomes import leave_unconfirmed
 from pytest_replayer.gate.trials import WantedTrial
-from pytest_replayer.results.records import CaseResult
+from pytest_replayer.results.records import CaseResult, Trial, TrialHead
 from pytest_replayer.run.agents import Agents
 from pytest_replayer.run.case_trials import AroundTrial, CaseTrials, Stage
 from pytest_replayer.run.ledger import Ledger
@@ -68,9 +68,14 @@ class CaseRunner:
             result = self.gate.result(case, playing.trials)
             if result.outcome == "error" and not self.ledger.may_confirm():
                 leave_unconfirmed(result)
+            self.gate.explain(case, result, playing.trials, self._whole)
             return result
         except ReplayerError as error:
             return self.gate.unmeasured(case, "error", str(error))
+
+    def _whole(self, trial: TrialHead) -> Trial:
+        """Of an earlier sitting's trial, only the head is at hand."""
+        return trial if isinstance(trial, Trial) else self.ledger.whole(trial)
 
     def play_for_suite(self, trials: Sequence[tuple[Case, WantedTrial]], agents: Agents) -> None:
         """Raises ReplayerError if one of them could not be measured."""

@@ -43,7 +43,9 @@ def _from_disk(gate: Gate, ledger: Ledger, case: Case) -> CaseResult:
         return result
     trials = gate.worth_keeping(case, ledger.trials(case.id))
     if not all(trial.retried for trial in trials):
-        return gate.result(case, trials)
+        result = gate.result(case, trials)
+        gate.explain(case, result, trials, ledger.whole)
+        return result
     reason = "the run ended before this case did. Continue it with --replayer-resume."
     return gate.unmeasured(case, "error", reason)
 

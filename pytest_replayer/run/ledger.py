@@ -51,6 +51,9 @@ class Ledger:
                 self._trials[case] = self.run.heads(case) if self._setup.resumed else []
             return self._trials[case]
 
+    def whole(self, trial: TrialHead) -> Trial:
+        return self.run.whole(trial)
+
     def number_trial(self, case: str, control: bool) -> int:
         earlier = self.trials(case)
         with self._lock:

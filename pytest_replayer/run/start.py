@@ -6,7 +6,13 @@ from dataclasses import dataclass
 
 from pytest_replayer.agents.base import FIXTURE_AGENT
 from pytest_replayer.agents.connect import ConfiguredAgent, connect, resolve_profile
-from pytest_replayer.agents.revision import checkout_revision, profile_hash, skill_hash, verify_revision
+from pytest_replayer.agents.revision import (
+    checkout_revision,
+    hash_of_files,
+    profile_hash,
+    skill_hashes,
+    verify_revision,
+)
 from pytest_replayer.agents.uncommitted import find_uncommitted
 from pytest_replayer.base.errors import ReplayerError, SettingsError, place
 from pytest_replayer.base.masking import mask
@@ -26,6 +32,7 @@ from pytest_replayer.run.with_sources import modes_of, moved_sources, require_pr
 from pytest_replayer.settings import HTTP_KINDS
 from pytest_replayer.snapshots import Mode
 from pytest_replayer.transcripts.readers import load_readers
+from pytest_replayer.why.skill import skill_listing
 
 MAX_LISTED = 20  # checkboxes in one message
 
@@ -108,9 +115,11 @@ def start_run(project: Project, request: RunRequest, hook: StartHook, until_exit
     if settings.sources:
         modes = {"record"} if request.recording else modes_of(project, request.selected, live=request.live)
         require_programs(settings, modes)
+    skill = skill_hashes(settings)
     info = new_info(
-        project, AgentInfo(revision=checkout_revision(settings.root), skill_hash=skill_hash(settings))
+        project, AgentInfo(revision=checkout_revision(settings.root), skill_hash=hash_of_files(skill))
     )
+    info.skill_files = skill_listing(skill)
     info.selected, info.shard, info.reproduce = request.selected, request.shard, request.reproduce
     info.suite_size = len(project.suite.ids())
     info.live, info.confirm_all = request.live, request.confirm_all

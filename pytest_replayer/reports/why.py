@@ -1,0 +1,72 @@
+"""Why a case got worse, in a sentence for its path and one for the skill."""
+
+from pytest_replayer.base.text import count, shorten
+from pytest_replayer.results.why import PathChange, PathDifference, PathRow, SkillDifference, Why
+
+MAX_TOOLS, MAX_FILES = 3, 3  # in one clause
+DETAIL_CHARS = 90
+
+CHANGES: dict[PathChange, str] = {
+    "dropped": "dropped",
+    "added": "added",
+    "arguments": "other arguments",
+    "result": "another result",
+}
+_OPENINGS = CHANGES | {"arguments": "other arguments to", "result": "the same call gave another result:"}
+
+
+def why_rows(why: Why | None, *, quotes: bool = True, since: str = "approval") -> list[tuple[str, str]]:
+    """Each sentence with its label. With `quotes=False` they name tools, and no argument."""
+    rows = []
+    if why and why.path:
+        rows.append(("path", path_words(why.path, quotes=quotes)))
+    if why and why.skill:
+        rows.append(("skill", skill_words(why.skill, since)))
+    return rows
+
+
+def path_words(path: PathDifference, *, quotes: bool = True) -> str:
+    if not path.changes:
+        return f"no call or result sets it apart from {good_trials(path)}"
+    by_change: dict[PathChange, list[PathRow]] = {}
+    for row in path.rows:
+        if row.change:
+            by_change.setdefault(row.change, []).append(row)
+    clauses = [_clause(rows, quotes) for rows in by_change.values()]
+    if hidden := path.changes - sum(map(len, by_change.values())):
+        clauses.append(count(hidden, "more change"))
+    return f"{'; '.join(clauses)} (from call {path.parts_at:,}, against {good_trials(path)})"
+
+
+def good_trials(path: PathDifference) -> str:
+    whose = {"baseline": "the baseline's ", "control": "the control's ", "run": ""}[path.against]
+    return whose + count(path.good_trials, "good trial")
+
+
+def _clause(rows: list[PathRow], quotes: bool) -> str:
+    """The first call in full, and the others by their tools."""
+    first, *others = rows
+    words = f"{_OPENINGS[first.change]} {first.tool}"
+    if quotes and first.detail:
+        detail = shorten(first.detail, DETAIL_CHARS)
+        words += f" ({detail})" if first.change == "arguments" else f" {detail}"
+    if first.after_follow_up:
+        words += f" until follow-up {first.after_follow_up}"
+    if first.failed and first.change == "result":
+        words += ", which failed"
+    tools = [tool for tool in dict.fromkeys(row.tool for row in others) if tool != first.tool]
+    named = tools[: MAX_TOOLS - 1]
+    return _listed([words, *named], len(others) - len(named))
+
+
+def skill_words(skill: SkillDifference, since: str = "approval") -> str:
+    if not skill.changed:
+        return f"the skill has not changed since {since}"
+    names = [name if change == "changed" else f"{name} ({change})" for name, change in skill.files.items()]
+    listed = _listed(names[:MAX_FILES], len(names[MAX_FILES:]) + skill.more_files)
+    return f"{listed or 'the skill'} changed since {since}"
+
+
+def _listed(parts: list[str], more: int) -> str:
+    *firsts, last = [*parts, f"{more:,} more"] if more else parts or [""]
+    return f"{', '.join(firsts)} and {last}" if firsts else last

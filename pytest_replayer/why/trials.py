@@ -1,0 +1,66 @@
+"""Which of a case's trials are good and which fail, for the checkboxes that got worse."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from itertools import islice
+from typing import Literal
+
+from pytest_replayer.base.errors import ReplayerError
+from pytest_replayer.results.records import Trial, TrialHead
+from pytest_replayer.results.why import PathDifference
+from pytest_replayer.why.calls import Call, calls_of
+from pytest_replayer.why.difference import path_difference
+from pytest_replayer.why.reference import ReferencePath, typical_path
+
+MOST_GOOD, MOST_FAILING = 10, 5  # trials whose conversations are read
+
+Needed = Mapping[str, int]  # by a checkbox's key, the follow-ups with which a good trial meets it
+Load = Callable[[TrialHead], Trial]
+
+
+def fewest_follow_ups(keys: Iterable[str], trials: Sequence[TrialHead]) -> Needed:
+    """For those of the checkboxes that some trial met."""
+    checks = [check for trial in trials if trial.clean for check in trial.checks]
+    rounds = {key: [c.round for c in checks if c.key == key and c.round is not None] for key in keys}
+    return {key: min(met_in) for key, met_in in rounds.items() if met_in}
+
+
+def path_of_good_trials(needed: Needed, trials: Sequence[TrialHead], load: Load) -> ReferencePath | None:
+    good = [trial for trial in trials if needed and trial.clean and not _falls_short(trial, needed)]
+    calls = _calls(good, load, MOST_GOOD)
+    return typical_path(calls) if calls else None
+
+
+def failing_against(
+    path: ReferencePath,
+    against: Literal["baseline", "control", "run"],
+    needed: Needed,
+    trials: Sequence[TrialHead],
+    load: Load,
+) -> PathDifference | None:
+    """`trials` starts with the one to show. None if no failing trial shows all of its calls."""
+    last_round = max(needed.values())
+    failing = [
+        trial
+        for trial in trials
+        if _falls_short(trial, needed)
+        and not trial.error  # it may have broken off before a call
+        and (len(trial.follow_ups) >= last_round or not trial.cut_short)
+    ]
+    if not (calls := _calls(failing, load, MOST_FAILING)):
+        return None
+    return path_difference(path, calls, min(last_round, len(failing[0].follow_ups)), against)
+
+
+def _falls_short(trial: TrialHead, needed: Needed) -> bool:
+    checks = (check for check in trial.checks if check.key in needed)
+    return any(c.status == "not_met" or (c.round or 0) > needed[c.key] for c in checks)
+
+
+def _calls(trials: Iterable[TrialHead], load: Load, most: int) -> list[list[Call]]:
+    found = []
+    for trial in islice(trials, most):
+        with suppress(ReplayerError):  # a summary may travel without its trials
+            if (transcript := load(trial).transcript).shows_all_calls:
+                found.append(calls_of(transcript))
+    return found
