@@ -6,12 +6,12 @@ agents:
   example:
     version: 1
     approved_by: maintainers
-    approved_at: "2027-01-04T20:38:31+00:00"
+    approved_at: "2027-01-04T22:50:12+00:00"
     reason: First baseline of the example agent, from five trials of each case
     runs:
-      - "20270104-203829-306-7bc5"
-    revision: a460d916c1be0da7f2675e67fd7c0f86f45aa7a8
-    evidence_hash: "1ba0c8e96f6ab01d"
+      - "20270104-225009-224-9bdc"
+    revision: d9cd42e1e9f3cc18308165bf3358bf57885ab7b6
+    evidence_hash: "29293ec569d8062e"
     skill_hash: "2d8cef2fa0bf67b4"
     max_follow_ups: 3
     prompt: e66cb00094b500b9
@@ -21,13 +21,17 @@ agents:
       "01a2a0eed431c3e2": 5/5 (2 2 2 2 2) Explain why the plan cache is not to blame
       "27e967a0694e34ca": 5/5 (2 2 2 2 2) Say what size to return to
     calls: "6 6 6 6 6"
-    seconds: "0.054 0.059 0.036 0.025 0.046"
-    trials: "20270104-203829-306-7bc5: 1 2 3 4 5\n"
+    seconds: "0.057 0.042 0.039 0.052 0.069"
+    trials: "20270104-225009-224-9bdc: 1 2 3 4 5\n"
+    skill_files: "2af907c8 demo/SKILL.md\n"
     reference_path: |
-      metrics {"cluster": "10957", "hours": 1} | 5/5, tool 5 | fbffc2e6 > 339e38dd
-      topsql {"cluster": "10957", "hours": 1} | 5/5, tool 5 | 583e07a8 > 0dc7a0e5
-      activity_hub {"cluster": "10957", "hours": 1} | 5/5, tool 5 | 90ea500b > 79ede60a
-      metrics {"cluster": "10957", "hours": 24} | 5/5, tool 5 | 9d7e83a1 > 339e38dd
-      activity_hub {"cluster": "10957", "hours": 24} | 5/5, tool 5 | fe78395a > 3ce6fdc1
-      metrics {"cluster": "10957", "hours": 24} | 5/5, tool 5 | 9d7e83a1 > 339e38dd
-content_hash: b75ee1b22dcc3069
+      good trials: 5
+      metrics {"cluster": "10957", "hours": 1} > 339e38dd
+      topsql {"cluster": "10957", "hours": 1} > 0dc7a0e5
+      follow-up 1
+      activity_hub {"cluster": "10957", "hours": 1} > 79ede60a
+      metrics {"cluster": "10957", "hours": 24} > 339e38dd
+      follow-up 2
+      activity_hub {"cluster": "10957", "hours": 24} > 3ce6fdc1
+      metrics {"cluster": "10957", "hours": 24} > 339e38dd
+content_hash: "9426d28adc757ee5"

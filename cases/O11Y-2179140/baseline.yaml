@@ -6,12 +6,12 @@ agents:
   example:
     version: 1
     approved_by: maintainers
-    approved_at: "2027-01-04T20:38:31+00:00"
+    approved_at: "2027-01-04T22:50:12+00:00"
     reason: First baseline of the example agent, from five trials of each case
     runs:
-      - "20270104-203829-306-7bc5"
-    revision: a460d916c1be0da7f2675e67fd7c0f86f45aa7a8
-    evidence_hash: "5cd38cd0045c2861"
+      - "20270104-225009-224-9bdc"
+    revision: d9cd42e1e9f3cc18308165bf3358bf57885ab7b6
+    evidence_hash: "6da11042cb58806e"
     skill_hash: "2d8cef2fa0bf67b4"
     max_follow_ups: 3
     prompt: "7508c3af9f3c3c7d"
@@ -21,9 +21,11 @@ agents:
       ce09ab8a3b7dcb4e: 5/5 (0 0 0 0 0) Name the cause
       b4de75866c4bf3f9: 0/5 (- - - - -, known) Name the session that holds the lock
     calls: "2 2 2 2 2"
-    seconds: "0.019 0.01 0.029 0.019 0.008"
-    trials: "20270104-203829-306-7bc5: 1 2 3 4 5\n"
+    seconds: "0.013 0.018 0.019 0.013 0.016"
+    trials: "20270104-225009-224-9bdc: 1 2 3 4 5\n"
+    skill_files: "2af907c8 demo/SKILL.md\n"
     reference_path: |
-      metrics {"cluster": "10233", "hours": 1} | 5/5, tool 5 | b33748c1 > 502d131b
-      slow_queries {"cluster": "10233", "hours": 1} | 5/5, tool 5 | 014e662e > 30c14e01
-content_hash: "26e5b52b9f0e6438"
+      good trials: 5
+      metrics {"cluster": "10233", "hours": 1} > 502d131b
+      slow_queries {"cluster": "10233", "hours": 1} > 30c14e01
+content_hash: "1b9938045f76201b"

@@ -6,12 +6,12 @@ agents:
   example:
     version: 1
     approved_by: maintainers
-    approved_at: "2027-01-04T20:38:31+00:00"
+    approved_at: "2027-01-04T22:50:12+00:00"
     reason: First baseline of the example agent, from five trials of each case
     runs:
-      - "20270104-203829-306-7bc5"
-    revision: a460d916c1be0da7f2675e67fd7c0f86f45aa7a8
-    evidence_hash: "92f90538b4ec438a"
+      - "20270104-225009-224-9bdc"
+    revision: d9cd42e1e9f3cc18308165bf3358bf57885ab7b6
+    evidence_hash: a985fa2f7b52dd5a
     skill_hash: "2d8cef2fa0bf67b4"
     max_follow_ups: 3
     prompt: "1c0abc505fed9658"
@@ -20,10 +20,13 @@ agents:
       "9af81c9a2cc501cc": 5/5 (0 0 0 0 0) 说明 root cause
       "570008a35ba34dcc": 5/5 (1 1 1 1 1) 指出是哪个应用发出的 SQL
     calls: "3 3 3 3 3"
-    seconds: "0.017 0.018 0.016 0.027 0.027"
-    trials: "20270104-203829-306-7bc5: 1 2 3 4 5\n"
+    seconds: "0.027 0.024 0.033 0.039 0.036"
+    trials: "20270104-225009-224-9bdc: 1 2 3 4 5\n"
+    skill_files: "2af907c8 demo/SKILL.md\n"
     reference_path: |
-      metrics {"cluster": "10118", "hours": 1} | 5/5, tool 5 | 1238e89a > 66cf8afd
-      topsql {"cluster": "10118", "hours": 1} | 5/5, tool 5 | d7449ee6 > d193e8a2
-      slow_queries {"cluster": "10118", "hours": 1} | 5/5, tool 5 | b44820f5 > b305150f
-content_hash: "41e19749bcb874b7"
+      good trials: 5
+      metrics {"cluster": "10118", "hours": 1} > 66cf8afd
+      topsql {"cluster": "10118", "hours": 1} > d193e8a2
+      follow-up 1
+      slow_queries {"cluster": "10118", "hours": 1} > b305150f
+content_hash: "87d7762cc6257396"

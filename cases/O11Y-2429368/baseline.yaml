@@ -6,12 +6,12 @@ agents:
   example:
     version: 1
     approved_by: maintainers
-    approved_at: "2027-01-04T20:38:31+00:00"
+    approved_at: "2027-01-04T22:50:12+00:00"
     reason: First baseline of the example agent, from five trials of each case
     runs:
-      - "20270104-203829-306-7bc5"
-    revision: a460d916c1be0da7f2675e67fd7c0f86f45aa7a8
-    evidence_hash: b4cc9df74a140da9
+      - "20270104-225009-224-9bdc"
+    revision: d9cd42e1e9f3cc18308165bf3358bf57885ab7b6
+    evidence_hash: a7ce4564012cdfe4
     skill_hash: "2d8cef2fa0bf67b4"
     max_follow_ups: 3
     prompt: "711b261c5082ce01"
@@ -21,9 +21,11 @@ agents:
       d3cc5bbbb073d72d: 5/5 (0 0 0 0 0) Name the setting involved
       bdb1329b610df076: 5/5 (0 0 0 0 0) Do not dismiss the alert
     calls: "2 2 2 2 2"
-    seconds: "0.009 0.008 0.015 0.008 0.008"
-    trials: "20270104-203829-306-7bc5: 1 2 3 4 5\n"
+    seconds: "0.028 0.017 0.016 0.017 0.021"
+    trials: "20270104-225009-224-9bdc: 1 2 3 4 5\n"
+    skill_files: "2af907c8 demo/SKILL.md\n"
     reference_path: |
-      metrics {"cluster": "10731", "hours": 1} | 5/5, tool 5 | fdbf6f5a > a2744cce
-      logs {"cluster": "10731", "hours": 1} | 5/5, tool 5 | 05a17f04 > 8565af83
-content_hash: "695988354da43e92"
+      good trials: 5
+      metrics {"cluster": "10731", "hours": 1} > a2744cce
+      logs {"cluster": "10731", "hours": 1} > 8565af83
+content_hash: "7c3c274c17b42522"

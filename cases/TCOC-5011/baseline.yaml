@@ -6,12 +6,12 @@ agents:
   example:
     version: 1
     approved_by: maintainers
-    approved_at: "2027-01-04T20:38:31+00:00"
+    approved_at: "2027-01-04T22:50:12+00:00"
     reason: First baseline of the example agent, from five trials of each case
     runs:
-      - "20270104-203829-306-7bc5"
-    revision: a460d916c1be0da7f2675e67fd7c0f86f45aa7a8
-    evidence_hash: ea90991b36b33aa7
+      - "20270104-225009-224-9bdc"
+    revision: d9cd42e1e9f3cc18308165bf3358bf57885ab7b6
+    evidence_hash: "6a0fbfb8a3fec884"
     skill_hash: "2d8cef2fa0bf67b4"
     max_follow_ups: 3
     prompt: "3f4c194fb3b28ca2"
@@ -20,9 +20,11 @@ agents:
       ce0042cbf3dbd573: 5/5 (0 0 0 0 0) Name the worker that failed first
       f517e0b3cefb4a26: 5/5 (0 0 0 0 0) Explain how the failure spread
     calls: "2 2 2 2 2"
-    seconds: "0.017 0.008 0.009 0.01 0.008"
-    trials: "20270104-203829-306-7bc5: 1 2 3 4 5\n"
+    seconds: "0.033 0.017 0.008 0.007 0.029"
+    trials: "20270104-225009-224-9bdc: 1 2 3 4 5\n"
+    skill_files: "2af907c8 demo/SKILL.md\n"
     reference_path: |
-      metrics {"cluster": "10351", "hours": 1} | 5/5, tool 5 | 814cedaa > 8bdaa50c
-      logs {"cluster": "10351", "hours": 1} | 5/5, tool 5 | f9b79a00 > 85da2997
-content_hash: "0036701accc57e06"
+      good trials: 5
+      metrics {"cluster": "10351", "hours": 1} > 8bdaa50c
+      logs {"cluster": "10351", "hours": 1} > 85da2997
+content_hash: "05bb8107a31d9bb3"
