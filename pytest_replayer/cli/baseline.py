@@ -17,7 +17,6 @@ from pytest_replayer.gate.baseline import Baseline, Record, approval_of, trial_m
 from pytest_replayer.gate.baseline_files import has_single_file, save_baseline, settle_migrations
 from pytest_replayer.gate.growth import GATED, figure_in_words, usual_spending
 from pytest_replayer.gate.levels import Levels
-from pytest_replayer.why.reference_text import read_path
 
 app = typer.Typer(name="baseline", help="Approve or read what runs are held to.", no_args_is_help=True)
 
@@ -132,7 +131,7 @@ def _as_data(baseline: Baseline, rows: list[_Row]) -> dict[str, Any]:
     ]
     cases = [
         {"agent": agent, "case": case_id, **approval_of(case)}
-        | {"spending": usual_spending(case.spending), "reference_path": read_path(case.reference_path)}
+        | {"spending": usual_spending(case.spending), "reference_path": case.reference_path}
         for agent, by_id in baseline.agents.items()
         for case_id, case in by_id.items()
     ]

@@ -9,7 +9,7 @@ from markupsafe import Markup
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.text import count, printable, shorten
 from pytest_replayer.gate.outcomes import RED, WORSE
-from pytest_replayer.reports import wording
+from pytest_replayer.reports import why, wording
 from pytest_replayer.reports.conversation import Step, clip, shortened, steps_of
 from pytest_replayer.reports.overview import count_outcomes, outcome_list, overview, total_of
 from pytest_replayer.results.records import CaseResult, CheckSummary, Summary
@@ -63,8 +63,12 @@ def render(template: str, **values: object) -> str:
 
 
 def _dressed(body: str) -> str:
-    style, script = ((_TEMPLATES / name).read_text(encoding="utf-8") for name in ("style.css", "script.js"))
+    style, script = _text_of("style.css") + _text_of("paths.css"), _text_of("script.js")
     return f'{_VIEWPORT}<style>{style}</style>\n<main id="replayer">{body}</main>\n<script>{script}</script>'
+
+
+def _text_of(template: str) -> str:
+    return (_TEMPLATES / template).read_text(encoding="utf-8")
 
 
 def _harmless(value: object) -> object:
@@ -142,4 +146,4 @@ _ENVIRONMENT = jinja2.Environment(
     auto_reload=False,
 )
 _ENVIRONMENT.filters.update(count=count, shorten=shorten, clip=clip)
-_ENVIRONMENT.globals.update(wording=wording, box=_box, total_of=total_of)
+_ENVIRONMENT.globals.update(wording=wording, why=why, box=_box, total_of=total_of)

@@ -6,13 +6,12 @@ from pytest_replayer.results.why import PathChange, PathDifference, PathRow, Ski
 MAX_TOOLS, MAX_FILES = 3, 3  # in one clause
 DETAIL_CHARS = 90
 
-CHANGES: dict[PathChange, str] = {
+_OPENINGS: dict[PathChange, str] = {
     "dropped": "dropped",
     "added": "added",
-    "arguments": "other arguments",
-    "result": "another result",
+    "arguments": "other arguments to",
+    "result": "the same call gave another result:",
 }
-_OPENINGS = CHANGES | {"arguments": "other arguments to", "result": "the same call gave another result:"}
 
 
 def why_rows(why: Why | None, *, quotes: bool = True, since: str = "approval") -> list[tuple[str, str]]:
@@ -50,13 +49,23 @@ def _clause(rows: list[PathRow], quotes: bool) -> str:
     if quotes and first.detail:
         detail = shorten(first.detail, DETAIL_CHARS)
         words += f" ({detail})" if first.change == "arguments" else f" {detail}"
-    if first.after_follow_up:
-        words += f" until follow-up {first.after_follow_up}"
-    if first.failed and first.change == "result":
-        words += ", which failed"
+    words += _ending(first)
     tools = [tool for tool in dict.fromkeys(row.tool for row in others) if tool != first.tool]
     named = tools[: MAX_TOOLS - 1]
     return _listed([words, *named], len(others) - len(named))
+
+
+def row_words(row: PathRow) -> str:
+    """What changed in a row that shows the call itself."""
+    if row.change == "arguments":
+        return f"other arguments: {row.detail}".removesuffix(": ")
+    return ("another result" if row.change == "result" else row.change) + _ending(row)
+
+
+def _ending(row: PathRow) -> str:
+    if row.after_follow_up:
+        return f" until follow-up {row.after_follow_up}"
+    return " (the call failed)" if row.failed and row.change == "result" else ""
 
 
 def skill_words(skill: SkillDifference, since: str = "approval") -> str:

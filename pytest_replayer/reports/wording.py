@@ -191,7 +191,7 @@ def commands(case: CaseResult, info: RunInfo, run: Run) -> list[tuple[str, str]]
     found = [("reproduce", reproduce_command(info, case.id))]
     if case.unrecorded and case.outcome != "error":  # an error's reason has its own remedy
         found.append(("record", record_command(case.id)))
-    if info.can_blame and case.outcome == "failed" and case.why and case.why.skill and case.why.skill.changed:
+    if info.can_blame and case.outcome == "failed" and case.why and case.why.has_new_skill:
         found.append(("blame", shlex.join(["replayer", "blame", case.id])))
     if case.shown_trial:
         found.append(("read", shlex.join(["replayer", "show", case.id, "--run", run.id])))

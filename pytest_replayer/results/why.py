@@ -28,6 +28,7 @@ class PathRow:
 class PathDifference:
     against: Literal["baseline", "control", "run"]  # whose good trials
     good_trials: int
+    trial: int = 0  # the number of the failing one
     changes: int = 0  # of all rows, whether they are kept or not
     parts_at: int = 0  # the first call of the failing trial that differs, or that it did not make
     rows: list[PathRow] = field(default_factory=list)  # those around the changes
@@ -47,3 +48,7 @@ class Why:
 
     path: PathDifference | None = None
     skill: SkillDifference | None = None
+
+    @property
+    def has_new_skill(self) -> bool:
+        return self.skill is not None and self.skill.changed

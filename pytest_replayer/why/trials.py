@@ -1,8 +1,7 @@
 """Which of a case's trials are good and which fail, for the checkboxes that got worse."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Literal
 
 from pytest_replayer.base.errors import ReplayerError
@@ -27,8 +26,8 @@ def fewest_follow_ups(keys: Iterable[str], trials: Sequence[TrialHead]) -> Neede
 
 def path_of_good_trials(needed: Needed, trials: Sequence[TrialHead], load: Load) -> ReferencePath | None:
     good = [trial for trial in trials if needed and trial.clean and not _falls_short(trial, needed)]
-    calls = _calls(good, load, MOST_GOOD)
-    return typical_path(calls) if calls else None
+    of_trials = [calls for _, calls in _with_calls(good[:MOST_GOOD], load)]
+    return typical_path(of_trials) if of_trials else None
 
 
 def failing_against(
@@ -47,9 +46,11 @@ def failing_against(
         and not trial.error  # it may have broken off before a call
         and (len(trial.follow_ups) >= last_round or not trial.cut_short)
     ]
-    if not (calls := _calls(failing, load, MOST_FAILING)):
+    if not (read := list(_with_calls(failing[:MOST_FAILING], load))):
         return None
-    return path_difference(path, calls, min(last_round, len(failing[0].follow_ups)), against)
+    shown, of_trials = read[0][0], [calls for _, calls in read]
+    found = path_difference(path, of_trials, min(last_round, len(shown.follow_ups)), against)
+    return replace(found, trial=shown.number)
 
 
 def _falls_short(trial: TrialHead, needed: Needed) -> bool:
@@ -57,10 +58,12 @@ def _falls_short(trial: TrialHead, needed: Needed) -> bool:
     return any(c.status == "not_met" or (c.round or 0) > needed[c.key] for c in checks)
 
 
-def _calls(trials: Iterable[TrialHead], load: Load, most: int) -> list[list[Call]]:
-    found = []
-    for trial in islice(trials, most):
-        with suppress(ReplayerError):  # a summary may travel without its trials
-            if (transcript := load(trial).transcript).shows_all_calls:
-                found.append(calls_of(transcript))
-    return found
+def _with_calls(trials: Iterable[TrialHead], load: Load) -> Iterator[tuple[TrialHead, list[Call]]]:
+    """Only those that show all of their calls, since a call that is not seen would look dropped."""
+    for trial in trials:
+        try:
+            transcript = load(trial).transcript
+        except ReplayerError:  # a summary may travel without its trials
+            continue
+        if transcript.shows_all_calls:
+            yield trial, calls_of(transcript)

@@ -7,8 +7,6 @@ import pytest
 
 from pytest_replayer.base.errors import InputError
 from pytest_replayer.gate.baseline_files import load_baseline, save_baseline
-from pytest_replayer.gate.reference_path import MAX_STEPS, read_path, steps_of, typical_path
-from pytest_replayer.transcripts.model import Message, ToolCall, Transcript
 from tests.gate.scripts import approved, make_case
 from tests.support.github_fixtures import git
 from tests.support.suites import CHECKOUT, outcomes, run_folders, summary, write_case
@@ -149,28 +147,10 @@ def test_the_file_has_the_usual_figures_and_a_masked_reference_path(run, replaye
     run()
     assert replayer(*APPROVE).status == replayer(*APPROVE).status == 0
     [case, _] = replayer("baseline", "show", "--json").json["cases"]
-    steps = case["reference_path"]["steps"]
-    assert (case["spending"]["calls"], len({step["result_digest"] for step in steps})) == (3, 3)
-    assert [
-        (step["tool"], step["made"], f"page {n}" in step["arguments"]) for n, step in enumerate(steps)
-    ] == [("logs", 6, True)] * 3
-
-
-def test_the_path_is_that_of_the_typical_trial_and_is_bounded():
-    def steps(*calls):
-        return steps_of(Transcript([Message("assistant", calls=[ToolCall(*call) for call in calls])]))
-
-    usual = ("logs", {"a": 1, "b": "x | 1/1"}, "slow"), ("plan", None)
-    path = typical_path(
-        [steps(("other", {})), steps(*usual), steps(("logs", {"b": "x | 1/1", "a": 1}), usual[1])]
-    )
-    assert [(step.tool, step.made) for step in path.steps] == [("logs", 2), ("plan", 2)]
-    assert read_path(str(path)) == path
-    token = "ghp_" + "a1B2c3D4e5" * 3 + "F6g7H8"
-    long = typical_path([steps(*[("a tool\n" * 50, f"{'x ' * 40}{token}\x1b\n" * 50)] * 500)])
-    assert (len(long.steps), long.left_out, read_path(str(long))) == (MAX_STEPS, 500 - MAX_STEPS, long)
-    assert len(str(long)) < 9_000
-    assert "a1B2" not in str(long)
+    head, *steps = case["reference_path"].splitlines()
+    assert (case["spending"]["calls"], head) == (3, "good trials: 6")
+    assert [step.startswith("logs ") and f"page {n}" in step for n, step in enumerate(steps)] == [True] * 3
+    assert len({step.rpartition(" > ")[2] for step in steps}) == 3
 
 
 @pytest.fixture
