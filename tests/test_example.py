@@ -35,12 +35,12 @@ def test_lost_knowledge_turns_red_only_the_cases_that_need_it(pytester):
 
 def test_a_dropped_source_and_changed_telemetry_are_named(pytester):
     copy_example(pytester.path)
-    skill, rule = pytester.path / "demo/SKILL.md", "- When `metrics.restarts > 0`, read `logs`.\n"
+    skill, rule = pytester.path / "demo/SKILL.md", "- Always read `metrics`.\n"
     approved = skill.read_text()
     skill.write_text(approved.replace(rule, ""))
-    assert "calls: logs" not in (pytester.path / "cases/TCOC-5140/expected.md").read_text()
+    assert "calls: metrics" not in (pytester.path / "cases/TCOC-5140/expected.md").read_text()
     pytester.runpytest_subprocess("cases/", "-k", "TCOC-5140").stdout.fnmatch_lines(
-        ["path:  dropped logs *", "skill: demo/SKILL.md changed since approval"], consecutive=True
+        ["path:  dropped metrics *", "skill: demo/SKILL.md changed since approval"], consecutive=True
     )
     skill.write_text(approved)
     telemetry = pytester.path / "demo/telemetry/10842.json"

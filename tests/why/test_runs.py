@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.stand_ins import ScriptedAgent, call
+from tests.support.stand_ins import ScriptedAgent, call, chat_messages
 from tests.support.suites import case_records, everything_in, run_folders, write_case
 
 RUBRIC = "- [ ] Names the cause\n  - says: OOM\n"
@@ -139,12 +139,15 @@ def test_another_question_has_no_reference(approved):
     assert why() is None
 
 
-def test_calls_that_are_not_seen_are_not_dropped(approved, monkeypatch):
-    Path("quiet.py").write_text("def answer(messages):\n    return 'No idea.'\n")
-    with Path("pyproject.toml").open("a") as settings:
-        settings.write('[tool.replayer.profiles.workspace]\nkind = "python"\ntarget = "quiet:answer"\n')
-    monkeypatch.setenv("REPLAYER_AGENT", "workspace")
-    assert approved.run(lambda: BAD).ret == 1
+def test_calls_that_are_not_seen_are_not_dropped(team, replayer, monkeypatch):
+    def run(name, reply, *options):
+        Path(f"{name}.py").write_text(f"def answer(messages):\n    return {reply!r}\n")
+        monkeypatch.setenv("REPLAYER_AGENT", f"python:{name}:answer")
+        return team.run(None, *options).ret
+
+    assert run("open_agent", list(chat_messages(GOOD)), "--replayer-trials=5") == 0
+    assert replayer("baseline", "approve", "--by", "on-call", "--reason", "first").status == 0
+    assert run("quiet_agent", "No idea.") == 1
     assert why() == {"path": None, "skill": {"changed": False, "files": {}, "more_files": 0}}
 
 
