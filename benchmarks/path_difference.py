@@ -21,6 +21,7 @@ from pytest_replayer.why.calls import calls_of
 from pytest_replayer.why.difference import path_difference
 from pytest_replayer.why.reference import typical_path
 from pytest_replayer.why.reference_text import MAX_STEPS
+from pytest_replayer.why.trials import MOST_STEPS
 
 LIMIT_SECONDS = 1  # for two paths of 1,000 calls
 
@@ -94,7 +95,7 @@ def timed(size):
     slowest = 0.0
     for name, good, failing in long_paths(size):
         started = time.process_time()
-        path = typical_path([calls_of(transcript_of(good))])
+        path = typical_path([calls_of(transcript_of(good))], MOST_STEPS)
         path_words(path_difference(path, [calls_of(transcript_of(failing))], 0, "run"))
         seconds = time.process_time() - started
         print(f"two paths of {size:,} calls, {name}: {seconds:.2f} s")

@@ -84,7 +84,7 @@ def unlike_any(steps: Iterable[Step], calls: Sequence[Call]) -> list[int]:
     return [place for place in range(len(calls)) if place not in usual]
 
 
-def typical_path(good: Sequence[Sequence[Call]], most_steps: int | None = None) -> ReferencePath:
+def typical_path(good: Sequence[Sequence[Call]], most_steps: int) -> ReferencePath:
     """The path of the trial that differs least from the others, in its calls and in its tools."""
     parts = [{part for c in calls for part in (c.tool, (c.tool, *c.arguments.items()))} for calls in good]
     seen = Counter(chain.from_iterable(parts))

@@ -12,6 +12,7 @@ from pytest_replayer.why.difference import path_difference
 from pytest_replayer.why.reference import ReferencePath, typical_path
 
 MOST_GOOD, MOST_FAILING = 10, 5  # trials whose conversations are read
+MOST_STEPS = 1_000  # at worst each is held to each call
 
 Needed = Mapping[str, int]  # by a checkbox's key, the follow-ups with which a good trial meets it
 Load = Callable[[TrialHead], Trial]
@@ -27,7 +28,7 @@ def fewest_follow_ups(keys: Iterable[str], trials: Sequence[TrialHead]) -> Neede
 def path_of_good_trials(needed: Needed, trials: Sequence[TrialHead], load: Load) -> ReferencePath | None:
     good = [trial for trial in trials if needed and trial.clean and not _falls_short(trial, needed)]
     of_trials = [calls for _, calls in _with_calls(good[:MOST_GOOD], load)]
-    return typical_path(of_trials) if of_trials else None
+    return typical_path(of_trials, MOST_STEPS) if of_trials else None
 
 
 def failing_against(

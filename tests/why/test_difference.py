@@ -29,7 +29,7 @@ def trial(*steps):
 
 def difference(good, *failing, last_round=0):
     """Through the baseline's text, as in a run."""
-    path = read_path(path_text(typical_path([trial(*steps) for steps in good])))
+    path = read_path(path_text(typical_path([trial(*steps) for steps in good], 1_000)))
     return path_difference(path, [trial(*steps) for steps in failing], last_round, "run")
 
 
