@@ -6,6 +6,7 @@ from pytest_replayer.base.errors import place
 from pytest_replayer.base.masking import mask
 from pytest_replayer.cases.model import Case
 from pytest_replayer.gate.baseline import Baseline, CaseBaseline, prompt_hash
+from pytest_replayer.gate.explain import why_worse
 from pytest_replayer.gate.growth import usual_spending
 from pytest_replayer.gate.one_case import CaseEvidence
 from pytest_replayer.gate.outcomes import still_counts
@@ -17,9 +18,9 @@ from pytest_replayer.results.records import (
     CaseResult,
     Outcome,
     RunInfo,
-    Trial,
     TrialHead,
 )
+from pytest_replayer.results.store import Load
 
 
 class Gate:
@@ -138,14 +139,9 @@ class Gate:
             result.usual_spending = usual_spending(before.spending)
         return result
 
-    def explain(
-        self, case: Case, result: CaseResult, trials: Sequence[TrialHead], load: Callable[[TrialHead], Trial]
-    ) -> None:
+    def explain(self, case: Case, result: CaseResult, trials: Sequence[TrialHead], load: Load) -> None:
         """Adds to the result of a case that got worse what sets its trials apart from good ones."""
-        if result.outcome in ("failed", "known"):
-            from pytest_replayer.gate.explain import why_worse  # most runs are green
-
-            result.why = why_worse(self._approved, case, result, trials, load)
+        result.why = why_worse(self._approved, case, result, trials, load)
 
     def _evidence(self, case: Case, trials: Sequence[TrialHead]) -> CaseEvidence:
         return CaseEvidence(case.id, self._approved.requirements(case), trials, self.info)

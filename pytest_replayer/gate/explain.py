@@ -1,34 +1,57 @@
 """Why a case got worse: the good trials to hold it to, and what differs."""
 
-from collections.abc import Iterator, Sequence
-from typing import Literal
+from collections.abc import Collection, Iterator, Sequence
 
 from pytest_replayer.cases.model import Case
 from pytest_replayer.gate.comparing import is_below_record
 from pytest_replayer.gate.outcomes import at_fault
 from pytest_replayer.gate.requirements import AgentBaseline
-from pytest_replayer.gate.trials import is_for_suite
 from pytest_replayer.results.records import CaseResult, TrialHead
-from pytest_replayer.results.why import Why
+from pytest_replayer.results.store import Load
+from pytest_replayer.results.why import Against, Why
 from pytest_replayer.why.reference import ReferencePath
 from pytest_replayer.why.reference_text import read_path
 from pytest_replayer.why.skill import skill_difference
-from pytest_replayer.why.trials import Load, Needed, failing_against, fewest_follow_ups, path_of_good_trials
-
-_Reference = tuple[ReferencePath | None, Literal["baseline", "control", "run"], Needed]
+from pytest_replayer.why.trials import (
+    Needed,
+    failing_against,
+    falls_short,
+    fewest_follow_ups,
+    path_of_good_trials,
+)
 
 
 def why_worse(
     approved: AgentBaseline, case: Case, result: CaseResult, trials: Sequence[TrialHead], load: Load
 ) -> Why | None:
+    """For a case that failed, or is below its record."""
     keys = {check.key for check in result.checks if at_fault(result, check) or is_below_record(check)}
-    if not keys:
-        return None
-    trials = [trial for trial in trials if not (trial.retried or is_for_suite(trial))]
-    own = sorted((t for t in trials if not t.control), key=lambda trial: trial.number != result.shown_trial)
-    recorded = _recorded_follow_ups(approved, case, keys)
+    return _why(approved, case, result, keys, trials, load) if keys else None
 
-    def references() -> Iterator[_Reference]:
+
+def why_suspected(
+    approved: AgentBaseline, case: Case, result: CaseResult, trials: Sequence[TrialHead], load: Load
+) -> Why | None:
+    """For a green case that is behind the suite's alarm."""
+    own = [trial for trial in trials if trial.clean and not trial.control]
+    recorded = _recorded_follow_ups(approved, case).items()
+    keys = {key for key, most in recorded if any(falls_short(trial, {key: most}) for trial in own)}
+    return _why(approved, case, result, keys, trials, load) if keys else None
+
+
+def _why(
+    approved: AgentBaseline,
+    case: Case,
+    result: CaseResult,
+    keys: Collection[str],
+    trials: Sequence[TrialHead],
+    load: Load,
+) -> Why | None:
+    trials = [trial for trial in trials if not trial.retried and trial.rubric_hash == result.rubric_hash]
+    own = sorted((t for t in trials if not t.control), key=lambda trial: trial.number != result.shown_trial)
+    recorded = {key: most for key, most in _recorded_follow_ups(approved, case).items() if key in keys}
+
+    def references() -> Iterator[tuple[ReferencePath, Against, Needed]]:
         # The control's trials saw the same world as the change's, so what differs is the change's doing.
         if result.outcome == "failed":
             control = [trial for trial in trials if trial.control]
@@ -41,7 +64,7 @@ def why_worse(
 
     why = Why()
     for path, against, needed in references():
-        if path and path.good_trials:
+        if path.good_trials:
             why.path = failing_against(path, against, needed, own, load)
             break
     if recorded:
@@ -52,15 +75,10 @@ def why_worse(
     return why if why.path or why.skill else None
 
 
-def _recorded_follow_ups(approved: AgentBaseline, case: Case, keys: set[str]) -> Needed:
-    """For those of the checkboxes that the baseline's trials were held to, and met."""
+def _recorded_follow_ups(approved: AgentBaseline, case: Case) -> Needed:
+    """For the checkboxes that the baseline's trials were held to, and met."""
     found = {}
     for required in approved.requirements(case):
-        if (
-            required.box.key in keys
-            and required.record
-            and required.record.met
-            and not required.why_no_record
-        ):
-            found[required.box.key] = min(n for n in required.record.rounds if n is not None)
+        if (record := required.record) and record.met and not required.why_no_record:
+            found[required.box.key] = min(n for n in record.rounds if n is not None)
     return found

@@ -6,6 +6,7 @@ from pytest_replayer.base.text import count
 from pytest_replayer.cases.suite import Suite
 from pytest_replayer.gate.baseline import Baseline, CaseBaseline
 from pytest_replayer.gate.edits import find_edits
+from pytest_replayer.gate.explain import why_suspected
 from pytest_replayer.gate.growth import suite_growth, waste
 from pytest_replayer.gate.outcomes import (
     GREEN,
@@ -23,8 +24,10 @@ from pytest_replayer.results.records import (
     Summary,
     TrialHead,
 )
+from pytest_replayer.results.store import Load
 
 FEWEST_RETRIED, MOST_RETRIED_SHARE = 3, 0.2  # of cases; more than both, and retries would hide a fault
+MOST_EXPLAINED = 10  # of the cases behind the suite's alarm
 
 TrialsOf = Callable[[str], Sequence[TrialHead]]  # a run's trials of every purpose, by case id
 
@@ -62,6 +65,8 @@ class WholeRun:
         trials_of: TrialsOf,
         seconds: float,
         problems: Sequence[str] = (),
+        *,
+        load: Load | None = None,
     ) -> Summary:
         """The run as a whole. `problems` are what keeps it from being green, apart from its cases."""
         summary = Summary(**vars(self._info), seconds=round(seconds, 3), problems=list(problems))
@@ -70,7 +75,7 @@ class WholeRun:
             for result in results:
                 leave_unconfirmed(result)
         if self._approved.baseline is not None:
-            self._conclude(summary, self._approved.baseline, suite, trials_of)
+            self._conclude(summary, self._approved.baseline, suite, trials_of, load)
         elif self._info.control:
             summary.gate = GateResult(notes=["The control was not used: only a baseline raises an alarm."])
         if not self._info.shard:  # these, like the suite's odds, are decided when the shards are merged
@@ -78,7 +83,9 @@ class WholeRun:
         summary.ok = is_green(summary)
         return summary
 
-    def _conclude(self, summary: Summary, baseline: Baseline, suite: Suite, trials_of: TrialsOf) -> None:
+    def _conclude(
+        self, summary: Summary, baseline: Baseline, suite: Suite, trials_of: TrialsOf, load: Load | None
+    ) -> None:
         approved, results = self._approved, summary.cases
         records = [record for case in approved.cases.values() for record in case.checkboxes.values()]
         summary.gate = gate = GateResult(
@@ -94,6 +101,11 @@ class WholeRun:
             gate.wasteful = waste(approved.cases, results, self._max_growth, self._info.max_follow_ups)
         if evidence := self.suite_evidence(results, suite, trials_of):
             self._weigh_suite(gate, evidence)
+        if evidence and evidence.alarm and load:
+            for result in (result for result in results if result.id in evidence.suspects[:MOST_EXPLAINED]):
+                result.why = why_suspected(
+                    approved, suite.load(result.id), result, trials_of(result.id), load
+                )
         for result in (result for result in results if result.id in approved.cases):
             for trial in filter(is_for_suite, trials_of(result.id)):
                 gate.suite_trials.add(trial)

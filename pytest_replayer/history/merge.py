@@ -28,7 +28,14 @@ def merge(project: Project, folders: list[Path]) -> tuple[Run, Summary]:
     seconds = max(summary.seconds for summary in summaries)
     shard_of = {case.id: shard for shard, each in zip(shards, summaries, strict=True) for case in each.cases}
     trials_of = cache(lambda case_id: shard_of[case_id].heads(case_id))
-    summary = project.gate(info).whole_run.summary(results, project.suite, trials_of, seconds, list(problems))
+    summary = project.gate(info).whole_run.summary(
+        results,
+        project.suite,
+        trials_of,
+        seconds,
+        list(problems),
+        load=lambda head: shard_of[head.case].whole(head),
+    )
     if not all(same_baseline(each.gate, summary.gate) for each in summaries):
         raise ReplayerError(
             "the shards were judged against another baseline. Merge in the checkout that they ran in."

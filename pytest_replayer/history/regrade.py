@@ -86,7 +86,8 @@ def regrade(project: Project, old: Run) -> tuple[Run, Summary]:
         results = list(pool.map(one, cases))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
-    return run, gate.whole_run.summary(results, project.suite, heads.__getitem__, time.monotonic() - started)
+    seconds = time.monotonic() - started
+    return run, gate.whole_run.summary(results, project.suite, heads.__getitem__, seconds, load=run.whole)
 
 
 def _regraded(project: Project, case: Case, old: Trial, info: RunInfo, excused: set[str]) -> Trial:

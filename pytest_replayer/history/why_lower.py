@@ -19,7 +19,7 @@ def why_lower(
         before, after = _own_trials(run_a, case.id), _own_trials(run_b, case.id)
         after.sort(key=lambda trial: trial.number != case.shown_trial)
         needed = fewest_follow_ups(keys, before)
-        if path := path_of_good_trials(needed, before, run_a.whole):
+        if (path := path_of_good_trials(needed, before, run_a.whole)).good_trials:
             why.path = failing_against(path, "run", needed, after, run_b.whole)
     return why if why.path or why.skill else None
 

@@ -4,7 +4,7 @@ from pytest_replayer.base.text import count, shorten
 from pytest_replayer.results.why import PathChange, PathDifference, PathRow, SkillDifference, Why
 
 MAX_TOOLS, MAX_FILES = 3, 3  # in one clause
-DETAIL_CHARS = 90
+DETAIL_CHARS, CLAUSES_CHARS = 80, 140
 
 _OPENINGS: dict[PathChange, str] = {
     "dropped": "dropped",
@@ -31,10 +31,13 @@ def path_words(path: PathDifference, *, quotes: bool = True) -> str:
     for row in path.rows:
         if row.change:
             by_change.setdefault(row.change, []).append(row)
-    clauses = [_clause(rows, quotes) for rows in by_change.values()]
-    if hidden := path.changes - sum(map(len, by_change.values())):
-        clauses.append(count(hidden, "more change"))
-    return f"{'; '.join(clauses)} (from call {path.parts_at:,}, against {good_trials(path)})"
+    # As many clauses have arguments as there is room for.
+    for quoted in range(len(by_change) if quotes else 0, -1, -1):
+        clauses = "; ".join(_clause(rows, n < quoted) for n, rows in enumerate(by_change.values()))
+        if len(clauses) <= CLAUSES_CHARS:
+            break
+    how_many = f"{path.changes:,} changes " if path.changes > len(by_change) else ""
+    return f"{clauses} ({how_many}from call {path.parts_at:,}, against {good_trials(path)})"
 
 
 def good_trials(path: PathDifference) -> str:
@@ -43,16 +46,14 @@ def good_trials(path: PathDifference) -> str:
 
 
 def _clause(rows: list[PathRow], quotes: bool) -> str:
-    """The first call in full, and the others by their tools."""
-    first, *others = rows
+    """The first call, and the tools of the others."""
+    first = rows[0]
     words = f"{_OPENINGS[first.change]} {first.tool}"
     if quotes and first.detail:
         detail = shorten(first.detail, DETAIL_CHARS)
         words += f" ({detail})" if first.change == "arguments" else f" {detail}"
-    words += _ending(first)
-    tools = [tool for tool in dict.fromkeys(row.tool for row in others) if tool != first.tool]
-    named = tools[: MAX_TOOLS - 1]
-    return _listed([words, *named], len(others) - len(named))
+    _, *others = dict.fromkeys(row.tool for row in rows)
+    return _listed([words + _ending(first), *others], MAX_TOOLS)
 
 
 def row_words(row: PathRow) -> str:
@@ -72,10 +73,11 @@ def skill_words(skill: SkillDifference, since: str = "approval") -> str:
     if not skill.changed:
         return f"the skill has not changed since {since}"
     names = [name if change == "changed" else f"{name} ({change})" for name, change in skill.files.items()]
-    listed = _listed(names[:MAX_FILES], len(names[MAX_FILES:]) + skill.more_files)
+    listed = _listed(names, MAX_FILES, skill.more_files)
     return f"{listed or 'the skill'} changed since {since}"
 
 
-def _listed(parts: list[str], more: int) -> str:
-    *firsts, last = [*parts, f"{more:,} more"] if more else parts or [""]
+def _listed(parts: list[str], most: int, more: int = 0) -> str:
+    more += len(parts[most:])
+    *firsts, last = [*parts[:most], f"{more:,} more"] if more else parts or [""]
     return f"{', '.join(firsts)} and {last}" if firsts else last

@@ -288,7 +288,7 @@ class CaseResult(TrialTotals):
     notes: list[str] = []
     spending: Spending = Spending()  # the mean of its clean planned trials
     usual_spending: Spending = Spending()  # the same in the baseline
-    why: Why | None = None  # if it failed or is below its record
+    why: Why | None = None  # if it failed, is below its record or is behind the suite's alarm
 
 
 @dataclass

@@ -5,7 +5,7 @@ import os
 import re
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -15,6 +15,8 @@ from pytest_replayer.base.validation import read_record, write_record
 from pytest_replayer.results.records import RunInfo, Summary, Trial, TrialHead
 
 MARKDOWN, REPORT = "summary.md", "report.html"
+
+Load = Callable[[TrialHead], Trial]  # gives a trial with its conversation
 
 _LOCK = ".lock"
 _LOOK_SECONDS = 0.1  # a command that only looks whether a run is going holds its lock for a moment

@@ -5,6 +5,7 @@ from typing import Literal
 
 # Nothing, for a call that is the same or that comes and goes among good trials too.
 PathChange = Literal["", "dropped", "added", "arguments", "result"]
+Against = Literal["baseline", "control", "run"]  # whose good trials
 FileChange = Literal["changed", "added", "deleted"]
 
 
@@ -26,7 +27,7 @@ class PathRow:
 
 @dataclass
 class PathDifference:
-    against: Literal["baseline", "control", "run"]  # whose good trials
+    against: Against
     good_trials: int
     trial: int = 0  # the number of the failing one
     changes: int = 0  # of all rows, whether they are kept or not

@@ -26,7 +26,12 @@ def summarise_run(
     elif fault := ledger.suite_queue.fault:
         problems = [*problems, f"{SUITE_BROKE_OFF}: {fault}"]
     return gate.whole_run.summary(
-        results_so_far(project, ledger, gate), project.suite, ledger.trials, seconds, problems
+        results_so_far(project, ledger, gate),
+        project.suite,
+        ledger.trials,
+        seconds,
+        problems,
+        load=ledger.whole,
     )
 
 

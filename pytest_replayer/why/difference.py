@@ -4,23 +4,21 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
-from typing import Literal
 
-from pytest_replayer.base.text import shorten
-from pytest_replayer.results.why import PathChange, PathDifference, PathRow
+from pytest_replayer.results.why import Against, PathChange, PathDifference, PathRow
 from pytest_replayer.why.calls import FAILED, Call, arguments_text, differing
 from pytest_replayer.why.reference import CallIndex, ReferencePath, Step, results_by_round, unlike_any
 
 MAX_ROWS = 30
 CONTEXT_ROWS = 2  # on each side of a change
-VALUE_CHARS = 50
+VALUE_CHARS = 32  # of longer values, which may have been cut, only the name is given
 
 
 def path_difference(
     path: ReferencePath,
     failing: Sequence[Sequence[Call]],
     last_round: int,
-    against: Literal["baseline", "control", "run"],
+    against: Against,
 ) -> PathDifference:
     """How the first failing trial differs up to that round, as far as half of them do the same.
 
@@ -149,7 +147,7 @@ def _text(call: Call, without: Sequence[str] = ()) -> str:
 def _other_arguments(step: Step, call: Call) -> str:
     parts = []
     for name in sorted(differing(step.arguments, call.arguments).difference(step.varies)):
-        was, now = (shorten(each.arguments.get(name, "none"), VALUE_CHARS) for each in (step, call))
-        label = f"{name}: " if name else ""
-        parts.append(f"{label}differs further on" if was == now else f"{label}{was} → {now}")
+        was, now = (each.arguments.get(name, "none") for each in (step, call))
+        values = f"{was} → {now}" if max(len(was), len(now)) <= VALUE_CHARS else ""
+        parts.append(": ".join(filter(None, [name, values])))
     return ", ".join(parts)

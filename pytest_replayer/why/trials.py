@@ -1,12 +1,12 @@
 """Which of a case's trials are good and which fail, for the checkboxes that got worse."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Literal
 
 from pytest_replayer.base.errors import ReplayerError
-from pytest_replayer.results.records import Trial, TrialHead
-from pytest_replayer.results.why import PathDifference
+from pytest_replayer.results.records import TrialHead
+from pytest_replayer.results.store import Load
+from pytest_replayer.results.why import Against, PathDifference
 from pytest_replayer.why.calls import Call, calls_of
 from pytest_replayer.why.difference import path_difference
 from pytest_replayer.why.reference import ReferencePath, typical_path
@@ -15,7 +15,6 @@ MOST_GOOD, MOST_FAILING = 10, 5  # trials whose conversations are read
 MOST_STEPS = 1_000  # at worst each is held to each call
 
 Needed = Mapping[str, int]  # by a checkbox's key, the follow-ups with which a good trial meets it
-Load = Callable[[TrialHead], Trial]
 
 
 def fewest_follow_ups(keys: Iterable[str], trials: Sequence[TrialHead]) -> Needed:
@@ -25,15 +24,15 @@ def fewest_follow_ups(keys: Iterable[str], trials: Sequence[TrialHead]) -> Neede
     return {key: min(met_in) for key, met_in in rounds.items() if met_in}
 
 
-def path_of_good_trials(needed: Needed, trials: Sequence[TrialHead], load: Load) -> ReferencePath | None:
-    good = [trial for trial in trials if needed and trial.clean and not _falls_short(trial, needed)]
+def path_of_good_trials(needed: Needed, trials: Sequence[TrialHead], load: Load) -> ReferencePath:
+    good = [trial for trial in trials if needed and trial.clean and not falls_short(trial, needed)]
     of_trials = [calls for _, calls in _with_calls(good[:MOST_GOOD], load)]
-    return typical_path(of_trials, MOST_STEPS) if of_trials else None
+    return typical_path(of_trials, MOST_STEPS) if of_trials else ReferencePath()
 
 
 def failing_against(
     path: ReferencePath,
-    against: Literal["baseline", "control", "run"],
+    against: Against,
     needed: Needed,
     trials: Sequence[TrialHead],
     load: Load,
@@ -43,7 +42,7 @@ def failing_against(
     failing = [
         trial
         for trial in trials
-        if _falls_short(trial, needed)
+        if falls_short(trial, needed)
         and not trial.error  # it may have broken off before a call
         and (len(trial.follow_ups) >= last_round or not trial.cut_short)
     ]
@@ -54,7 +53,7 @@ def failing_against(
     return replace(found, trial=shown.number)
 
 
-def _falls_short(trial: TrialHead, needed: Needed) -> bool:
+def falls_short(trial: TrialHead, needed: Needed) -> bool:
     checks = (check for check in trial.checks if check.key in needed)
     return any(c.status == "not_met" or (c.round or 0) > needed[c.key] for c in checks)
 

@@ -34,7 +34,7 @@ def difference(good, *failing, last_round=0):
 
 
 def words(good, *failing, **options):
-    return path_words(difference(good, *failing, **options)).partition(" (from call")[0]
+    return path_words(difference(good, *failing, **options)).rsplit(" (", 1)[0]
 
 
 METRICS, LOGS, PLAN = call("metrics", hours=1), call("logs", pod="a"), call("plan")
@@ -112,7 +112,13 @@ def test_the_help_that_good_trials_had_is_allowed():
 
 def test_long_values_are_told_apart_by_their_ends():
     good, failing = (call("sql", query="SELECT a, " * 50 + table) for table in ("users", "orders"))
-    assert words([[good]], [failing]) == "other arguments to sql (query: differs further on)"
+    assert words([[good]], [failing]) == "other arguments to sql (query)"
+
+
+def test_a_long_sentence_gives_up_arguments_before_tools():
+    good = [call(tool, query="x" * 70) for tool in "abcde"]
+    assert words([good], [call("f", query="y" * 70)]).startswith('dropped a {"query": "xxx')
+    assert words([good], [call("f", query="y" * 70)]).endswith(", b, c and 2 more; added f")
 
 
 def test_a_long_path_keeps_the_rows_where_it_parts():
@@ -125,13 +131,13 @@ def test_a_long_path_keeps_the_rows_where_it_parts():
         (101, 0, 0),
     ]
     assert len(found.rows) + sum(row.hidden_before for row in found.rows) + found.hidden_after == 301
-    assert path_words(found).startswith('dropped logs {"page": 100} and 26 more; added plan; 23 more changes')
+    assert path_words(found).startswith('dropped logs {"page": 100}; added plan (51 changes from call 101,')
 
 
 def test_the_path_is_that_of_the_typical_trial_and_is_bounded():
     usual = call("logs", a=1, b="x > y | made in 1"), PLAN
     path = typical_path(
-        [trial(METRICS), trial(*usual), trial(call("logs", b="x > y | made in 1", a=1), PLAN)]
+        [trial(METRICS), trial(*usual), trial(call("logs", b="x > y | made in 1", a=1), PLAN)], MAX_STEPS
     )
     assert [(step.tool, step.made) for step in path.steps] == [("logs", 2), ("plan", 2)]
     token = "ghp_" + "a1B2c3D4e5" * 3 + "F6g7H8"

@@ -160,3 +160,14 @@ def test_one_good_trial_after_an_edit_keeps_the_path_unless_its_tools_differ(app
 
     assert head_after([LOGS, METRICS, "OOM."]) == "good trials: 6"
     assert head_after([LOGS, "OOM."]) == "good trials: 1"
+
+
+def test_the_cases_behind_the_suites_alarm_are_explained(team, replayer):
+    for name in "BCDEFGHIJKL":
+        write_case(".", name, RUBRIC)
+    assert team.run(lambda: GOOD, "--replayer-trials=5").ret == 0
+    assert replayer("baseline", "approve", "--by", "on-call", "--reason", "first").status == 0
+    ran = team.run(itertools.cycle([BAD, GOOD]).__next__)
+    ran.assert_outcomes(passed=12)
+    assert ran.ret == 1
+    assert f"What differs from good trials (10)\n  A  {DROPPED}" in ran.stdout.str()
