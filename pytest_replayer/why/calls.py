@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from pytest_replayer.base.files import digest
+from pytest_replayer.base.files import digest, to_json
 from pytest_replayer.base.masking import conversation, mask
 from pytest_replayer.base.text import shorten
 from pytest_replayer.transcripts.masked import masked
@@ -37,7 +37,7 @@ def calls_of(transcript: Transcript) -> list[Call]:
 
 
 def as_json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, sort_keys=True, default=str)
+    return json.dumps(value, ensure_ascii=False, sort_keys=True)
 
 
 def arguments_text(arguments: Arguments, without: Collection[str] = ()) -> str:
@@ -61,7 +61,7 @@ def _arguments(arguments: object) -> Arguments:
     if not isinstance(arguments, dict):
         arguments = {} if arguments in (None, "") else {"": arguments}
     # As a stored trial would give them back, so that a fresh one compares equal.
-    named = sorted(json.loads(json.dumps(arguments, default=str)).items())
+    named = sorted(json.loads(to_json(arguments)).items())
     if len(named) > MAX_ARGUMENTS:
         named[MAX_ARGUMENTS - 1 :] = [("…", dict(named[MAX_ARGUMENTS - 1 :]))]
     room = max(ARGUMENT_CHARS // max(len(named), 2), FEWEST_CHARS)
