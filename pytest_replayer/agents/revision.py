@@ -112,16 +112,25 @@ def content_hash(path: Path) -> str:
         content = path.read_bytes()
     except OSError as error:
         raise InputError(path, None, f"cannot read this file of `skill_paths`: {error.strerror}.") from None
-    return hashlib.sha256(content.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")).hexdigest()
+    return hashlib.sha256(plain_content(content)).hexdigest()
+
+
+def plain_content(content: bytes) -> bytes:
+    """A file without what an editor or a checkout may change by itself: a BOM, and the kind of line ends."""
+    return content.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
+
+
+def skill_pathspecs(settings: Settings) -> list[str]:
+    """`skill_paths` as git reads them in the project's root."""
+    return [f":(glob){path.rstrip('/')}{below}" for path in settings.skill_paths for below in ("", "/**")]
 
 
 def _uncommitted_files(settings: Settings) -> list[str]:
     """The skill's files that were edited, added or deleted since the commit."""
     if not settings.skill_paths:
         return []
-    specs = [f":(glob){path.rstrip('/')}{below}" for path in settings.skill_paths for below in ("", "/**")]
     options = ("--porcelain", "-z", "--no-renames", "--untracked-files=all")
-    if (status := git_status(settings.root, *options, "--", *specs)) is None:
+    if (status := git_status(settings.root, *options, "--", *skill_pathspecs(settings))) is None:
         raise SettingsError("`revision_command` cannot vouch for `skill_paths` outside this git checkout.")
     names = (entry[3:] for entry in status.split("\0") if entry)
     return [name for name in names if BY_PRODUCTS.isdisjoint(PurePath(name).parts)]

@@ -15,6 +15,7 @@ _MODULES = {
     "snapshot": ["snapshot"],
     "mcp": ["mcp"],
     "history": ["show", "compare", "history"],
+    "blame": ["blame"],
     "grade": ["check", "follow-up", "regrade", "merge"],
     "baseline": ["baseline"],
     "calibration": ["label", "calibrate"],

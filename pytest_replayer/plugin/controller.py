@@ -45,9 +45,7 @@ class Controller:
         info = self.ledger.setup().info
         self._gate = self.project.gate(info)
         self.ledger.slots, self.ledger.cases_to_run = Slots(slots), len(self.nodes)
-        self.may_want_suite_trials = self._gate.has_records and not (
-            info.shard or self.ledger.setup().recording
-        )
+        self.may_want_suite_trials = self._gate.has_records and self.ledger.setup().is_kept and not info.shard
         if not self.may_want_suite_trials or session.testsfailed:
             self.ledger.suite_queue.close()
         self._durations = Durations(self.project.settings.cache_dir, info.agent.name, self.project.results)
@@ -133,7 +131,7 @@ class Controller:
             self.ledger.suite_queue.close()
 
     def _case_finished(self, result: CaseResult) -> None:
-        if result.id in self._unfinished and not self.ledger.setup().recording:
+        if result.id in self._unfinished and self.ledger.setup().is_kept:
             self._unfinished.remove(result.id)
             team_hooks.call_case_finished(self._config, result, self._hook_faults)
 
@@ -155,6 +153,9 @@ class Controller:
             done = pytest.TestReport(crash.nodeid, crash.location, {}, "passed", None, "teardown")
             done.node = getattr(crash, "node", None)  # type: ignore[attr-defined]
             self._config.hook.pytest_runtest_logreport(report=done)
+        if self.ledger.setup().probe:  # blame has its outcome, and nobody would read a report
+            yield
+            return
         with self._noting_what_is_unwritten():
             self._finish(self._problems(session, exitstatus))
         with self._noting_what_is_unwritten():

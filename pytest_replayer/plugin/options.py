@@ -22,6 +22,7 @@ def add_options(parser: pytest.Parser) -> None:
     add("--replayer-resume", action="store_true", help="repeat a run's errors and unfinished cases")
     add("--replayer-live", action="store_true", help="ignore snapshots, and read the sources themselves")
     add("--replayer-record", default="", help=argparse.SUPPRESS)  # how `replayer snapshot` runs its trials
+    add("--replayer-probe", default="", help=argparse.SUPPRESS)  # and how `replayer blame` does
     add("--replayer-workspace", metavar="WS", help="save and clear this workspace, and run one case in it")
     add(
         "--replayer-concurrency",

@@ -32,8 +32,8 @@ class CaseSelection:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None]:
-        if recording := self._config.getoption("replayer_record"):
-            self._select_for_recording(items, Path(recording))
+        if folder := self._config.getoption("replayer_record") or self._config.getoption("replayer_probe"):
+            self._select_for_command(items, Path(folder))
         self._select_by_id(items)
         yield
         cases = _cases_in(items)
@@ -45,8 +45,8 @@ class CaseSelection:
             others = set(cases) - set(sorted(cases, key=lambda item: item.name)[index - 1 :: total])
             self._keep(items, [item for item in items if item not in others])
 
-    def _select_for_recording(self, items: list[pytest.Item], folder: Path) -> None:
-        """Just the cases that `replayer snapshot` names, whatever paths and filters `addopts` has."""
+    def _select_for_command(self, items: list[pytest.Item], folder: Path) -> None:
+        """Just the cases that `snapshot` or `blame` names, whatever paths and filters `addopts` has."""
         ids, option = set(json.loads((folder / "ids.json").read_bytes())), self._config.option
         self._keep(items, [item for item in _cases_in(items) if item.name in ids])
         option.keyword, option.markexpr, option.replayer_shard, option.replayer_resume = "", "", None, False
@@ -89,7 +89,7 @@ class CaseSelection:
         if slots:
             refuse_setup_hooks(self._config, suite)
         controller = Controller(session, self._collected(session), slots or 1)
-        if slots and not controller.project.settings.has_fixed_addresses:
+        if slots and not (controller.project.settings.has_fixed_addresses or controller.ledger.setup().probe):
             worker: CaseWorker = ConcurrentWorker(session, suite, controller)
         else:
             worker = CaseWorker(session, suite, controller.ledger, controller.project)

@@ -58,16 +58,16 @@ def start(config: pytest.Config, collected: CollectedSuite) -> tuple[Project, Le
     if (holder := holder_of(settings, workspace)) != settings.agent:
         given["agent"] = settings.agent = holder
     project = Project(settings)
-    recording = config.getoption("replayer_record")
-    if recording:  # its trials are no measurement, and are not kept
-        project.results = Results(Path(recording) / "results")
+    recording, probe = config.getoption("replayer_record"), config.getoption("replayer_probe")
+    if recording or probe:  # its trials are no measurement of the checkout, and are not kept
+        project.results = Results(Path(recording or probe) / "results")
     shard = config.getoption("replayer_shard")
     flags = [
         f"--replayer-{n.replace('_', '-')}={given[n]}"
         for n in ("agent", "judge", "follow_ups")
         if given[n] is not None
     ]
-    control = "" if recording else (config.getoption("replayer_control") or "").strip()
+    control = "" if recording or probe else (config.getoption("replayer_control") or "").strip()
     if control:
         flags.append(f"--replayer-control={control}")
     if live := config.getoption("replayer_live"):
@@ -86,6 +86,10 @@ def start(config: pytest.Config, collected: CollectedSuite) -> tuple[Project, Le
         recording=recording,
         has_trial_hook=collected.has_trial_hook,
     )
+    if probe:
+        from pytest_replayer.blame.probe import read_probe
+
+        request.probe, request.skill = probe, read_probe(Path(probe)).skill
     until_exit = ExitStack()
     config.add_cleanup(until_exit.close)
     return project, start_run(project, request, _StartHook(config), until_exit)

@@ -50,6 +50,10 @@ class CaseWorker:
             from pytest_replayer.run.recording import RecordingRunner
 
             runner = RecordingRunner
+        elif setup.probe:
+            from pytest_replayer.blame.probe_runner import ProbeRunner
+
+            runner = ProbeRunner
         host = Host(
             partial(around_trial, self._hooks),
             self._output.secrets,

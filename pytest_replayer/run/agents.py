@@ -29,14 +29,16 @@ class RunAgents:
     def __init__(self, project: Project, setup: RunSetup) -> None:
         self._settings, self._setup = project.settings, setup
         self._swap: SkillSwap | None = None
-        if setup.control and setup.control.skill:
+        if (swapped := setup.version or setup.control) and swapped.skill:
             from pytest_replayer.agents.control import agent
 
-            self._swap = agent.SkillSwap(self._settings, setup.control.skill, setup.control.started_in)
+            self._swap = agent.SkillSwap(self._settings, swapped.skill, swapped.started_in)
 
     def of_case(self, fixture: object) -> Agents:
         """`fixture` is what the case's `replayer_agent` gave."""
         agents = self._of_fixture(fixture) if self._setup.from_fixture else self._configured
+        if self._swap and self._setup.version:
+            return Agents(self._swap.of(agents.under_test), agents.profile)
         if (setup := self._setup.control) is None:
             return agents
         control = agents if setup.skill and self._setup.from_fixture else self._control

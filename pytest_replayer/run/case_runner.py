@@ -96,6 +96,9 @@ class CaseRunner:
 
     def _may_run_side_by_side(self, agents: Agents) -> bool:
         """Whether several trials of one case may run at once."""
+        return self._stage.shares_slots and self.gate.has_records and self._is_safe_side_by_side(agents)
+
+    def _is_safe_side_by_side(self, agents: Agents) -> bool:
         host = self._host
 
         def allows(profile: Profile) -> bool:
@@ -104,8 +107,6 @@ class CaseRunner:
             # A team that chose -n may have done so because its own code is not safe in threads.
             return host.in_threads or not (profile.kind == "python" or host.has_trial_hook)
 
-        if not (self._stage.shares_slots and self.gate.has_records):
-            return False
         if self.setup.workspace or self.project.settings.has_fixed_addresses:
             return False
         return all(allows(profile) for profile in (agents.profile, agents.control_profile) if profile)

@@ -1,7 +1,10 @@
 """Starting the control of a run. One that could be the agent under test in disguise is refused."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import Protocol
 from urllib.parse import urlsplit
 
@@ -9,7 +12,7 @@ from pytest_replayer.agents.command import CommandAgent
 from pytest_replayer.agents.connect import ConfiguredAgent, connect, resolve_profile
 from pytest_replayer.agents.control.agent import require_handed_skill
 from pytest_replayer.agents.control.checkout_copy import copy_checkout
-from pytest_replayer.agents.control.skill_version import skill_at
+from pytest_replayer.agents.control.skill_version import SkillVersion, skill_at
 from pytest_replayer.agents.revision import profile_hash
 from pytest_replayer.base.errors import SettingsError
 from pytest_replayer.base.masking import mask
@@ -101,23 +104,15 @@ class _GitControl:
             return StartedControl(info, setup, Profile(kind="python"))
         is_server = under_test.profile.kind in HTTP_KINDS
         if (is_server or url) and self._hook.reads("root"):
-            self._start_from_copy(setup)
+            start = partial(self._hook.start_control, "root", self._settings.agent)
+            _start_from_copy(self._settings, setup, start, self._until_exit)
         control = under_test if setup.url == url else connect(self._settings, setup.url)
         started_apart = setup.url is not None and _address(control.profile) != _address(under_test.profile)
         if (is_server or control.profile.kind in HTTP_KINDS) and not started_apart:
             raise self._server_refusal(setup.url)
-        names_the_copy = setup.started_in and setup.started_in in control.profile.command
-        if isinstance(control.adapter, CommandAgent) and not names_the_copy:
-            require_handed_skill(control.adapter, self._settings, skill)
+        _require_handed(self._settings, control, setup)
         info.kind, info.target = control.profile.kind, control.target
         return StartedControl(info, setup, control.profile)
-
-    def _start_from_copy(self, setup: ControlSetup) -> None:
-        copy, folder = copy_checkout(self._settings, self._skill)
-        self._until_exit.callback(folder.remove)
-        setup.url = self._hook.start_control("root", self._settings.agent, copy.root)
-        setup.started_in = str(copy.top)
-        copy.refuse_imported()
 
     def _server_refusal(self, url: str | None) -> SettingsError:
         if not self._hook.reads("root"):
@@ -130,6 +125,44 @@ class _GitControl:
             f"{problem}, {_ITSELF}. Have that hook take `root`, with no default, and start the agent on a "
             "free port with the skill below that folder. Or name a deployed agent as the control."
         )
+
+
+def start_version(
+    settings: Settings, skill: SkillVersion, hook: StartHook, until_exit: ExitStack, *, from_fixture: bool
+) -> ControlSetup:
+    """Starts the agent under test itself with another version of the skill, for `replayer blame`."""
+    setup = ControlSetup(agent=settings.agent, skill=skill)
+    if hook.reads("root"):
+        _start_from_copy(settings, setup, partial(hook.start, settings.agent), until_exit)
+    else:
+        setup.url = hook.start(settings.agent, settings.root.absolute())
+    if from_fixture:
+        return setup
+    if resolve_profile(settings, setup.url)[1].kind in HTTP_KINDS and not (setup.url and setup.started_in):
+        raise SettingsError(
+            "the agent is a server that no pytest_replayer_start_agent starts from its argument `root`, so "
+            "it cannot be given another version of the skill. Have that hook start the agent with the skill "
+            "below `root`, or name an agent that runs from the checkout with --agent."
+        )
+    _require_handed(settings, connect(settings, setup.url), setup)
+    return setup
+
+
+def _start_from_copy(
+    settings: Settings, setup: ControlSetup, start: Callable[[Path], str | None], until_exit: ExitStack
+) -> None:
+    assert setup.skill
+    copy, folder = copy_checkout(settings, setup.skill)
+    until_exit.callback(folder.remove)
+    setup.url, setup.started_in = start(copy.root), str(copy.top)
+    copy.refuse_imported()
+
+
+def _require_handed(settings: Settings, agent: ConfiguredAgent, setup: ControlSetup) -> None:
+    assert setup.skill
+    names_the_copy = setup.started_in and setup.started_in in agent.profile.command
+    if isinstance(agent.adapter, CommandAgent) and not names_the_copy:
+        require_handed_skill(agent.adapter, settings, setup.skill)
 
 
 def _address(profile: Profile) -> tuple[object, ...]:

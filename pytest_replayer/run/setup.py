@@ -40,3 +40,10 @@ class RunSetup(Validated):
     resumed: bool = False
     source_urls: dict[str, str] = {}  # of the sources that moved with the agent
     recording: str = ""  # the folder for each case's outcome, if the run takes snapshots
+    probe: str = ""  # the folder in which `replayer blame` waits for the outcome
+    version: ControlSetup | None = None  # the version of the skill that blame gives the agent under test
+
+    @property
+    def is_kept(self) -> bool:
+        """Whether the run measures the checkout's agent, and so goes to `results/`."""
+        return not (self.recording or self.probe)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from pytest_replayer.agents.base import FIXTURE_AGENT
 from pytest_replayer.agents.connect import ConfiguredAgent, connect, resolve_profile
+from pytest_replayer.agents.control.skill_version import SkillVersion
 from pytest_replayer.agents.revision import (
     checkout_revision,
     hash_of_files,
@@ -51,6 +52,8 @@ class RunRequest:
     confirm_all: bool
     recording: str  # the folder in which `replayer snapshot` waits for the outcomes
     has_trial_hook: bool
+    probe: str = ""  # the folder in which `replayer blame` waits for the outcome
+    skill: SkillVersion | None = None  # the version that blame gives the agent
 
 
 def agent_name(spec: str, names: Collection[str]) -> str:
@@ -137,9 +140,17 @@ def start_run(project: Project, request: RunRequest, hook: StartHook, until_exit
             planned = plan_control(
                 settings, request.control, hook, until_exit, in_workspace=bool(request.workspace)
             )
-    # A workspace is on an agent that runs already.
-    url = None if request.workspace else hook.start(settings.agent, settings.root.absolute())
+    version = None
+    if request.skill:
+        from pytest_replayer.run.control import start_version
+
+        version = start_version(settings, request.skill, hook, until_exit, from_fixture=request.from_fixture)
+        url = version.url
+    else:  # a workspace is on an agent that runs already
+        url = None if request.workspace else hook.start(settings.agent, settings.root.absolute())
     under_test = _identify(project, request, url, info.agent)
+    takes_a_copy = info.agent.kind not in HTTP_KINDS or (url is not None and hook.reads("root"))
+    info.can_blame = bool(info.agent.revision and settings.skill_paths and takes_a_copy)
     needs_addresses = modes - {"live"} and not request.has_trial_hook
     if needs_addresses and under_test:
         require_reach(settings, under_test.name, under_test.profile)
@@ -171,6 +182,8 @@ def start_run(project: Project, request: RunRequest, hook: StartHook, until_exit
         resumed=request.resume,
         source_urls=moved_sources(settings, url),
         recording=request.recording,
+        probe=request.probe,
+        version=version,
     )
     return Ledger(run, setup, settings.max_turns, settings.judge_concurrency)
 
@@ -195,7 +208,8 @@ def _identify(
     if project.settings.agent:  # as written, since what the hook starts may lie elsewhere each time
         agent.profile_hash = profile_hash(resolve_profile(project.settings)[1])
     from_checkout = url is not None or configured.profile.kind not in HTTP_KINDS
-    if not request.recording:  # any revision can record, and telemetry will not wait for a deployment
+    # Any revision can record, and telemetry will not wait for a deployment. Blame's versions are no commit.
+    if not (request.recording or request.probe):
         agent.verified = verify_revision(configured.profile, project.settings) or from_checkout
     return configured
 

@@ -3,6 +3,7 @@
 import base64
 import os
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
 from pytest_replayer.agents.control.skill_files import TOP, CheckoutTree, Kind, skill_entries
@@ -30,8 +31,11 @@ class SkillFile(Validated):
     def read(cls, path: Path) -> "SkillFile":
         if path.is_symlink():
             return cls(link=str(path.readlink()))
-        encoded = base64.b64encode(path.read_bytes()).decode()
-        return cls(encoded=encoded, executable=bool(path.stat().st_mode & 0o100))
+        return cls.of(path.read_bytes(), executable=bool(path.stat().st_mode & 0o100))
+
+    @classmethod
+    def of(cls, content: bytes, *, executable: bool) -> "SkillFile":
+        return cls(encoded=base64.b64encode(content).decode(), executable=executable)
 
     @property
     def content(self) -> bytes:
@@ -62,13 +66,21 @@ class SkillVersion(Validated):
         return sorted((now | self.files.keys()) - same)
 
 
+def skill_in_checkout(settings: Settings, earlier: Iterable[str] = ()) -> SkillVersion:
+    """The skill as it is now. It has those of an `earlier` version's files too that still exist."""
+    top, project = _top_and_project(settings)
+    tree = CheckoutTree(top)
+    paths = skill_entries(tree, project, settings.skill_paths)
+    for path in map(PurePosixPath, earlier):  # a link may lead elsewhere now, and have left its file
+        if tree.kind(path) in ("file", "link") and (top / path).parent.resolve() == (top / path).parent:
+            paths.add(path)
+    return _read_version(settings, top, project, paths, "", "in the checkout")
+
+
 def skill_at(settings: Settings, ref: str) -> SkillVersion:
     """Raises SettingsError if git cannot give the whole skill."""
-    if not settings.skill_paths:
-        raise SettingsError("`skill_paths` is not set, so no file would be taken from that commit. Set it.")
-    root = settings.root.resolve()
-    top = Path(_git(root, "rev-parse", "--show-toplevel").removesuffix("\n")).resolve()
-    project, commit = root.relative_to(top).as_posix(), _commit(top, ref)
+    top, project = _top_and_project(settings)
+    commit = _commit(top, ref)
     tree = _CommitTree(top, commit)
     now = skill_entries(CheckoutTree(top), project, settings.skill_paths)
     then = skill_entries(tree, project, settings.skill_paths)
@@ -79,28 +91,40 @@ def skill_at(settings: Settings, ref: str) -> SkillVersion:
     then |= {path for path in now if tree.kind(path) in ("file", "link")}
     with TemporaryFolder("replayer-skill-") as folder:
         written = _export(top, commit, then, folder)
-        if sum((written / path).lstat().st_size for path in then) > MAX_SKILL_BYTES:
-            raise SettingsError(
-                f"`skill_paths` holds over {MAX_SKILL_BYTES / MB:g} MB at `{ref}`. Narrow it."
-            )
         (written / project).mkdir(parents=True, exist_ok=True)
-        return SkillVersion(
-            commit=commit,
-            hash=hash_of_matches(settings.skill_paths, written / project),
-            project=project,
-            files={str(path): SkillFile.read(written / path) for path in sorted(then)},
-        )
+        return _read_version(settings, written, project, then, commit, f"at `{ref}`")
+
+
+def _top_and_project(settings: Settings) -> tuple[Path, str]:
+    if not settings.skill_paths:
+        raise SettingsError("`skill_paths` is not set, so no file would be taken from a commit. Set it.")
+    root = settings.root.resolve()
+    top = Path(git(root, "rev-parse", "--show-toplevel").removesuffix("\n")).resolve()
+    return top, root.relative_to(top).as_posix()
+
+
+def _read_version(
+    settings: Settings, top: Path, project: str, paths: set[PurePosixPath], commit: str, where: str
+) -> SkillVersion:
+    if sum((top / path).lstat().st_size for path in paths) > MAX_SKILL_BYTES:
+        raise SettingsError(f"`skill_paths` holds over {MAX_SKILL_BYTES / MB:g} MB {where}. Narrow it.")
+    return SkillVersion(
+        commit=commit,
+        hash=hash_of_matches(settings.skill_paths, top / project),
+        project=project,
+        files={str(path): SkillFile.read(top / path) for path in sorted(paths)},
+    )
 
 
 def _commit(top: Path, ref: str) -> str:
     if not ref or ref.startswith(("-", "^")) or not ref.isprintable():
         raise SettingsError("write a branch, a tag or a commit after `git:`, as in git:main.")
     # In two steps, since `^{commit}` would be taken for a part of `:/words of a message`.
-    found = _git(top, "rev-parse", "--quiet", "--verify", ref, may_find_nothing=True).strip()
+    found = git(top, "rev-parse", "--quiet", "--verify", ref, may_find_nothing=True).strip()
     peeled = f"{found}^{{commit}}"
-    if found and (commit := _git(top, "rev-parse", "--quiet", "--verify", peeled, may_find_nothing=True)):
+    if found and (commit := git(top, "rev-parse", "--quiet", "--verify", peeled, may_find_nothing=True)):
         return commit.strip()
-    if _git(top, "rev-parse", "--is-shallow-repository").strip() == "true":
+    if git(top, "rev-parse", "--is-shallow-repository").strip() == "true":
         raise SettingsError(
             f"this clone is shallow, and has no commit `{ref}`. Fetch it with `git fetch --unshallow`, "
             "or give actions/checkout `fetch-depth: 0`."
@@ -111,7 +135,7 @@ def _commit(top: Path, ref: str) -> str:
 def _refuse_ignored(top: Path, paths: set[PurePosixPath]) -> None:
     """Without such a file the control may be crippled, and with it the control may be the change."""
     listed = "".join(f"./{path}\0" for path in sorted(paths))
-    if paths and (found := _git(top, "check-ignore", "-z", "--stdin", text=listed, may_find_nothing=True)):
+    if paths and (found := git(top, "check-ignore", "-z", "--stdin", text=listed, may_find_nothing=True)):
         name = found.partition("\0")[0].removeprefix("./")
         raise SettingsError(
             f"git ignores {name}, so no commit tells what it was. Commit it, or narrow `skill_paths`."
@@ -121,9 +145,9 @@ def _refuse_ignored(top: Path, paths: set[PurePosixPath]) -> None:
 def _export(top: Path, commit: str, paths: set[PurePosixPath], folder: Path) -> Path:
     """Writes the files as a checkout would, with modes, line ends and filters, and gives their top."""
     index, written = folder / "index", folder / "files"
-    _git(top, "read-tree", commit, index=index)
+    git(top, "read-tree", commit, index=index)
     listed = "".join(f"{path}\0" for path in paths)
-    _git(top, "checkout-index", f"--prefix={written.as_posix()}/", "-z", "--stdin", text=listed, index=index)
+    git(top, "checkout-index", f"--prefix={written.as_posix()}/", "-z", "--stdin", text=listed, index=index)
     return written
 
 
@@ -132,7 +156,7 @@ class _CommitTree:
         self.top, self._commit = top, commit
         self._modes: dict[str, str] = {str(TOP): "040000"}
         self._names: dict[str, list[str]] = defaultdict(list)
-        for entry in filter(None, _git(top, "ls-tree", "-r", "-t", "-z", commit).split("\0")):
+        for entry in filter(None, git(top, "ls-tree", "-r", "-t", "-z", commit).split("\0")):
             about, _, path = entry.partition("\t")
             folder, _, name = path.rpartition("/")
             self._modes[path] = about.partition(" ")[0]
@@ -146,10 +170,10 @@ class _CommitTree:
         return self._names[str(folder)]
 
     def target(self, link: PurePosixPath) -> str:
-        return _git(self.top, "cat-file", "blob", f"{self._commit}:{link}")
+        return git(self.top, "cat-file", "blob", f"{self._commit}:{link}")
 
 
-def _git(
+def git(
     folder: Path, *arguments: str, text: str = "", index: Path | None = None, may_find_nothing: bool = False
 ) -> str:
     env = os.environ | {"GIT_NO_LAZY_FETCH": "1"}

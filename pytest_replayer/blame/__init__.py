@@ -1,0 +1,1 @@
+"""`replayer blame`: which edit of the skill broke a case."""

@@ -1,0 +1,103 @@
+"""From a case's id to the edits that broke it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+
+from pytest_replayer.agents.control.skill_version import skill_at, skill_in_checkout
+from pytest_replayer.base.errors import ReplayerError, SettingsError
+from pytest_replayer.base.masking import Masker, mask
+from pytest_replayer.base.text import count, shorten
+from pytest_replayer.blame.agent_trials import AgentTrials
+from pytest_replayer.blame.answer import Blame, TriedVersion, tally_in_words, version_in_words, worse_in_words
+from pytest_replayer.blame.edits import Choice, Edit, SkillChange
+from pytest_replayer.blame.probe import Probe, run_probe
+from pytest_replayer.blame.search import CAP, Finding, Search, expected_runs, numbers_in
+from pytest_replayer.blame.since import approved_skill
+from pytest_replayer.blame.watch import record_of, watches_of
+from pytest_replayer.gate.requirements import AgentBaseline
+from pytest_replayer.run.project import Project
+
+
+def find_guilty_edits(
+    project: Project,
+    case_id: str,
+    *,
+    since: str | None,
+    max_runs: int | None,
+    options: Mapping[str, str | None],
+    tell: Callable[[str], None],
+) -> Blame:
+    """`tell` gets the progress. Raises ReplayerError, before any agent call, where blame cannot work."""
+    settings, case = project.settings, project.suite.case(case_id)
+    now = skill_in_checkout(settings)
+    if since is not None and not since.strip():
+        raise SettingsError("--since needs a branch, a tag or a commit.")
+    old = skill_at(settings, since) if since else None
+    probe = partial(run_probe, settings, case.id, options=options)
+    # Only pytest knows which agent this is, and whether it can be given a version at all.
+    started = probe(Probe(skill=now))
+    if started.info is None:
+        raise ReplayerError(started.error)
+    info = started.info
+    baseline = AgentBaseline(project.baseline, project.issues.statuses(), info, settings.false_alarm)
+    old = old or approved_skill(settings, baseline.cases.get(case.id), now)
+    change = SkillChange(old, skill_in_checkout(settings, old.files))
+    blame = Blame(case=case.id, outcome="no_edits", since=old.commit, searched=len(change.edits))
+    if not change.edits:
+        return blame
+    watches = watches_of(baseline.requirements(case), info.max_follow_ups)
+    if not watches:
+        raise ReplayerError(
+            f"no checkbox of {case.id} can have got worse: each is a known miss, or is missed more often "
+            "than met in the baseline."
+        )
+    expected = max(expected_runs(blame.searched, record_of([watch])) for watch in watches)
+    max_runs = max_runs or CAP * expected
+    origin = f"`{mask(since)}`" if since else "which has the skill as it was approved"
+    tell(f"{count(blame.searched, 'edit')} since commit {old.commit[:12]}, {origin}.")
+    tell(f"Expect about {expected} agent runs of {case.id} on {info.agent.name}; at most {max_runs}.")
+
+    def tell_trials(version: Choice, results: Sequence[bool], fault: str) -> None:
+        words = tally_in_words(results.count(True), results.count(False))
+        words = f"not measured: {shorten(fault, 200)}" if fault else words
+        tell(f"  [{trials.runs}] {version_in_words(version, change.edits)}: {words}")
+
+    trials = AgentTrials(case, change, watches, max_runs, lambda asked: probe(asked), tell_trials)
+    while True:
+        search = Search(blame.searched, trials)
+        finding = search.run()
+        if finding.outcome != "passes_now" or not trials.look_elsewhere():
+            break
+    blame.agent_runs, blame.agent_turns, blame.max_runs = trials.runs, trials.turns, max_runs
+    if finding.outcome != "passes_now":
+        blame.worse = list(map(worse_in_words, trials.worse))
+    _fill(blame, finding, search, change)
+    return blame
+
+
+def _fill(blame: Blame, finding: Finding, search: Search, change: SkillChange) -> None:
+    def edits(choice: Choice) -> list[Edit]:
+        return [_masked(change.edits[number]) for number in numbers_in(choice)]
+
+    blame.outcome, blame.error, blame.suspects = finding.outcome, finding.error, edits(finding.suspects)
+    for cause in finding.causes:
+        first = len(blame.edits)
+        blame.edits += edits(cause.edits)
+        blame.causes.append(list(range(first, len(blame.edits))))
+        if len(cause.steps) < cause.edits.bit_count():
+            blame.inseparable = True
+    # The versions that show it: today's, the old one, and each cause alone and left out.
+    today = (1 << len(change.edits)) - 1
+    telling = [today, 0, *(v for cause in finding.causes for v in (cause.edits, today ^ cause.edits))]
+    telling.append(today ^ sum(cause.edits for cause in finding.causes))
+    for version in dict.fromkeys(telling):
+        if tally := search.tallies.get(version):
+            blame.evidence.append(TriedVersion(version_in_words(version, change.edits), *tally))
+
+
+def _masked(edit: Edit) -> Edit:
+    """Lines are masked together, since a key may run over several."""
+    texts = ["\n".join(edit.removed), "\n".join(edit.added)]
+    removed, added = (Masker(texts).text(text).split("\n") for text in texts)
+    return replace(edit, removed=removed if edit.removed else [], added=added if edit.added else [])

@@ -1,0 +1,57 @@
+"""Some trials of one version of the skill, in a pytest of their own.
+
+A new process for each version is what keeps blame truthful: no server, module, cache or fixture is left that
+has read another version, and a hook may bind the same port each time.
+"""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from pytest_replayer.agents.control.skill_version import SkillVersion
+from pytest_replayer.base.cleanup import TemporaryFolder
+from pytest_replayer.base.files import to_json, write_atomic
+from pytest_replayer.base.validation import Validated
+from pytest_replayer.blame.watch import Watch
+from pytest_replayer.results.records import RunInfo, TrialHead
+from pytest_replayer.run.inner_pytest import refusal_in, run_pytest
+from pytest_replayer.settings import Settings
+
+_ASKED, _ANSWERED = "probe.json", "outcome.json"
+
+
+class Probe(Validated):
+    skill: SkillVersion
+    times: int = 0  # with none, the agent is started and not asked
+    max_runs: int = 0  # with retries
+    watches: list[Watch] = []
+    expected: bool = True  # trials in series stop at the first that ends otherwise
+    confirms: dict[str, int] = {}
+    to_the_end: bool = False
+
+
+class Probed(Validated):
+    info: RunInfo | None = None  # None if the case was never set up
+    trials: list[TrialHead] = []  # retried ones too
+    error: str = ""
+    is_lasting: bool = False  # no other version would do better
+
+
+def run_probe(settings: Settings, case_id: str, probe: Probe, options: Mapping[str, str | None]) -> Probed:
+    with TemporaryFolder("replayer-blame-") as folder:
+        write_atomic(folder / _ASKED, to_json(probe))
+        arguments = [f"--replayer-probe={folder}", "-n0"]
+        said = run_pytest(settings, [case_id], folder, arguments, options, watch=lambda: None)
+        if not (folder / _ANSWERED).exists():
+            return Probed(error=refusal_in(said))
+        probed = Probed.model_validate_json((folder / _ANSWERED).read_bytes())
+    if probed.info is None:  # it was cut off, as by a crash or a timeout
+        probed.error = probed.error or said
+    return probed
+
+
+def read_probe(folder: Path) -> Probe:
+    return Probe.model_validate_json((folder / _ASKED).read_bytes())
+
+
+def answer_probe(folder: Path, probed: Probed) -> None:
+    write_atomic(folder / _ANSWERED, to_json(probed))
