@@ -2,6 +2,7 @@
 
 import math
 import os
+import signal
 import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -36,6 +37,7 @@ def run_process(
     watch: Callable[[], None],
     timeout: float = math.inf,
     isolated: bool = True,
+    tidy_seconds: float = 0,
     env: Mapping[str, str] | None = None,
     **popen_options: Any,
 ) -> int:
@@ -43,6 +45,7 @@ def run_process(
 
     An `isolated` program has no terminal, and all that it starts ends with it, or with this process. Any
     other may prompt for a password and leave a daemon running, and it ends when our process group is killed.
+    With `tidy_seconds` it is passed a Ctrl-C, and gets that long, or until the next, to end by itself.
     """
     tree, older = ProcessTree.new(), process_ids()
     with ExitStack() as ending:
@@ -64,6 +67,12 @@ def run_process(
             return _wait(service, process, watch, timeout)
         except ProgramTimeoutError:
             seconds = POLITE_SECONDS
+            raise
+        except KeyboardInterrupt:
+            if tidy_seconds and os.name == "posix":
+                process.send_signal(signal.SIGINT)
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(tidy_seconds)
             raise
         finally:
             has_exited = process.returncode is not None

@@ -4,6 +4,7 @@ Neither rate is known: how often a sound version passes, and how often a broken 
 rates has a say, as far as it explains the record and the trials.
 """
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
@@ -69,17 +70,14 @@ class Belief:
     def _outlook(self, version: Choice) -> list[float]:
         """For each place at which the chain may begin to fail, how likely this version then is to fail."""
         chain, lacking = self._chain, ~version
-        outlook = [_WITHOUT_THE_STEP if chain[0] & lacking else 1.0]
-        for place in range(1, len(chain)):
-            if not chain[place] & lacking:
-                outlook.append(1.0)
-            elif version & chain[place - 1] == version:
-                outlook.append(0.0)
-            elif (chain[0] | self.step(place)) & lacking:
-                outlook.append(_WITHOUT_THE_STEP)
-            else:
-                outlook.append(_WITH_THE_STEP)
-        return [*outlook, 0.0]
+        # It fails if it holds a version that does, and passes if it is part of one that does.
+        held = bisect_left(chain, True, key=lambda each: bool(each & lacking))
+        part_of = bisect_left(chain, True, key=lambda each: version & each == version)
+        outlook = [1.0] * held
+        for place in range(held, min(part_of + 1, len(chain))):
+            has_the_step = place > 0 and not (chain[0] | self.step(place)) & lacking
+            outlook.append(_WITH_THE_STEP if has_the_step else _WITHOUT_THE_STEP)
+        return outlook + [0.0] * (len(chain) + 1 - len(outlook))
 
     def _fit(self, outlook: tuple[float, ...]) -> list[float]:
         """For each pair of rates, the log of the chance of the record and of all trials."""

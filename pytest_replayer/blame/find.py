@@ -4,18 +4,19 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-from pytest_replayer.agents.control.skill_version import skill_at, skill_in_checkout
+from pytest_replayer.agents.control.skill_version import SkillVersion, skill_at, skill_in_checkout
 from pytest_replayer.base.errors import ReplayerError, SettingsError
 from pytest_replayer.base.masking import Masker, mask
 from pytest_replayer.base.text import count, shorten
 from pytest_replayer.blame.agent_trials import AgentTrials
 from pytest_replayer.blame.answer import Blame, TriedVersion, tally_in_words, version_in_words, worse_in_words
 from pytest_replayer.blame.edits import Choice, Edit, SkillChange
-from pytest_replayer.blame.probe import Probe, run_probe
+from pytest_replayer.blame.probe import Probe, Probed, run_probe
 from pytest_replayer.blame.search import CAP, Finding, Search, expected_runs, numbers_in
 from pytest_replayer.blame.since import approved_skill
 from pytest_replayer.blame.watch import record_of, watches_of
 from pytest_replayer.gate.requirements import AgentBaseline
+from pytest_replayer.results.records import RunInfo
 from pytest_replayer.run.project import Project
 
 
@@ -36,16 +37,16 @@ def find_guilty_edits(
     old = skill_at(settings, since) if since else None
     probe = partial(run_probe, settings, case.id, options=options)
     # Only pytest knows which agent this is, and whether it can be given a version at all.
-    started = probe(Probe(skill=now))
-    if started.info is None:
-        raise ReplayerError(started.error)
-    info = started.info
+    info = _start_without_asking(probe, now)
     baseline = AgentBaseline(project.baseline, project.issues.statuses(), info, settings.false_alarm)
     old = old or approved_skill(settings, baseline.cases.get(case.id), now)
     change = SkillChange(old, skill_in_checkout(settings, old.files))
     blame = Blame(case=case.id, outcome="no_edits", since=old.commit, searched=len(change.edits))
     if not change.edits:
         return blame
+    # A program that is handed today's files may not be handed those that have gone since.
+    if info.agent.kind in ("command", "claude-code") and old.files.keys() - now.files.keys():
+        _start_without_asking(probe, change.version(0))
     watches = watches_of(baseline.requirements(case), info.max_follow_ups)
     if not watches:
         raise ReplayerError(
@@ -61,9 +62,9 @@ def find_guilty_edits(
     def tell_trials(version: Choice, results: Sequence[bool], fault: str) -> None:
         words = tally_in_words(results.count(True), results.count(False))
         words = f"not measured: {shorten(fault, 200)}" if fault else words
-        tell(f"  [{trials.runs}] {version_in_words(version, change.edits)}: {words}")
+        tell(f"  [{trials.runs} of about {expected}] {version_in_words(version, change.edits)}: {words}")
 
-    trials = AgentTrials(case, change, watches, max_runs, lambda asked: probe(asked), tell_trials)
+    trials = AgentTrials(case, change, watches, max_runs, probe, tell_trials)
     while True:
         search = Search(blame.searched, trials)
         finding = search.run()
@@ -74,6 +75,13 @@ def find_guilty_edits(
         blame.worse = list(map(worse_in_words, trials.worse))
     _fill(blame, finding, search, change)
     return blame
+
+
+def _start_without_asking(probe: Callable[[Probe], Probed], skill: SkillVersion) -> RunInfo:
+    started = probe(Probe(skill=skill))
+    if started.info is None:
+        raise ReplayerError(started.error)
+    return started.info
 
 
 def _fill(blame: Blame, finding: Finding, search: Search, change: SkillChange) -> None:

@@ -16,6 +16,7 @@ from pytest_replayer.results.records import RunInfo, TrialHead
 from pytest_replayer.run.inner_pytest import refusal_in, run_pytest
 from pytest_replayer.settings import Settings
 
+TIDY_SECONDS = 30  # after Ctrl-C, for the team's hooks and fixtures to undo what they did
 _ASKED, _ANSWERED = "probe.json", "outcome.json"
 
 
@@ -40,7 +41,9 @@ def run_probe(settings: Settings, case_id: str, probe: Probe, options: Mapping[s
     with TemporaryFolder("replayer-blame-") as folder:
         write_atomic(folder / _ASKED, to_json(probe))
         arguments = [f"--replayer-probe={folder}", "-n0"]
-        said = run_pytest(settings, [case_id], folder, arguments, options, watch=lambda: None)
+        said = run_pytest(
+            settings, [case_id], folder, arguments, options, watch=lambda: None, tidy_seconds=TIDY_SECONDS
+        )
         if not (folder / _ANSWERED).exists():
             return Probed(error=refusal_in(said))
         probed = Probed.model_validate_json((folder / _ANSWERED).read_bytes())

@@ -10,9 +10,11 @@ from pytest_replayer.blame.belief import Belief, Tally
 from pytest_replayer.blame.edits import Choice
 
 SURE = 0.99  # of anything that is said
+SURE_OF_NONE = 0.95  # that the case does not fail. If it does after all, the next run shows that
 PROMISING = 0.6  # an edit that is so likely is tried alone, and left out: that tells more than halving does
 LIKELY = 0.8  # from here on, the trials that would settle a version are asked for together
 MOST_AT_ONCE = 4
+LOPSIDED = 6  # so many more trials of one version than of another tell little, until that one catches up
 CAP = 4  # times the expected runs, which leaves room for a flakier case or a second guilty edit
 # Where to cut, after so many versions in a row could not be measured: their neighbours may be as broken.
 _AIMS = (0.5, 0.25, 0.75)
@@ -47,7 +49,6 @@ class Cause:
     """Edits that break the case by themselves."""
 
     steps: list[Choice]  # each is needed. One has several edits if no version between them could be measured
-    alone: bool = True  # False if it could not be tried without the other edits
 
     @property
     def edits(self) -> Choice:
@@ -83,7 +84,8 @@ class Search:
         self._trials = trials
         self.tallies: dict[Choice, Tally] = {}
         self._unmeasured: dict[Choice, str] = {}  # with the reason
-        self._faults = 0  # in a row
+        self._faulted: set[Choice] = set()
+        self._outage: list[Choice] = []  # the versions that could not be measured since the last that could
         self._chain = [0, self._all]
 
     def run(self) -> Finding:
@@ -140,9 +142,7 @@ class Search:
             if place == len(self._chain):
                 raise _ContradictionError
             cause.steps.insert(0, self._belief().step(place))
-            is_sound = self._is_sound(cause.edits)
-            if not is_sound:
-                cause.alone = is_sound is not None
+            if not self._is_sound(cause.edits):
                 break
             place = self._first_to_fail(cause.edits, self._chain[place])
         return cause
@@ -161,9 +161,9 @@ class Search:
 
     def _first_to_fail(self, base: Choice, top: Choice) -> int:
         """The place in a new chain from `base` to `top`, as `Belief` counts them."""
-        self._chain = list(accumulate((1 << number for number in numbers_in(top ^ base)), initial=base))
+        between = list(accumulate((1 << number for number in numbers_in(top ^ base)), initial=base))[1:-1]
         while True:
-            self._chain[1:-1] = (each for each in self._chain[1:-1] if each not in self._unmeasured)
+            self._chain = [base, *(version for version in between if version not in self._unmeasured), top]
             belief = self._belief()
             if (version := self._next(belief)) is None:
                 return belief.likeliest
@@ -176,22 +176,23 @@ class Search:
         """The version that tells most. None once the likeliest place is sure, and confirmed."""
         chain, place = self._chain, belief.likeliest
         chance = belief.chances[place]
-        if not self.tallies.get(chain[-1], (0, 0))[1] and belief.chances[-1] < SURE:
-            if not any(missed for version, (_, missed) in self.tallies.items() if not version & ~chain[-1]):
-                return chain[-1]  # there is nothing to look for until it has missed
-            if chain[-1] == self._all:
-                return chain[-1]
+        if belief.chances[-1] >= SURE_OF_NONE:
+            return None
+        if not self._tally(chain[-1])[1]:
+            return chain[-1]  # there is nothing to look for until it has missed
         if chance >= PROMISING and 0 < place < len(chain):
             step = belief.step(place)
-            for version in (chain[0] | step, chain[-1] ^ step):
-                if version not in self._unmeasured and not self._is_settled(belief, version):
-                    return version
+            pair = [each for each in (chain[0] | step, chain[-1] ^ step) if each not in self._unmeasured]
+            if unsettled := [version for version in pair if not self._is_settled(belief, version)]:
+                least_tried = min(pair, key=lambda version: sum(self._tally(version)))
+                lead = sum(self._tally(unsettled[0])) - sum(self._tally(least_tried))
+                return least_tried if lead >= LOPSIDED else unsettled[0]
         if chance >= SURE:
             return None
         failing = list(accumulate(belief.chances[:-1]))
         # A version that is beyond doubt tells nothing, however near to the aim it is.
         doubtful = [n for n, share in enumerate(failing) if min(share, 1 - share) > (1 - SURE) / 4]
-        aim = _AIMS[self._faults]
+        aim = _AIMS[len(self._outage)]
         return chain[min(doubtful, key=lambda n: abs(failing[n] - aim))]
 
     def _is_usable(self, version: Choice) -> bool:
@@ -202,28 +203,36 @@ class Search:
     def _try(self, version: Choice) -> None:
         fails = self._belief().fails(version)
         expected = fails < 0.5
-        times = self._times_to_settle(version, expected) if max(fails, 1 - fails) >= LIKELY else 1
+        is_likely = bool(self.tallies) and max(fails, 1 - fails) >= LIKELY
+        times = self._times_to_settle(version, expected) if is_likely else 1
         try:
             results = self._trials.play(version, times, expected)
         except UnmeasuredError as error:
             self._unmeasured[version] = str(error)
-            self._faults += 1
-            if self._faults == len(_AIMS):
+            self._outage.append(version)
+            if len(self._outage) == len(_AIMS):
                 raise
-        else:
-            self._faults = 0
-            self.tallies = self._with(version, results)
+            return
+        self.tallies = self._with(version, results)
+        # The fault may have had nothing to do with those versions. Each gets one more chance.
+        for forgiven in set(self._outage) - self._faulted:
+            del self._unmeasured[forgiven]
+        self._faulted.update(self._outage)
+        self._outage = []
 
     def _times_to_settle(self, version: Choice, expected: bool) -> int:
         for times in range(1, MOST_AT_ONCE):
             belief = Belief(self._chain, self._with(version, [expected] * times), self._trials.record)
-            if self._is_settled(belief, version):
+            if self._is_settled(belief, version) or belief.chances[-1] >= SURE_OF_NONE:
                 return times
         return MOST_AT_ONCE
 
     def _with(self, version: Choice, results: list[bool]) -> dict[Choice, Tally]:
-        passed, missed = self.tallies.get(version, (0, 0))
+        passed, missed = self._tally(version)
         return self.tallies | {version: (passed + results.count(True), missed + results.count(False))}
+
+    def _tally(self, version: Choice) -> Tally:
+        return self.tallies.get(version, (0, 0))
 
     def _belief(self) -> Belief:
         return Belief(self._chain, self.tallies, self._trials.record)

@@ -104,7 +104,7 @@ def start_run(project: Project, request: RunRequest, hook: StartHook, until_exit
     settings = project.settings
     if request.judged and project.judge is None and not request.recording:
         cases = [project.suite.load(case_id) for case_id in request.judged[:MAX_LISTED]]
-        raise no_judge_error(cases, len(request.judged), "--replayer-judge")
+        raise no_judge_error(cases, len(request.judged), "--judge" if request.probe else "--replayer-judge")
     if request.workspace and (len(request.selected) != 1 or request.from_fixture or request.resume):
         raise SettingsError(
             "--replayer-workspace runs one case afresh on a workspace agent, "
