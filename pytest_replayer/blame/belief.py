@@ -19,9 +19,11 @@ Tally = tuple[int, int]  # trials that passed, and trials that missed
 _SOUND_RATES = {0.3: 0.2, 0.5: 0.2, 0.65: 0.12, 0.75: 0.1, 0.85: 0.1, 0.93: 0.06, 0.985: 0.03}
 # The share of that rate which a broken version keeps, with its likelihood.
 _KEPT = {0.005: 0.7, 0.25: 0.17, 0.5: 0.13}
+# The same where the first version fails already: a bad day at a model's provider seldom breaks every trial.
+_KEPT_ON_A_BAD_DAY = {0.005: 0.35, 0.25: 0.2, 0.5: 0.45}
 _RATES = [(rate, rate * kept) for rate in _SOUND_RATES for kept in _KEPT]
 # Before any trial: that the first version fails already, and that not even the last does.
-OLD_FAILS, NONE_FAILS = 0.08, 0.08
+OLD_FAILS, NONE_FAILS = 0.15, 0.08
 # That a version outside the chain fails, if it has the step at which the chain does, and if it lacks it.
 _WITH_THE_STEP, _WITHOUT_THE_STEP = 0.85, 0.1
 
@@ -36,9 +38,10 @@ class Belief:
         self._chain = chain
         # A version with further edits may fail for a reason of its own.
         self._tallies = {version: tally for version, tally in tallies.items() if not version & ~chain[-1]}
-        self._prior = _prior(record)
+        self._record = record
         # Most places are alike to all that was tried, and are weighed once.
-        self._outlooks = list(zip(*map(self._outlook, self._tallies), strict=True)) or [()] * (len(chain) + 1)
+        is_first = [True] + [False] * len(chain)
+        self._outlooks = list(zip(is_first, *map(self._outlook, self._tallies), strict=True))
         self._fits = {outlook: self._fit(outlook) for outlook in set(self._outlooks)}
         best = max(max(fits) for fits in self._fits.values())
         self._fits = {outlook: [exp(fit - best) for fit in fits] for outlook, fits in self._fits.items()}
@@ -81,19 +84,21 @@ class Belief:
 
     def _fit(self, outlook: tuple[float, ...]) -> list[float]:
         """For each pair of rates, the log of the chance of the record and of all trials."""
-        fits = self._prior
-        for fails, tally in zip(outlook, self._tallies.values(), strict=True):
+        is_first, *failing = outlook
+        fits = _prior(self._record, bool(is_first))
+        for fails, tally in zip(failing, self._tallies.values(), strict=True):
             fits = list(map(add, fits, _log_chances(fails, tally)))
         return fits
 
 
-def _prior(record: Tally) -> list[float]:
+@lru_cache
+def _prior(record: Tally, first_fails: bool) -> list[float]:
     # One pass more than it has: a case that somebody wants back is likelier to have passed than not.
     passed, missed = record[0] + 1, record[1]
     return [
         log(width * likelihood) + passed * log(rate) + missed * log(1 - rate)
         for rate, width in _SOUND_RATES.items()
-        for likelihood in _KEPT.values()
+        for likelihood in (_KEPT_ON_A_BAD_DAY if first_fails else _KEPT).values()
     ]
 
 

@@ -15,7 +15,7 @@ PROMISING = 0.6  # an edit that is so likely is tried alone, and left out: that 
 LIKELY = 0.8  # from here on, the trials that would settle a version are asked for together
 MOST_AT_ONCE = 4
 LOPSIDED = 6  # so many more trials of one version than of another tell little, until that one catches up
-CAP = 4  # times the expected runs, which leaves room for a flakier case or a second guilty edit
+CAP = 5  # times the expected runs, which leaves room for a flakier case or a second guilty edit
 # Where to cut, after so many versions in a row could not be measured: their neighbours may be as broken.
 _AIMS = (0.5, 0.25, 0.75)
 

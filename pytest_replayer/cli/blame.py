@@ -22,7 +22,7 @@ def blame(
     ] = None,
     max_runs: Annotated[
         int | None,
-        typer.Option(metavar="N", min=1, help="Stop after N agent runs. Default: four times those expected."),
+        typer.Option(metavar="N", min=1, help="Stop after N agent runs. Default: five times those expected."),
     ] = None,
     agent: AgentOption = None,
     judge: JudgeOption = None,
