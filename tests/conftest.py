@@ -48,12 +48,21 @@ OUTSIDE = (
     "GH_",
     "EVOLVER_",
 )
-UNUSED_PLUGINS = ("anyio", "asyncio", "hypothesispytest", "pytest_cov", "randomly", "timeout")
+UNUSED_PLUGINS = (
+    "anyio",
+    "asyncio",
+    "hypothesispytest",
+    "pytest_cov",
+    "randomly",
+    "timeout",
+    # pytest's own ends each process with two full garbage collections. Allow it in a run with `-W error`.
+    "unraisableexception",
+)
 
 
 @pytest.fixture
 def beside(monkeypatch):
-    """`beside("timeout")` lets later runs load that plugin, and no other that only these tests install."""
+    """`beside("timeout")` lets later runs load that plugin, and no other of `UNUSED_PLUGINS`."""
 
     def allow(*plugins):
         blocked = (f"-p no:{name}" for name in UNUSED_PLUGINS if name not in plugins)

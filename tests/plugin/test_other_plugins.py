@@ -83,7 +83,7 @@ def test_concurrency_refuses_a_time_limit_until_it_is_lifted(pytester, agent, be
     ],
 )
 def test_an_async_agent_runs_among_async_tests(pytester, beside, asyncio_mode, fixture, way):
-    beside("asyncio")
+    beside("asyncio", "unraisableexception")
     write_cases(pytester.path, "AB")
     pytester.makeconftest(
         "import asyncio, pytest, pytest_asyncio\n"

@@ -36,7 +36,8 @@ def suite(agent):
         "-s",
     ],
 )
-def test_options_change_no_outcome_and_lose_no_report(pytester, suite, options):
+def test_options_change_no_outcome_and_lose_no_report(pytester, suite, beside, options):
+    beside("unraisableexception")
     suite(pytester.path)
     assert pytester.runpytest(*options.split()).ret == pytest.ExitCode.TESTS_FAILED
     assert outcomes(pytester.path) == EXPECTED
