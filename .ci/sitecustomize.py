@@ -1,0 +1,7 @@
+"""Starts each interpreter of CI's tests. Hundreds of them live for half a second, and only import."""
+
+import atexit
+import gc
+
+gc.set_threshold(100_000)  # in place of 700 new objects
+atexit.register(gc.freeze)  # or the exit searches every imported object for cycles
