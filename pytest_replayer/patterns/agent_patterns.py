@@ -37,7 +37,8 @@ class AgentPatterns:
     @cached_property
     def collected(self) -> CollectedEvidence:
         runs = ((run, run.info()) for run in self.project.results.runs())
-        return collect([pair for pair in runs if pair[1].agent.name == self.agent], self.project.suite)
+        own = [(run, info) for run, info in runs if info.agent.name == self.agent]
+        return collect(own, self.project.suite, self.baseline)
 
     @cached_property
     def groups(self) -> list[Pack]:

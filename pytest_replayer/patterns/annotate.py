@@ -3,6 +3,7 @@
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.checks.says import ANSWER
 from pytest_replayer.patterns.collect import is_broken, lacked_a_reply
+from pytest_replayer.patterns.filing import leading
 from pytest_replayer.patterns.records import ApprovedPatterns
 from pytest_replayer.patterns.signature import deviations, is_injected
 from pytest_replayer.patterns.store import Store
@@ -29,8 +30,12 @@ def _name_misses(baseline: ApprovedPatterns, case: CaseResult, trial: Trial) -> 
     if is_broken(trial) or lacked_a_reply(trial) or is_injected(trial.tags):
         return
     checks = {check.key: check for check in case.checks if check.first_miss}
-    for index, deviation in enumerate(deviations(trial)):
+    found = deviations(trial)
+    for deviation in found:
         # A fact that is lacking after an earlier fault is likely its effect, and no pattern of its own.
-        follows = index > 0 and deviation.signature.deviation == ANSWER
+        follows = deviation.signature.deviation == ANSWER and deviation not in (
+            found[0],
+            leading(found, case),
+        )
         if not follows and (check := checks.get(deviation.failure.key)):
             check.pattern = " or ".join(baseline.names_for(deviation.signature, case.id, check.key))

@@ -1,17 +1,18 @@
 """One agent's evidence from `results/`. Each conversation counts once, as it was last graded."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 
 from pytest_replayer.base.files import digest
-from pytest_replayer.cases.model import Case
 from pytest_replayer.cases.suite import Suite
 from pytest_replayer.patterns.evidence import Evidence
-from pytest_replayer.patterns.signature import deviations, is_injected
+from pytest_replayer.patterns.filing import leading, made_red
+from pytest_replayer.patterns.records import ApprovedPatterns
+from pytest_replayer.patterns.signature import Deviation, deviations, is_injected
 from pytest_replayer.results.labels import load_labels
-from pytest_replayer.results.records import RunInfo, Trial
+from pytest_replayer.results.records import CaseResult, RunInfo, Trial
 from pytest_replayer.results.store import Run
 
 # Why a trial is no evidence.
@@ -33,6 +34,7 @@ class CollectedEvidence:
     evidence: list[Evidence]  # oldest first
     left_out: dict[str, int]  # trials, by why
     measured: Measured
+    tags: dict[str, list[str]]  # of each case that has evidence, as it is today
 
 
 @dataclass
@@ -45,13 +47,13 @@ class _StoredConversation:
     false_misses: set[str] = field(default_factory=set)
 
 
-def collect(runs: Runs, suite: Suite) -> CollectedEvidence:
+def collect(runs: Runs, suite: Suite, baseline: ApprovedPatterns | None = None) -> CollectedEvidence:
     """The evidence in one agent's runs, which may come in any order."""
     false_misses = defaultdict(set)
     for label in load_labels(suite.folder):
         if label.false_miss:
             false_misses[label.run, label.case, label.trial].add(label.key)
-    load_case = cache(suite.load)
+    reader = _TrialReader(suite, baseline)
     conversations: dict[tuple[str, str], _StoredConversation] = {}
     repeats = 0
     for run, trial, found in _stored_trials(runs):
@@ -60,7 +62,7 @@ def collect(runs: Runs, suite: Suite) -> CollectedEvidence:
             repeats += 1
         conversation.false_misses.update(false_misses.get((run.id, conversation.case, trial.number), ()))
         if not is_broken(trial):  # a broken regrade leaves the earlier grading standing
-            conversation.outcome = _outcome(run, trial, conversation, load_case)
+            conversation.outcome = reader.outcome(run, trial, conversation)
     outcomes = [each.outcome for each in conversations.values()]
     evidence = sorted((each for each in outcomes if isinstance(each, Evidence)), key=lambda each: each.run)
     left_out = {why: outcomes.count(why) for why in (PASSED, *_NOT_MEASURED, FALSE_MISS)}
@@ -69,7 +71,9 @@ def collect(runs: Runs, suite: Suite) -> CollectedEvidence:
     for each in conversations.values():
         if each.outcome not in _NOT_MEASURED:
             measured.setdefault(each.run, []).append(each.case)
-    return CollectedEvidence(evidence, {why: trials for why, trials in left_out.items() if trials}, measured)
+    left_out = {why: trials for why, trials in left_out.items() if trials}
+    tags = {each.case: reader.load_case(each.case).tags for each in evidence}
+    return CollectedEvidence(evidence, left_out, measured, tags)
 
 
 def is_broken(trial: Trial) -> bool:
@@ -123,37 +127,56 @@ def _content(trial: Trial) -> str:
     return digest(trial.conversation, said)
 
 
-def _outcome(
-    run: Run, trial: Trial, conversation: _StoredConversation, load_case: Callable[[str], Case]
-) -> Evidence | str:
-    """The trial as evidence, or why it is left out."""
-    if is_injected(trial.tags):
-        return INJECTED
-    # Such a trial stops early if it misses, and one fault buys dozens. What is forbidden counts anywhere.
-    if trial.purpose != "planned" and not any(check.forbidden for check in trial.checks):
-        return UNPLANNED
-    found = deviations(trial)
-    if not found:
-        return PASSED
-    if lacked_a_reply(trial):
-        return UNRECORDED
-    found = [each for each in found if each.failure.key not in conversation.false_misses]
-    if not found:
-        return FALSE_MISS
-    today = load_case(conversation.case)
-    if is_injected(today.tags):
-        return INJECTED
-    failures = [each.failure for each in found]
-    checkbox = next((box for box in today.checkboxes if box.key == failures[0].key), None)
-    return Evidence(
-        run=f"{conversation.run}/{conversation.case}/{conversation.number}",
-        case=conversation.case,
-        conversation=conversation.id,
-        graded_in=run.id,
-        rubric=trial.rubric_hash,
-        replayable=checkbox is not None and not (today.problems or today.gaps or today.expired),
-        verdict="mended" if all(failure.mended for failure in failures) else "missed",
-        signature=found[0].signature,
-        failures=failures,
-        issues=checkbox.issues if checkbox else [],
-    ).sealed()
+def _decided_cases(run: Run) -> dict[str, CaseResult]:
+    return {case.id: case for case in run.summary().cases} if run.finished else {}
+
+
+class _TrialReader:
+    def __init__(self, suite: Suite, baseline: ApprovedPatterns | None) -> None:
+        self.load_case = cache(suite.load)
+        self._decided_cases = lru_cache(maxsize=1)(_decided_cases)  # trials come run by run
+        patterns = baseline.patterns if baseline else []
+        self._approved = {member.identity: member for pattern in patterns for member in pattern.members}
+
+    def outcome(self, run: Run, trial: Trial, conversation: _StoredConversation) -> Evidence | str:
+        """The trial as evidence, or why it is left out."""
+        if is_injected(trial.tags):
+            return INJECTED
+        # Such a trial stops early if it misses, and one fault buys dozens. What is forbidden counts anywhere.
+        if trial.purpose != "planned" and not any(check.forbidden for check in trial.checks):
+            return UNPLANNED
+        found = deviations(trial)
+        if not found:
+            return PASSED
+        if lacked_a_reply(trial):
+            return UNRECORDED
+        found = [each for each in found if each.failure.key not in conversation.false_misses]
+        if not found:
+            return FALSE_MISS
+        today = self.load_case(conversation.case)
+        if is_injected(today.tags):
+            return INJECTED
+        result = self._decided_cases(run).get(conversation.case)
+        lead = self._as_approved(found, conversation) or leading(found, result)
+        failures = [lead.failure, *(each.failure for each in found if each is not lead)]
+        checkbox = next((box for box in today.checkboxes if box.key == lead.failure.key), None)
+        return Evidence(
+            run=f"{conversation.run}/{conversation.case}/{conversation.number}",
+            case=conversation.case,
+            conversation=conversation.id,
+            graded_in=run.id,
+            rubric=trial.rubric_hash,
+            replayable=checkbox is not None and not (today.problems or today.gaps or today.expired),
+            verdict="mended" if all(failure.mended for failure in failures) else "missed",
+            signature=lead.signature,
+            failures=failures,
+            made_red=[each.failure.key for each in made_red(found, result)],
+            issues=checkbox.issues if checkbox else [],
+        ).sealed()
+
+    def _as_approved(self, found: list[Deviation], conversation: _StoredConversation) -> Deviation | None:
+        """The miss under which a person approved the run. It stays there, whatever the gate says later."""
+        if (member := self._approved.get((conversation.id, conversation.case))) is None:
+            return None
+        approved = member.signature, member.checkbox
+        return next((each for each in found if (each.signature.id, each.failure.key) == approved), None)

@@ -32,9 +32,7 @@ def write_draft(path: Path, packs: list[Pack], baseline: ApprovedPatterns | None
 def _starting_groups(pack: Pack, baseline: ApprovedPatterns | None) -> dict[tuple[str, str], list[Evidence]]:
     """What is approved stays as it is, so that an untouched draft undoes no split."""
     reasons = {pattern.name: pattern.reason for pattern in baseline.patterns} if baseline else {}
-    scenarios = {each.signature.scenario for each in pack.evidence}
-    scenario = scenarios.pop() if len(scenarios) == 1 else ""
-    fresh = f"{pack.title} ({scenario})" if scenario else pack.title
+    fresh = pack.name
     if len(fresh) > MAX_NAME_CHARS:  # cut alike, two names would make one pattern
         fresh = f"{shorten(fresh, MAX_NAME_CHARS - len(pack.id) - 1)} {pack.id}"
     groups: dict[tuple[str, str], list[Evidence]] = {}

@@ -114,7 +114,7 @@ def _by_signature(baseline: ApprovedPatterns, outside: list[Evidence]) -> DriftF
             case _:
                 undecided.append(each.run)
     signals = [
-        Signal(hypothesis=pack.title, runs=list(pack.by_run)) for pack in group_by_signature(unexplained)
+        Signal(hypothesis=pack.name, runs=list(pack.by_run)) for pack in group_by_signature(unexplained)
     ]
     known = [Assigned(pattern=name, runs=runs) for name, runs in sorted(assigned.items())]
     reason = "Decided by signatures alone."

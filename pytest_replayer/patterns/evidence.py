@@ -1,6 +1,6 @@
 """Failed trials as evidence, and packs of evidence with their hashes."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -8,6 +8,8 @@ from typing import Literal
 
 from pytest_replayer.base.errors import ReplayerError, did_you_mean
 from pytest_replayer.base.files import digest
+from pytest_replayer.base.text import one_line, shorten
+from pytest_replayer.checks.says import ANSWER
 from pytest_replayer.patterns.signature import Failure, Signature
 
 Scope = Literal["across cases", "within one case", "single point"]
@@ -30,10 +32,11 @@ class Occurrence:
 class Evidence(Occurrence):
     graded_in: str  # the run whose grading this is
     rubric: str  # the rubric's hash
-    replayable: bool  # the case can run today, and still has the checkbox of the first deviation
+    replayable: bool  # the case can run today, and still has the checkbox that it is filed under
     verdict: Literal["missed", "mended"]
     signature: Signature
-    failures: list[Failure]  # the first deviation leads
+    failures: list[Failure]  # the one that it is filed under, then the others from the earliest on
+    made_red: list[str] = field(default_factory=list)  # the keys of those for which its case failed
     issues: list[str] = field(default_factory=list)
     hash: str = ""
 
@@ -55,6 +58,13 @@ class Pack:
     def by_run(self) -> dict[str, Evidence]:
         return {each.run: each for each in self.evidence}
 
+    @property
+    def name(self) -> str:
+        """The title with its scenario, which tells it from the same miss in other kinds of incident."""
+        scenario, *others = {each.signature.scenario for each in self.evidence}
+        ending = f" ({scenario})" if scenario and not others else ""
+        return self.title.removesuffix(ending) + ending
+
 
 def hash_of(evidence: Iterable[Evidence]) -> str:
     return digest(sorted((each.run, each.hash) for each in evidence))
@@ -68,6 +78,17 @@ def hash_of_signatures(signature_ids: Iterable[str], evidence: Iterable[Evidence
 
 def cases_of(evidence: Iterable[Occurrence]) -> list[str]:
     return sorted({each.case for each in evidence})
+
+
+def checkboxes_of(evidence: Iterable[Evidence]) -> list[str]:
+    """The checkboxes that the runs are filed under, that of the most cases first."""
+    cases = Counter(text for text, _ in {(each.failures[0].checkbox, each.case) for each in evidence})
+    return sorted(cases, key=lambda text: (-cases[text], text))
+
+
+def in_brief(checkboxes: list[str]) -> str:
+    more = [f"and {len(checkboxes) - 2:,} more"] if len(checkboxes) > 2 else []
+    return "; ".join([*(shorten(one_line(text), 48) for text in checkboxes[:2]), *more])
 
 
 def scope_of(evidence: Sequence[Occurrence]) -> Scope:
@@ -93,8 +114,15 @@ def group_by_signature(evidence: Iterable[Evidence]) -> list[Pack]:
     found: dict[Signature, list[Evidence]] = defaultdict(list)
     for each in sorted(evidence, key=lambda each: each.run):
         found[each.signature].append(each)
-    packs = [Pack(signature.id, signature.title, members) for signature, members in found.items()]
+    packs = [Pack(signature.id, _title(signature, members), members) for signature, members in found.items()]
     return sorted(packs, key=lambda pack: (-len(cases_of(pack.evidence)), -len(pack.evidence), pack.id))
+
+
+def _title(signature: Signature, evidence: list[Evidence]) -> str:
+    """Every lacking fact has the same words in its signature, so there the checkboxes say which is meant."""
+    if signature.deviation == ANSWER:
+        return f"{in_brief(checkboxes_of(evidence))}: {signature.instead}"
+    return signature.title
 
 
 def find_pack(packs: list[Pack], start: str) -> Pack:

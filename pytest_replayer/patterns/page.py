@@ -83,7 +83,7 @@ def _rows(
     rows = [_PatternRow(pattern, by_name[pattern.name], periods) for pattern in approved]
     rows.sort(key=lambda row: (-len(row.cases), -row.runs))
     for pack in group_by_signature(by_name[""]):
-        candidate = Pattern.empty(pack.title, since=0).replace(signatures=[pack.evidence[0].signature])
+        candidate = Pattern.empty(pack.name, since=0).replace(signatures=[pack.evidence[0].signature])
         rows.append(_PatternRow(candidate, pack.evidence, periods))
     return rows
 

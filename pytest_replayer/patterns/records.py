@@ -91,7 +91,7 @@ class Member(Occurrence):
     """A run of an approved pattern: enough to know it again, and to count it when `results/` is gone."""
 
     signature: str
-    checkbox: str  # the key of its first deviation
+    checkbox: str  # the key of the miss that it is filed under
 
 
 class Pattern(Validated):

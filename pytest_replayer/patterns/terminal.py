@@ -5,11 +5,20 @@ from dataclasses import asdict
 
 from pytest_replayer.base.text import count, one_line
 from pytest_replayer.patterns.agent_patterns import AgentPatterns
-from pytest_replayer.patterns.evidence import Occurrence, Pack, cases_of, hash_of, scope_of
+from pytest_replayer.patterns.evidence import (
+    Evidence,
+    Occurrence,
+    Pack,
+    cases_of,
+    checkboxes_of,
+    hash_of,
+    scope_of,
+)
 from pytest_replayer.patterns.grouping import some
 from pytest_replayer.patterns.records import ApprovedPatterns, Assessment, Attempt, Review
+from pytest_replayer.patterns.signature import Failure
 
-GROUP_COLUMNS = ("signature", "cases", "runs", "evidence", "approved", "scenario", "expected: instead")
+GROUP_COLUMNS = ("signature", "cases", "runs", "red", "evidence", "approved", "scenario", "expected: instead")
 
 
 def heading(patterns: AgentPatterns) -> list[str]:
@@ -28,12 +37,15 @@ def group_row(pack: Pack, baseline: ApprovedPatterns | None) -> tuple[object, ..
     held = len(runs) - len(baseline.outside(runs)) if baseline else 0
     approved = {0: "no", len(runs): "yes"}.get(held, f"{held} of {len(runs)}")
     scenario = signature.scenario or "-"
-    return pack.id, len(cases_of(runs)), len(runs), scope_of(runs), approved, scenario, pack.title
+    red = sum(bool(each.made_red) for each in runs)
+    return pack.id, len(cases_of(runs)), len(runs), red, scope_of(runs), approved, scenario, pack.title
 
 
 def group_data(pack: Pack, baseline: ApprovedPatterns | None, *, whole: bool) -> dict[str, object]:
     data = {
         "signature": pack.id,
+        "name": pack.name,
+        "checkboxes": checkboxes_of(pack.evidence),
         "cases": cases_of(pack.evidence),
         "runs": list(pack.by_run),
         "scope": scope_of(pack.evidence),
@@ -47,7 +59,7 @@ def group_data(pack: Pack, baseline: ApprovedPatterns | None, *, whole: bool) ->
 def pack_lines(pack: Pack, baseline: ApprovedPatterns | None) -> Iterator[str]:
     signature = pack.evidence[0].signature
     yield f"{pack.id}  {pack.title}"
-    yield f"First deviation: {signature.deviation}. Scenario: {signature.scenario or 'none'}."
+    yield f"Deviation: {signature.deviation}. Scenario: {signature.scenario or 'none'}."
     yield f"Evidence: {_size(pack.evidence)}, {scope_of(pack.evidence)}. Hash: {hash_of(pack.evidence)}."
     for each in pack.evidence:
         replay = "replayable" if each.replayable else "not replayable"
@@ -55,9 +67,14 @@ def pack_lines(pack: Pack, baseline: ApprovedPatterns | None) -> Iterator[str]:
         if baseline and (name := baseline.holder(each)):
             yield f"  pattern: {name}"
         for index, failure in enumerate(each.failures):
-            mended = " (mended)" if failure.mended else ""
-            yield f"  {'then ' if index else 'first'}  {failure.check}{mended}"
+            yield f"  {'also ' if index else 'filed'}  {failure.checkbox} ({standing(each, failure)})"
+            yield f"         {failure.check}"
             yield f"         {failure.grounds}"
+
+
+def standing(evidence: Evidence, failure: Failure) -> str:
+    words = "mended by a follow-up" if failure.mended else "missed"
+    return f"{words}; made the case red" if failure.key in evidence.made_red else words
 
 
 def _size(runs: Sequence[Occurrence]) -> str:

@@ -19,7 +19,7 @@ def edit(path, change):
 
 def split_off_in_lists(text):
     lines = "".join(re.findall(r".*/TCOC-4964/.*\n", text))
-    head, _, tail = text.replace(lines, "").partition('name: "states a required fact')
+    head, _, tail = text.replace(lines, "").partition('name: "Name the cause; ')
     first = "name: Knows no missing index\n        reason: The skill lacks that cause.\n"
     second = f"name: Knows no IN lists\n        runs:\n{lines}      - "
     return head + second + first + tail.split("\n", 2)[2]
@@ -31,7 +31,8 @@ def test_from_failures_to_a_second_version(pytester, patterns, approve):
     drop_rules(root, "**Missing index**", "**Variable IN lists**")
     pytester.runpytest_subprocess("cases/").assert_outcomes(passed=7, failed=3, xfailed=2)
     largest = patterns("list", "--json").json[0]
-    assert (largest["cases"], largest["scope"]) == (["O11Y-2328599", "TCOC-4964"], "across cases")
+    assert largest["cases"] == ["O11Y-2328599", "O11Y-2328599-ws2", "TCOC-4964"]
+    assert largest["scope"] == "across cases"
 
     patterns("review", "--draft", "grouping.yaml")
     edit(root / "grouping.yaml", split_off_in_lists)
