@@ -40,7 +40,7 @@ def make_runs(folder: Path, runs: int, cases: int) -> None:
     for number in range(runs):
         started = datetime.datetime(2026, 1, 1, tzinfo=datetime.UTC) + datetime.timedelta(hours=9 * number)
         summary = Summary(run=f"{started:%Y%m%d-%H%M%S}-000-0000", started=started.isoformat())
-        summary.agent = AgentInfo(name="dev", revision=f"{rng.getrandbits(160):040x}")
+        summary.agent = AgentInfo(name="dev", revision=f"{rng.getrandbits(160):040x}", skill_hash="same")
         for index, flake in enumerate(flakes):
             checks = [checkbox(rng, box, flake) for box in range(CHECKBOXES)]
             passed = all(check.status == "met" for check in checks)

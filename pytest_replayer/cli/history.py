@@ -7,14 +7,14 @@ import typer
 
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.files import write_atomic
-from pytest_replayer.base.text import count
 from pytest_replayer.cases.layout import recording_files
 from pytest_replayer.cli.options import Json, RunOfCase, open_project
 from pytest_replayer.cli.output import say, say_aside, say_json, say_table
 from pytest_replayer.history.compare import compare_runs, comparison_lines
 from pytest_replayer.history.show import NotStoredError, find_case, stored_text
 from pytest_replayer.history.trends import read_history
-from pytest_replayer.history.trends_report import render_history, tables
+from pytest_replayer.history.trends_page import render_history
+from pytest_replayer.history.trends_report import banner_lines, tables
 from pytest_replayer.snapshots.listing import list_snapshot, listing_text
 from pytest_replayer.snapshots.store import Snapshot
 
@@ -95,14 +95,15 @@ def history(
     as_json: Json = False,
 ) -> None:
     """Show stored runs over time, each case's trend and the flakiest checkboxes."""
-    found = read_history(open_project().results, case_id)
+    project = open_project()
+    found = read_history(project.results, case_id, project.suite.ids())
     if html:
-        write_atomic(html.absolute(), render_history(found))
+        write_atomic(html.absolute(), render_history(found, project.results, html.absolute()))
     if as_json:
         say_json(found)
         return
     for agent in found.agents:
-        say(f"Agent {agent.agent or 'unnamed'}: {count(len(agent.runs), 'run')}\n")
+        say(*banner_lines(agent), "")
         for table in tables(agent):
             say(table.title)
             say_table(table.header, table.rows)

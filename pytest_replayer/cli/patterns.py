@@ -1,6 +1,5 @@
 """`replayer patterns` and its subcommands."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -141,7 +140,7 @@ def drift(
         say(*terminal.assessment_lines(assessment))
         say(f"Recorded in {place(patterns.store.path(assessment))}.")
         if finding and finding.signals:
-            say(f"To propose new patterns: {_command(patterns, 'expand')}")
+            say(f"To propose new patterns: {patterns.command('expand')}")
     elif assessment and finding:
         last = f"The last assessment, against v{assessment.baseline}, was: {finding.status}."
         say(f"No new evidence, so nothing was assessed. {last}")
@@ -190,7 +189,7 @@ def _propose(
         return
     if draft:
         write_draft(draft.absolute(), packs, patterns.baseline)
-        then = _command(patterns, f"{'expand' if assessment else 'review'} --from {draft} --by NAME")
+        then = patterns.command(f"{'expand' if assessment else 'review'} --from {draft} --by NAME")
         if as_json:
             say_json({"draft": str(draft)})
         else:
@@ -205,14 +204,9 @@ def _propose(
         say(*(f'"{name}" cannot be approved yet: {TWO_CASES}.' for name in taken if not taken[name]))
         say(f"Recorded in {place(patterns.store.path(made))}.")
         if any(taken.values()):
-            say(f"To approve it: {_command(patterns, f'approve {made.id} --by NAME --reason TEXT')}")
+            say(f"To approve it: {patterns.command(f'approve {made.id} --by NAME --reason TEXT')}")
     if missing := [pack for pack in made.packs if pack.proposal is None]:
         last = missing[0].attempts[-1].problems[0].rstrip(".")
         raise ReplayerError(
             f"{count(len(missing), 'pack')} got no valid grouping. For {missing[0].id}: {last}."
         )
-
-
-def _command(patterns: AgentPatterns, words: str) -> str:
-    whose = f" --agent {shlex.quote(patterns.agent)}" if patterns.other_agents else ""
-    return f"replayer patterns {words}{whose}"

@@ -1,12 +1,23 @@
 """Stored runs over time, for each agent apart. One summary is in memory at a time."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Collection
 
+from pytest_replayer.agents.revision import CHANGED
 from pytest_replayer.base.errors import ReplayerError, did_you_mean, place
-from pytest_replayer.base.validation import FORMAT, Validated, read_record
+from pytest_replayer.base.validation import Validated, read_record
 from pytest_replayer.gate.baseline import MEASURES
-from pytest_replayer.gate.outcomes import GREEN
+from pytest_replayer.gate.comparing import what_differs
+from pytest_replayer.gate.outcomes import GREEN, RED
+from pytest_replayer.history.banner import case_banner, suite_banner
+from pytest_replayer.history.trend_records import (
+    AgentHistory,
+    CaseTrend,
+    CheckTrend,
+    History,
+    RunPoint,
+    passes,
+)
 from pytest_replayer.results.records import Change, GateResult, Outcome, RunInfo, Spending
 from pytest_replayer.results.store import Results
 
@@ -24,6 +35,7 @@ class _SlimCheck(Validated):
 class _SlimCase(Validated):
     id: str
     outcome: Outcome
+    tags: list[str] = []
     on_snapshot: bool = False
     checks: list[_SlimCheck] = []
     spending: Spending = Spending()
@@ -37,58 +49,8 @@ class _SlimSummary(RunInfo):
     cases: list[_SlimCase]
 
 
-@dataclass
-class RunPoint:
-    run: str
-    started: str
-    revision: str
-    ok: bool
-    outcomes: dict[str, int]
-    # Shares of the measured checkboxes, each averaged over its planned trials. None if there are none.
-    met: float | None
-    unaided: float | None
-    on_snapshot: int = 0  # cases
-    live: bool = False  # it ignored snapshots
-    notice: bool = False  # an alarm was raised, and its duel was not red
-    spending: Spending = field(default_factory=Spending)  # one planned trial of each measured case, in all
-
-
-@dataclass
-class CaseTrend:
-    id: str
-    outcomes: dict[str, Outcome] = field(default_factory=dict)  # by run, oldest first
-
-
-@dataclass
-class CheckTrend:
-    case: str
-    text: str
-    trials: int = 0
-    met: int = 0
-    unaided: int = 0
-    flips: int = 0  # changes between unaided, helped and missed, from one trial to the next of the same skill
-    # By run; kept only in the history of one case.
-    rounds: dict[str, list[int | None]] = field(default_factory=dict)
-
-
-@dataclass
-class AgentHistory:
-    agent: str
-    runs: list[RunPoint] = field(default_factory=list)
-    cases: list[CaseTrend] = field(default_factory=list)  # least often passed first
-    checkboxes: list[CheckTrend] = field(default_factory=list)  # only in the history of one case
-    flakiest: list[CheckTrend] = field(default_factory=list)
-
-
-@dataclass(kw_only=True)
-class History:
-    format: int = FORMAT
-    case: str = ""
-    agents: list[AgentHistory] = field(default_factory=list)
-    left_out: dict[str, str] = field(default_factory=dict)  # by run: why
-
-
-def read_history(results: Results, case_id: str = "") -> History:
+def read_history(results: Results, case_id: str = "", suite: Collection[str] = ()) -> History:
+    """`suite` is the ids of today's cases, if there are any."""
     history = History(case=case_id)
     tallies: dict[str, _AgentTally] = {}
     merged: set[str] = set()
@@ -116,7 +78,7 @@ def read_history(results: Results, case_id: str = "") -> History:
             f"no finished run in {place(results.folder)} has the case `{case_id}`."
             f"{damaged}{did_you_mean(case_id, known)}"
         )
-    history.agents = [tally.history(name) for name, tally in tallies.items()]
+    history.agents = [tally.history(name, set(suite)) for name, tally in tallies.items()]
     return history
 
 
@@ -128,13 +90,17 @@ class _AgentTally:
         self.runs: list[RunPoint] = []
         self.cases: dict[str, CaseTrend] = {}
         self.checks: dict[_CheckKey, CheckTrend] = {}
-        # The skill and the state of the next trial. Live trials are held only against live ones.
-        self.last: dict[tuple[_CheckKey, bool], tuple[str, str]] = {}
+        self.infos: list[RunInfo] = []
+        # The run's index and the state of the next trial. Live trials are held only against live ones.
+        self.last: dict[tuple[_CheckKey, bool], tuple[int, str]] = {}
+        self.alike: dict[int, bool] = {}  # by index: whether that run had the agent of the one being added
 
     def add(self, run: str, summary: _SlimSummary) -> None:
         measured, met, unaided = 0, 0.0, 0.0
+        self.alike = {len(self.infos): True}
+        self.infos.append(summary.replace(cases=[], selected=[]))
         for case in summary.cases:
-            self.cases.setdefault(case.id, CaseTrend(case.id)).outcomes[run] = case.outcome
+            self.cases.setdefault(case.id, CaseTrend(case.id, tags=case.tags)).outcomes[run] = case.outcome
             if case.outcome in ("error", "skipped"):
                 continue
             for check in case.checks:
@@ -153,6 +119,7 @@ class _AgentTally:
             each.change == "below_record" for case in summary.cases for each in case.checks
         )
         point.spending = _total([case.spending for case in summary.cases])
+        point.shard, point.suite_size = summary.shard, summary.suite_size
         self.runs.append(point)
 
     def observe(self, run: str, summary: _SlimSummary, case: _SlimCase, check: _SlimCheck) -> None:
@@ -164,28 +131,60 @@ class _AgentTally:
         trend.trials += len(check.rounds)
         trend.met += len(check.rounds) - check.rounds.count(None)
         trend.unaided += check.rounds.count(0)
-        skill = summary.agent.skill_hash
+        index = len(self.infos) - 1
         for met_in in reversed(check.rounds):
             state = {None: "missed", 0: "unaided"}.get(met_in, "helped")
-            last_skill, last_state = self.last.get((key, case.on_snapshot), (skill, state))
-            if last_skill == skill and last_state != state:
-                trend.flips += 1
-            self.last[key, case.on_snapshot] = skill, state
+            later, later_state = self.last.get((key, case.on_snapshot), (index, state))
+            if later_state != state:
+                if later not in self.alike:
+                    self.alike[later] = _had_one_agent(summary, self.infos[later])
+                trend.flips += self.alike[later]
+            self.last[key, case.on_snapshot] = index, state
 
-    def history(self, agent: str) -> AgentHistory:
+    def history(self, agent: str, suite: set[str]) -> AgentHistory:
+        runs, infos = self.runs[::-1], self.infos[::-1]
+        for index, point in enumerate(runs):
+            point.number = index + 1
+            point.changed = what_differs(infos[index - 1], infos[index]) if index else ""
         for case in self.cases.values():
             case.outcomes = dict(reversed(case.outcomes.items()))
+            case.removed = bool(suite) and case.id not in suite
+        if not self.one_case:
+            _mark_partial(runs, self.cases.values())
         for check in self.checks.values():
             check.rounds = dict(reversed(check.rounds.items()))
         # One flip is a change that lasted. Flaky is what went and came back.
         flaky = (check for check in self.checks.values() if check.flips > 1)
+        cases = sorted(self.cases.values(), key=_trouble)
         return AgentHistory(
             agent,
-            runs=self.runs[::-1],
-            cases=sorted(self.cases.values(), key=_trouble),
+            banner=case_banner(runs, cases[0]) if self.one_case else suite_banner(runs, cases),
+            runs=runs,
+            cases=cases,
             checkboxes=list(self.checks.values()) if self.one_case else [],
             flakiest=sorted(flaky, key=lambda check: (-check.flips, check.case)),
         )
+
+
+def _had_one_agent(one: RunInfo, other: RunInfo) -> bool:
+    """Whether the runs are known to be alike. An edit that no hash records may be all that they show."""
+    agents = one.agent, other.agent
+    is_known = (
+        all(agent.skill_hash for agent in agents)
+        or all(agent.uncommitted_hash for agent in agents)
+        or all(agent.revision and CHANGED not in agent.revision for agent in agents)
+    )
+    return is_known and not what_differs(one, other)
+
+
+def _mark_partial(runs: list[RunPoint], cases: Collection[CaseTrend]) -> None:
+    """For a run that did not record the suite's size, it is that of the cases which were seen by then."""
+    spans = [(min(case.outcomes), max(case.outcomes), case.removed) for case in cases]
+    for point in runs:
+        point.suite_size = point.suite_size or sum(
+            first <= point.run and (point.run <= last or not removed) for first, last, removed in spans
+        )
+        point.partial = point.size < point.suite_size or point.shard not in ("", "1/1")
 
 
 def _total(spent: list[Spending]) -> Spending:
@@ -193,12 +192,6 @@ def _total(spent: list[Spending]) -> Spending:
     return Spending(*(round(sum(figures), 6) if figures else None for figures in known))
 
 
-def passes(case: CaseTrend) -> tuple[int, int]:
-    """In how many runs the case passed, and in how many it was measured."""
-    outcomes = Counter(case.outcomes.values())
-    return outcomes["passed"], outcomes["passed"] + outcomes["failed"] + outcomes["known"]
-
-
-def _trouble(case: CaseTrend) -> tuple[float, str]:
+def _trouble(case: CaseTrend) -> tuple[bool, bool, float, str]:
     passed, measured = passes(case)
-    return passed / measured if measured else 0, case.id
+    return case.removed, case.latest not in RED, passed / measured if measured else 0, case.id

@@ -1,5 +1,6 @@
 """One agent's evidence and approved patterns, on which each `replayer patterns` command works."""
 
+import shlex
 from functools import cached_property
 
 from pytest_replayer.base.errors import ReplayerError, SettingsError, did_you_mean, place
@@ -62,6 +63,11 @@ class AgentPatterns:
         """The groups that have evidence outside the baseline."""
         open_ids = {each.signature.id for each in self.outside}
         return [pack for pack in self.groups if pack.id in open_ids]
+
+    def command(self, words: str) -> str:
+        """The `replayer patterns` command that does this for the same agent."""
+        whose = f" --agent {shlex.quote(self.agent)}" if self.other_agents else ""
+        return f"replayer patterns {words}{whose}"
 
     def require_baseline(self) -> None:
         if not self.store.latest_version():

@@ -18,10 +18,12 @@ def made_red(found: list[Deviation], case: CaseResult | None) -> list[Deviation]
 
 
 def leading(found: list[Deviation], case: CaseResult | None) -> Deviation:
-    """The earliest miss that made the case red; else the earliest below its record; else the earliest.
+    """The earliest miss that is worse than the case's record. One of its green runs would hide what is new.
 
-    A miss that the case has in its green runs too would hide what is new. An unfinished run has no `case`.
+    A miss that was left unconfirmed may be the cause of the one that made the case red, and so ranks with it.
+    One that fresh trials cleared ranks below them. An unfinished run has no `case`.
     """
-    unusual = {check.key for check in case.checks if is_suspect(check) or is_cleared(check)} if case else ()
-    below_record = [each for each in found if each.failure.key in unusual]
-    return (made_red(found, case) or below_record or found)[0]
+    checks = case.checks if case else []
+    worse = {each.failure.key for each in made_red(found, case)} | {c.key for c in checks if is_suspect(c)}
+    cleared = {check.key for check in checks if is_cleared(check)}
+    return min(found, key=lambda each: (each.failure.key not in worse, each.failure.key not in cleared))

@@ -8,14 +8,23 @@ from pytest_replayer.base.files import write_atomic
 from pytest_replayer.base.text import count
 from pytest_replayer.patterns.agent_patterns import AgentPatterns
 from pytest_replayer.patterns.collect import CollectedEvidence, Measured
-from pytest_replayer.patterns.evidence import Evidence, cases_of, group_by_signature, samples_of, scope_of
+from pytest_replayer.patterns.evidence import (
+    Evidence,
+    cases_of,
+    checkboxes_of,
+    group_by_signature,
+    in_brief,
+    scope_of,
+)
 from pytest_replayer.patterns.records import ApprovedPatterns, Assessment, Pattern
-from pytest_replayer.patterns.terminal import heading
+from pytest_replayer.patterns.terminal import heading, standing
 from pytest_replayer.reports.html import page, render
 
 PERIODS = 12
 DETAILED_PATTERNS = 300
 CASES_NAMED = 40
+SAMPLES = 3
+CASE_LINES = 3_000  # on the whole page, for the cases that are no samples
 
 _Stretches = list[tuple[list[str], Counter[str]]]
 
@@ -40,7 +49,12 @@ class _PatternRow:
         self.runs, self.unreviewed = len(runs), len(matched)
         self.scope, self.cases = scope_of(runs), cases_of(runs)
         self.last_run = max(each.run for each in runs)
-        self.samples = samples_of([*pattern.samples, *stored])
+        known = [*pattern.samples, *stored]  # a run that has left `results/` has grounds only as a sample
+        self.checkboxes = in_brief(checkboxes_of(known))
+        self.red = len({each.run for each in known if each.made_red})
+        self.red_cases = cases_of(each for each in known if each.made_red)
+        one_per_case = _telling_runs(known)
+        self.samples, self.others = one_per_case[:SAMPLES], one_per_case[SAMPLES:]
         self.issues = sorted({*pattern.issues, *(issue for each in stored for issue in each.issues)})
         failed = Counter(each.run.partition("/")[0] for each in stored)
         self.trend = [
@@ -49,9 +63,20 @@ class _PatternRow:
         ]
 
 
+def _telling_runs(evidence: list[Evidence]) -> list[Evidence]:
+    """Each case's newest red run, or else its newest. The red ones come first, and then the newer."""
+
+    def rank(each: Evidence) -> tuple[bool, str]:
+        return bool(each.made_red), each.run.partition("/")[0]
+
+    best = {each.case: each for each in sorted(evidence, key=rank)}
+    return sorted((best[case] for case in sorted(best)), key=rank, reverse=True)
+
+
 def write_page(patterns: AgentPatterns, path: Path) -> None:
     latest = next(reversed(patterns.store.assessments()), None)
     rows = _rows(patterns.collected, patterns.baseline, latest)
+    lines_each = CASE_LINES // max(1, sum(bool(row.others) for row in rows[:DETAILED_PATTERNS]))
     registry = patterns.project.issues
     linked = {id for row in rows for id in row.issues} & registry.entries().keys()
     body = render(
@@ -64,6 +89,10 @@ def write_page(patterns: AgentPatterns, path: Path) -> None:
         latest=latest,
         issues={id: registry.get(id) for id in linked},
         cases_named=CASES_NAMED,
+        lines_each=lines_each,
+        tags=patterns.collected.tags,
+        standing=standing,
+        command=patterns.command,
         day=_day,
         tip=_tip,
     )
@@ -81,11 +110,10 @@ def _rows(
     periods = _periods(collected.measured)
     approved = baseline.patterns if baseline else []
     rows = [_PatternRow(pattern, by_name[pattern.name], periods) for pattern in approved]
-    rows.sort(key=lambda row: (-len(row.cases), -row.runs))
     for pack in group_by_signature(by_name[""]):
         candidate = Pattern.empty(pack.name, since=0).replace(signatures=[pack.evidence[0].signature])
         rows.append(_PatternRow(candidate, pack.evidence, periods))
-    return rows
+    return sorted(rows, key=lambda row: (-len(row.red_cases), -len(row.cases), -row.runs))
 
 
 def _likely_patterns(

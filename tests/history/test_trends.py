@@ -55,6 +55,40 @@ def test_a_change_of_skill_is_not_flakiness(replayer, add):
     assert replayer("history", "--json").json["agents"][0]["flakiest"] == []
 
 
+@pytest.mark.parametrize(
+    ("agent", "flaky"),
+    [
+        (lambda n: {"revision": f"commit{n}"}, False),
+        (lambda n: {"revision": "commit+changes", "uncommitted_hash": f"edit{n}"}, False),
+        (lambda n: {"revision": "commit+changes"}, False),
+        (lambda n: {"revision": "commit", "skill_hash": "skill", "profile_hash": f"model{n}"}, False),
+        (lambda n: {"revision": "commit"}, True),
+        (lambda n: {"revision": "commit+changes", "uncommitted_hash": "edit"}, True),
+        (lambda n: {"revision": f"commit{n}", "skill_hash": "skill"}, True),
+    ],
+)
+def test_only_what_changes_under_one_agent_is_flaky(replayer, add, agent, flaky):
+    for number, met_in in enumerate([0, None, 0]):
+        add(case("A", box("X", met_in)), agent=AgentInfo(name="dev", **agent(number)))
+    assert bool(replayer("history", "--json").json["agents"][0]["flakiest"]) == flaky
+    assert ("Flakiest" in replayer("history").out) == flaky
+
+
+def test_trials_of_one_run_had_one_agent(replayer, add):
+    add(case("A", box("X", rounds=[0, None, 0])), agent=AgentInfo(name="dev"))
+    assert [check["flips"] for check in replayer("history", "--json").json["agents"][0]["flakiest"]] == [2]
+
+
+def test_each_mark_stands_under_the_number_of_a_listed_run(replayer, add):
+    for number in range(1, 24):
+        add(case("A", box("X", None if number == 9 else 0)))
+    lines = replayer("history").out.splitlines()
+    ruler, marks = (next(line for line in lines if line.startswith(start)) for start in ("case ", "A "))
+    assert (ruler.split()[-1], ruler[marks.index("F")]) == ("4----9----14---19", "9")
+    listed = [line.split()[:2] for line in lines if "-abcd" in line]
+    assert listed == [[str(number), run_id(number - 1)] for number in range(4, 24)]
+
+
 def test_no_conversation_counts_twice(replayer, add):
     a, b = case("A", box("X")), case("B", box("X"))
     merged = add(a, b, kind="merge", sources=[add(a).id, add(b).id])

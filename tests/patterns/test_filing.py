@@ -36,6 +36,7 @@ def misses_both(case):
         ({"excuse": "ISS-0001"}, {"change": "flaky"}, "known", CAUSE),
         ({"excuse": "ISS-0001"}, {"change": "below_record", "excuse": "duel"}, "known", CAUSE),
         ({"change": "regressed"}, {"change": "regressed"}, "failed", LOGS),
+        ({"change": "unconfirmed"}, {"change": "regressed"}, "failed", LOGS),
         ({"excuse": "ISS-0001"}, {"excuse": "ISS-0002"}, "known", LOGS),
     ],
 )
@@ -70,7 +71,7 @@ def test_a_miss_of_green_runs_does_not_hide_the_one_that_made_it_red(
     pytester.runpytest(*arguments).assert_outcomes(failed=1)
 
     assert filed(patterns) == {LOGS: 1, CAUSE: 1}
-    rows = {line.split("  ")[-1]: line.split()[1:4] for line in patterns("list").out.splitlines()}
+    rows = {line.split("  ")[-1].strip(): line.split()[1:4] for line in patterns("list").out.splitlines()}
     assert (rows["Name it: not said"], rows["calls logs: not called"]) == (["1", "1", "1"], ["1", "1", "0"])
     drifted = patterns("drift", "--by-signature")
     assert (drifted.status, "new: Name it: not said" in drifted.out) == (1, True)

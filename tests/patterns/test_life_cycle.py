@@ -41,7 +41,7 @@ def test_from_failures_to_a_second_version(pytester, patterns, approve):
         in patterns("review", "--from", "grouping.yaml", "--by", "on-call").out
     )
     first = approve("--json").json["baseline"]
-    assert (first["version"], len(first["patterns"])) == (1, 6)
+    assert (first["version"], len(first["patterns"])) == (1, 5)
     assert "No new evidence" in patterns("drift").out
 
     drop_rules(root, "panics > 0`, read")
@@ -55,15 +55,15 @@ def test_from_failures_to_a_second_version(pytester, patterns, approve):
     edit(root / "expansion.yaml", lambda text: text.replace('reason: ""', "reason: No step reads the logs."))
     assert patterns("expand", "--from", "expansion.yaml", "--by", "on-call").status == 0
     second = approve("--json").json["baseline"]
-    assert (second["version"], second["supersedes"], second["patterns"][:6]) == (2, 1, first["patterns"])
-    assert {member["case"] for member in second["patterns"][6]["members"]} == {"O11Y-2298309", "O11Y-2429368"}
+    assert (second["version"], second["supersedes"], second["patterns"][:5]) == (2, 1, first["patterns"])
+    assert {member["case"] for member in second["patterns"][5]["members"]} == {"O11Y-2298309", "O11Y-2429368"}
 
     pytester.runpytest_subprocess("cases/", "-k", "O11Y-2298309")
     name = "calls logs: not called (panic)"
     assert case_records(root)["O11Y-2298309"]["checks"][0]["pattern"] == name
     assert name in (run_folders(root)[-1] / "report.html").read_text("utf-8")
     patterns("list", "--html", "patterns.html")
-    assert "7 approved patterns, 0 candidates" in Page((root / "patterns.html").read_text("utf-8")).text
+    assert "6 approved patterns, 0 candidates" in Page((root / "patterns.html").read_text("utf-8")).text
 
 
 def test_only_an_approval_changes_a_file_that_exists(pytester, patterns, approve, model):
