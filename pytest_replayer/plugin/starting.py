@@ -3,7 +3,6 @@
 import dis
 import inspect
 import os
-import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, chdir, contextmanager
@@ -14,7 +13,6 @@ import pytest
 
 from pytest_replayer.agents.connect import holder_of
 from pytest_replayer.base.errors import ReplayerError
-from pytest_replayer.base.masking import mask
 from pytest_replayer.base.paths import relative_path
 from pytest_replayer.base.team_code import TeamCodeError, catching_team_errors
 from pytest_replayer.base.validation import Validated
@@ -27,6 +25,7 @@ from pytest_replayer.settings import load_settings
 
 # Each of these settings has an option, which is None unless it is given.
 _SETTINGS = ("agent", "judge", "follow_ups", "trials", "max_turns", "judge_concurrency")
+_VARIABLES = ("agent", "judge")  # those that the environment can give too
 # The instructions that read an argument, or keep it for an inner function.
 _READING = ("LOAD_FAST", "STORE_FAST_LOAD_FAST", "MAKE_CELL")
 
@@ -62,10 +61,11 @@ def start(config: pytest.Config, collected: CollectedSuite) -> tuple[Project, Le
     if recording or probe:  # its trials are no measurement of the checkout, and are not kept
         project.results = Results(Path(recording or probe) / "results")
     shard = config.getoption("replayer_shard")
+    chosen = given | {name: given[name] or os.environ.get(f"REPLAYER_{name.upper()}") for name in _VARIABLES}
     flags = [
-        f"--replayer-{n.replace('_', '-')}={given[n]}"
-        for n in ("agent", "judge", "follow_ups")
-        if given[n] is not None
+        f"--replayer-{name.replace('_', '-')}={chosen[name]}"
+        for name in ("agent", "judge", "follow_ups", "trials")
+        if chosen[name] not in (None, "")
     ]
     control = "" if recording or probe else (config.getoption("replayer_control") or "").strip()
     if control:
@@ -75,12 +75,12 @@ def start(config: pytest.Config, collected: CollectedSuite) -> tuple[Project, Le
     request = RunRequest(
         selected=sorted(collected.nodes.values()),
         judged=collected.judged,
-        from_fixture=collected.has_fixture and not (given["agent"] or os.environ.get("REPLAYER_AGENT")),
+        from_fixture=collected.has_fixture and not chosen["agent"],
         shard=f"{shard[0]}/{shard[1]}" if shard else "",
         workspace=workspace,
         control=control,
         resume=config.getoption("replayer_resume"),
-        reproduce=mask(shlex.join(["pytest", f"{relative_path(suite)}/", *flags])),
+        reproduce=["pytest", f"{relative_path(suite)}/", *flags],
         live=live,
         confirm_all=config.getoption("replayer_confirm_all"),
         recording=recording,

@@ -54,7 +54,7 @@ def render_summary(summary: Summary, limit_bytes: int, *, quotes: bool = True) -
     ]
     facts = [f"- **{name}:** {_text(text)}" for name, text in view.facts]
     if red := next((case for case in view.cases if case.outcome in RED), None):
-        facts.append(f"- **Reproduce:** {code(reproduce_command(summary, red.id))}")
+        facts.append(f"- **Reproduce:** {code(reproduce_command(summary, red.id, addresses=quotes))}")
     about = _CuttableList("### This run\n", len(facts))
     table = _CuttableList(_table_head(view), len(view.cases), foot="\n\n</details>")
     parts = [problems, *headings, about, table]

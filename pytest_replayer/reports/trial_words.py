@@ -1,5 +1,7 @@
 """What a stored trial was for, and whether it may stand for the agent."""
 
+import shlex
+
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.results.records import Purpose, TrialHead
 
@@ -31,6 +33,12 @@ def caveats(trial: TrialHead) -> list[str]:
     if trial.cut_short:
         found.append("was cut short with follow-ups still due, so its misses are not final")
     return found
+
+
+def show_command(run_id: str, case_id: str, number: int, *, control: bool) -> str:
+    """The command that prints this trial whole."""
+    side = ["--control"] if control else []
+    return shlex.join(["replayer", "show", case_id, "--run", run_id, *side, "--trial", str(number), "--full"])
 
 
 def require_whole(trial: TrialHead | None) -> None:

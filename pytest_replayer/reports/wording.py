@@ -1,5 +1,6 @@
 """The words for one checkbox and one case, so that every report says the same."""
 
+import re
 import shlex
 from collections.abc import Iterable
 from typing import Literal
@@ -182,8 +183,10 @@ def short_revision(revision: str) -> str:
     return f"{commit[:10]}{plus}{changes}"
 
 
-def reproduce_command(info: RunInfo, case_id: str) -> str:
-    return f"{info.reproduce or 'pytest'} -k {shlex.quote(case_id)}"
+def reproduce_command(info: RunInfo, case_id: str, *, addresses: bool = True) -> str:
+    """A public repository gets it without `addresses`, since they may come from the job's secrets."""
+    start = info.reproduce if addresses else re.sub(r"\w+://[^\s']+", "URL", info.reproduce)
+    return f"{start or 'pytest'} -k {shlex.quote(case_id)}"
 
 
 def commands(case: CaseResult, info: RunInfo, run: Run) -> list[tuple[str, str]]:

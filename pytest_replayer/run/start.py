@@ -1,5 +1,6 @@
 """Starting or resuming a run. All that can be refused is refused here, before the first agent call."""
 
+import shlex
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -47,7 +48,7 @@ class RunRequest:
     workspace: str
     control: str
     resume: bool
-    reproduce: str
+    reproduce: list[str]  # the words of the command, not yet masked
     live: bool  # snapshots are ignored
     confirm_all: bool
     recording: str  # the folder in which `replayer snapshot` waits for the outcomes
@@ -123,7 +124,7 @@ def start_run(project: Project, request: RunRequest, hook: StartHook, until_exit
         project, AgentInfo(revision=checkout_revision(settings.root), skill_hash=hash_of_files(skill))
     )
     info.skill_files = skill_listing(skill)
-    info.selected, info.shard, info.reproduce = request.selected, request.shard, request.reproduce
+    info.selected, info.shard = request.selected, request.shard
     info.suite_size = len(project.suite.ids())
     info.live, info.confirm_all = request.live, request.confirm_all
     uncommitted = find_uncommitted(settings)  # before the hook, which may write files of its own
@@ -160,6 +161,7 @@ def start_run(project: Project, request: RunRequest, hook: StartHook, until_exit
             if needs_addresses:
                 require_reach(settings, control.info.name, control.profile)
         info.control = control.info
+    info.reproduce = shlex.join(map(mask, request.reproduce))  # only now are the addresses' secrets known
     project.gate(info)  # a damaged baseline or issue registry stops the run here
 
     if request.resume:

@@ -57,4 +57,4 @@ def test_a_suite_on_another_drive_runs(pytester, agent, monkeypatch):
 
     monkeypatch.setattr(os.path, "relpath", relpath)
     pytester.runpytest().assert_outcomes(passed=1)
-    assert summary(pytester.path)["reproduce"] == f"pytest {pytester.path}/cases/"
+    assert summary(pytester.path)["reproduce"].startswith(f"pytest {pytester.path}/cases/ --replayer-agent=")

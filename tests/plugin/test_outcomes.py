@@ -46,12 +46,12 @@ def test_each_outcome_is_the_same_in_every_output(pytester, agent, mode):
 
 
 def test_a_failure_says_what_where_why_and_how_to_see_it_again(pytester, agent, mode):
-    agent(lambda said: [call("logs", {"node": "tikv-1"}), "Done."])
+    told = agent(lambda said: [call("logs", {"node": "tikv-1"}), "Done."])
     write_case(pytester.path, "T-1", '- [ ] Read the right logs\n  - calls: logs with {"node": "tikv-2"}')
     out = pytester.runpytest("cases/", "--replayer-follow-ups=0", *mode).stdout.str()
     for part in ("Read the right logs", "cases/T-1/expected.md:4", 'node = "tikv-1", not "tikv-2"'):
         assert part in out
-    assert "pytest cases/ --replayer-follow-ups=0 -k T-1" in out
+    assert f"pytest cases/ --replayer-agent=workspace:{told.server.url} --replayer-follow-ups=0 -k T-1" in out
 
 
 def test_verbose_shows_each_checkbox_once(pytester, agent, mode):

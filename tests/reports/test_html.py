@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from pytest_replayer.reports import html
+from pytest_replayer.reports import html, html_cases
 from pytest_replayer.transcripts.model import Message, ToolCall, Transcript
 from tests.reports.browser import Page
 from tests.reports.records import HOSTILE, box, case, eventful, hostile, store, summary_of, talk
@@ -77,7 +77,7 @@ def test_a_lost_trial_costs_only_its_conversation(tmp_path, damage):
 
 def test_budgets_go_to_urgent_cases_and_the_rest_is_accounted_for(tmp_path, monkeypatch):
     for name, size in [("CONVERSATION_BYTES", 1), ("RUBRIC_BYTES", 3_000), ("GRID_BYTES", 4_000)]:
-        monkeypatch.setattr(html, name, size)
+        monkeypatch.setattr(html_cases, name, size)
     cases = [*(case(f"OK-{n:02}", box("Fine")) for n in range(50)), case("Z-BAD", box("Missed", None))]
     source = rendered(tmp_path, summary_of(*cases))
     page = Page(source)
@@ -113,12 +113,24 @@ def test_an_answer_is_laid_out_in_the_browser_and_never_becomes_markup(tmp_path,
     assert (page.all("img"), [link["href"] for link in page.all("a")]) == ([], ["#case-1"])
 
 
-def test_a_click_on_a_box_opens_its_case_and_the_filter_hides_rows(tmp_path, browser, width, scheme):
-    source = rendered(tmp_path, summary_of(*(case(f"C-{n:02}", box("B")) for n in range(20))))
-    (tmp_path / "page.html").write_text(source)
-    browser.open(tmp_path / "page.html", width, scheme)
-    browser.click(".grid .box", nth=7)
-    assert browser.texts(".case[open] .id") == ["C-07"]
-    browser.type("#find", "c-1")
-    assert len(browser.texts(".grid tbody tr")) == 10
-    assert (browser.sideways(), browser.faint_text()) == (0, [])
+@pytest.mark.parametrize("long", ["answers", "results", "thoughts"])
+def test_long_texts_are_cut_before_any_step_is_dropped(tmp_path, long):
+    def text(kind, name):
+        return f"{name} " + "word " * (12_000 if kind == long else 1)
+
+    messages = []
+    for n in range(60):
+        call = ToolCall("logs", {"n": n}, text("results", f"result-{n}"))
+        messages.append(Message("assistant", text("answers", f"answer-{n}"), text("thoughts", "so"), [call]))
+    source = rendered(tmp_path, summary_of(case("A", box("B"))), Transcript(messages))
+    assert len(source) < 250_000
+    assert all(f"answer-{n} " in source and f"result-{n} " in source for n in range(60))
+    assert "steps left out" not in source
+    assert "--trial 1 --full" in source
+
+
+def test_a_bar_that_is_escaped_or_in_code_stays_in_its_cell(tmp_path, browser):
+    answer = "| query | note |\n|--|--|\n| a \\| b | `x | y` |\n| `p \\| q` | |\nlast | end\\|"
+    (tmp_path / "page.html").write_text(rendered(tmp_path, summary_of(case("A", box("B"))), talk(answer)))
+    cells = browser.open(tmp_path / "page.html").texts(".text td")
+    assert cells == ["a | b", "x | y", "p | q", "", "last", "end|"]

@@ -1,110 +1,84 @@
-/* The page is complete without this script. It only ever adds text nodes and fixed elements,
-   so nothing that an agent wrote can become markup, a link or an image. */
-(() => {
-  const report = document.getElementById("replayer");
+/* Jumps and copy buttons. The page is complete without its scripts. */
+const report = document.getElementById("replayer");
+const setFilter = startFilter(report);
 
-  const make = (tag, ...children) => {
-    const element = document.createElement(tag);
-    for (const child of children.flat()) element.append(child);
-    return element;
-  };
-
-  /* Answers are laid out when their case is opened: doing it for all, in every run, would be slow. */
-  const spans = (text) =>
-    text.split(/(`[^`\n]+`|\*\*[^*\n]+\*\*)/).map((part, index) => {
-      if (index % 2 === 0) return part;
-      return part[0] === "`" ? make("code", part.slice(1, -1)) : make("strong", spans(part.slice(2, -2)));
-    });
-
-  const tableRow = (line, tag) => {
-    const cells = line.trim().replace(/^\||\|$/g, "").split("|");
-    return make("tr", cells.map((cell) => make(tag, spans(cell.trim()))));
-  };
-
-  function blocks(text) {
-    const lines = text.split("\n"), made = [];
-    let at = 0, found, paragraph = null;
-    const takeWhile = (holds) => {
-      const start = at;
-      while (at < lines.length && holds(lines[at])) at++;
-      return lines.slice(start, at);
-    };
-    while (at < lines.length) {
-      const line = lines[at++], before = paragraph;
-      paragraph = null;
-      if ((found = /^\s*(`{3,}|~{3,})[^`]*$/.exec(line))) {
-        made.push(make("pre", takeWhile((next) => !next.trim().startsWith(found[1])).join("\n")));
-        at++;
-      } else if ((found = /^#{1,6} (.*)/.exec(line))) {
-        made.push(make("h4", spans(found[1])));
-      } else if (/^([-*_])\1{2,}\s*$/.test(line)) {
-        made.push(make("hr"));
-      } else if ((found = /^(\s*)([-*+]|\d+[.)]) (.*)/.exec(line))) {
-        const point = make("div", make("span", found[2].length > 1 ? found[2] : "•"), make("span", spans(found[3])));
-        point.className = "point";
-        point.style.marginLeft = `${Math.min(found[1].length, 12) * 8}px`;
-        made.push(point);
-      } else if (line.includes("|") && /^[\s|:-]+$/.test(lines[at] ?? "") && /\|/.test(lines[at]) && /-/.test(lines[at])) {
-        at++;
-        const rows = takeWhile((next) => next.includes("|"));
-        made.push(make("table", tableRow(line, "th"), rows.map((row) => tableRow(row, "td"))));
-      } else if (line.startsWith("> ")) {
-        made.push(make("blockquote", spans(line.slice(2))));
-      } else if (line.trim()) {
-        paragraph = before ?? made[made.push(make("p")) - 1];
-        paragraph.append(before ? "\n" : "", make("span", spans(line)));
-      }
-    }
-    return made;
+async function copy(code, button) {
+  let copied = true;
+  try {
+    await navigator.clipboard.writeText(code.textContent);
+  } catch {
+    /* A page from plain HTTP, or in a frame, has no such clipboard. */
+    getSelection().selectAllChildren(code);
+    copied = document.execCommand("copy");
   }
+  button.textContent = copied ? "Copied" : "Selected";
+  setTimeout(() => (button.textContent = "Copy"), 2000);
+}
 
-  function layOut(section) {
-    for (const text of section.querySelectorAll(".agent > .text:not(.laid-out)")) {
-      const made = blocks(text.textContent);
-      text.replaceChildren();
-      for (const block of made) text.append(block);
-      text.classList.add("laid-out");
-    }
+function addCopyButton(code) {
+  const button = Object.assign(make("button", "Copy"), { type: "button", className: "copy", ariaLive: "polite" });
+  button.addEventListener("click", () => copy(code, button));
+  code.after(button);
+  code.classList.add("has-button");
+}
+
+/* Only what has been opened is prepared: doing it for all, in every run, would be slow. */
+function prepare(opening) {
+  const opened = (selector) => [...opening.querySelectorAll(selector)].filter((each) => !each.closest("details:not([open])"));
+  for (const note of opened(".same:only-child")) {
+    note.after(...document.getElementById(note.querySelector("a").hash.slice(1)).cloneNode(true).children);
   }
+  opened(".agent > .text:not(.laid-out)").forEach(layOut);
+  opened(":is(.commands code, .command):not(.has-button)").forEach(addCopyButton);
+}
 
-  function go(hash, checkbox = -1) {
-    const section = document.getElementById(hash.slice(1));
-    if (!section?.matches("#replayer .case")) return;
-    section.open = true;
-    layOut(section);
-    (section.querySelectorAll(".rubric > li")[checkbox] ?? section).scrollIntoView();
-  }
+function go(hash, checkbox = -1) {
+  const target = document.getElementById(hash.slice(1)), section = target?.closest("#replayer .case");
+  if (!section) return;
+  if (section.hidden) setFilter("");
+  for (let each = target.closest("details"); each; each = each.parentNode.closest("details")) each.open = true;
+  prepare(section);
+  const place = section.querySelectorAll(".body > .rubric > li")[checkbox] ?? target;
+  const focus = place.matches("details") ? place.firstElementChild : Object.assign(place, { tabIndex: -1 });
+  focus.focus({ preventScroll: true });
+  place.scrollIntoView();
+}
 
-  report.querySelectorAll(".case[open]").forEach(layOut);
-  report.addEventListener("toggle", ({ target }) => target.matches(".case[open]") && layOut(target), true);
-  report.addEventListener("click", (event) => {
-    const link = event.target.closest("a") ?? event.target.closest(".grid tr")?.querySelector("a");
-    if (!link?.matches('[href^="#case-"]')) return;
-    event.preventDefault();
+report.addEventListener("toggle", ({ target }) => target.open && prepare(target), true);
+report.addEventListener("click", (event) => {
+  const tag = event.target.closest(".grid .tags span");
+  if (tag) return setFilter(tag.textContent.split(/\s+/).map((word) => `tag:${word}`).join(" "));
+  const link = event.target.closest("a") ?? event.target.closest(".grid tr")?.querySelector("a");
+  if (!link?.matches('[href^="#case-"]') || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  if (!link.contains(event.target) && !getSelection().isCollapsed) return; /* the row's text is being selected */
+  event.preventDefault();
+  link.focus({ preventScroll: true });
+  if (link.hash !== location.hash) {
+    origins.set(location.hash, link);
     history.pushState(null, "", link.hash);
-    const box = event.target.closest(".box");
-    go(link.hash, box ? [...box.parentNode.children].indexOf(box) : -1);
-  });
-  addEventListener("hashchange", () => go(location.hash));
-
-  const find = document.getElementById("find");
-  const rows = report.querySelectorAll(".grid tbody tr");
-  if (find && rows.length > 15) {
-    find.hidden = false;
-    find.addEventListener("input", () => {
-      const wanted = find.value.trim().toLowerCase();
-      for (const row of rows) row.hidden = !row.textContent.toLowerCase().includes(wanted);
-    });
   }
+  const box = event.target.closest(".box");
+  go(link.hash, box ? [...box.parentNode.children].indexOf(box) : -1);
+});
 
-  /* Inside pytest-html's page, come first and fold the rest away. */
-  addEventListener("DOMContentLoaded", () => {
-    if (report.parentNode !== document.body) {
-      report.remove();
-      const rest = make("details", make("summary", "pytest's own table and environment"), [...document.body.children]);
-      rest.id = "pytest-details";
-      document.body.append(report, rest);
-    }
-    go(location.hash);
-  });
-})();
+/* The link by which each address was left, so that Back returns the focus to it. */
+const origins = new Map();
+addEventListener("hashchange", () => {
+  const origin = origins.get(location.hash);
+  origins.delete(location.hash);
+  if (origin?.checkVisibility()) origin.focus();
+  else go(location.hash);
+});
+
+/* Inside pytest-html's page, come first and fold the rest away. */
+addEventListener("DOMContentLoaded", () => {
+  if (report.parentNode !== document.body) {
+    report.remove();
+    const rest = make("details", make("summary", "pytest's own table and environment"), make("div", [...document.body.children]));
+    rest.id = "pytest-details";
+    document.body.append(report, rest);
+  }
+  report.querySelectorAll(".case[open]").forEach(prepare);
+  report.querySelectorAll("#overview .command").forEach(addCopyButton);
+  go(location.hash);
+});
