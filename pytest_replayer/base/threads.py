@@ -22,11 +22,17 @@ def wait_for(future: Future[Any], seconds: float = math.inf) -> bool:
     return future.done()
 
 
-def in_background(job: Callable[[], None]) -> Future[None]:
-    """Starts the job in a daemon thread that knows the caller's conversation."""
-    ended: Future[None] = Future()
+def in_background(job: Callable[[], None], future: Future[None] | None = None) -> Future[None]:
+    """Starts the job in a daemon thread that knows the caller's conversation.
+
+    Ctrl-C can come after the job began and before this returns. A caller who must wait even then passes
+    the future, and can cancel it if the job has not begun.
+    """
+    ended = future or Future()
 
     def run() -> None:
+        if not ended.set_running_or_notify_cancel():
+            return
         try:
             job()
         except BaseException as error:

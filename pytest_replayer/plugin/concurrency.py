@@ -102,8 +102,8 @@ class ConcurrentWorker(CaseWorker):
 
     def _play(self, trials: Callable[[], None]) -> None:
         """Off the main thread, as the pool's cases are, so that Ctrl-C lets them leave the trial hook."""
-        self._playing = in_background(trials)
-        wait_for(self._playing)
+        self._playing = Future()
+        wait_for(in_background(trials, self._playing))
         self._playing.result()
 
     def _amend(self, report: pytest.TestReport, item: pytest.Item) -> None:
@@ -134,7 +134,7 @@ class ConcurrentWorker(CaseWorker):
             self._progress.lines(["replayer: open trials end with their turn. Ctrl-C again abandons them."])
         for future in pool.futures.values():
             wait_for(future)
-        if self._playing:
+        if self._playing and not self._playing.cancel():
             wait_for(self._playing)
 
 
