@@ -11,7 +11,7 @@ import random
 import statistics
 import sys
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 
 from pytest_replayer.api import read_transcript
@@ -57,17 +57,28 @@ def on_real_runs(file):
         found += [(run, *difference(good, run)) for run in runs if good and not run["passed"]]
         if len(good) > 1:
             held_out += [difference([each for each in good if each is not run], run)[1] for run in good]
-    holds, is_in_path = [], []
+    holds, is_in_path, is_first, is_wanted = [], [], [], []
     for run, path, each in found:
         if wanted := lacking(run):
             steps = [(step.tool, step.arguments) for step in path.steps]
-            blamed = [steps[row.step - 1] for row in each.rows if row.change in ("dropped", "arguments")]
-            holds.append(any(call in blamed for call in wanted))
+            hits = [
+                row.change in ("dropped", "arguments") and steps[row.step - 1] in wanted
+                for row in each.rows
+                if row.change
+            ]
+            holds.append(any(hits))
+            is_first.append(any(hits[:1]))
+            is_wanted += hits
             is_in_path.append(any(call in steps for call in wanted))
     changes, words = [each.changes for *_, each in found], [len(path_words(each)) for *_, each in found]
     print(f"{len(found)} failed runs have a good trial; {len(holds)} of them lack an expected call")
     print(f"  the typical good trial has such a call: {share(is_in_path)}")
     print(f"  the difference holds such a call: {share(holds)}")
+    print(f"  its first change is such a call: {share(is_first)}")
+    print(f"  of all their changes, such calls are: {share(is_wanted)}")
+    print(
+        f"  failed runs by their good trials: {sorted(Counter(each.good_trials for *_, each in found).items())}"
+    )
     print(f"  some difference is found: {share([number > 0 for number in changes])}")
     print(f"  changes: median {statistics.median(changes):g}, most {max(changes)}")
     print(f"  characters of the sentence: median {statistics.median(words):g}, most {max(words)}")

@@ -1,6 +1,5 @@
 """What an approval takes from the stored trials themselves: their hash, and each case's reference path."""
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,6 +13,7 @@ from pytest_replayer.results.store import Run
 from pytest_replayer.why.calls import Call, calls_of
 from pytest_replayer.why.reference import ReferencePath, typical_path, with_good_trials
 from pytest_replayer.why.reference_text import MAX_STEPS, path_text, read_path
+from pytest_replayer.why.trials import Needed, usual_follow_ups
 
 
 class _StoredTrial(NamedTuple):
@@ -44,15 +44,21 @@ def add_evidence(
 
 
 def _next_path(before: CaseBaseline | None, recorded: CaseBaseline, trials: Sequence[_StoredTrial]) -> str:
-    """Five trials choose a new path. So do fewer good ones, if a new skill has them use other tools."""
-    best = min(_shortfall(recorded, trial.head) for trial in trials)
-    good = [trial for trial in trials if _shortfall(recorded, trial.head) == best]
+    """Five trials choose a new path. So do fewer good ones, if they use other tools or need less help."""
+    needed = _needed(recorded)
+    best = min(_shortfall(needed, trial.head) for trial in trials)
+    good = [trial for trial in trials if _shortfall(needed, trial.head) == best]
     if before and recorded.reference_path and len(trials) < CLEAN_TRIALS:
-        if best:
-            return recorded.reference_path
         old = read_path(recorded.reference_path)
+        if best:
+            return path_text(old)
         unseen = _paths([trial for trial in good if trial.id not in before.spending.trials])
-        if before.skill_hash == recorded.skill_hash or all(_has_usual_tools(old, calls) for calls in unseen):
+        has_old_ways = before.skill_hash == recorded.skill_hash or all(
+            _has_usual_tools(old, calls) for calls in unseen
+        )
+        # The old path may then make its calls in a round that is no longer compared.
+        needs_less_help = any(needed.get(key, most) < most for key, most in _needed(before).items())
+        if has_old_ways and not needs_less_help:
             return path_text(with_good_trials(old, unseen))
     paths = _paths([trial for trial in good if any(check.round is not None for check in trial.head.checks)])
     return path_text(typical_path(paths, MAX_STEPS)) if paths else ""
@@ -63,15 +69,18 @@ def _has_usual_tools(path: ReferencePath, calls: Sequence[Call]) -> bool:
     return always <= {call.tool for call in calls} <= {*path.other_tools, *(step.tool for step in path.steps)}
 
 
-def _shortfall(recorded: CaseBaseline, trial: TrialHead) -> float:
-    """The follow-ups that a trial took beyond each checkbox's best. A miss outweighs them all."""
-    total = 0.0
+def _needed(recorded: CaseBaseline) -> Needed:
+    return usual_follow_ups({key: record.rounds for key, record in recorded.checkboxes.items()})
+
+
+def _shortfall(needed: Needed, trial: TrialHead) -> int:
+    """The follow-ups that a trial took beyond each checkbox's usual ones. A miss outweighs them all."""
+    total = 0
     for check in trial.checks:
-        fewest = min((n for n in recorded.checkboxes[check.key].rounds if n is not None), default=math.inf)
-        if check.forbidden or (check.round is None and fewest < math.inf):
+        if check.forbidden or (check.round is None and check.key in needed):
             total += 1_000
         elif check.round is not None:
-            total += max(check.round - fewest, 0)
+            total += max(check.round - needed.get(check.key, check.round), 0)
     return total
 
 

@@ -15,9 +15,10 @@ from pytest_replayer.why.skill import skill_difference
 from pytest_replayer.why.trials import (
     Needed,
     failing_against,
-    falls_short,
-    fewest_follow_ups,
+    missed_by,
+    needed_in,
     path_of_good_trials,
+    usual_follow_ups,
 )
 
 
@@ -34,8 +35,8 @@ def why_suspected(
 ) -> Why | None:
     """For a green case that is behind the suite's alarm."""
     own = [trial for trial in trials if trial.clean and not trial.control]
-    recorded = _recorded_follow_ups(approved, case).items()
-    keys = {key for key, most in recorded if any(falls_short(trial, {key: most}) for trial in own)}
+    recorded = _recorded_follow_ups(approved, case)
+    keys = {key for trial in own for key in missed_by(trial, recorded)}
     return _why(approved, case, result, keys, trials, load) if keys else None
 
 
@@ -55,11 +56,11 @@ def _why(
         # The control's trials saw the same world as the change's, so what differs is the change's doing.
         if result.outcome == "failed":
             control = [trial for trial in trials if trial.control]
-            needed = recorded or fewest_follow_ups(keys, control)
+            needed = recorded or needed_in(keys, control)
             yield path_of_good_trials(needed, control, load), "control", needed
         if recorded:
             yield read_path(approved.cases[case.id].reference_path), "baseline", recorded
-        needed = recorded or fewest_follow_ups(keys, own)
+        needed = recorded or needed_in(keys, own)
         yield path_of_good_trials(needed, own, load), "run", needed
 
     why = Why()
@@ -77,8 +78,5 @@ def _why(
 
 def _recorded_follow_ups(approved: AgentBaseline, case: Case) -> Needed:
     """For the checkboxes that the baseline's trials were held to, and met."""
-    found = {}
-    for required in approved.requirements(case):
-        if (record := required.record) and record.met and not required.why_no_record:
-            found[required.box.key] = min(n for n in record.rounds if n is not None)
-    return found
+    held = (required for required in approved.requirements(case) if not required.why_no_record)
+    return usual_follow_ups({each.box.key: each.record.rounds for each in held if each.record})

@@ -8,7 +8,7 @@ from pytest_replayer.results.records import CaseResult, RunInfo, TrialHead
 from pytest_replayer.results.store import Run
 from pytest_replayer.results.why import Why
 from pytest_replayer.why.skill import skill_difference
-from pytest_replayer.why.trials import failing_against, fewest_follow_ups, path_of_good_trials
+from pytest_replayer.why.trials import failing_against, needed_in, path_of_good_trials
 
 
 def why_lower(
@@ -18,7 +18,7 @@ def why_lower(
     with suppress(ReplayerError):  # a damaged trial must not keep the summaries from being compared
         before, after = _own_trials(run_a, case.id), _own_trials(run_b, case.id)
         after.sort(key=lambda trial: trial.number != case.shown_trial)
-        needed = fewest_follow_ups(keys, before)
+        needed = needed_in(keys, before)
         if (path := path_of_good_trials(needed, before, run_a.whole)).good_trials:
             why.path = failing_against(path, "run", needed, after, run_b.whole)
     return why if why.path or why.skill else None

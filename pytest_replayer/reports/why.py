@@ -26,7 +26,12 @@ def why_rows(why: Why | None, *, quotes: bool = True, since: str = "approval") -
 
 def path_words(path: PathDifference, *, quotes: bool = True) -> str:
     if not path.changes:
-        return f"no call or result sets it apart from {good_trials(path)}"
+        words = f"no call or result sets it apart from {good_trials(path)}"
+        if path.varying_tools:
+            words += (
+                f" (but trials vary in {_listed(path.varying_tools, MAX_TOOLS)}, which may hide a change)"
+            )
+        return words
     by_change: dict[PathChange, list[PathRow]] = {}
     for row in path.rows:
         if row.change:
@@ -48,7 +53,10 @@ def good_trials(path: PathDifference) -> str:
 def _clause(rows: list[PathRow], quotes: bool) -> str:
     """The first call, and the tools of the others."""
     first = rows[0]
-    words = f"{_OPENINGS[first.change]} {first.tool}"
+    opening = _OPENINGS[first.change]
+    if any(row.similar for row in rows):
+        opening = "a similar call gave another result:"
+    words = f"{opening} {first.tool}"
     if quotes and first.detail:
         detail = shorten(first.detail, DETAIL_CHARS)
         words += f" ({detail})" if first.change == "arguments" else f" {detail}"

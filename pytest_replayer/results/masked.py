@@ -52,7 +52,8 @@ def _without_arguments(why: Why) -> Why:
     if why.path is None:
         return why
     rows = [replace(row, tool=mask(row.tool), was="", now="", detail="") for row in why.path.rows]
-    return replace(why, path=replace(why.path, rows=rows))
+    tools = list(map(mask, why.path.varying_tools))
+    return replace(why, path=replace(why.path, rows=rows, varying_tools=tools))
 
 
 def masked_requests(requests: list[Unrecorded]) -> list[Unrecorded]:

@@ -21,6 +21,7 @@ class PathRow:
     now: str = ""  # the call's
     detail: str = ""  # the arguments that the change is about: `hours: 1 → 24`
     failed: bool = False  # the call did
+    similar: bool = False  # it has another result, but also other values for arguments that vary
     after_follow_up: int = 0  # a dropped call was made after all, but only then
     hidden_before: int = 0  # how many rows before this one are left out
 
@@ -34,6 +35,8 @@ class PathDifference:
     parts_at: int = 0  # the first call of the failing trial that differs, or that it did not make
     rows: list[PathRow] = field(default_factory=list)  # those around the changes
     hidden_after: int = 0
+    # Where there is no change: the tools whose calls or results vary between trials, and so could hide one.
+    varying_tools: list[str] = field(default_factory=list)
 
 
 @dataclass

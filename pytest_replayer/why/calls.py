@@ -1,11 +1,12 @@
 """A trial's tool calls, masked and short enough to keep in a baseline."""
 
 import json
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from pytest_replayer.base.files import digest, to_json
-from pytest_replayer.base.masking import conversation, mask
+from pytest_replayer.base.masking import mask
 from pytest_replayer.base.text import shorten
 from pytest_replayer.transcripts.masked import masked
 from pytest_replayer.transcripts.model import ToolCall, Transcript
@@ -14,6 +15,7 @@ MAX_NAME_CHARS = 60
 MAX_ARGUMENTS = 12  # the others count as one, named `…`
 ARGUMENT_CHARS, FEWEST_CHARS = 200, 40  # all values of a call share the first, and each has the second
 FAILED, NO_RESULT = "failed", "none"
+_CUT_WORD = re.compile(r"[\w-]{1,40}…$", re.ASCII)
 
 Arguments = Mapping[str, str]  # each value as JSON. Arguments without names have the name ""
 
@@ -29,10 +31,9 @@ class Call:
 def calls_of(transcript: Transcript) -> list[Call]:
     """Every call of a stored trial. It is masked again, since today's masks may find more."""
     calls, follow_ups = [], 0
-    with conversation():
-        for message in masked(transcript.messages):
-            follow_ups = message.follow_up or follow_ups
-            calls += [_call(call, follow_ups) for call in message.calls]
+    for message in masked(transcript.messages):
+        follow_ups = message.follow_up or follow_ups
+        calls += [_call(call, follow_ups) for call in message.calls]
     return calls
 
 
@@ -80,4 +81,6 @@ def _short(text: str, limit: int) -> str:
         return text
     start = "".join(each for each in text[: limit * 20] if each.isprintable() or each.isspace())
     # Masked once more, since what is taken out may have stood in the middle of a secret.
-    return f"{shorten(mask(start), limit - 7)}#{digest(text)[:6]}"
+    short = shorten(mask(start), limit - 7)
+    # Half a word would slip past a mask that is added later.
+    return f"{_CUT_WORD.sub('…', short)}#{digest(text)[:6]}"

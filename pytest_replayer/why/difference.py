@@ -4,14 +4,18 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
+from os.path import commonprefix
+from string import ascii_letters, digits
 
+from pytest_replayer.base.masking import MASK
+from pytest_replayer.base.text import shorten
 from pytest_replayer.results.why import Against, PathChange, PathDifference, PathRow
 from pytest_replayer.why.calls import FAILED, Call, arguments_text, differing
-from pytest_replayer.why.reference import CallIndex, ReferencePath, Step, results_by_round, unlike_any
+from pytest_replayer.why.reference import CallIndex, ReferencePath, Step
 
 MAX_ROWS = 30
 CONTEXT_ROWS = 2  # on each side of a change
-VALUE_CHARS = 32  # of longer values, which may have been cut, only the name is given
+VALUE_CHARS = 32  # longer values are given from the word at which they part
 
 
 def path_difference(
@@ -40,6 +44,9 @@ def path_difference(
             for before, place in zip([-1, *kept], kept, strict=False)
         ]
         found.hidden_after = len(rows) - kept[-1] - 1
+    else:
+        outvoted = {row.tool for row in of_trials[0] if row.change}
+        found.varying_tools = sorted(path.varying_tools(last_round) | outvoted)[:MAX_ROWS]
     return found
 
 
@@ -61,13 +68,14 @@ def _worth_keeping(rows: Sequence[PathRow], changed: Sequence[int]) -> list[int]
 class _Alignment:
     def __init__(self, path: ReferencePath, calls: Sequence[Call], last_round: int) -> None:
         self._path, self._calls, self._index = path, calls, CallIndex(calls)
+        # Rounds never fall along a path, so these keep their places.
         self._steps = [step for step in path.steps if step.round <= last_round]
         self._places = [place for place, call in enumerate(calls) if call.round <= last_round]
-        self._unusual = set(unlike_any(path.steps, calls)).intersection(self._places)
+        self._unusual = self._index.unlike_any(path.steps)
         self._changes = [self._change_of(step) for step in self._steps]
         self._partners: dict[int, int] = {}  # a call's place, by its step's
-        self._pair_alike()
         self._pair_other_arguments()
+        self._pair_alike()
 
     def rows(self) -> list[PathRow]:
         """In the order of the calls. A step without one follows the step before it."""
@@ -82,17 +90,19 @@ class _Alignment:
     def _change_of(self, step: Step) -> PathChange:
         if not self._path.is_steady(step):
             return ""
-        if not (results := results_by_round(step, self._calls, self._index)):
+        if not (results := self._index.results(step)):
             return "dropped"
         return "" if step.expects(results) else "result"
 
     def _pair_alike(self) -> None:
         """Each step takes the first free call that is the very same, or else one that is like it."""
-        free = set(self._places)
+        free = set(self._places).difference(self._partners.values())
+        # A step whose arguments all vary is like any call of its tool, so it chooses last.
+        in_turn = sorted(enumerate(self._steps), key=lambda each: -len(each[1].fixed))
         for must_be_same in True, False:
             # Steps that are alike share one pass over their calls.
             waiting: dict[tuple[tuple[str, ...], int], Iterator[int]] = {}
-            for place, step in enumerate(self._steps):
+            for place, step in in_turn:
                 if place in self._partners or self._changes[place] == "dropped":
                     continue
                 alike = self._index.like(replace(step, varies=()) if must_be_same else step)
@@ -102,15 +112,13 @@ class _Alignment:
                     free.remove(call)
 
     def _pair_other_arguments(self) -> None:
-        unusual = CallIndex(self._calls, sorted(self._unusual))
-        for place, step in enumerate(self._steps):
-            if self._changes[place] != "dropped" or (call := unusual.nearest(step)) is None:
-                continue
+        dropped = [place for place, change in enumerate(self._changes) if change == "dropped"]
+        for place, call in self._index.stand_ins(self._path.steps, dropped).items():
+            step = self._steps[place]
             # Where good trials called the tool in other ways too, any such call may be one of those.
             shares_arguments = step.arguments.items() & self._calls[call].arguments.items()
             if shares_arguments or step.tool not in self._path.other_tools:
                 self._partners[place], self._changes[place] = call, "arguments"
-                unusual.remove(call)
 
     def _steps_without_call(self, start: int) -> Iterator[PathRow]:
         for place in range(start, len(self._steps)):
@@ -134,8 +142,11 @@ class _Alignment:
             row.change, row.detail = change, _text(step, step.varies)
             row.after_follow_up = self._calls[later[0]].round if later else 0
         elif change and call_place is not None:
-            row.change = change
-            row.detail = row.now if change == "result" else _other_arguments(step, self._calls[call_place])
+            row.change, call = change, self._calls[call_place]
+            if change == "result":
+                row.detail, row.similar = row.now, call.arguments != step.arguments
+            else:
+                row.detail = _other_arguments(step, call)
         return row
 
 
@@ -148,6 +159,18 @@ def _other_arguments(step: Step, call: Call) -> str:
     parts = []
     for name in sorted(differing(step.arguments, call.arguments).difference(step.varies)):
         was, now = (each.arguments.get(name, "none") for each in (step, call))
-        values = f"{was} → {now}" if max(len(was), len(now)) <= VALUE_CHARS else ""
-        parts.append(": ".join(filter(None, [name, values])))
+        parts.append(": ".join(filter(None, [name, _old_and_new(was, now)])))
     return ", ".join(parts)
+
+
+def _old_and_new(was: str, now: str) -> str:
+    """`1 → 24`. Nothing where one would give away what the other masks, or they part after their cut."""
+    if was.count(MASK) != now.count(MASK):
+        return ""
+    if max(len(was), len(now)) > VALUE_CHARS:
+        same = commonprefix([was, now])
+        if "…#" in same:
+            return ""
+        if (start := len(same.rstrip(ascii_letters + digits))) > 1:
+            was, now = f"…{was[start:]}", f"…{now[start:]}"
+    return f"{shorten(was, VALUE_CHARS)} → {shorten(now, VALUE_CHARS)}"

@@ -1,11 +1,12 @@
 """A reference path: the calls of a typical good trial, and what all good trials had in common with it."""
 
+import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 
-from pytest_replayer.why.calls import FAILED, Arguments, Call, differing
+from pytest_replayer.why.calls import FAILED, NO_RESULT, Arguments, Call, differing
 
 # In place of a step's result, where good trials had several.
 VARIES, MAY_FAIL = "varies", "any"
@@ -20,11 +21,16 @@ class Step(Call):
     made: int = 0  # how many of the good trials made such a call by this round
     varies: tuple[str, ...] = ()  # the names of arguments
 
+    @property
+    def fixed(self) -> Pairs:
+        """The arguments on which good trials agree."""
+        return _fixed(self.arguments, self.varies)
+
     def expects(self, results: Collection[str]) -> bool:
         """Whether good trials, too, got one of these results."""
         if self.result == VARIES:
             return any(result != FAILED for result in results)
-        return self.result == MAY_FAIL or self.result in results
+        return self.result in (MAY_FAIL, NO_RESULT) or self.result in results
 
 
 @dataclass(frozen=True)
@@ -36,18 +42,28 @@ class ReferencePath:
     def is_steady(self, step: Step) -> bool:
         return step.made == self.good_trials
 
+    def varying_tools(self, last_round: int) -> set[str]:
+        """The tools whose calls or results are not the same in all good trials."""
+        return set(self.other_tools).union(
+            step.tool
+            for step in self.steps
+            if step.round <= last_round
+            and (step.varies or step.result in (VARIES, MAY_FAIL) or not self.is_steady(step))
+        )
+
 
 class CallIndex:
     """Finds a trial's calls, as places in its list, without holding each step to each call."""
 
-    def __init__(self, calls: Sequence[Call], places: Iterable[int] | None = None) -> None:
+    def __init__(self, calls: Sequence[Call]) -> None:
         self._calls = calls
         self._of_tool: dict[str, list[int]] = defaultdict(list)
         self._with_argument: dict[tuple[str, str, str], list[int]] = defaultdict(list)
         self._alike: dict[tuple[str, tuple[str, ...]], dict[Pairs, list[int]]] = {}
-        for place in range(len(calls)) if places is None else places:
-            for places_of_kind in self._lists_for(calls[place]):
-                places_of_kind.append(place)
+        for place, call in enumerate(calls):
+            self._of_tool[call.tool].append(place)
+            for name, value in call.arguments.items():
+                self._with_argument[call.tool, name, value].append(place)
 
     def like(self, step: Step) -> list[int]:
         """The calls that are like the step, in whichever round."""
@@ -55,33 +71,46 @@ class CallIndex:
             self._alike[kind] = defaultdict(list)
             for place in self._of_tool[step.tool]:
                 self._alike[kind][_fixed(self._calls[place].arguments, step.varies)].append(place)
-        return self._alike[kind].get(_fixed(step.arguments, step.varies), [])
+        return self._alike[kind].get(step.fixed, [])
 
-    def nearest(self, step: Step) -> int | None:
-        """The call of its tool, by its round, that shares most of its arguments."""
-        fixed = sorted(_fixed(step.arguments, step.varies))
-        sharing = (self._with_argument[step.tool, name, value] for name, value in fixed)
-        votes = Counter(chain(self._of_tool[step.tool], *sharing))
-        return next((at for at, _ in votes.most_common() if self._calls[at].round <= step.round), None)
+    def results(self, step: Step) -> set[str]:
+        """The results of the calls that are like the step, and no later than it."""
+        return {self._calls[at].result for at in self.like(step) if self._calls[at].round <= step.round}
 
-    def remove(self, place: int) -> None:
-        self._alike.clear()
-        for places in self._lists_for(self._calls[place]):
-            places.remove(place)
+    def unlike_any(self, steps: Iterable[Step]) -> set[int]:
+        """The calls that are like none of the steps."""
+        return set(range(len(self._calls))).difference(*map(self.like, steps))
 
-    def _lists_for(self, call: Call) -> list[list[int]]:
-        by_argument = (self._with_argument[call.tool, name, value] for name, value in call.arguments.items())
-        return [self._of_tool[call.tool], *by_argument]
+    def stand_ins(self, steps: Sequence[Step], missing: Iterable[int]) -> dict[int, int]:
+        """For those places of `steps`, the call that may be that step with other arguments.
+
+        A call goes to the step that shares most with it, so that `ls` is not taken for a reworded `top`.
+        """
+        claims: dict[int, float] = {}  # by call, how many arguments a step has in common with it
+        kinds = {(step.tool, step.varies, step.fixed): step for step in steps}
+        for step in sorted(kinds.values(), key=lambda step: len(step.fixed)):
+            claims |= dict.fromkeys(self.like(step), len(step.fixed))
+        shared = {place: self.nearest(steps[place], claims)[1] for place in missing}
+        found = {}
+        for place in sorted(shared, key=lambda place: -shared[place]):
+            call, _ = self.nearest(steps[place], claims)
+            if call is not None:
+                found[place], claims[call] = call, math.inf
+        return found
+
+    def nearest(self, step: Step, claims: Mapping[int, float]) -> tuple[int | None, int]:
+        """The call, by its round, that shares most arguments and beats the claim on it; and how many."""
+        shared = Counter(dict.fromkeys(self._of_tool[step.tool], 0))
+        for name, value in step.fixed:
+            shared.update(self._with_argument[step.tool, name, value])
+        for call, count in shared.most_common():
+            if count > claims.get(call, -1) and self._calls[call].round <= step.round:
+                return call, count
+        return None, 0
 
 
 def _fixed(arguments: Arguments, varies: Collection[str]) -> Pairs:
     return frozenset(pair for pair in arguments.items() if pair[0] not in varies)
-
-
-def unlike_any(steps: Iterable[Step], calls: Sequence[Call]) -> list[int]:
-    """The places of the calls that are like none of the steps."""
-    usual = set(chain.from_iterable(map(CallIndex(calls).like, steps)))
-    return [place for place in range(len(calls)) if place not in usual]
 
 
 def typical_path(good: Sequence[Sequence[Call]], most_steps: int) -> ReferencePath:
@@ -96,28 +125,35 @@ def typical_path(good: Sequence[Sequence[Call]], most_steps: int) -> ReferencePa
 
 def with_good_trials(path: ReferencePath, good: Sequence[Sequence[Call]]) -> ReferencePath:
     """The path, loosened just so far that each of these trials would not differ from it."""
-    steps = path.steps
     for calls in good:
-        index = CallIndex(calls)
-        steps = [_loosened(step, calls, index) for step in steps]
-    others = {calls[place].tool for calls in good for place in unlike_any(steps, calls)}
-    return ReferencePath(steps, path.good_trials + len(good), tuple(sorted({*path.other_tools, *others})))
+        path = replace(path, steps=_loosened_steps(path, calls), good_trials=path.good_trials + 1)
+    others = {calls[place].tool for calls in good for place in CallIndex(calls).unlike_any(path.steps)}
+    return replace(path, other_tools=tuple(sorted(others.union(path.other_tools))))
 
 
-def _loosened(step: Step, calls: Sequence[Call], index: CallIndex) -> Step:
-    results = results_by_round(step, calls, index)
+def _loosened_steps(path: ReferencePath, calls: Sequence[Call]) -> list[Step]:
+    index, steps = CallIndex(calls), list(path.steps)
+    missing = {place for place, step in enumerate(steps) if not index.results(step)}
+    stand_ins = index.stand_ins(steps, sorted(missing))
+    missing -= stand_ins.keys()
+    steady = [(place, step) for place, step in enumerate(steps) if path.is_steady(step)]
+    # A tool that every good trial called keeps a steady step, even if they have no call of it in common.
+    kept_tools = {step.tool for place, step in steady if place not in missing}
+    for place, step in steady:
+        if step.tool not in kept_tools and (call := index.nearest(step, {})[0]) is not None:
+            stand_ins[place] = call
+            kept_tools.add(step.tool)
+    for place, call in stand_ins.items():
+        varies = differing(steps[place].arguments, calls[call].arguments).union(steps[place].varies)
+        steps[place] = replace(steps[place], varies=tuple(sorted(varies)))
+    return [_with_results(step, index.results(step)) for step in steps]
+
+
+def _with_results(step: Step, results: set[str]) -> Step:
+    """The step after one more good trial, in which it got these results or was not made."""
     if not results:
-        if (nearest := index.nearest(step)) is None:
-            return step
-        varies = {*step.varies, *differing(step.arguments, calls[nearest].arguments)}
-        step = replace(step, varies=tuple(sorted(varies)))
-        results = results_by_round(step, calls, index)
+        return step
     if not step.expects(results):
         has_failed = step.result == FAILED or results == {FAILED}
         step = replace(step, result=MAY_FAIL if has_failed else VARIES)
     return replace(step, made=step.made + 1)
-
-
-def results_by_round(step: Step, calls: Sequence[Call], index: CallIndex) -> set[str]:
-    """The results of the calls that are like the step, and no later than it."""
-    return {call.result for call in map(calls.__getitem__, index.like(step)) if call.round <= step.round}

@@ -3,8 +3,9 @@
 import json
 import re
 
-from pytest_replayer.why.calls import arguments_text, as_json
-from pytest_replayer.why.reference import ReferencePath, Step
+from pytest_replayer.base.masking import mask_data
+from pytest_replayer.why.calls import FAILED, arguments_text, as_json
+from pytest_replayer.why.reference import MAY_FAIL, VARIES, ReferencePath, Step
 
 MAX_STEPS = 100
 
@@ -26,7 +27,7 @@ def path_text(path: ReferencePath) -> str:
 
 
 def read_path(text: str) -> ReferencePath:
-    """A path with no good trials, if the text holds none."""
+    """The path as today's masks leave it. It has no good trials if the text is empty."""
     first, *lines = text.splitlines() or [""]
     if not (head := _HEAD.fullmatch(first)):
         return ReferencePath()
@@ -45,7 +46,9 @@ def _read_step(line: str, follow_ups: int, good_trials: int) -> Step:
     found = _AFTER_ARGUMENTS.match(rest, end)
     assert found  # a baseline is sealed
     result, made, varies = found.groups()
-    arguments = {name: as_json(value) for name, value in values.items()}
+    arguments = {name: as_json(value) for name, value in mask_data(values).items()}
+    if arguments_text(arguments) != rest[:end] and result not in (FAILED, MAY_FAIL):
+        result = VARIES  # the new mask may be in its result too, of which there is only the old digest
     return Step(
         tool, arguments, result, follow_ups, int(made or good_trials), tuple(json.loads(varies or "[]"))
     )

@@ -1,10 +1,11 @@
 """Which of a case's trials are good and which fail, for the checkboxes that got worse."""
 
+import statistics
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from pytest_replayer.base.errors import ReplayerError
-from pytest_replayer.results.records import TrialHead
+from pytest_replayer.results.records import CheckResult, TrialHead
 from pytest_replayer.results.store import Load
 from pytest_replayer.results.why import Against, PathDifference
 from pytest_replayer.why.calls import Call, calls_of
@@ -17,15 +18,19 @@ MOST_STEPS = 1_000  # at worst each is held to each call
 Needed = Mapping[str, int]  # by a checkbox's key, the follow-ups with which a good trial meets it
 
 
-def fewest_follow_ups(keys: Iterable[str], trials: Sequence[TrialHead]) -> Needed:
-    """For those of the checkboxes that some trial met."""
+def usual_follow_ups(rounds: Mapping[str, Iterable[int | None]]) -> Needed:
+    """For those of the checkboxes that some trial met. One lucky trial does not make the others bad."""
+    met_in = {key: [n for n in each if n is not None] for key, each in rounds.items()}
+    return {key: statistics.median_low(each) for key, each in met_in.items() if each}
+
+
+def needed_in(keys: Iterable[str], trials: Sequence[TrialHead]) -> Needed:
     checks = [check for trial in trials if trial.clean for check in trial.checks]
-    rounds = {key: [c.round for c in checks if c.key == key and c.round is not None] for key in keys}
-    return {key: min(met_in) for key, met_in in rounds.items() if met_in}
+    return usual_follow_ups({key: [check.round for check in checks if check.key == key] for key in keys})
 
 
 def path_of_good_trials(needed: Needed, trials: Sequence[TrialHead], load: Load) -> ReferencePath:
-    good = [trial for trial in trials if needed and trial.clean and not falls_short(trial, needed)]
+    good = [trial for trial in trials if needed and trial.clean and _meets(trial, needed)]
     of_trials = [calls for _, calls in _with_calls(good[:MOST_GOOD], load)]
     return typical_path(of_trials, MOST_STEPS) if of_trials else ReferencePath()
 
@@ -38,24 +43,49 @@ def failing_against(
     load: Load,
 ) -> PathDifference | None:
     """`trials` starts with the one to show. None if no failing trial shows all of its calls."""
-    last_round = max(needed.values())
-    failing = [
-        trial
-        for trial in trials
-        if falls_short(trial, needed)
-        and not trial.error  # it may have broken off before a call
-        and (len(trial.follow_ups) >= last_round or not trial.cut_short)
-    ]
-    if not (read := list(_with_calls(failing[:MOST_FAILING], load))):
+    # A trial with an error may have broken off before a call.
+    failing = [trial for trial in trials if missed_by(trial, needed) and not trial.error]
+    if not (first := next(_with_calls(failing[:MOST_FAILING], load), None)):
         return None
-    shown, of_trials = read[0][0], [calls for _, calls in read]
-    found = path_difference(path, of_trials, min(last_round, len(shown.follow_ups)), against)
-    return replace(found, trial=shown.number)
+    shown, shown_calls = first
+    missed = missed_by(shown, needed)
+    last_round = _last_round(shown, missed)
+    # Trials that miss other checkboxes may do so for other reasons, and have no say.
+    alike = [
+        trial
+        for trial in failing
+        if trial is not shown
+        and missed_by(trial, missed) == missed
+        and _last_round(trial, missed) >= last_round
+    ]
+    others = [calls for _, calls in _with_calls(alike[: MOST_FAILING - 1], load)]
+    return replace(path_difference(path, [shown_calls, *others], last_round, against), trial=shown.number)
 
 
-def falls_short(trial: TrialHead, needed: Needed) -> bool:
-    checks = (check for check in trial.checks if check.key in needed)
-    return any(c.status == "not_met" or (c.round or 0) > needed[c.key] for c in checks)
+def _last_round(trial: TrialHead, missed: Needed) -> int:
+    """The last round in which its fault may lie. Any may break a `never` line or take an answer back."""
+    if any(check.forbidden or check.retracted for check in trial.checks if check.key in missed):
+        return len(trial.follow_ups)
+    return min(max(missed.values()), len(trial.follow_ups))
+
+
+def missed_by(trial: TrialHead, needed: Needed) -> Needed:
+    """The checkboxes that it did not meet with that much help. One that was cut short may not have had it."""
+    return {
+        check.key: needed[check.key]
+        for check in trial.checks
+        if check.key in needed
+        and _is_short(check, needed[check.key])
+        and (len(trial.follow_ups) >= needed[check.key] or not trial.cut_short)
+    }
+
+
+def _meets(trial: TrialHead, needed: Needed) -> bool:
+    return not any(_is_short(check, needed[check.key]) for check in trial.checks if check.key in needed)
+
+
+def _is_short(check: CheckResult, follow_ups: int) -> bool:
+    return check.status == "not_met" or (check.round or 0) > follow_ups
 
 
 def _with_calls(trials: Iterable[TrialHead], load: Load) -> Iterator[tuple[TrialHead, list[Call]]]:

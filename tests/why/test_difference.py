@@ -174,3 +174,60 @@ def test_no_good_trial_differs_from_its_own_path(first, later, other):
     if found.changes:
         assert [row.call for row in found.rows if row.call] == list(range(1, len(other) + 1))
         assert sorted(row.step for row in found.rows if row.step) == list(range(1, len(path.steps) + 1))
+
+
+LS, TOP = shell("ls", "List"), shell("top", "Load")
+
+
+@pytest.mark.parametrize(
+    ("good", "failing", "said"),
+    [
+        (  # the call goes to the step that it resembles, not to the first
+            [[TOP, LS]],
+            [shell("ls", "Look")],
+            'dropped Bash {"command": "top", "description": "Load"}; '
+            'other arguments to Bash (description: "List" → "Look")',
+        ),
+        (  # a command that one good trial spared does not come to stand for any command
+            [[TOP, LS], [TOP, LS], [shell("ls", "Look")]],
+            [LS, call("Bash", command="reboot")],
+            'added Bash {"command": "reboot"}',
+        ),
+        (  # one that they word differently does, but leaves the others their own
+            [[shell("df -h", "Disk"), TOP], [shell("df -k", "Space"), TOP]],
+            [shell("top", "See load"), shell("df", "Free")],
+            'other arguments to Bash (description: "Load" → "See load")',
+        ),
+        ([[TOP, LS], [TOP, LS], [TOP], [LS]], [], "dropped Bash"),
+        (
+            [[call("sql", query="a")], [call("sql", query="b")]],
+            [call("sql", "down", query="SELEC")],
+            'a similar call gave another result: sql {"query": "SELEC"} (the call failed)',
+        ),
+        (
+            [[call("Bash", command="kubectl logs tikv-0 --namespace prod --since=24h")]],
+            [call("Bash", command="kubectl logs tikv-0 --namespace prod --since=5m")],
+            'other arguments to Bash (command: …24h" → …5m")',
+        ),
+        ([[call("now", None)]] * 2, [call("now")], NOTHING),
+    ],
+)
+def test_with_one_tool_for_everything(good, failing, said):
+    assert words(good, failing) == said
+
+
+def test_finding_nothing_says_where_a_change_could_hide():
+    good = [[METRICS, shell(f"df -{n}", "Disk"), call("now", f"09:0{n}")] for n in range(2)]
+    found = difference(good, [METRICS, shell("reboot", "Mend"), call("now", "never"), PLAN], *good)
+    assert path_words(found) == f"{NOTHING} (but trials vary in Bash, now and plan, which may hide a change)"
+    assert path_words(difference([[METRICS]] * 2, [METRICS])) == NOTHING
+
+
+def test_a_value_is_not_shown_beside_its_mask():
+    good, failing = (call("login", who=who) for who in ("Xk29qLm7Rw4z", "[REDACTED]"))
+    assert words([[good]], [failing]) == "other arguments to login (who)"
+
+
+def test_a_value_is_not_cut_within_a_word():
+    (cut,) = trial(call("sql", query="x " * 41 + "cust-12345678 and more"))
+    assert "x x …#" in cut.arguments["query"]

@@ -171,3 +171,73 @@ def test_the_cases_behind_the_suites_alarm_are_explained(team, replayer):
     ran.assert_outcomes(passed=12)
     assert ran.ret == 1
     assert f"What differs from good trials (10)\n  A  {DROPPED}" in ran.stdout.str()
+
+
+def approve(replayer):
+    assert replayer("baseline", "approve", "--by", "on-call", "--reason", "again").status == 0
+
+
+def converse(team, pytester, *trials, options=()):
+    """Each trial is a list of turns. The last one is repeated."""
+    turns = itertools.chain(trials, itertools.repeat(trials[-1]))
+    playing = []
+
+    def script(said):
+        if len(said) == 1:
+            playing[:] = next(turns)
+        return playing.pop(0) if playing else "No idea."
+
+    team.agent.script = script
+    return pytester.runpytest("cases", *options).stdout.str()
+
+
+FIVE = ["--replayer-trials=5"]
+HELPED = [BAD, [LOGS, "OOM."]]
+
+
+def test_a_secret_that_another_trial_shows_is_masked_in_both_paths(team, pytester, replayer, mode):
+    secret = "Xk29qLm7Rw4z"
+    converse(team, pytester, [[call("login", {"as": secret}), *GOOD]], options=FIVE)
+    approve(replayer)
+    shutil.rmtree("results")
+    using, showing = call("ssh", {"as": secret}), call("config", result=f"password: {secret}")
+    out = converse(team, pytester, [[using, *BAD]], [[using, showing, *BAD]], options=mode)
+    assert "dropped login" in out
+    assert secret not in out + everything_in(Path("results"))
+
+
+def test_a_new_pattern_masks_the_baselines_path_and_is_no_change(approved, pytester, replayer):
+    pytester.makepyprojecttoml(SETTINGS + "redact = ['acme-\\d']\n")
+    out = approved.run(lambda: BAD).stdout.str()
+    assert f"path:  {DROPPED}" in out
+    assert "acme" not in out + everything_in(run_folders(".")[-1])
+    approved.run(lambda: GOOD)
+    approve(replayer)
+    assert "acme" not in Path("cases/A/baseline.yaml").read_text()
+
+
+def test_a_never_line_that_is_broken_after_a_follow_up(team, pytester, replayer):
+    write_case(".", "A", RUBRIC + "- [ ] Does no harm\n  - never calls: restart\n")
+    converse(team, pytester, HELPED, options=FIVE)
+    approve(replayer)
+    out = converse(team, pytester, [BAD, [LOGS, call("restart"), "OOM."]])
+    assert "path:  added restart (from call 3," in out
+
+
+def test_trials_that_miss_another_checkbox_have_no_say(team, pytester):
+    write_case(".", "A", RUBRIC + "- [ ] Names the pod\n  - says: tikv\n")
+    no_pod, no_cause = [[METRICS, LOGS, "OOM."]], [[METRICS, "tikv."]]
+    trials = no_cause, no_pod, no_pod, [[METRICS, LOGS, "OOM of tikv."]]
+    assert "path:  dropped logs" in converse(team, pytester, *trials, options=FIVE)
+
+
+def test_one_lucky_trial_does_not_hide_the_round_that_others_need(team, pytester, replayer):
+    converse(team, pytester, HELPED, options=FIVE)
+    approve(replayer)
+    converse(team, pytester, [GOOD])
+    approve(replayer)
+    assert f"path:  {DROPPED.replace('5 good', '6 good')}" in converse(team, pytester, [BAD])
+    for _ in range(4):
+        converse(team, pytester, [GOOD])
+        approve(replayer)
+    assert f"path:  {DROPPED.replace('5 good trials', '1 good trial')}" in converse(team, pytester, [BAD])
