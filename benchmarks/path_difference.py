@@ -76,9 +76,8 @@ def on_real_runs(file):
     print(f"  the difference holds such a call: {share(holds)}")
     print(f"  its first change is such a call: {share(is_first)}")
     print(f"  of all their changes, such calls are: {share(is_wanted)}")
-    print(
-        f"  failed runs by their good trials: {sorted(Counter(each.good_trials for *_, each in found).items())}"
-    )
+    for trials, number in sorted(Counter(each.good_trials for *_, each in found).items()):
+        print(f"  failed runs with {trials} good trials: {number}")
     print(f"  some difference is found: {share([number > 0 for number in changes])}")
     print(f"  changes: median {statistics.median(changes):g}, most {max(changes)}")
     print(f"  characters of the sentence: median {statistics.median(words):g}, most {max(words)}")

@@ -13,7 +13,7 @@ from pytest_replayer.results.store import Run
 from pytest_replayer.why.calls import Call, calls_of
 from pytest_replayer.why.reference import ReferencePath, typical_path, with_good_trials
 from pytest_replayer.why.reference_text import MAX_STEPS, path_text, read_path
-from pytest_replayer.why.trials import Needed, usual_follow_ups
+from pytest_replayer.why.trials import Needed, needed_by_record
 
 
 class _StoredTrial(NamedTuple):
@@ -70,7 +70,7 @@ def _has_usual_tools(path: ReferencePath, calls: Sequence[Call]) -> bool:
 
 
 def _needed(recorded: CaseBaseline) -> Needed:
-    return usual_follow_ups({key: record.rounds for key, record in recorded.checkboxes.items()})
+    return needed_by_record({key: record.rounds for key, record in recorded.checkboxes.items()})
 
 
 def _shortfall(needed: Needed, trial: TrialHead) -> int:

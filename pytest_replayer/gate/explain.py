@@ -16,9 +16,9 @@ from pytest_replayer.why.trials import (
     Needed,
     failing_against,
     missed_by,
+    needed_by_record,
     needed_in,
     path_of_good_trials,
-    usual_follow_ups,
 )
 
 
@@ -77,6 +77,6 @@ def _why(
 
 
 def _recorded_follow_ups(approved: AgentBaseline, case: Case) -> Needed:
-    """For the checkboxes that the baseline's trials were held to, and met."""
+    """For the checkboxes that the baseline's trials were held to, and mostly met."""
     held = (required for required in approved.requirements(case) if not required.why_no_record)
-    return usual_follow_ups({each.box.key: each.record.rounds for each in held if each.record})
+    return needed_by_record({each.box.key: each.record.rounds for each in held if each.record})

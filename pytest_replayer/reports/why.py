@@ -8,9 +8,9 @@ DETAIL_CHARS, CLAUSES_CHARS = 80, 140
 
 _OPENINGS: dict[PathChange, str] = {
     "dropped": "dropped",
+    "result": "the same call gave another result:",
     "added": "added",
     "arguments": "other arguments to",
-    "result": "the same call gave another result:",
 }
 
 
@@ -36,9 +36,10 @@ def path_words(path: PathDifference, *, quotes: bool = True) -> str:
     for row in path.rows:
         if row.change:
             by_change.setdefault(row.change, []).append(row)
-    # As many clauses have arguments as there is room for.
-    for quoted in range(len(by_change) if quotes else 0, -1, -1):
-        clauses = "; ".join(_clause(rows, n < quoted) for n, rows in enumerate(by_change.values()))
+    # As many clauses have arguments as there is room for, the most telling kinds first.
+    kinds = [kind for kind in _OPENINGS if kind in by_change] if quotes else []
+    for quoted in range(len(kinds), -1, -1):
+        clauses = "; ".join(_clause(rows, kind in kinds[:quoted]) for kind, rows in by_change.items())
         if len(clauses) <= CLAUSES_CHARS:
             break
     how_many = f"{path.changes:,} changes " if path.changes > len(by_change) else ""

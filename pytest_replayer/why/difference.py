@@ -4,14 +4,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
-from os.path import commonprefix
 from string import ascii_letters, digits
 
 from pytest_replayer.base.masking import MASK
 from pytest_replayer.base.text import shorten
 from pytest_replayer.results.why import Against, PathChange, PathDifference, PathRow
 from pytest_replayer.why.calls import FAILED, Call, arguments_text, differing
-from pytest_replayer.why.reference import CallIndex, ReferencePath, Step
+from pytest_replayer.why.reference import CallIndex, ReferencePath, Step, with_noise_of
 
 MAX_ROWS = 30
 CONTEXT_ROWS = 2  # on each side of a change
@@ -28,6 +27,8 @@ def path_difference(
 
     Later rounds are left out, since a follow-up often makes the agent catch up on what it dropped.
     """
+    if path.good_trials == 1 and len(failing) > 1:  # one trial cannot show what varies by chance
+        path = with_noise_of(path, failing)
     of_trials = [_Alignment(path, calls, last_round).rows() for calls in failing]
     seen = Counter(chain.from_iterable({_what(row) for row in rows if row.change} for rows in of_trials))
     rows = [
@@ -168,7 +169,8 @@ def _old_and_new(was: str, now: str) -> str:
     if was.count(MASK) != now.count(MASK):
         return ""
     if max(len(was), len(now)) > VALUE_CHARS:
-        same = commonprefix([was, now])
+        pairs = enumerate(zip(was, now, strict=False))
+        same = was[: next((at for at, (old, new) in pairs if old != new), len(now))]
         if "…#" in same:
             return ""
         if (start := len(same.rstrip(ascii_letters + digits))) > 1:

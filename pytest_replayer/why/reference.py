@@ -1,17 +1,21 @@
 """A reference path: the calls of a typical good trial, and what all good trials had in common with it."""
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, islice
 
 from pytest_replayer.why.calls import FAILED, NO_RESULT, Arguments, Call, differing
 
 # In place of a step's result, where good trials had several.
 VARIES, MAY_FAIL = "varies", "any"
 
+NEAR_CALLS = 10  # of those that share most arguments with a step, so many are compared by their words
+
 Pairs = frozenset[tuple[str, str]]
+Likeness = tuple[int, int]  # the arguments that two calls share, then the words in them
 
 
 @dataclass(frozen=True)
@@ -90,23 +94,33 @@ class CallIndex:
         kinds = {(step.tool, step.varies, step.fixed): step for step in steps}
         for step in sorted(kinds.values(), key=lambda step: len(step.fixed)):
             claims |= dict.fromkeys(self.like(step), len(step.fixed))
-        shared = {place: self.nearest(steps[place], claims)[1] for place in missing}
+        likeness = {place: self.nearest(steps[place], claims)[1] for place in missing}
         found = {}
-        for place in sorted(shared, key=lambda place: -shared[place]):
+        for place in sorted(likeness, key=likeness.__getitem__, reverse=True):
             call, _ = self.nearest(steps[place], claims)
             if call is not None:
                 found[place], claims[call] = call, math.inf
         return found
 
-    def nearest(self, step: Step, claims: Mapping[int, float]) -> tuple[int | None, int]:
-        """The call, by its round, that shares most arguments and beats the claim on it; and how many."""
+    def nearest(self, step: Step, claims: Mapping[int, float]) -> tuple[int | None, Likeness]:
+        """The call, by its round, that is most like the step and shares more arguments than its claim."""
         shared = Counter(dict.fromkeys(self._of_tool[step.tool], 0))
         for name, value in step.fixed:
             shared.update(self._with_argument[step.tool, name, value])
-        for call, count in shared.most_common():
-            if count > claims.get(call, -1) and self._calls[call].round <= step.round:
-                return call, count
-        return None, 0
+        free = (
+            call
+            for call, count in shared.most_common()
+            if count > claims.get(call, -1) and self._calls[call].round <= step.round
+        )
+        words = _words(step)
+        near = {
+            call: (shared[call], len(words & _words(self._calls[call]))) for call in islice(free, NEAR_CALLS)
+        }
+        return max(near.items(), key=lambda each: each[1], default=(None, (0, 0)))
+
+
+def _words(call: Call) -> set[str]:
+    return set(re.findall(r"\w+", " ".join(call.arguments.values())))
 
 
 def _fixed(arguments: Arguments, varies: Collection[str]) -> Pairs:
@@ -129,6 +143,19 @@ def with_good_trials(path: ReferencePath, good: Sequence[Sequence[Call]]) -> Ref
         path = replace(path, steps=_loosened_steps(path, calls), good_trials=path.good_trials + 1)
     others = {calls[place].tool for calls in good for place in CallIndex(calls).unlike_any(path.steps)}
     return replace(path, other_tools=tuple(sorted(others.union(path.other_tools))))
+
+
+def with_noise_of(path: ReferencePath, trials: Sequence[Sequence[Call]]) -> ReferencePath:
+    """The path, in which the arguments and results that vary among these trials vary too."""
+    steps, index = list(path.steps), CallIndex(path.steps)
+    for noisy in typical_path(trials, len(path.steps)).steps:
+        if noisy.varies and not noisy.fixed:  # it could be any call of its tool
+            continue
+        for place in index.like(noisy):
+            step = steps[place]
+            result = VARIES if noisy.result == VARIES and step.result != FAILED else step.result
+            steps[place] = replace(step, varies=noisy.varies or step.varies, result=result)
+    return replace(path, steps=steps)
 
 
 def _loosened_steps(path: ReferencePath, calls: Sequence[Call]) -> list[Step]:

@@ -18,15 +18,21 @@ MOST_STEPS = 1_000  # at worst each is held to each call
 Needed = Mapping[str, int]  # by a checkbox's key, the follow-ups with which a good trial meets it
 
 
-def usual_follow_ups(rounds: Mapping[str, Iterable[int | None]]) -> Needed:
-    """For those of the checkboxes that some trial met. One lucky trial does not make the others bad."""
-    met_in = {key: [n for n in each if n is not None] for key, each in rounds.items()}
-    return {key: statistics.median_low(each) for key, each in met_in.items() if each}
-
-
 def needed_in(keys: Iterable[str], trials: Sequence[TrialHead]) -> Needed:
+    """For those of the checkboxes that some trial met."""
     checks = [check for trial in trials if trial.clean for check in trial.checks]
-    return usual_follow_ups({key: [check.round for check in checks if check.key == key] for key in keys})
+    rounds = {key: [check.round for check in checks if check.key == key] for key in keys}
+    return {key: _usual(each) for key, each in rounds.items() if each.count(None) < len(each)}
+
+
+def needed_by_record(rounds: Mapping[str, Sequence[int | None]]) -> Needed:
+    """For those that most trials met. A baseline has one path for all, which a rare one must not choose."""
+    return {key: _usual(each) for key, each in rounds.items() if 2 * each.count(None) < len(each)}
+
+
+def _usual(rounds: Iterable[int | None]) -> int:
+    """Not the fewest, or one lucky trial would make all others bad."""
+    return statistics.median_low(n for n in rounds if n is not None)
 
 
 def path_of_good_trials(needed: Needed, trials: Sequence[TrialHead], load: Load) -> ReferencePath:

@@ -231,3 +231,21 @@ def test_a_value_is_not_shown_beside_its_mask():
 def test_a_value_is_not_cut_within_a_word():
     (cut,) = trial(call("sql", query="x " * 41 + "cust-12345678 and more"))
     assert "x x …#" in cut.arguments["query"]
+
+
+def test_beside_one_good_trial_the_failing_ones_show_what_varies():
+    good, *failing = (
+        [shell("ls", f"List {n}"), call("now", f"09:0{n}"), shell(f"df {n}", f"Disk {n}")] for n in range(4)
+    )
+    assert words([[TOP, *good]], *failing) == (
+        'dropped Bash {"command": "top", "description": "Load"}; '
+        'other arguments to Bash (command: "df 0" → "df 1", description: "Disk 0" → "Disk 1")'
+    )
+
+
+def test_a_dropped_call_is_the_last_to_lose_its_arguments():
+    good = [shell("ls", "List all the files there"), shell("journalctl -u tikv", "Read the logs")]
+    assert words([good], [shell("ls", "Show every file there")]) == (
+        "other arguments to Bash; "
+        'dropped Bash {"command": "journalctl -u tikv", "description": "Read the logs"}'
+    )

@@ -241,3 +241,10 @@ def test_one_lucky_trial_does_not_hide_the_round_that_others_need(team, pytester
         converse(team, pytester, [GOOD])
         approve(replayer)
     assert f"path:  {DROPPED.replace('5 good trials', '1 good trial')}" in converse(team, pytester, [BAD])
+
+
+def test_a_checkbox_that_is_seldom_met_does_not_choose_the_good_trials(team, pytester, replayer):
+    write_case(".", "A", RUBRIC + "- [ ] Names the pod\n  - says: tikv\n")
+    converse(team, pytester, [[METRICS, "tikv."]], [GOOD], options=FIVE)
+    approve(replayer)
+    assert f"path:  {DROPPED.replace('5 good', '4 good')}" in converse(team, pytester, [BAD])
