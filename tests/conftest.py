@@ -87,6 +87,7 @@ def _isolated(monkeypatch, beside):
     monkeypatch.setattr(masking, "_configured", KnownValues(few=math.inf))
     monkeypatch.setattr(masking, "_team_patterns", [])
     monkeypatch.setattr(http, "FIRST_WAIT_SECONDS", 0.002)
+    monkeypatch.setenv("REPLAYER_RETRY_PAUSE", "0")
 
 
 @pytest.fixture

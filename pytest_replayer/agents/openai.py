@@ -1,14 +1,13 @@
 """An agent behind a Chat Completions endpoint. The server keeps nothing, so each request has the history."""
 
 import json
-import re
 from typing import Any
 from urllib.parse import urlsplit
 
 from pytest_replayer.agents import turns
 from pytest_replayer.agents.base import ConversationAdapter
 from pytest_replayer.agents.history import user_message
-from pytest_replayer.agents.openai_stream import assemble, lost_turn
+from pytest_replayer.agents.openai_stream import MALFORMED, assemble, is_stream, lost_turn, turn_so_far
 from pytest_replayer.base.errors import RecurringError, ServiceError
 from pytest_replayer.base.http import Endpoint, Response
 from pytest_replayer.base.masking import excerpt, learn, mask
@@ -66,11 +65,13 @@ class ChatConversation(ConversationAdapter):
 
     def send(self, text: str) -> Transcript:
         history = [*self._history, user_message(text)]
-        response = self._agent.complete(self._endpoint, history)
+        response = None
         try:
+            response = self._agent.complete(self._endpoint, history)
             reply, said = _read(response, self._agent.settings)
-        except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
-            raise ServiceError(f"the agent's reply is not a chat completion: {response.excerpt}") from None
+        except ServiceError as error:
+            error.turn = error.turn or turn_so_far(response.content if response else error.received)
+            raise
         self._history = [*history, {"role": "assistant", "content": said}]
         if any(message.calls for message in reply.messages):
             self._showed_calls = True
@@ -80,10 +81,15 @@ class ChatConversation(ConversationAdapter):
 
 def _read(response: Response, settings: Settings) -> tuple[Transcript, str]:
     """The turn in a reply, and the agent's words in it, which go into the history."""
+    try:
+        return _read_completion(response, settings)
+    except MALFORMED:
+        raise ServiceError(f"the agent's reply is not a chat completion: {response.excerpt}") from None
+
+
+def _read_completion(response: Response, settings: Settings) -> tuple[Transcript, str]:
     text, builder = response.text, Builder(harmless_names=settings.harmless_names)
-    # By the body, since some servers stream unasked, and some do not when asked.
-    is_stream = re.match(r"\s*(data|event|id|retry|error)?:", text)
-    messages, completion = assemble(text, builder) if is_stream else _split(json.loads(text))
+    messages, completion = assemble(text, builder) if is_stream(text) else _split(json.loads(text))
     reason = completion["choices"][0].get("finish_reason")
     if refusal := messages[-1].get("refusal"):
         error = ServiceError(f"the agent refused: {excerpt(refusal)}")
@@ -95,7 +101,8 @@ def _read(response: Response, settings: Settings) -> tuple[Transcript, str]:
     if builder.failure:
         learn([messages])
         problem = f"the agent's turn ended badly: {mask(builder.failure)}."
-        error = ServiceError(_EXPLAINED.get(str(reason).lower(), problem))
+        kind = RecurringError if builder.failure_recurs else ServiceError
+        error = kind(_EXPLAINED.get(str(reason).lower(), problem))
         raise turns.with_turn(error, lost_turn(messages, spent))
     reply = builder.transcript()
     reply.messages, reply.usage = turns.after(turns.NO_ECHO, reply.messages), spent
@@ -103,7 +110,7 @@ def _read(response: Response, settings: Settings) -> tuple[Transcript, str]:
     by_tool = any(message.via for message in spoken)
     if waits_for_tools(reason) and not by_tool:
         raise turns.with_turn(RecurringError(_WANTS_TOOLS), reply)
-    if by_tool and not is_stream:  # the words beside an answer tool's call are narration
+    if by_tool and not is_stream(text):  # the words beside an answer tool's call are narration
         reply.messages.sort(key=lambda message: bool(message.calls))
         spoken.sort(key=lambda message: bool(message.via))
     if not waits_for_tools(reason) and all(call.unanswered for call in reply.calls):

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from pytest_replayer.agents import turns
@@ -16,11 +17,17 @@ from pytest_replayer.transcripts.model import Transcript, Usage, figure
 from pytest_replayer.transcripts.usage import fullest, usage_in
 from pytest_replayer.transcripts.values import JsonObject, as_object, number, objects, parsed, word
 
+MALFORMED = (ValueError, TypeError, LookupError, AttributeError, RecursionError)  # from reading a reply
 _CUT_OFF = "the agent's stream was cut off: it ends without a finish reason or [DONE]."
 _KEEP_ALIVE = re.compile(r"(?i)\W*(?:p[io]ng|keep[-_ ]?alive|heartbeat)[\W\dTZ]*")  # perhaps with the time
 _PLAIN_EVENTS = ("", "message", "data", "delta", "chunk", "chat.completion.chunk", "usage", "done", "end")
 _MARKS = ("id", "retry")  # the fields by which a client takes a stream up again
 _PADDING = ("obfuscation", "p", "nonce", "cost")  # OpenAI's and Cloudflare's, and a gateway's price
+
+
+def is_stream(text: str) -> bool:
+    """By the body, since some servers stream unasked, and some do not when asked."""
+    return bool(re.match(r"\s*(data|event|id|retry|error)?:", text))
 
 
 def assemble(stream: str, builder: Builder) -> tuple[list[JsonObject], JsonObject]:
@@ -37,6 +44,20 @@ def assemble(stream: str, builder: Builder) -> tuple[list[JsonObject], JsonObjec
         learn([messages])  # the error may repeat a secret that the lost turn showed
         error.turn = lost_turn(messages, builder.usage)
         raise
+
+
+def turn_so_far(received: bytes) -> Transcript | None:
+    """What the start of a reply shows, if it is a stream's."""
+    text, builder = received.decode("utf-8-sig", "replace"), Builder()
+    if not is_stream(text):
+        return None
+    completion = _StreamedCompletion(builder)
+    with suppress(ServiceError, *MALFORMED):  # the events before the faulty one stand
+        _add_events(text, builder, completion)
+    with suppress(ServiceError, *MALFORMED):
+        learn([messages := completion.messages.whole()])
+        return lost_turn(messages, builder.usage)
+    return None
 
 
 def lost_turn(messages: list[JsonObject], spent: Usage) -> Transcript | None:

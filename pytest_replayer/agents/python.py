@@ -156,7 +156,8 @@ class PythonAgent:
         except (ValueError, TypeError, RecursionError) as error:
             failed = error.transcript if isinstance(error, FailedRunError) else None
             problem = f"the agent returned a {type(reply).__name__} that gives no answer: {error}"
-            raise turns.with_turn(ServiceError(problem), failed) from None
+            kind = RecurringError if isinstance(error, FailedRunError) and error.recurs else ServiceError
+            raise turns.with_turn(kind(problem), failed) from None
 
 
 def _newly_set(agent: object, before: dict[str, Any], title: str, conversation: object) -> str:

@@ -120,25 +120,33 @@ class Workspace(ConversationAdapter):
         self._values: dict[str, Any] = {"id": _checked(id), "title": title}
         self._before = before or WorkspaceState(api, None)  # as the last turn left it
         self._history: list[Any] = self._before.given_messages
-        self._latest: WorkspaceState | None = None  # as this turn last showed it
+        self._seen: dict[bool, WorkspaceState] = {}  # as this turn last showed it, at work and at rest
         self._is_fresh = is_fresh  # we made it, and no turn has ended in it
         self._worked = False  # whether this turn's work was seen before its message was found
 
     def send(self, text: str) -> Transcript:
         take = self._send_and_poll if "read" in self._api.requests else self._send_and_take
-        self._latest = None
+        self._seen.clear()
         try:
             state, turn = take(text)
         except ServiceError as error:
-            with suppress(ServiceError):  # its messages may be what cannot be read
-                error.turn = self._so_far(text, self._latest) if self._latest else None
+            error.turn = self._most_shown(text)
             raise
+        self._api.has_fitted.set()
         if "history" in self._api.sent:
             self._history = self._with_turn(text, state, turn.messages)
         turn = turns.with_stray_calls(turn, state.transcript, self._before.transcript, self._agent.settings)
         turn.usage = fullest(turn.usage, self._spent_beside(state))
         self._before, self._is_fresh = state, False
         return self._agent.as_configured(turn)
+
+    def _most_shown(self, text: str) -> Transcript | None:
+        """The fullest record of a turn that did not end well. A server may take back one that failed."""
+        shown = []
+        for _, state in sorted(self._seen.items(), key=lambda seen: seen[0]):
+            with suppress(ServiceError):  # its messages may be what cannot be read
+                shown.append(self._so_far(text, state))
+        return max(shown, key=lambda turn: len(turn.calls), default=None)
 
     def _so_far(self, text: str, state: WorkspaceState) -> Transcript:
         """What this state shows of a turn that did not end well."""
@@ -189,7 +197,7 @@ class Workspace(ConversationAdapter):
     def _send_and_take(self, text: str) -> tuple[WorkspaceState, Transcript]:
         reply = self._post(text, self._begin_again)
         state = WorkspaceState(self._api, reply.json()) if isinstance(reply, Response) else reply
-        self._latest = state
+        self._seen[False] = state
         state.check_ending()
         return state, turns.turn_in(state.transcript, self._start(text, state), self._agent.settings)
 
@@ -244,8 +252,9 @@ class Workspace(ConversationAdapter):
     def _states(self, polling: Polling) -> Iterator[WorkspaceState]:
         def read(seconds: float) -> WorkspaceState:
             response = self._api.endpoint.attempt(*self._api.filled("read", self._values), timeout=seconds)
-            self._latest = WorkspaceState(self._api, response.json())
-            return self._latest
+            state = WorkspaceState(self._api, response.json())
+            self._seen[state.working] = state
+            return state
 
         return polling.states(read, lambda state: f"workspace {self.id} is `{excerpt(state.status)}`")
 
@@ -289,6 +298,7 @@ class Workspace(ConversationAdapter):
                     raise state.unlisted_status()
             else:
                 if state.failed and (worked or not self._before.failed):
+                    self._let_messages_catch_up()
                     raise state.failure()
                 settled = waited - last_sign > GRACE_SECONDS
                 # A text that stays the same may be the earlier answer, so it needs both signs.
@@ -304,6 +314,12 @@ class Workspace(ConversationAdapter):
                 patience = GRACE_SECONDS if begun else START_SECONDS
                 if self._api.settings.status and waited - last_sign > patience:
                     raise self._unanswered(state, turn)
+
+    def _let_messages_catch_up(self) -> None:
+        """A failed turn's last calls may show only after its status does."""
+        with suppress(ServiceError):  # with which the wait ends
+            for _ in self._states(Polling(GRACE_SECONDS)):
+                pass
 
     def _turn(self, text: str, state: WorkspaceState, *, trusting: bool) -> list[Message] | None:
         """What follows our message, or None while the workspace shows no trace of it.

@@ -3,17 +3,21 @@
 import copy
 import json
 import re
+import threading
 import uuid
 from collections.abc import Callable, Mapping
 from typing import Any, Self
 from urllib.parse import quote
 
-from pytest_replayer.base.errors import ServiceError, SettingsError
+from pytest_replayer.base.errors import RecurringError, ServiceError, SettingsError
 from pytest_replayer.base.http import Call, Endpoint, Response
 from pytest_replayer.base.masking import excerpt
 from pytest_replayer.settings import Request, Settings, WorkspaceApi
 from pytest_replayer.snapshots.current import with_addresses
+from pytest_replayer.transcripts.accounting import snake_case
+from pytest_replayer.transcripts.endings import is_good_status
 from pytest_replayer.transcripts.readers import load_readers
+from pytest_replayer.transcripts.values import as_object
 
 _MESSAGES = "/api/workspaces/{id}/messages"
 _DEFAULTS = {
@@ -23,6 +27,11 @@ _DEFAULTS = {
     "clear": Request(method="DELETE", path=_MESSAGES),
 }
 _PLACEHOLDER = re.compile(r"\{(id|title|content|history)\}")
+# Whole keys in snake case, since a diagnosis may have an `error_rate` or a `failover`.
+_ABOUT_FAILURE = re.compile(
+    r"(?:\w+_)?(?:err(?:ors?)?|fail(?:ed|ures?)?|exception|truncated|incomplete|partial|timed_out)"
+    r"(?:_?(?:no|code|msg|message|type|reason|details?))?"
+)
 
 Values = Mapping[str, Any]
 
@@ -31,6 +40,7 @@ class WorkspaceClient:
     def __init__(self, endpoint: Endpoint, settings: WorkspaceApi, project: Settings) -> None:
         self.endpoint, self.settings = endpoint, settings
         self.readers, self.harmless_names = load_readers(project), project.harmless_names
+        self.has_fitted = threading.Event()  # a turn has ended well, in any conversation
         self.requests = {
             name: _with_defaults(given, default)
             for name, default in _DEFAULTS.items()
@@ -62,7 +72,7 @@ class WorkspaceClient:
         response = self.call("create", {"title": title, "id": str(uuid.uuid4())})
         id: str | int = self.field("id", response.json())
         if type(id) not in (str, int) or id == "" or not str(id).isprintable():
-            raise self.misfit("id", f"it finds no id in {response.excerpt}")
+            raise self.misfit("id", f"it finds no id in {response.excerpt}", response.json())
         return id
 
     def filled(self, name: str, values: Values) -> Call:
@@ -79,12 +89,27 @@ class WorkspaceClient:
         try:
             return self._fields[name](data)
         except ValueError as error:  # JMESPath's functions check their arguments' types
-            raise self.misfit(name, excerpt(str(error))) from None
+            raise self.misfit(name, excerpt(str(error)), data) from None
 
-    def misfit(self, name: str, problem: str) -> ServiceError:
-        return ServiceError(
-            f"`api.{name}` (`{getattr(self.settings, name)}`) does not fit the agent's reply: {problem}"
-        )
+    def misfit(self, name: str, problem: str, data: Any) -> ServiceError:
+        field = f"`api.{name}` (`{getattr(self.settings, name)}`)"
+        return self.mapping_error(f"{field} does not fit the agent's reply: {problem}", data)
+
+    def mapping_error(self, message: str, data: Any) -> ServiceError:
+        """The profile is at fault, unless it has fitted before or the reply is empty or tells of a fault."""
+        may_pass = self.has_fitted.is_set() or not data or _tells_of_failure(data)
+        return ServiceError(message) if may_pass else RecurringError(message)
+
+
+def is_about_failure(key: str, value: Any) -> bool:
+    return bool(value and _ABOUT_FAILURE.fullmatch(snake_case(key)))
+
+
+def _tells_of_failure(data: Any) -> bool:
+    fields = as_object(data)
+    if not (is_good_status(fields.get("status")) and is_good_status(fields.get("code"))):
+        return True
+    return fields.get("success") is False or any(is_about_failure(*field) for field in fields.items())
 
 
 def _with_defaults(given: Request, default: Request) -> Request:

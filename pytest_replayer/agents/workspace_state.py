@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from pytest_replayer.agents import turns
-from pytest_replayer.agents.workspace_api import WorkspaceClient
-from pytest_replayer.base.errors import ServiceError
+from pytest_replayer.agents.workspace_api import WorkspaceClient, is_about_failure
+from pytest_replayer.base.errors import RecurringError, ServiceError
 from pytest_replayer.base.masking import excerpt, learn, mask
 from pytest_replayer.transcripts.accounting import holds_call, names, snake_case
 from pytest_replayer.transcripts.builder import Builder
@@ -21,11 +21,6 @@ from pytest_replayer.transcripts.usage import fullest, usage_in, usage_of
 from pytest_replayer.transcripts.values import JsonObject
 
 _NAME = re.compile(r"[\w-]+")  # in a JMESPath expression
-# Whole keys in snake case, since a diagnosis may have an `error_rate` or a `failover`.
-_ABOUT_FAILURE = re.compile(
-    r"(?:\w+_)?(?:err(?:ors?)?|fail(?:ed|ures?)?|exception|truncated|incomplete|partial|timed_out)"
-    r"(?:_?(?:no|code|msg|message|type|reason|details?))?"
-)
 _ABOUT_SUCCESS = (*ENDING_KEYS, "success", "ok", "done")
 _ABOUT_CALLS = re.compile(r"(?:^|_)(?:tool|function|call|action|command)s?(?:_|$)")
 # What an API keeps about a conversation. These count only if they hold the shape of a call.
@@ -33,6 +28,12 @@ _BOOKKEEPING = names(
     "usage status owner creator created_by participants members permissions settings links _links pagination "
     "paging page_info suggestions suggested_questions"
 )
+
+
+class _Reading(NamedTuple):
+    transcript: Transcript
+    fault: str = ""
+    recurs: bool = False
 
 
 @dataclass
@@ -61,12 +62,12 @@ class WorkspaceState:
 
     @property
     def transcript(self) -> Transcript:
-        return self._reading[0]
+        return self._reading.transcript
 
     @property
     def fault(self) -> str:
         """Why the last turn is no answer, if the reply says so elsewhere than in its status."""
-        return self._reading[1]
+        return self._reading.fault
 
     @property
     def usage(self) -> Usage:
@@ -88,12 +89,16 @@ class WorkspaceState:
 
     def unlisted_status(self) -> ServiceError:
         if self.status == "null":
-            return self.api.misfit("status", f"it finds nothing in {excerpt(self.data)}")
-        return ServiceError(
+            return self._misfit("status", f"it finds nothing in {excerpt(self.data)}")
+        problem = (
             f"the workspace has the status `{excerpt(self.status)}`. "
             "If that ends a turn, add it to the profile's `api.idle` or `api.failed`. "
             'If it is not about the turn, set `api.status = ""`.'
         )
+        return self.api.mapping_error(problem, {"status": self.status})
+
+    def _misfit(self, name: str, problem: str) -> ServiceError:
+        return self.api.misfit(name, problem, self.data)
 
     @property
     def given_messages(self) -> list[Any]:
@@ -113,13 +118,14 @@ class WorkspaceState:
         """Raise if the reply lacks the field that the conversation should be in."""
         name = self.api.conversation_field
         if self.api.field(name, self.data) is None:
-            raise self.api.misfit(name, f"it finds nothing in {excerpt(self.data)}")
+            raise self._misfit(name, f"it finds nothing in {excerpt(self.data)}")
 
     def failure(self) -> ServiceError:
         """What the API says of a failed turn: its reply without the conversation, or else the last words."""
         learn([self.data])  # the turn is lost, and its error may repeat a secret that it showed
         if not self.failed:
-            return ServiceError(f"the agent's turn ended badly: {mask(self.fault)}")
+            kind = RecurringError if self._reading.recurs else ServiceError
+            return kind(f"the agent's turn ended badly: {mask(self.fault)}")
         conversation = self.api.field("messages", self.data)
         fields = self.data if isinstance(self.data, dict) else {}
         rest = {key: value for key, value in fields.items() if value and value is not conversation}
@@ -129,33 +135,34 @@ class WorkspaceState:
         return ServiceError(f"the agent's turn ended with the status `{excerpt(self.status)}`: {said}")
 
     @cached_property
-    def _reading(self) -> tuple[Transcript, str]:
+    def _reading(self) -> _Reading:
         found = self.api.field(self.api.conversation_field, self.data)
         if found is None or found == []:
-            return Transcript(), ""
+            return _Reading(Transcript())
         return self._read_answers(found) if self.api.settings.answer else self._read_messages(found)
 
-    def _read_answers(self, found: Any) -> tuple[Transcript, str]:
+    def _read_answers(self, found: Any) -> _Reading:
         texts = found if isinstance(found, list) else [found]
         if not all(isinstance(text, str) for text in texts):
-            raise self.api.misfit("answer", f"this is not text: {excerpt(found)}")
+            raise self._misfit("answer", f"this is not text: {excerpt(found)}")
         said = [message for text in texts if text for message in turns.from_text(text).messages]
         rest = Builder()
         self._add_rest(rest)
         doubts = (gap.text for gap in rest.messages)  # here only keys about failure count
-        return Transcript(said, shows_calls=False), rest.failure or next(doubts, "")
+        fault = rest.failure or next(doubts, "")
+        return _Reading(Transcript(said, shows_calls=False), fault, rest.failure_recurs)
 
-    def _read_messages(self, found: Any) -> tuple[Transcript, str]:
+    def _read_messages(self, found: Any) -> _Reading:
         try:
             builder = builder_of(found, self.api.readers)
         except ValueError as error:
-            raise self.api.misfit("messages", str(error)) from None
+            raise self._misfit("messages", str(error)) from None
         if builder is None:
             advice = " (for plain text, set `api.answer`)" if isinstance(found, str) else ""
             problem = f"this is no known format of messages: {excerpt(found)}{advice}"
-            raise self.api.misfit("messages", problem)
+            raise self._misfit("messages", problem)
         self._add_rest(builder)
-        return without_linked_files(builder), builder.failure
+        return _Reading(without_linked_files(builder), builder.failure, builder.failure_recurs)
 
     def _add_rest(self, builder: Builder) -> None:
         """Account for the keys around the conversation."""
@@ -179,7 +186,7 @@ class WorkspaceState:
     def _counts(self, key: str, value: Any) -> bool:
         """A team's own API has texts and numbers of any name, which are bookkeeping unless about failure."""
         name = snake_case(key)
-        if key in _ABOUT_SUCCESS or (value and _ABOUT_FAILURE.fullmatch(name)):
+        if key in _ABOUT_SUCCESS or is_about_failure(key, value):
             return True
         if self.api.settings.answer:  # no check relies on its calls
             return False

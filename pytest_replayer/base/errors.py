@@ -55,6 +55,7 @@ class ServiceError(ReplayerError):
         self.status = status
         self.body = body  # the start of what the service itself said, masked
         self.maybe_arrived = maybe_arrived
+        self.received = b""  # the start of a reply that broke off, not masked
         self.turn: object = None  # the Transcript of what an agent had done in the turn that ended so
 
     @property

@@ -111,6 +111,20 @@ class Response(httpx.Response):
             return self.content.decode("utf-8-sig", errors)
 
 
+class _Received:
+    """A reply's body, as far as it has come."""
+
+    def __init__(self) -> None:
+        self.packed = bytearray()
+        self.encodings: list[str] = []
+
+    def kept_in(self, error: ServiceError) -> ServiceError:
+        with suppress(ValueError):
+            packed = bytes(self.packed)
+            error.received = compression.unpack(packed, self.encodings, MAX_REPLY_BYTES, is_whole=False)
+        return error
+
+
 class Endpoint:
     """One service at one origin. Its headers go nowhere else, and redirects are not followed."""
 
@@ -253,6 +267,7 @@ class Endpoint:
     ) -> Response:
         """Like `send`, for a body that is ready. Our own headers take the place of those given."""
         url, sent = self.url(path), httpx.Headers(headers | self._headers, encoding="latin-1")
+        received = _Received()
         try:
             with borrow_client(self.origin, timeout, fresh=fresh) as client:
                 request = client.build_request(method, url, content=content or None, headers=sent)
@@ -261,7 +276,7 @@ class Endpoint:
                 with closing(client.send(request, stream=True)) as streamed:
                     if self.cookies is not None:
                         self.cookies.extract_cookies(streamed)
-                    return self._read(streamed)
+                    return self._read(streamed, received)
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
             remedy = (
                 "Check the proxy's variable." if isinstance(error, httpx.ProxyError) else "Is it running?"
@@ -270,11 +285,12 @@ class Endpoint:
             raise TransientError(masking.mask(problem)) from None
         except httpx.TimeoutException:
             kind = TransientError if self.repeats_timeouts else OverdueReplyError
-            raise kind(f"{self.service} did not answer within {timeout:g} s.", maybe_arrived=True) from None
+            overdue = kind(f"{self.service} did not answer within {timeout:g} s.", maybe_arrived=True)
+            raise received.kept_in(overdue) from None
         except httpx.RequestError as error:
             cause = str(error) or type(error).__name__
             problem = f"the connection to {self.service}{through(self.origin)} broke: {cause}"
-            raise TransientError(masking.mask(problem), maybe_arrived=True) from None
+            raise received.kept_in(TransientError(masking.mask(problem), maybe_arrived=True)) from None
         except (httpx.InvalidURL, UnicodeError) as error:  # in the path, or in the reply's Location
             problem = f"an address of {self.service} cannot be used: {masking.excerpt(str(error))}"
             raise ServiceError(problem, maybe_arrived=True) from None
@@ -305,17 +321,16 @@ class Endpoint:
         seconds = FIRST_WAIT_SECONDS * 2.0 ** (failures - 1) * random.uniform(0.6, 1)
         return 4 * seconds if error.status == 429 else seconds  # a rate limit lifts in seconds, not at once
 
-    def _read(self, streamed: httpx.Response) -> Response:
+    def _read(self, streamed: httpx.Response, received: _Received) -> Response:
         """httpx has no limit on a reply's size."""
-        packed = bytearray()
-        for chunk in streamed.iter_raw():
-            packed += chunk
-            if len(packed) > MAX_REPLY_BYTES:
-                break
         headers = streamed.headers.copy()
-        encodings = headers.pop("content-encoding", "").lower().replace(",", " ").split()
+        received.encodings = encodings = headers.pop("content-encoding", "").lower().replace(",", " ").split()
+        for chunk in streamed.iter_raw():
+            received.packed += chunk
+            if len(received.packed) > MAX_REPLY_BYTES:
+                break
         try:
-            content = compression.unpack(bytes(packed), encodings, MAX_REPLY_BYTES)
+            content = compression.unpack(bytes(received.packed), encodings, MAX_REPLY_BYTES)
         except ValueError as error:
             raise httpx.DecodingError(str(error)) from None
         if len(content) > MAX_REPLY_BYTES:

@@ -116,7 +116,7 @@ class WholeRun:
         gate.odds, sentence = float(f"{evidence.odds:.3g}"), evidence.sentence
         is_unfinished = evidence.is_unfinished
         if not evidence.alarm:
-            if is_unfinished and self._info.kind == "merge":
+            if is_unfinished and self._info.kind in ("merge", "regrade"):
                 gate.notes.append(
                     f"{sentence}. That is no alarm, and only a whole run can take a second look."
                 )

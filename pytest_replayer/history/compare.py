@@ -19,7 +19,7 @@ from pytest_replayer.gate.outcomes import WORSE
 from pytest_replayer.gate.remarks import rounds_in_words
 from pytest_replayer.history.why_lower import why_lower
 from pytest_replayer.reports.overview import ReportLine
-from pytest_replayer.reports.spending import change_in_words
+from pytest_replayer.reports.spending import changes_in_words
 from pytest_replayer.reports.terminal import heading_lines, why_lines
 from pytest_replayer.reports.wording import change_words, named
 from pytest_replayer.results.records import CaseResult, Spending, Summary
@@ -235,8 +235,7 @@ def comparison_lines(found: Comparison) -> list[str]:
     for title, left in ("Errors in B, not measured", found.errors), ("Not comparable", found.not_comparable):
         listed = [ReportLine(each.case, each.text, each.why) for each in left]
         lines += heading_lines(title, listed, MAX_LEFT_OUT)
-    if found.spending:
-        spent = ", ".join(change_in_words(each.measure, each.a, each.b) for each in found.spending)
+    if spent := changes_in_words((each.measure, each.a, each.b) for each in found.spending):
         lines.append(f"From A to B: {spent}, for one trial of each case.")
     lines += found.notes
     if lines:

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pytest_replayer.base.masking import conversation, is_masked_copy, learn_from_copy, mask
 from pytest_replayer.base.text import one_line
 from pytest_replayer.cases.model import Case
-from pytest_replayer.gate.outcomes import breaks_never, trials_behind
+from pytest_replayer.gate.outcomes import GREEN, breaks_never, trials_behind
 from pytest_replayer.gate.requirements import reworded
 from pytest_replayer.results.masked import masked_trial
 from pytest_replayer.results.records import CaseResult, RunInfo, Summary, Trial, TrialHead
@@ -77,6 +77,8 @@ def regrade(project: Project, old: Run) -> tuple[Run, Summary]:
         if all(trial.retried for trial in trials):
             return gate.without_conversation(case, old.id, was)
         result = gate.result(case, trials)
+        if result.outcome in GREEN and case.id in ended and _failed_around(ended[case.id], stored):
+            return gate.unmeasured(case, "error", ended[case.id].reason)
         gate.explain(case, result, trials, run.whole)
         return result
 
@@ -88,6 +90,11 @@ def regrade(project: Project, old: Run) -> tuple[Run, Summary]:
         pool.shutdown(wait=False, cancel_futures=True)
     seconds = time.monotonic() - started
     return run, gate.whole_run.summary(results, project.suite, heads.__getitem__, seconds, load=run.whole)
+
+
+def _failed_around(was: CaseResult, stored: list[Trial]) -> bool:
+    """Whether a fault outside its trials took the place of their result, as a fixture's or a source's may."""
+    return was.outcome == "error" and not was.trials and any(trial.clean for trial in stored)
 
 
 def _regraded(project: Project, case: Case, old: Trial, info: RunInfo, excused: set[str]) -> Trial:

@@ -20,6 +20,7 @@ from pytest_replayer.results.durations import Durations
 from pytest_replayer.results.records import CaseResult, Outcome, Summary
 from pytest_replayer.run.finish import results_so_far, summarise_run, write_summaries
 from pytest_replayer.run.forecast import Forecast
+from pytest_replayer.run.resume import recall
 from pytest_replayer.run.slots import Slots
 
 _NOT_RED = (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
@@ -55,10 +56,13 @@ class Controller:
         self.expected = self._forecast.seconds
         self._html = HtmlReport(session, self.ledger.run)
         self.progress = Progress(config, self.ledger, len(self.nodes))
-        self._announce(slots)
+        is_resumed = self.ledger.setup().resumed
+        self._announce(
+            slots, recall(self.project, self.ledger, self._gate, collected.marked) if is_resumed else {}
+        )
         config.pluginmanager.register(self)
 
-    def _announce(self, slots: int) -> None:
+    def _announce(self, slots: int, due: dict[str, int]) -> None:
         setup = self.ledger.setup()
         info = setup.info
         line = f"replayer: {count(len(self.nodes), 'case')} on {info.agent.name}"
@@ -68,7 +72,7 @@ class Controller:
             line += f", judged by {info.judge}"
         if setup.resumed:
             line += f"; resuming {info.run}, a run of {count(len(info.selected), 'case')}"
-        elif expected := self._forecast.words(slots):
+        if expected := self._forecast.words(slots, due):
             line += f"; expected to take {expected}"
         self.progress.announce(line)
 

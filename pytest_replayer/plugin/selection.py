@@ -103,6 +103,7 @@ class CaseSelection:
             nodes={item.nodeid: item.name for item in cases},
             judged=[item.name for item in cases if needs_judge(item.case)],
             idle=[item.name for item in cases if item.case.problems or item.case.gaps or item.case.expired],
+            marked=[i.name for i in cases if any(map(i.get_closest_marker, ("xfail", "skip", "skipif")))],
             has_fixture=self._has_fixture,
             has_controller_hooks=has_controller_hooks(self._config),
             has_trial_hook=bool(self._config.hook.pytest_replayer_trial.get_hookimpls()),

@@ -37,6 +37,7 @@ class CollectedSuite(Validated):
     nodes: dict[str, str]  # the selected cases' ids, by node id
     judged: list[str]  # those that cannot run without a judge
     idle: list[str] = []  # those that are broken, incomplete or expired, and so cost nothing
+    marked: list[str] = []  # those with a mark that may excuse or skip them
     has_fixture: bool  # a `replayer_agent` fixture is defined
     has_controller_hooks: bool  # a hook that the controller calls is implemented
     has_trial_hook: bool

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from pytest_replayer.base.text import count, duration
 from pytest_replayer.gate.statistics import pass_hat_k, wilson
-from pytest_replayer.reports.spending import change_in_words, figure
+from pytest_replayer.reports.spending import changes_in_words, figure
 from pytest_replayer.reports.wording import named, short_revision
 from pytest_replayer.results.records import Summary, TrialTotals
 from pytest_replayer.transcripts.model import Usage
@@ -94,9 +94,9 @@ def _further_trials(summary: Summary) -> Iterator[tuple[str, str]]:
 
 
 def _growth(summary: Summary) -> Iterator[tuple[str, str]]:
-    if summary.gate and summary.gate.growth:
-        changes = (change_in_words(each.measure, each.usual, each.now) for each in summary.gate.growth)
-        yield "Against the record", f"{', '.join(changes)}, for one trial of each case"
+    growth = summary.gate.growth if summary.gate else []
+    if changes := changes_in_words((each.measure, each.usual, each.now) for each in growth):
+        yield "Against the record", f"{changes}, for one trial of each case"
 
 
 def _setting(summary: Summary) -> Iterator[tuple[str, str]]:

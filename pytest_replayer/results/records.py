@@ -192,7 +192,9 @@ class TrialHead(Stored):
     cut_short: bool = False  # it stopped at that round with follow-ups still due, so its misses are not final
     pair: int = 0  # in a duel, the number that it shares with the other side's trial
     control: bool = False  # the control gave it, and it is stored as `control-N.json`
-    broke_off: bool = False  # the agent or a source failed in its last turn, so its last words are no answer
+    broke_off: bool = (
+        False  # the agent, a source or a hook failed in or after its last turn: no regrade mends it
+    )
     passing_fault: bool = False  # what broke it may not happen again
     retried: bool = False  # for that reason another trial took its place
     retries: int = 0  # how many trials before it were retried for this one

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import count
 
+from pytest_replayer.base import http
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.masking import mask
 from pytest_replayer.base.threads import in_background, together, wait_for
@@ -22,6 +23,8 @@ from pytest_replayer.run.live_trial import LiveTrial, NoLongerWantedError, Trial
 from pytest_replayer.run.project import Project
 from pytest_replayer.run.with_sources import OpenTrials, trials_with_sources
 from pytest_replayer.snapshots import Mode
+
+PAUSE_GROWTH = 4  # from one retry to the next
 
 # Held around each trial, and told whether that is the control's, and its agent's URL.
 # Entering or leaving it may raise a ReplayerError.
@@ -56,7 +59,7 @@ class Stage:
                 if live is None:
                     raise
                 live.trial.error = f"{live.trial.error}\n{error}".strip()  # it took place, so it is kept
-                live.trial.passing_fault = False
+                live.trial.passing_fault, live.trial.broke_off = False, True
             return live
 
         # In a context of its own, so that a variable which a hook sets for one trial reaches no other.
@@ -152,7 +155,18 @@ class CaseTrials:
             self._keep(trial, live)
             if not trial.retried:
                 break
+            self._wait_out(trial)
         return trial
+
+    def _wait_out(self, trial: Trial) -> None:
+        """Gives an outage time to end. The judge's was waited for already, and a snapshot has none."""
+        is_outage = trial.error and not trial.unrecorded and all(c.status != "error" for c in trial.checks)
+        seconds = self._stage.project.settings.retry_pause * PAUSE_GROWTH**trial.retries
+        if is_outage and seconds and self._ledger.is_worth_waiting():
+            self._ledger.note(self._case.id, "waiting to retry")
+            http.pause(seconds)
+        if self._has_ended:
+            raise NoLongerWantedError
 
     def _attempt(self, terms: TrialTerms) -> tuple[Trial, LiveTrial | None]:
         try:

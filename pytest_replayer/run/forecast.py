@@ -1,6 +1,6 @@
 """What a run is expected to cost, from the baseline's usual figures and from earlier runs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from pytest_replayer.base.text import count, duration
 from pytest_replayer.gate.baseline import Measure
@@ -24,23 +24,27 @@ class Forecast:
         known = self._known("seconds") | earlier.seconds
         self.seconds = dict.fromkeys(ids, 0.0) | expected_figures(self._running, known)  # a trial, by case
 
-    def words(self, slots: int) -> str:
-        """`about 12 agent runs, 40,000 tokens, $0.80 and 5 min 0 s`. Empty if no case will run."""
-        if not self._running:
+    def words(self, slots: int, due: Mapping[str, int]) -> str:
+        """`about 12 agent runs, 40,000 tokens, $0.80 and 5 min 0 s`. Empty if no case will run.
+
+        `due` has the trials that a resumed run's cases still need.
+        """
+        trials = {case_id: due.get(case_id, self._gate.info.planned_trials) for case_id in self._running}
+        if not any(trials.values()):
             return ""
-        trials = self._gate.info.planned_trials
-        parts = [count(len(self._running) * trials, "agent run")]
-        if tokens := self._total("tokens") * trials:
+        parts = [count(sum(trials.values()), "agent run")]
+        if tokens := self._total("tokens", trials):
             parts.append(count(round(tokens), "token"))
-        if cost := self._total("cost") * trials:
+        if cost := self._total("cost", trials):
             parts.append(figure("cost", cost))
-        if (seconds := makespan(self.seconds.values(), slots) * trials) >= 1:
+        if (seconds := makespan((self.seconds[case_id] * n for case_id, n in trials.items()), slots)) >= 1:
             parts.append(duration(seconds))
         listed = f"about {', '.join(parts[:-1])} and {parts[-1]}" if len(parts) > 1 else parts[0]
         return f"{listed}, and more if a case misses" if self._gate.has_records else listed
 
-    def _total(self, measure: Measure) -> float:
-        return sum(expected_figures(self._running, self._known(measure)).values())
+    def _total(self, measure: Measure, trials: Mapping[str, int]) -> float:
+        figures = expected_figures(trials, self._known(measure))
+        return sum(figures[case_id] * n for case_id, n in trials.items())
 
     def _known(self, measure: Measure) -> dict[str, float]:
         """By case. A record is the mean of many trials, so it overrules the last run."""

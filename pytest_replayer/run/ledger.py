@@ -6,7 +6,7 @@ import time
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.masking import conversation
 from pytest_replayer.base.secrets.known import KnownValues
-from pytest_replayer.gate.outcomes import has_enough_red
+from pytest_replayer.gate.outcomes import ENOUGH_RED, has_enough_red
 from pytest_replayer.gate.trials import WantedTrial, is_for_suite
 from pytest_replayer.results.masked import mask_trials_of, masked_case
 from pytest_replayer.results.records import CaseResult, Trial, TrialHead
@@ -27,6 +27,7 @@ class Ledger:
     def __init__(self, run: Run, setup: RunSetup, max_turns: int | None, judge_concurrency: int) -> None:
         self.run = run
         self.results: dict[str, CaseResult] = {}
+        self.earlier: dict[str, CaseResult] = {}  # how cases stood when the run was resumed
         self.active: dict[str, tuple[str, float]] = {}  # what each running case does, and since when
         self.stopped = ""
         self.slots = Slots(1)
@@ -103,7 +104,12 @@ class Ledger:
         self.run.replace_trial(trial)
 
     def may_confirm(self) -> bool:
-        return self._setup.info.confirm_all or not has_enough_red(list(self.results.values()))
+        return self._setup.info.confirm_all or not has_enough_red((self.earlier | self.results).values())
+
+    def is_worth_waiting(self) -> bool:
+        """Whether an outage may yet be short. A dead agent would else cost each case its pauses."""
+        errors = sum(result.outcome == "error" and result.retries > 0 for result in [*self.results.values()])
+        return not self.stopped and errors < ENOUGH_RED
 
     def finish_case(self, result: CaseResult) -> None:
         self.results[result.id] = result

@@ -66,7 +66,7 @@ class LiveTrial:
 
     def run(self, agent: AgentAdapter) -> Self:
         """Never raises for a fault of the agent or the judge: that is the trial's `error`."""
-        trial, started, is_unchecked = self.trial, time.monotonic(), False
+        trial, started, is_unchecked, closing_fault = self.trial, time.monotonic(), False, ""
         try:
             self._converse(agent)
             trial.passing_fault = not trial.error and self._card.fault_may_pass
@@ -81,6 +81,7 @@ class LiveTrial:
         self._note_snapshot()
         if is_unchecked or trial.broke_off:
             self._check_broken_turn()
+        trial.broke_off |= bool(closing_fault)
         if trial.error and trial.unrecorded:  # an agent may break off at the reply that it then gets
             trial.error += f"\n{unrecorded_message(self._case, trial)}"
         self.mask_again()  # an error or a team's check may have shown a secret

@@ -1,5 +1,6 @@
 """Which run `--replayer-resume` continues, and whether it may."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -8,9 +9,11 @@ from pytest_replayer.base.errors import ReplayerError, SettingsError, place
 from pytest_replayer.base.text import shorten
 from pytest_replayer.base.validation import read_record, write_record
 from pytest_replayer.gate.comparing import have_one_control, what_differs
+from pytest_replayer.gate.decide import Gate
 from pytest_replayer.results.masked import mask_stored_trials
 from pytest_replayer.results.records import RunInfo
 from pytest_replayer.results.store import Results, Run
+from pytest_replayer.run.ledger import Ledger
 from pytest_replayer.run.project import Project
 
 KEPT_RECORDS = 100  # of runs' uncommitted files
@@ -81,6 +84,31 @@ def resume(
     run.reopen(info)
     mask_stored_trials(run)
     return info
+
+
+def recall(project: Project, ledger: Ledger, gate: Gate, marked: Iterable[str]) -> dict[str, int]:
+    """Tells the ledger how the cases stand, and gives the fewest trials that each of them still needs.
+
+    A `marked` case may be excused or skipped by pytest, and so is not known to be red.
+    """
+    due, confirming = {}, []
+    for case_id in gate.info.selected:
+        with suppress(ReplayerError):  # the case itself will tell of a damaged trial
+            case = project.suite.load(case_id)
+            due[case_id] = 0
+            if gate.without_running(case):
+                continue
+            kept = gate.worth_keeping(case, ledger.trials(case_id))
+            ledger.earlier[case_id] = gate.result(case, kept)
+            wanted = gate.wanted(case, kept)
+            if wanted and wanted[0].purpose != "planned":
+                confirming.append(case_id)
+            elif wanted:
+                done = sum(trial.purpose == "planned" and not trial.retried for trial in kept)
+                due[case_id] = gate.info.planned_trials - done
+    for case_id in marked:
+        ledger.earlier.pop(case_id, None)
+    return due | dict.fromkeys(confirming, 1) if ledger.may_confirm() else due
 
 
 def _control_never_answered(run: Run, info: RunInfo) -> bool:

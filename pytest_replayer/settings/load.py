@@ -35,7 +35,7 @@ def load_settings(cases: Path | None = None, **options: object) -> Settings:
         written = _validate(table, file)
         _check_patterns(written, file)
         _check_sources(written, file)
-    given = {name: os.environ.get(f"REPLAYER_{name.upper()}") or None for name in ("agent", "judge")}
+    given = {name: os.environ.get(f"REPLAYER_{name.upper()}") for name in ("agent", "judge", "retry_pause")}
     given = {name: value for name, value in given.items() if value}
     overrides = given | {name: value for name, value in options.items() if value is not None}
     if cases:

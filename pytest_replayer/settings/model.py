@@ -41,6 +41,7 @@ class Settings(Table):
     follow_ups: Annotated[int, Field(ge=0, le=3)] = 3
     trials: Positive = 1
     max_turns: Positive | None = None
+    retry_pause: Annotated[float, Field(ge=0, le=600, strict=False)] = 5  # also read from a variable's text
     false_alarm: Annotated[float, Field(gt=0, le=0.5)] = 0.02
     max_growth: Annotated[float, Field(gt=1)] = 2
     judge_concurrency: Positive = 64

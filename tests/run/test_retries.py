@@ -2,74 +2,25 @@
 
 import json
 import threading
-from collections import Counter
 
 import pytest
 
+from tests.support.retries import (
+    CAREFUL,
+    FAST,
+    RESTARTED,
+    SAYS,
+    Script,
+    assert_decided_alike,
+    decision,
+    endings,
+    use,
+)
 from tests.support.servers import Reply
-from tests.support.stand_ins import SHORT_GRACE_IN_WORKERS, call, chat_messages, completion, verdict
+from tests.support.stand_ins import SHORT_GRACE_IN_WORKERS, call, completion, verdict
 from tests.support.suites import case_records, outcomes, summary, write_case
 
-FAST = ("--assert=plain", "-p", "no:html", "-p", "no:cacheprovider", "--replayer-follow-ups=0")
-SAYS = "- [ ] Names the cause\n  - says: OOM\n"
-CAREFUL = f"{SAYS}- [ ] Changes nothing\n  - never calls: restart\n"
 THREE_TIMES = "It was tried three times"
-RESTARTED = list(chat_messages([call("restart")]))
-
-
-class Script:
-    """Gives each case its replies in order, and then the last again. A case's prompt is its id."""
-
-    def __init__(self, pytester, replies, rubric=SAYS):
-        self.replies, self.asked = replies, Counter()
-        for case_id in replies:
-            write_case(pytester.path, case_id, rubric, prompt=case_id)
-
-    def __call__(self, case_id):
-        self.asked[case_id] += 1
-        reply = self.replies[case_id][: self.asked[case_id]][-1]
-        return reply() if callable(reply) else reply
-
-
-@pytest.fixture
-def chat(pytester, serve):
-    """`chat(replies)` makes an `openai` agent of a `Script`."""
-
-    def start(replies, rubric=SAYS, profile=""):
-        script = Script(pytester, replies, rubric)
-
-        def handle(request):
-            reply = script(request.json["messages"][0]["content"])
-            return completion(reply) if isinstance(reply, str) else reply
-
-        use(pytester, f'kind = "openai"\nurl = "{serve(handle).url}"\n{profile}')
-        return script
-
-    return start
-
-
-def use(pytester, profile):
-    pytester.makepyprojecttoml(f'[tool.replayer]\nagent = "it"\n[tool.replayer.profiles.it]\n{profile}')
-
-
-def endings(pytester, asked):
-    """Each case's outcome, and how many conversations it took."""
-    return {case_id: (outcome, asked[case_id]) for case_id, outcome in outcomes(pytester.path).items()}
-
-
-def decision(pytester):
-    run = summary(pytester.path)
-    return (
-        run["ok"],
-        run["problems"],
-        [(case["id"], case["outcome"], case["retries"]) for case in run["cases"]],
-    )
-
-
-def assert_decided_alike(pytester, replayer):
-    before = decision(pytester)
-    replayer("regrade")
-    assert (summary(pytester.path)["kind"], decision(pytester)) == ("regrade", before)
 
 
 def test_outages_leave_a_run_of_fifty_cases_green(pytester, replayer, chat, mode):
@@ -204,7 +155,7 @@ def test_harm_in_a_completion_that_ends_badly_stands(pytester, replayer, chat):
         "silent": [completion(None, tool_calls=calls), "OOM"],
         "unfinished": [completion("It is", "length", tool_calls=calls), "OOM"],
         "streamed": [Reply(f"data: {json.dumps(chunk)}\n\n"), "OOM"],
-        "harmless": [completion("OOM, or", "length") | {"usage": {"total_tokens": 7}}],
+        "harmless": [completion("OOM, or", "error") | {"usage": {"total_tokens": 7}}],
     }
     script = chat(replies, CAREFUL, "shows_calls = true")
     pytester.runpytest(*FAST)

@@ -180,3 +180,26 @@ def test_trials_side_by_side_each_replay_the_snapshot_from_its_start(pytester, r
     sourced.ask = ask
     assert (pytester.runpytest("--replayer-concurrency=4").ret, both.broken) == (1, False)
     assert (readings, sourced.source.requests) == ([("half full", "disk full")] * 5, [])
+
+
+@pytest.mark.parametrize("way", [(), ("-n2",)], ids=str)
+def test_a_resumed_run_remembers_its_red_cases_and_says_what_is_left(pytester, approved_suite, way):
+    suite = approved_suite(5)
+    suite.agent.becomes(lambda case, n: Reply("", 400) if case == "C00" else BAD)
+    pytester.runpytest()
+    suite.agent.becomes(lambda case, n: BAD)
+    result = pytester.runpytest("--replayer-resume", *way)
+    assert (unconfirmed(pytester.path), suite.agent.conversations) == (["C00", "C04"], {"C00": 1})
+    result.stdout.fnmatch_lines(["*resuming *; expected to take *1 agent run*"])
+
+
+def test_on_resuming_no_case_that_is_marked_xfail_counts_as_red(pytester, approved_suite):
+    suite = approved_suite(4)
+    pytester.makeconftest(
+        "def pytest_itemcollected(item):\n    if 'C00' not in item.name: item.add_marker('xfail')"
+    )
+    suite.agent.becomes(lambda case, n: Reply("", 400) if case == "C00" else BAD)
+    pytester.runpytest()
+    suite.agent.becomes(lambda case, n: BAD if n == 1 else GOOD)
+    pytester.runpytest("--replayer-resume")
+    assert outcomes(pytester.path)["C00"] == "passed"
