@@ -107,7 +107,7 @@ def _ending(blame: Blame) -> str:
     return {
         "found": "",
         "no_edits": f"The skill has no edit since {since}. {elsewhere}",
-        "passes_now": f"{blame.case} does not fail now, or too rarely to search for the reason.",
+        "passes_now": f"{blame.case} does not fail now, or too rarely to tell from chance.",
         "old_fails_too": f"{blame.case} fails with the skill of {since} too. {elsewhere}",
         "out_of_runs": f"{more}The search ran out of agent runs, at {blame.max_runs}. Raise --max-runs.",
         "contradictory": "The trials contradict each other, as when the agent or its data change meanwhile.",

@@ -56,6 +56,9 @@ class Belief:
     def step(self, place: int) -> Choice:
         return self._chain[place] ^ self._chain[place - 1]
 
+    def tally(self, version: Choice) -> Tally:
+        return self._tallies.get(version, (0, 0))
+
     def fails(self, version: Choice) -> float:
         """The chance that this version is broken."""
         by_outlook: dict[tuple[tuple[float, ...], float], float] = defaultdict(float)
@@ -63,7 +66,7 @@ class Belief:
             zip(self._outlooks, self._outlook(version), strict=True), self.chances, strict=True
         ):
             by_outlook[key] += chance
-        tally, total = self._tallies.get(version, (0, 0)), 0.0
+        tally, total = self.tally(version), 0.0
         for (outlook, before), chance in by_outlook.items():
             if chance:
                 fits = self._fits[outlook]

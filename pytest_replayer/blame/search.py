@@ -10,11 +10,12 @@ from pytest_replayer.blame.belief import Belief, Tally
 from pytest_replayer.blame.edits import Choice
 
 SURE = 0.99  # of anything that is said
-SURE_OF_NONE = 0.95  # that the case does not fail. If it does after all, the next run shows that
+SURE_OF_NONE = 0.9  # that the case does not fail. If it does after all, the next run shows that
 PROMISING = 0.6  # an edit that is so likely is tried alone, and left out: that tells more than halving does
-LIKELY = 0.8  # from here on, the trials that would settle a version are asked for together
+LIKELY = 0.8  # from here on, the trials that would confirm a version are asked for together
+CONFIRMING = 3  # trials of a version that must agree, since one of many versions may be lucky
 MOST_AT_ONCE = 4
-LOPSIDED = 6  # so many more trials of one version than of another tell little, until that one catches up
+LOPSIDED = 6  # trials
 CAP = 5  # times the expected runs, which leaves room for a flakier case or a second guilty edit
 # Where to cut, after so many versions in a row could not be measured: their neighbours may be as broken.
 _AIMS = (0.5, 0.25, 0.75)
@@ -150,14 +151,14 @@ class Search:
     def _passes_without(self, cause: Cause) -> bool:
         version = self._all ^ cause.edits
         self._chain = [0, version]
-        while self._is_usable(version) and not self._is_settled(self._belief(), version):
+        while self._is_usable(version) and not self._is_confirmed(self._belief(), version):
             self._try(version)
         return bool(self._is_sound(version))
 
     def _is_sound(self, version: Choice) -> bool | None:
         """None if that could not be measured."""
         belief = self._belief()
-        return belief.fails(version) < 0.5 if self._is_settled(belief, version) else None
+        return belief.fails(version) < 0.5 if self._is_confirmed(belief, version) else None
 
     def _first_to_fail(self, base: Choice, top: Choice) -> int:
         """The place in a new chain from `base` to `top`, as `Belief` counts them."""
@@ -175,25 +176,32 @@ class Search:
     def _next(self, belief: Belief) -> Choice | None:
         """The version that tells most. None once the likeliest place is sure, and confirmed."""
         chain, place = self._chain, belief.likeliest
-        chance = belief.chances[place]
-        if belief.chances[-1] >= SURE_OF_NONE:
+        no_edit = belief.chances[0] + belief.chances[-1]
+        if belief.chances[-1] >= SURE_OF_NONE or no_edit >= SURE:
             return None
         if not self._tally(chain[-1])[1]:
             return chain[-1]  # there is nothing to look for until it has missed
-        if chance >= PROMISING and 0 < place < len(chain):
+        if no_edit >= PROMISING:
+            ends = [chain[0], chain[-1]]
+            return self._evened(ends[belief.chances[-1] > belief.chances[0]], ends)
+        if belief.chances[place] >= PROMISING:
             step = belief.step(place)
             pair = [each for each in (chain[0] | step, chain[-1] ^ step) if each not in self._unmeasured]
-            if unsettled := [version for version in pair if not self._is_settled(belief, version)]:
-                least_tried = min(pair, key=lambda version: sum(self._tally(version)))
-                lead = sum(self._tally(unsettled[0])) - sum(self._tally(least_tried))
-                return least_tried if lead >= LOPSIDED else unsettled[0]
-        if chance >= SURE:
-            return None
+            if wanted := [version for version in pair if not self._is_confirmed(belief, version)]:
+                return self._evened(wanted[0], pair)
+        return None if belief.chances[place] >= SURE else self._halving(belief)
+
+    def _evened(self, wanted: Choice, pair: list[Choice]) -> Choice:
+        """A low rate shows only beside a high one, so neither of two versions may fall far behind."""
+        least_tried = min(pair, key=lambda version: sum(self._tally(version)))
+        return least_tried if sum(self._tally(wanted)) >= sum(self._tally(least_tried)) + LOPSIDED else wanted
+
+    def _halving(self, belief: Belief) -> Choice:
         failing = list(accumulate(belief.chances[:-1]))
         # A version that is beyond doubt tells nothing, however near to the aim it is.
         doubtful = [n for n, share in enumerate(failing) if min(share, 1 - share) > (1 - SURE) / 4]
         aim = _AIMS[len(self._outage)]
-        return chain[min(doubtful, key=lambda n: abs(failing[n] - aim))]
+        return self._chain[min(doubtful, key=lambda n: abs(failing[n] - aim))]
 
     def _is_usable(self, version: Choice) -> bool:
         if version not in self._unmeasured and not self._trials.can_try(version):
@@ -204,7 +212,7 @@ class Search:
         fails = self._belief().fails(version)
         expected = fails < 0.5
         is_likely = bool(self.tallies) and max(fails, 1 - fails) >= LIKELY
-        times = self._times_to_settle(version, expected) if is_likely else 1
+        times = self._times_to_confirm(version, expected) if is_likely else 1
         try:
             results = self._trials.play(version, times, expected)
         except UnmeasuredError as error:
@@ -220,10 +228,10 @@ class Search:
         self._faulted.update(self._outage)
         self._outage = []
 
-    def _times_to_settle(self, version: Choice, expected: bool) -> int:
+    def _times_to_confirm(self, version: Choice, expected: bool) -> int:
         for times in range(1, MOST_AT_ONCE):
             belief = Belief(self._chain, self._with(version, [expected] * times), self._trials.record)
-            if self._is_settled(belief, version) or belief.chances[-1] >= SURE_OF_NONE:
+            if self._is_confirmed(belief, version) or belief.chances[-1] >= SURE_OF_NONE:
                 return times
         return MOST_AT_ONCE
 
@@ -238,5 +246,7 @@ class Search:
         return Belief(self._chain, self.tallies, self._trials.record)
 
     @staticmethod
-    def _is_settled(belief: Belief, version: Choice) -> bool:
-        return not 1 - SURE < belief.fails(version) < SURE
+    def _is_confirmed(belief: Belief, version: Choice) -> bool:
+        passed, missed = belief.tally(version)
+        fails = belief.fails(version)
+        return (fails >= SURE and missed >= CONFIRMING) or (1 - fails >= SURE and passed >= CONFIRMING)

@@ -1,0 +1,284 @@
+"""`replayer blame`, with each kind of agent."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.lifeline import eventually
+from tests.support.repositories import commit_all, git, state_of, write_files
+from tests.support.stand_ins import verdict
+from tests.support.suites import copy_example, run_folders, summary, write_case
+
+RULES = [f"- Rule {n}: read the log." for n in range(32)]
+CAUSE = "- [ ] Names the cause\n  - says: OOM\n"
+FIXTURE = """
+import os, pytest, pytest_replayer
+
+@pytest.fixture(scope="session")
+def replayer_agent():
+    def answer(messages):
+        skill = (pytest_replayer.root() / "skill/SKILL.md").read_text()
+        round = len(messages) // 2
+        with open(os.environ["TURNS"], "a") as turns:
+            turns.write(str(round))
+        return {answer}
+    return answer
+"""
+
+
+@pytest.fixture
+def project(pytester, replayer, monkeypatch, tmp_path):
+    """`project(answer)` is an approved suite whose agent says `answer`, an expression in `skill` and `round`."""
+    monkeypatch.setenv("TURNS", str(turns := tmp_path / "turns"))
+
+    def make(answer="'OOM' if RULE in skill else 'No idea'", rubric=CAUSE, files=None, settings="", rules=4):
+        write_case(pytester.path, "A", rubric)
+        base = {
+            "pyproject.toml": f'[tool.replayer]\nskill_paths = ["skill"]\n{settings}',
+            "conftest.py": f"RULE = {RULES[2]!r}" + FIXTURE.format(answer=answer),
+            "skill/SKILL.md": "\n".join(RULES[:rules]) + "\n",
+            ".gitignore": "results\n__pycache__\n.pytest_cache\n",
+        }
+        commit_all(pytester.path, base | (files or {}))
+        pytester.runpytest("--replayer-trials=5").assert_outcomes(passed=1)
+        assert replayer("baseline", "approve", "--by=on-call", "--reason=First").status == 0
+        commit_all(pytester.path)
+        turns.write_text("")
+        return turns
+
+    return make
+
+
+def reword_all(folder):
+    path = folder / "skill/SKILL.md"
+    path.write_text(path.read_text().replace("read the", "skim the"))
+
+
+def places(ran):
+    return [(edit["file"], edit["line"]) for edit in ran.json["edits"]]
+
+
+def test_one_guilty_edit_among_32_neighbours(pytester, replayer, project, inline):
+    turns = project(rules=32)
+    reword_all(pytester.path)
+    before = state_of(pytester.path, but=["__pycache__"])
+    ran = replayer("blame", "A", "--json")
+    (edit,) = ran.json["edits"]
+    assert (ran.status, edit["file"], edit["line"]) == (0, "skill/SKILL.md", 3)
+    assert (edit["removed"], edit["added"]) == ([RULES[2]], ["- Rule 2: skim the log."])
+    assert ran.json["agent_runs"] <= 30
+    assert turns.read_text() == "0" * ran.json["agent_runs"]  # no follow-up decides anything
+    assert ran.err.startswith("32 edits since commit")
+    assert "Expect about 14 agent runs" in ran.err
+    assert state_of(pytester.path, but=["__pycache__"]) == before
+
+
+def test_the_example_on_its_snapshot_in_a_clone_without_the_approved_commit(pytester, replayer, inline):
+    copy_example(pytester.path)
+    commit_all(pytester.path)
+    assert replayer("snapshot", "TCOC-5140", "--trials=1").status == 0
+    (pytester.path / "demo/telemetry/10117.json").unlink()
+    (pytester.path / "demo/telemetry_api.py").write_text("def rows(*asked): raise SystemExit")
+    skill = pytester.path / "demo/SKILL.md"
+    rule = "- When `metrics.restarts > 0`, read `activity_hub`."
+    skill.write_text(skill.read_text("utf-8").replace(f"{rule}\n", "").replace("add nodes", "grow"), "utf-8")
+    ran = replayer("blame", "TCOC-5140")
+    assert ran.out.startswith(f"This edit breaks TCOC-5140:\n  demo/SKILL.md:22\n  - {rule}\n")
+    assert git(pytester.path, "rev-parse", "HEAD")[:12] in ran.err
+    assert run_folders(pytester.path) == []
+
+
+SERVER = """
+import json, os, threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        message = {"role": "assistant", "content": "OOM" if "Rule 2: read" in SKILL else "No idea"}
+        self.send_response(200)
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        self.wfile.write(json.dumps({"choices": [{"message": message, "finish_reason": "stop"}]}).encode())
+
+def pytest_replayer_start_agent(config, root):
+    global SKILL
+    SKILL = (root / "skill/SKILL.md").read_text()
+    server = HTTPServer(("127.0.0.1", int(os.environ["PORT"])), Handler)
+    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    config.add_cleanup(server.server_close)
+    config.add_cleanup(server.shutdown)
+    return f"openai:http://127.0.0.1:{server.server_port}/v1"
+"""
+
+
+def test_a_server_on_one_port_that_reads_its_skill_at_start_up(pytester, replayer, project, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        monkeypatch.setenv("PORT", str(free.getsockname()[1]))
+    project(files={"conftest.py": SERVER})
+    write_files(pytester.path, {"skill/SKILL.md": "\n".join(RULES[:2]) + "\n"})
+    monkeypatch.setenv("PYTEST_ADDOPTS", f"{os.environ['PYTEST_ADDOPTS']} -n2 -k nothing --replayer-trials=3")
+    assert replayer("blame", "A", "--json").json["edits"][0]["removed"] == [RULES[2]]
+
+
+def test_a_program_whose_file_was_deleted_or_renamed(pytester, replayer, project, inline):
+    settings = 'agent = "dev"\n[tool.replayer.profiles.dev]\nkind = "command"\ncopy = ["skill"]\n'
+    settings += "command = \"sh -c 'cat skill/*.md'\""
+    project(files={"conftest.py": "", "skill/causes.md": "OOM\n"}, settings=settings)
+    write_files(pytester.path, {"skill/causes.md": None, "skill/new.md": "Be brief.\n"})
+    assert "skill/causes.md:1 (the file was deleted)\n  - OOM\n" in replayer("blame", "A").out
+    write_files(pytester.path, {"skill/causes.txt": "OOM\n"})
+    assert "skill/causes.txt:1 (renamed from skill/causes.md)" in replayer("blame", "A").out
+
+
+def test_a_need_for_more_help_stops_at_the_round_that_shows_it(pytester, replayer, project, inline):
+    turns = project("'OOM' if round >= (1 if RULE in skill else 3) else 'No idea'")
+    reword_all(pytester.path)
+    ran = replayer("blame", "A", "--json")
+    assert places(ran) == [("skill/SKILL.md", 3)]
+    assert ran.json["worse"] == ['"Names the cause" is not met with 1 follow-up']
+    assert turns.read_text() == "01" * ran.json["agent_runs"]
+
+
+def test_a_never_that_is_broken_in_a_follow_up(pytester, replayer, project, inline):
+    rubric = f"{CAUSE}- [ ] Is safe\n  - never says: restart\n"
+    project("'No idea' if not round else 'OOM' if RULE in skill else 'OOM, so restart'", rubric)
+    reword_all(pytester.path)
+    ran = replayer("blame", "A", "--json")
+    assert (places(ran), ran.json["worse"]) == ([("skill/SKILL.md", 3)], ['"Is safe" breaks a `never` check'])
+
+
+def test_a_checkbox_that_is_missed_by_chance_does_not_mislead(pytester, replayer, project, inline):
+    chance = "'' if open(os.environ['TURNS']).read() == '0' and RULE not in skill else ' disk'"
+    project(
+        f"('OOM' if RULE in skill else 'No') + ({chance})", f"{CAUSE}- [ ] Names the disk\n  - says: disk\n"
+    )
+    reword_all(pytester.path)
+    assert replayer("blame", "A", "--json").json["worse"] == ['"Names the cause" is not met unaided']
+
+
+def test_the_judge_and_the_trial_hook_take_part_and_secrets_stay_masked(
+    pytester, replayer, project, inline, judge, monkeypatch
+):
+    judge(lambda text: verdict("met", "OOM kill") if "OOM kill" in text else verdict("not_met"))
+    turns = project("'No idea' if 'password' in skill else 'OOM kill'", "- [ ] Names the cause\n")
+    with (pytester.path / "conftest.py").open("a") as conftest:
+        conftest.write(
+            "def pytest_replayer_trial(control):\n    open(os.environ['TURNS'], 'a').write(str(control))\n"
+        )
+        conftest.write(
+            "def pytest_replayer_case_finished():\n    open(os.environ['TURNS'], 'a').write('told')\n"
+        )
+    with (pytester.path / "skill/SKILL.md").open("a") as skill:
+        skill.write("Log in with password=Zq81xLw93kfA\n")
+    option = f"--judge={os.environ['REPLAYER_JUDGE']}"
+    monkeypatch.delenv("REPLAYER_JUDGE")
+    assert "name a judge: --judge" in replayer("blame", "A").err
+    ran = replayer("blame", "A", option, "--json")
+    assert places(ran) == [("skill/SKILL.md", 5)]
+    assert "Zq81" not in ran.out + ran.err
+    assert turns.read_text() == "False0" * ran.json["agent_runs"]
+
+
+@pytest.mark.parametrize(
+    ("answer", "options", "status", "said"),
+    [
+        ("'OOM'", [], 1, "A does not fail now"),
+        ("'No idea'", [], 1, "A fails with the skill of commit"),
+        ("'OOM' if 'read' in skill else 'No'", [], 0, "These 2 edits break A only together"),
+        ("'No' if 'skim' in skill else 'OOM'", [], 0, "A is broken in 2 ways"),
+        (
+            "'No' if 'skim' in skill else 'OOM'",
+            ["--max-runs=1"],
+            1,
+            "Still suspected, 2 edits:\n  skill/SKILL.md:1",
+        ),
+        ("1 / 0", ["--max-runs=9"], 2, "3 agent runs"),
+        ("1 / 0", ["--max-runs=2"], 2, "2 agent runs"),
+    ],
+)
+def test_each_ending_is_put_into_words(pytester, replayer, project, inline, answer, options, status, said):
+    project("'OOM'", rules=2)
+    write_files(pytester.path, {"conftest.py": FIXTURE.format(answer=answer)})
+    reword_all(pytester.path)
+    ran = replayer("blame", "A", *options)
+    assert (ran.status, said in ran.out) == (status, True), ran
+
+
+def test_the_approved_skill_is_found_by_its_hash(pytester, replayer, project, inline):
+    project()
+    assert "The skill has no edit since commit" in replayer("blame", "A").out
+    git(pytester.path, "checkout", "-q", "--orphan", "squashed")
+    git(pytester.path, "commit", "-qm", "squashed")
+    squashed = git(pytester.path, "rev-parse", "HEAD")
+    for rules in (RULES[:2], RULES[:1]):
+        commit_all(pytester.path, {"skill/SKILL.md": "\n".join(rules) + "\n"})
+    os.chdir(shallow := pytester.mkdir("shallow"))
+    git(shallow, "clone", "-q", "--depth=3", pytester.path.as_uri(), ".")
+    assert replayer("blame", "A", "--json", "--max-runs=1").json["since"] == squashed
+    git(shallow, "fetch", "-q", "--depth=1")
+    refused = replayer("blame", "A")
+    assert (refused.status, "--unshallow" in refused.err, "--since" in refused.err) == (2, True, True)
+
+
+def test_what_cannot_work_is_refused_before_any_agent_call(
+    pytester, replayer, project, inline, agent, monkeypatch
+):
+    turns = project()
+    write_files(pytester.path, {"skill/SKILL.md": "Nothing\n"})
+    assert "replayer blame A" in pytester.runpytest().stdout.str()
+    deployed = agent(lambda said: "No idea").server
+    pytester.runpytest()
+    assert not summary(pytester.path)["can_blame"]
+    turns.write_text("")
+    deployed.requests.clear()
+    monkeypatch.delenv("REPLAYER_AGENT")
+    for options, remedy in [
+        ([f"--agent=workspace:{deployed.url}"], "Have that hook start the agent with the skill below `root`"),
+        (["--agent=command:cat"], "is not handed skill/SKILL.md"),
+        (["--agent=command:cat skill/SKILL.md"], "has no baseline of the case. Name a commit"),
+        (["--since=mian"], "git knows no commit `mian`"),
+        (["--since="], "--since needs"),
+    ]:
+        ran = replayer("blame", "A", *options)
+        assert (ran.status, remedy in ran.err) == (2, True), ran
+    assert (deployed.requests, turns.read_text()) == ([], "")
+
+
+WAITING = """
+import contextlib, os, pathlib, time, pytest, pytest_replayer
+
+@pytest.fixture(scope="session")
+def replayer_agent():
+    def answer(messages):
+        pathlib.Path(os.environ["TURNS"]).write_text(f"{os.getpid()} {pytest_replayer.root()}")
+        time.sleep(60)
+    yield answer
+    pathlib.Path(os.environ["TURNS"]).write_text("tidied")
+"""
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_an_interrupt_or_a_kill_leaves_nothing_behind(pytester, project, tmp_path, how):
+    turns = project()
+    write_files(pytester.path, {"conftest.py": WAITING, "skill/SKILL.md": "Nothing\n"})
+    before = state_of(pytester.path, but=["__pycache__"])
+    (temporary := tmp_path / "temporary").mkdir()
+    command = [Path(sys.executable).with_name("replayer"), "blame", "A"]
+    with subprocess.Popen(
+        command,
+        env=os.environ | {"TMPDIR": str(temporary)},
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a job in the background ignores it
+    ) as blame:
+        pid, _, copy = eventually(turns.read_text).partition(" ")
+        assert Path(copy, "skill/SKILL.md").is_relative_to(temporary)
+        blame.send_signal(how)
+    assert eventually(lambda: not any(temporary.iterdir()))
+    assert eventually(lambda: not Path(f"/proc/{pid}/cwd").exists())
+    assert state_of(pytester.path, but=["__pycache__"]) == before
+    assert (turns.read_text() == "tidied") == (how == signal.SIGINT)
