@@ -12,7 +12,7 @@ from pytest_replayer.settings import load_settings
 from pytest_replayer.snapshots.current import is_in_a_trial
 
 _REMEDY = "Read the skill below `pytest_replayer.root()` in each conversation, and keep it only for that one."
-_NEVER_ASKED = f"the agent did not call `pytest_replayer.root()`, so it would duel itself. {_REMEDY}"
+_NEVER_ASKED = f"the agent did not call `pytest_replayer.root()`, so it kept its own skill. {_REMEDY}"
 _KEPT_THE_CONTROLS = (
     f"the agent called `pytest_replayer.root()` only for the control, and may have kept its skill. {_REMEDY}"
 )

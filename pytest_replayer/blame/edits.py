@@ -6,10 +6,9 @@ import json
 import posixpath
 import tomllib
 import warnings
-from collections import defaultdict, deque
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from itertools import count
 from typing import Literal
 
 import yaml
@@ -18,6 +17,7 @@ from pytest_replayer.agents.control.skill_version import SkillFile, SkillVersion
 from pytest_replayer.base.errors import SettingsError
 from pytest_replayer.blame.files import NamedFile, changed_files
 from pytest_replayer.blame.lines import Hunk, hunks_of, paired
+from pytest_replayer.blame.moves import Move, moved_lines
 
 MAX_EDITS = 5_000
 Choice = int  # of edits: the bit `1 << n` stands for edit n
@@ -84,8 +84,9 @@ class SkillChange:
         self._hunks = {after.name: found for (_, after), found in zip(texts, hunks, strict=True)}
         # Early and roughly, since pairing takes time. Blank, moved and rewrapped lines make fewer edits.
         _require_few(sum(max(len(h.old), len(h.new)) for found in hunks for h in found) // 4)
-        self._moves = dict(self._moved_lines(texts))
-        self._edit_of_move: dict[int, int] = {}
+        added = [file.new for file in self._files if file.new and not file.old]
+        self._moves = moved_lines([(*pair, found) for pair, found in zip(texts, hunks, strict=True)], added)
+        self._edit_of_move: dict[Move, int] = {}
         for file in self._files:
             self._split(file)
         _require_few(len(self.edits))
@@ -137,23 +138,6 @@ class SkillChange:
                 done = hunk.new.stop
             file.lines += map(_Line, new.lines[done:])
 
-    def _moved_lines(
-        self, texts: list[tuple[NamedFile, NamedFile]]
-    ) -> Iterator[tuple[tuple[str, bool, int], int]]:
-        """A number for each moved line, at both its places: the new file's name, the side and the index."""
-        removed: dict[bytes, deque[tuple[str, bool, int]]] = defaultdict(deque)
-        for old, new in texts:
-            for hunk in self._hunks[new.name]:
-                for index in hunk.old:
-                    removed[old.lines[index].strip()].append((new.name, False, index))
-        numbers = count()
-        for _, new in texts:
-            for index in (index for hunk in self._hunks[new.name] for index in hunk.new):
-                if (text := new.lines[index].strip()) and removed[text]:
-                    number = next(numbers)
-                    yield removed[text].popleft(), number
-                    yield (new.name, True, index), number
-
     def _split_hunk(self, old: NamedFile, new: NamedFile, hunk: Hunk) -> list[_Line]:
         """An edit for each line, or for a line and its rewording. Blank lines go with a neighbour."""
         before = {index: _Line(old.lines[index]) for index in hunk.old}
@@ -170,7 +154,7 @@ class SkillChange:
             return bool(line.text.strip()) and (new.name, line.is_new, index) not in self._moves
 
         gone, come = ([i for i, line in side.items() if is_own(i, line)] for side in (before, after))
-        if _words(old, gone) == _words(new, come) and gone:  # it was only rewrapped
+        if _is_rewrapped([old.lines[i] for i in gone], [new.lines[j] for j in come]):
             one_edit(gone, come, come[0])
             pairs = [(gone[0], come[0])]
         else:
@@ -181,21 +165,20 @@ class SkillChange:
                 pairs += zip(left, right, strict=False)
                 at = right[0] + 1 if right else at
         for index, line in [*before.items(), *after.items()]:
-            if (move := self._moves.get((new.name, line.is_new, index))) is not None:
-                self._note_move(move, line, self._shown(new if line.is_new else old), index + 1)
+            if move := self._moves.get((new.name, line.is_new, index)):
+                line.edit = self._edit_of(move)
         if all(line.edit is None for line in [*before.values(), *after.values()]):
             one_edit(list(before), list(after), hunk.new.start)
         return _merged(before, after, pairs)
 
-    def _note_move(self, move: int, line: _Line, file: str, number: int) -> None:
+    def _edit_of(self, move: Move) -> int:
         if move not in self._edit_of_move:
-            self._edit_of_move[move] = self._add(Edit(file=file, kind="moved"))
-        line.edit = self._edit_of_move[move]
-        edit = self.edits[line.edit]
-        if line.is_new:
-            edit.file, edit.line, edit.added = file, number, [_text(line.text)]
-        else:
-            edit.was, edit.removed = f"{file}:{number}", [_text(line.text)]
+            edit = Edit(file=self._shown(move.new), line=move.new_index + 1, kind="moved")
+            edit.removed = [_text(move.old.lines[move.old_index])]
+            edit.added = [_text(move.new.lines[move.new_index])]
+            edit.was = f"{self._shown(move.old)}:{move.old_index + 1}"
+            self._edit_of_move[move] = self._add(edit)
+        return self._edit_of_move[move]
 
 
 def _merged(before: dict[int, _Line], after: dict[int, _Line], pairs: list[tuple[int, int]]) -> list[_Line]:
@@ -222,8 +205,10 @@ def _require_few(edits: int) -> None:
         )
 
 
-def _words(file: NamedFile, indexes: list[int]) -> bytes:
-    return b"".join(word for index in indexes for word in file.lines[index].split())
+def _is_rewrapped(old: list[bytes], new: list[bytes]) -> bool:
+    """Whether they hold the same words, and only break into lines elsewhere."""
+    before, after = ([b"".join(line.split()) for line in lines] for lines in (old, new))
+    return before != after and b"".join(before) == b"".join(after)
 
 
 def _text(line: bytes) -> str:

@@ -1,6 +1,6 @@
 """From a case's id to the edits that broke it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -26,16 +26,19 @@ def find_guilty_edits(
     *,
     since: str | None,
     max_runs: int | None,
-    options: Mapping[str, str | None],
+    options: Sequence[str],
     tell: Callable[[str], None],
 ) -> Blame:
-    """`tell` gets the progress. Raises ReplayerError, before any agent call, where blame cannot work."""
+    """Raises ReplayerError, before any agent call, where blame cannot work.
+
+    `options` are for pytest, and `tell` gets the progress.
+    """
     settings, case = project.settings, project.suite.case(case_id)
     now = skill_in_checkout(settings)
     if since is not None and not since.strip():
         raise SettingsError("--since needs a branch, a tag or a commit.")
     old = skill_at(settings, since) if since else None
-    probe = partial(run_probe, settings, case.id, options=options)
+    probe = partial(run_probe, settings, case.id, options)
     # Only pytest knows which agent this is, and whether it can be given a version at all.
     info = _start_without_asking(probe, now)
     baseline = AgentBaseline(project.baseline, project.issues.statuses(), info, settings.false_alarm)

@@ -4,7 +4,7 @@ A new process for each version is what keeps blame truthful: no server, module, 
 has read another version, and a hook may bind the same port each time.
 """
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from pathlib import Path
 
 from pytest_replayer.agents.control.skill_version import SkillVersion
@@ -37,12 +37,13 @@ class Probed(Validated):
     is_lasting: bool = False  # no other version would do better
 
 
-def run_probe(settings: Settings, case_id: str, probe: Probe, options: Mapping[str, str | None]) -> Probed:
+def run_probe(settings: Settings, case_id: str, options: Sequence[str], probe: Probe) -> Probed:
+    """`options` are pytest's."""
     with TemporaryFolder("replayer-blame-") as folder:
         write_atomic(folder / _ASKED, to_json(probe))
-        arguments = [f"--replayer-probe={folder}", "-n0"]
+        arguments = [f"--replayer-probe={folder}", *options]
         said = run_pytest(
-            settings, [case_id], folder, arguments, options, watch=lambda: None, tidy_seconds=TIDY_SECONDS
+            settings, [case_id], folder, arguments, watch=lambda: None, tidy_seconds=TIDY_SECONDS
         )
         if not (folder / _ANSWERED).exists():
             return Probed(error=refusal_in(said))

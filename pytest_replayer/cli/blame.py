@@ -29,6 +29,7 @@ def blame(
     follow_ups: Annotated[
         int | None, typer.Option(metavar="N", help="Follow-ups that the case may get, 0 to 3.")
     ] = None,
+    live: Annotated[bool, typer.Option("--live", help="Ignore the case's snapshot.")] = False,
     as_json: Json = False,
 ) -> None:
     """Find the edit of the skill that broke a case.
@@ -36,7 +37,10 @@ def blame(
     Exit status 1 means that the search ended without an answer, or that no edit is guilty.
     """
     project = open_project(agent=agent, judge=judge, follow_ups=follow_ups)
-    options = {"agent": agent, "judge": judge, "follow-ups": None if follow_ups is None else str(follow_ups)}
+    given = {"agent": agent, "judge": judge, "follow-ups": follow_ups}
+    options = [f"--replayer-{name}={value}" for name, value in given.items() if value is not None]
+    if live:
+        options.append("--replayer-live")
     found = find_guilty_edits(
         project, case_id, since=since, max_runs=max_runs, options=options, tell=say_aside
     )

@@ -25,6 +25,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     reimport.repair()
     config.add_cleanup(reimport.remember)
+    options.apply_to_inner_run(config)
     if config.getoption("htmlpath", None) and _expects_cases(config):
         config.option.self_contained_html = True
     if config.getoption("replayer_concurrency"):

@@ -89,7 +89,7 @@ class CaseSelection:
         if slots:
             refuse_setup_hooks(self._config, suite)
         controller = Controller(session, self._collected(session), slots or 1)
-        if slots and not (controller.project.settings.has_fixed_addresses or controller.ledger.setup().probe):
+        if slots and not controller.project.settings.has_fixed_addresses:
             worker: CaseWorker = ConcurrentWorker(session, suite, controller)
         else:
             worker = CaseWorker(session, suite, controller.ledger, controller.project)

@@ -4,7 +4,7 @@ import os
 import re
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,20 +21,17 @@ def run_pytest(
     settings: Settings,
     ids: Sequence[str],
     folder: Path,
-    own_arguments: Sequence[str],
-    options: Mapping[str, str | None],
+    options: Sequence[str],
     home: Settings | None = None,
     **process_options: Any,
 ) -> str:
     """Runs these cases, and gives the end of what pytest printed. All that pytest writes goes to `folder`.
 
-    `options` has `agent` and `judge`, where given. `process_options` are `run_process`'s.
+    `options` are pytest's, and `process_options` are `run_process`'s.
     With `home`, the cases lie in a fetched clone: settings and conftests come from `home` alone.
     """
-    # Whatever `addopts` says, every case is tried, and the reports of the team's last real run stay.
-    arguments = [*own_arguments, "-q", "-rEs", "--tb=short", "--maxfail=0"]
-    arguments += [f"--junitxml={folder}/xml", f"--html={folder}/html", f"-ocache_dir={folder}/cache"]
-    arguments += [f"--replayer-{name}={value}" for name, value in options.items() if value]
+    # Whatever `addopts` says, every case is tried, and pytest remembers the team's last real run.
+    arguments = [*options, "-q", "-rEs", "--tb=short", "--maxfail=0", f"-ocache_dir={folder}/cache"]
     arguments += [str(settings.cases_dir / case_id) for case_id in ids]
     env = {name: value for name, value in os.environ.items() if name != "GITHUB_STEP_SUMMARY"}
     (folder / "ids.json").write_bytes(to_json(list(ids)))

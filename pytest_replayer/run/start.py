@@ -169,7 +169,8 @@ def start_run(project: Project, request: RunRequest, hook: StartHook, until_exit
     else:
         run = Run(project.results.folder / info.run)
         until_exit.enter_context(run.going())  # before any other process can find the run
-        note_uncommitted(project, run, uncommitted)
+        if not (request.recording or request.probe):  # neither can be resumed
+            note_uncommitted(project, run, uncommitted)
         project.results.create(info)
     if request.workspace:
         _save_workspace(project, request.workspace, run, request.selected[0])

@@ -41,10 +41,9 @@ def take_snapshots(
                     tell(taken[path.stem])
 
         arguments = [f"--replayer-record={folder}", f"--replayer-trials={trials}"]
+        arguments += [f"--replayer-{name}={value}" for name, value in (options or {}).items() if value]
         arguments += [f"-n{workers}"] if workers else []
-        said = run_pytest(
-            settings, ids, folder, arguments, options or {}, home, watch=collect, timeout=seconds
-        )
+        said = run_pytest(settings, ids, folder, arguments, home, watch=collect, timeout=seconds)
         collect()
     if not taken:
         raise ReplayerError(f"no snapshot was taken: {refusal_in(said)}")

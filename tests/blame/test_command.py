@@ -33,7 +33,7 @@ def replayer_agent():
 
 @pytest.fixture
 def project(pytester, replayer, monkeypatch, tmp_path):
-    """`project(answer)` is an approved suite whose agent says `answer`, an expression in `skill` and `round`."""
+    """`project(answer)` is an approved suite. Its agent says `answer`, of `skill` and `round`."""
     monkeypatch.setenv("TURNS", str(turns := tmp_path / "turns"))
 
     def make(answer="'OOM' if RULE in skill else 'No idea'", rubric=CAUSE, files=None, settings="", rules=4):
@@ -257,9 +257,10 @@ import contextlib, os, pathlib, time, pytest, pytest_replayer
 def replayer_agent():
     def answer(messages):
         pathlib.Path(os.environ["TURNS"]).write_text(f"{os.getpid()} {pytest_replayer.root()}")
-        time.sleep(60)
+        time.sleep(20)
     yield answer
-    pathlib.Path(os.environ["TURNS"]).write_text("tidied")
+    if pathlib.Path(os.environ["TURNS"]).read_text():
+        pathlib.Path(os.environ["TURNS"]).write_text("tidied")
 """
 
 

@@ -67,6 +67,13 @@ def test_a_moved_line_is_one_edit_and_in_every_version_once():
         assert sorted(text.splitlines()) == [*RULES, "x"]
 
 
+def test_a_line_that_went_into_a_new_file_has_moved_and_a_common_or_indented_one_has_not():
+    change = change_of({"S.md": RULES}, {"S.md": RULES[1:], "new.md": ["# New", RULES[0]]})
+    assert [(e.kind, e.file, e.line, e.was) for e in change.edits][1:] == [("moved", "new.md", 2, "S.md:1")]
+    assert [edit.kind for edit in change_of(["---", *RULES], [*RULES, "---"]).edits] == ["lines"] * 2
+    assert [edit.kind for edit in change_of(RULES, [f"  {rule}" for rule in RULES]).edits] == ["lines"] * 8
+
+
 def test_blank_lines_and_rewrapping_make_no_edits_of_their_own():
     assert len(change_of(["a"], ["a", "", "# New", "", "text"]).edits) == 2
     assert len(change_of(["one two", "three four"], ["one", "two three", "four"]).edits) == 1
@@ -101,7 +108,7 @@ def test_what_happens_to_a_whole_file_is_an_edit():
 
 
 def test_half_an_edit_to_code_or_data_is_not_tried():
-    change = change_of({"a.json": ["[", "1", "]"]}, {"a.json": ["[", "1,", "22", "]"]})
+    change = change_of({"a.json": ["[", "1234", "]"]}, {"a.json": ["[", "1234,", "5", "]"]})
     assert [change.is_well_formed(chosen) for chosen in range(4)] == [True, False, False, True]
 
 

@@ -155,6 +155,6 @@ def _refuse_naming(files: list[Path], texts: list[str]) -> None:
     text = "\n".join(texts)
     if found := next((file for file in files if _names(text, str(file))), None):
         raise SettingsError(
-            f"the control goes to {found}, which is the checkout's version of the skill. "
+            f"the agent goes to {found}, which is the checkout's version of the skill. "
             "Have the agent find its skill by a relative path."
         )

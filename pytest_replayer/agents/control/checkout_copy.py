@@ -67,7 +67,7 @@ class CheckoutCopy:
             self._is_used = True
         if self.changed and not self._is_used and _notes_reading(self.top):
             raise SettingsError(
-                "the control read no file of `skill_paths` in the folder that it was given, so it may have "
+                "the agent read no file of `skill_paths` in the copy that it was given, so it may have "
                 "the changed skill. Read the skill from that folder, and keep no earlier reading of it."
             )
 
