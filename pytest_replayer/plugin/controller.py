@@ -10,7 +10,7 @@ import pytest
 from pytest_replayer.base.errors import ReplayerError, place
 from pytest_replayer.base.masking import mask
 from pytest_replayer.base.text import count, printable
-from pytest_replayer.gate.outcomes import RED, excuse_failure, is_green
+from pytest_replayer.gate.outcomes import GREEN, RED, excuse_failure, is_green
 from pytest_replayer.plugin import junit, team_hooks
 from pytest_replayer.plugin.html import HtmlReport
 from pytest_replayer.plugin.progress import Progress
@@ -90,6 +90,9 @@ class Controller:
         failed_unseen = report.failed and (result is None or result.outcome not in RED)
         if skipped_unseen or failed_unseen:
             self._overrule(case_id, *_as_pytest_saw_it(report))
+            if report.when == "teardown" and result and result.outcome in GREEN:
+                with self._noting_what_is_unwritten():
+                    self.ledger.fault_trials(case_id, self.ledger.results[case_id].reason)
         elif result and result.outcome == "failed" and hasattr(report, "wasxfail"):
             excuse_failure(result, "marked xfail")
         verbose = self._config.getoption("verbose", 0) > 0  # there is no such option under -p no:terminal

@@ -132,7 +132,7 @@ class Run:
         write_record(self.trial_path(trial.case, trial.number, control=trial.control), trial, replace=False)
 
     def replace_trial(self, trial: Trial) -> None:
-        """Only for masking it further: what a trial says and how it was graded never change."""
+        """Only to mask it further, or to add a fault: what it says and how it was graded never change."""
         write_record(self.trial_path(trial.case, trial.number, control=trial.control), trial)
 
     def case_ids(self) -> list[str]:

@@ -103,6 +103,14 @@ class Ledger:
     def replace_trial(self, trial: Trial) -> None:
         self.run.replace_trial(trial)
 
+    def fault_trials(self, case: str, fault: str) -> None:
+        """For a fault that shows only once the case has ended: a resumed run is to repeat its trials."""
+        trials = self.trials(case)
+        for index, head in enumerate(trials):
+            if head.clean and head.purpose == "planned":
+                self.run.replace_trial(trial := self.whole(head).replace(error=fault, broke_off=True))
+                trials[index] = trial.head
+
     def may_confirm(self) -> bool:
         return self._setup.info.confirm_all or not has_enough_red((self.earlier | self.results).values())
 

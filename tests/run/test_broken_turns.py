@@ -6,6 +6,7 @@ import json
 import pytest
 
 from pytest_replayer.base import http
+from tests.support.approved import halved
 from tests.support.retries import (
     CAREFUL,
     FAST,
@@ -159,3 +160,19 @@ def test_no_regrade_mends_a_fault_after_the_conversation(pytester, replayer, cha
         assert outcomes(pytester.path) == {"A": "error", "B": "passed"}
         assert replayer("regrade").status == 2
         assert "it wrote" in case_records(pytester.path)["A"]["reason"]
+
+
+@pytest.mark.parametrize("where", ["hook", "fixture"])
+def test_a_resumed_run_repeats_a_conversation_that_was_faulted_afterwards(pytester, chat, where):
+    script = chat({"A": ["OOM"], "B": ["OOM"]})
+    pytester.makeconftest(f"import pytest\nfrom contextlib import contextmanager\n{AFTERWARDS[where]}")
+    pytester.runpytest(*FAST)
+    pytester.runpytest(*FAST, "--replayer-resume")
+    assert endings(pytester, script.asked) == {"A": ("error", 2), "B": ("passed", 1)}
+
+
+def test_a_regrade_says_that_a_second_look_is_unfinished(pytester, replayer, approved_suite):
+    suite = approved_suite(20)
+    suite.agent.becomes(halved(suite.cases[:10], 2))
+    assert pytester.runpytest("--replayer-max-turns=23").ret == 1
+    assert "only a whole run can take a second look" in replayer("regrade").out
