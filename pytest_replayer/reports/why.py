@@ -74,7 +74,7 @@ def row_words(row: PathRow) -> str:
 
 def _ending(row: PathRow) -> str:
     if row.after_follow_up:
-        return f" until follow-up {row.after_follow_up}"
+        return f" {'until' if row.change == 'dropped' else 'after'} follow-up {row.after_follow_up}"
     return " (the call failed)" if row.failed and row.change == "result" else ""
 
 

@@ -22,7 +22,7 @@ class PathRow:
     detail: str = ""  # the arguments that the change is about: `hours: 1 → 24`
     failed: bool = False  # the call did
     similar: bool = False  # it has another result, but also other values for arguments that vary
-    after_follow_up: int = 0  # a dropped call was made after all, but only then
+    after_follow_up: int = 0  # an added call was made then; a dropped one after all, but only then
     hidden_before: int = 0  # how many rows before this one are left out
 
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from pytest_replayer.base.files import digest, to_json
-from pytest_replayer.base.masking import mask
+from pytest_replayer.base.masking import mask, mask_data
 from pytest_replayer.base.text import shorten
 from pytest_replayer.transcripts.masked import masked
 from pytest_replayer.transcripts.model import ToolCall, Transcript
@@ -66,13 +66,21 @@ def _arguments(arguments: object) -> Arguments:
     if len(named) > MAX_ARGUMENTS:
         named[MAX_ARGUMENTS - 1 :] = [("…", dict(named[MAX_ARGUMENTS - 1 :]))]
     room = max(ARGUMENT_CHARS // max(len(named), 2), FEWEST_CHARS)
-    return {_short(name, FEWEST_CHARS): _value(value, room) for name, value in named}
+    short = {_short(name, FEWEST_CHARS): _value(value, room) for name, value in named}
+    # A baseline's arguments are masked whenever they are read, which must not change what was cut.
+    if short != dict(named):
+        return masked_arguments(short)
+    return {name: as_json(value) for name, value in named}
 
 
-def _value(value: object, room: int) -> str:
+def masked_arguments(values: Mapping[str, object]) -> Arguments:
+    return {name: as_json(value) for name, value in mask_data(values).items()}
+
+
+def _value(value: object, room: int) -> object:
     text = value if isinstance(value, str) else as_json(value)
     short = _short(text, room)
-    return as_json(value if short == text else short)
+    return value if short == text else short
 
 
 def _short(text: str, limit: int) -> str:
@@ -81,6 +89,6 @@ def _short(text: str, limit: int) -> str:
         return text
     start = "".join(each for each in text[: limit * 20] if each.isprintable() or each.isspace())
     # Masked once more, since what is taken out may have stood in the middle of a secret.
-    short = shorten(mask(start), limit - 7)
+    short = shorten(mask(start), limit - 8)
     # Half a word would slip past a mask that is added later.
-    return f"{_CUT_WORD.sub('…', short)}#{digest(text)[:6]}"
+    return f"{_CUT_WORD.sub('…', short)} #{digest(text)[:6]}"

@@ -133,7 +133,7 @@ class _Alignment:
             call = self._calls[call_place]
             row = PathRow(call.tool, call=call_place + 1, now=_text(call), failed=call.result == FAILED)
             if step_place is None and call_place in self._unusual and call.tool not in self._path.other_tools:
-                row.change, row.detail = "added", row.now
+                row.change, row.detail, row.after_follow_up = "added", row.now, call.round
         if step_place is None:
             return row
         step, change = self._steps[step_place], self._changes[step_place]
@@ -171,7 +171,7 @@ def _old_and_new(was: str, now: str) -> str:
     if max(len(was), len(now)) > VALUE_CHARS:
         pairs = enumerate(zip(was, now, strict=False))
         same = was[: next((at for at, (old, new) in pairs if old != new), len(now))]
-        if "…#" in same:
+        if "… #" in same:
             return ""
         if (start := len(same.rstrip(ascii_letters + digits))) > 1:
             was, now = f"…{was[start:]}", f"…{now[start:]}"

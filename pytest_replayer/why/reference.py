@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 
+from pytest_replayer.base.masking import MASK
 from pytest_replayer.why.calls import FAILED, NO_RESULT, Arguments, Call, differing
 
 # In place of a step's result, where good trials had several.
@@ -171,9 +172,18 @@ def _loosened_steps(path: ReferencePath, calls: Sequence[Call]) -> list[Step]:
             stand_ins[place] = call
             kept_tools.add(step.tool)
     for place, call in stand_ins.items():
-        varies = differing(steps[place].arguments, calls[call].arguments).union(steps[place].varies)
-        steps[place] = replace(steps[place], varies=tuple(sorted(varies)))
+        steps[place] = _like(steps[place], calls[call])
     return [_with_results(step, index.results(step)) for step in steps]
+
+
+def _like(step: Step, call: Call) -> Step:
+    """The step, loosened so that the call is like it. What this trial knew for a secret is not kept."""
+    varies = differing(step.arguments, call.arguments).union(step.varies)
+    arguments = {
+        name: other if (other := call.arguments.get(name, value)).count(MASK) > value.count(MASK) else value
+        for name, value in step.arguments.items()
+    }
+    return replace(step, arguments=arguments, varies=tuple(sorted(varies)))
 
 
 def _with_results(step: Step, results: set[str]) -> Step:

@@ -3,8 +3,7 @@
 import json
 import re
 
-from pytest_replayer.base.masking import mask_data
-from pytest_replayer.why.calls import FAILED, arguments_text, as_json
+from pytest_replayer.why.calls import FAILED, arguments_text, as_json, masked_arguments
 from pytest_replayer.why.reference import MAY_FAIL, VARIES, ReferencePath, Step
 
 MAX_STEPS = 100
@@ -46,7 +45,7 @@ def _read_step(line: str, follow_ups: int, good_trials: int) -> Step:
     found = _AFTER_ARGUMENTS.match(rest, end)
     assert found  # a baseline is sealed
     result, made, varies = found.groups()
-    arguments = {name: as_json(value) for name, value in mask_data(values).items()}
+    arguments = masked_arguments(values)
     if arguments_text(arguments) != rest[:end] and result not in (FAILED, MAY_FAIL):
         result = VARIES  # the new mask may be in its result too, of which there is only the old digest
     return Step(

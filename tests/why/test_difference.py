@@ -230,7 +230,7 @@ def test_a_value_is_not_shown_beside_its_mask():
 
 def test_a_value_is_not_cut_within_a_word():
     (cut,) = trial(call("sql", query="x " * 41 + "cust-12345678 and more"))
-    assert "x x …#" in cut.arguments["query"]
+    assert "x x … #" in cut.arguments["query"]
 
 
 def test_beside_one_good_trial_the_failing_ones_show_what_varies():
@@ -249,3 +249,15 @@ def test_a_dropped_call_is_the_last_to_lose_its_arguments():
         "other arguments to Bash; "
         'dropped Bash {"command": "journalctl -u tikv", "description": "Read the logs"}'
     )
+
+
+def test_a_later_good_trial_masks_what_it_knows_for_a_secret():
+    path = typical_path([trial(call("login", who="Xk29qLm7Rw4z"))], MAX_STEPS)
+    assert "Xk29" not in path_text(with_good_trials(path, [trial(call("login", who="[REDACTED]"))]))
+
+
+@pytest.mark.parametrize("tail", ["token=expired", '{"password": "Xk29qLm7Rw4z"}', "api_key=${KEY}"])
+def test_reading_a_path_does_not_change_what_was_cut(tail):
+    cut = [call("sh", command=f"{'x' * size} {tail}{' and so on' * 9}") for size in range(60, 95)]
+    path = typical_path([trial(call("sh", command=f"cd\n{tail}"), *cut)], MAX_STEPS)
+    assert read_path(path_text(path)) == path

@@ -221,7 +221,7 @@ def test_a_never_line_that_is_broken_after_a_follow_up(team, pytester, replayer)
     converse(team, pytester, HELPED, options=FIVE)
     approve(replayer)
     out = converse(team, pytester, [BAD, [LOGS, call("restart"), "OOM."]])
-    assert "path:  added restart (from call 3," in out
+    assert "path:  added restart after follow-up 1 (from call 3," in out
 
 
 def test_trials_that_miss_another_checkbox_have_no_say(team, pytester):
