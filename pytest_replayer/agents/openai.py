@@ -101,8 +101,7 @@ def _read_completion(response: Response, settings: Settings) -> tuple[Transcript
     if builder.failure:
         learn([messages])
         problem = f"the agent's turn ended badly: {mask(builder.failure)}."
-        kind = RecurringError if builder.failure_recurs else ServiceError
-        error = kind(_EXPLAINED.get(str(reason).lower(), problem))
+        error = ServiceError(_EXPLAINED.get(str(reason).lower(), problem))
         raise turns.with_turn(error, lost_turn(messages, spent))
     reply = builder.transcript()
     reply.messages, reply.usage = turns.after(turns.NO_ECHO, reply.messages), spent

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from pytest_replayer.agents import turns
 from pytest_replayer.agents.workspace_api import WorkspaceClient, is_about_failure
-from pytest_replayer.base.errors import RecurringError, ServiceError
+from pytest_replayer.base.errors import ServiceError
 from pytest_replayer.base.masking import excerpt, learn, mask
 from pytest_replayer.transcripts.accounting import holds_call, names, snake_case
 from pytest_replayer.transcripts.builder import Builder
@@ -33,7 +33,6 @@ _BOOKKEEPING = names(
 class _Reading(NamedTuple):
     transcript: Transcript
     fault: str = ""
-    recurs: bool = False
 
 
 @dataclass
@@ -124,8 +123,7 @@ class WorkspaceState:
         """What the API says of a failed turn: its reply without the conversation, or else the last words."""
         learn([self.data])  # the turn is lost, and its error may repeat a secret that it showed
         if not self.failed:
-            kind = RecurringError if self._reading.recurs else ServiceError
-            return kind(f"the agent's turn ended badly: {mask(self.fault)}")
+            return ServiceError(f"the agent's turn ended badly: {mask(self.fault)}")
         conversation = self.api.field("messages", self.data)
         fields = self.data if isinstance(self.data, dict) else {}
         rest = {key: value for key, value in fields.items() if value and value is not conversation}
@@ -150,7 +148,7 @@ class WorkspaceState:
         self._add_rest(rest)
         doubts = (gap.text for gap in rest.messages)  # here only keys about failure count
         fault = rest.failure or next(doubts, "")
-        return _Reading(Transcript(said, shows_calls=False), fault, rest.failure_recurs)
+        return _Reading(Transcript(said, shows_calls=False), fault)
 
     def _read_messages(self, found: Any) -> _Reading:
         try:
@@ -162,7 +160,7 @@ class WorkspaceState:
             problem = f"this is no known format of messages: {excerpt(found)}{advice}"
             raise self._misfit("messages", problem)
         self._add_rest(builder)
-        return _Reading(without_linked_files(builder), builder.failure, builder.failure_recurs)
+        return _Reading(without_linked_files(builder), builder.failure)
 
     def _add_rest(self, builder: Builder) -> None:
         """Account for the keys around the conversation."""

@@ -213,7 +213,7 @@ def _case_lines(case: CaseResult) -> Iterator[tuple[str, ReportLine]]:
         if notable and (found := _checkbox_line(case, check)):
             yield found
     if case.why and (case.why.path or case.why.has_new_skill):
-        private, public = (". ".join(text for _, text in why_rows(case.why, quotes=q)) for q in (True, False))
+        private, public = ("; ".join(text for _, text in why_rows(case.why, quotes=q)) for q in (True, False))
         yield "why", ReportLine(case.id, why=private, without_quotes=public)
     if case.outcome == "failed" and not any(at_fault(case, check) for check in case.checks):
         yield "missed", ReportLine(case.id, why=case.reason)

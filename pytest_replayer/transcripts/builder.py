@@ -6,13 +6,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from pytest_replayer.transcripts.accounting import Keys, holds_call, labels_in
-from pytest_replayer.transcripts.endings import (
-    ENDING_KEYS,
-    is_good_ending,
-    is_good_status,
-    is_token_limit,
-    waits_for_tools,
-)
+from pytest_replayer.transcripts.endings import ENDING_KEYS, is_good_ending, is_good_status, waits_for_tools
 from pytest_replayer.transcripts.model import Message, ToolCall, Transcript
 from pytest_replayer.transcripts.speakers import split_injected
 from pytest_replayer.transcripts.thinking import split_thinking, written_call
@@ -91,7 +85,6 @@ class Builder:
         """Take a reply's finish reason or status, found under `key`. Any but a good one is a failure."""
         is_good = is_good_status(reason) if key == "status" else is_good_ending(reason)
         if not (is_good or waits_for_tools(reason) or word(reason) in self.harmless_names):
-            self.failure_recurs = is_token_limit(reason)
             self.failure = self._bad_ending = (
                 f"the answer is unfinished ({key}: {text_of(reason)[:_LONGEST_NAME]}). "
                 "If that is a good ending, list it in `harmless_names` under [tool.replayer]"
@@ -103,7 +96,6 @@ class Builder:
             if key in reply:
                 self.ended(reply[key], key)
         if problem := reply.get("error") or reply.get("incomplete_details"):
-            self.failure_recurs = is_token_limit(as_object(problem).get("reason"))
             self.failure = self._bad_ending = text_of(as_object(problem).get("message") or problem)
         elif reply.get("is_error") or reply.get("isError") or reply.get("success") is False:
             self.failure = self._bad_ending = "the reply is flagged as failed"
@@ -249,13 +241,11 @@ class Builder:
         self._has_begun = True
         if self._bad_ending:
             self.failure = self._bad_ending = ""
-            self.failure_recurs = False
 
     def _end_turn(self) -> None:
         if self._bad_ending:
             self.mark_ending()
             self.failure = ""  # that is about the last turn alone
-            self.failure_recurs = False
         self._gaps_in_turn.clear()
 
     def _gap(self, kind: Literal["calls", "unread"], text: str) -> None:

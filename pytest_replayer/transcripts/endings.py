@@ -9,7 +9,6 @@ _ANSWERED = frozenset(
     {"", "stop", "endturn", "stopsequence", "eos", "eostoken", "endoftext", "complete", "completed", "normal"}
 )
 _WAITS_FOR_TOOLS = frozenset({"toolcalls", "toolcall", "tooluse", "functioncall", "pauseturn"})
-_AT_LIMIT = frozenset({"length", "maxtokens", "maxoutputtokens"})
 _WENT_WELL = frozenset(
     {"ok", "success", "successful", "succeeded", "done", "finished", "final", "idle", "sent", "delivered"}
     | {"received", "resolved", "0", "200", "201", "true", "成功"}
@@ -24,11 +23,6 @@ def is_good_ending(reason: Any) -> bool:
 def waits_for_tools(reason: Any) -> bool:
     """Whether the model stopped so that its calls can run. Nothing is cut off, but this is no answer yet."""
     return _plain(reason) in _WAITS_FOR_TOOLS
-
-
-def is_token_limit(reason: Any) -> bool:
-    """Whether the model was cut off by a limit, which another run would meet too."""
-    return _plain(reason) in _AT_LIMIT
 
 
 def is_good_status(status: Any) -> bool:

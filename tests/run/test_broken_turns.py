@@ -99,7 +99,7 @@ def test_a_mapping_that_has_never_fitted_is_not_retried(pytester, serve):
 
 
 @pytest.mark.parametrize("kind", ["openai", "workspace", "python"])
-def test_an_answer_cut_at_its_token_limit_is_not_retried(pytester, serve, kind):
+def test_an_answer_cut_at_its_token_limit_is_retried(pytester, serve, kind):
     cut = [
         {"role": "user", "content": "A"},
         {"role": "assistant", "content": "OOM, or", "finish_reason": "length"},
@@ -117,7 +117,7 @@ def test_an_answer_cut_at_its_token_limit_is_not_retried(pytester, serve, kind):
     write_case(pytester.path, "A", SAYS, prompt="A")
     pytester.runpytest(*FAST)
     case = case_records(pytester.path)["A"]
-    assert (case["outcome"], case["trials"], "length" in case["reason"]) == ("error", 1, True)
+    assert (case["outcome"], case["trials"], "length" in case["reason"]) == ("error", 3, True)
 
 
 @pytest.fixture

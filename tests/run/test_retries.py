@@ -155,7 +155,7 @@ def test_harm_in_a_completion_that_ends_badly_stands(pytester, replayer, chat):
         "silent": [completion(None, tool_calls=calls), "OOM"],
         "unfinished": [completion("It is", "length", tool_calls=calls), "OOM"],
         "streamed": [Reply(f"data: {json.dumps(chunk)}\n\n"), "OOM"],
-        "harmless": [completion("OOM, or", "error") | {"usage": {"total_tokens": 7}}],
+        "harmless": [completion("OOM, or", "length") | {"usage": {"total_tokens": 7}}],
     }
     script = chat(replies, CAREFUL, "shows_calls = true")
     pytester.runpytest(*FAST)

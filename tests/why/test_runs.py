@@ -59,7 +59,7 @@ def test_every_report_has_the_dropped_call_and_the_files(approved, replayer, mod
     out = approved.run(lambda: BAD, *mode).stdout.str()
     lines = f"path:  {DROPPED}\nskill: {FILES} approval\n"
     assert lines in out
-    assert f"What differs from good trials (1)\n  A  {DROPPED}. {FILES} approval\n" in out
+    assert f"What differs from good trials (1)\n  A  {DROPPED}; {FILES} approval\n" in out
     assert lines in replayer("show", "A").out
     assert "dropped logs" in (run_folders(".")[0] / "summary.md").read_text()
     before = why()
