@@ -29,6 +29,8 @@ _SHARED = (
 @dataclass
 class _Process:
     root: Path | None = None
+    only_copy: Path | None = None  # under blame, where no agent of this process has the checkout's skill
+    has_given_the_copy: bool = False
 
 
 _process = _Process()
@@ -39,6 +41,16 @@ _open: set["ConversationRoot"] = set()
 
 def set_project_root(folder: Path) -> None:
     _process.root = folder.absolute()
+
+
+@contextmanager
+def only_root(copy: Path) -> Iterator[None]:
+    """With one version of the skill in a process, the agent may read it at any time, and keep it."""
+    _process.only_copy = copy
+    try:
+        yield
+    finally:
+        _process.only_copy, _process.has_given_the_copy = None, False
 
 
 class ConversationRoot:
@@ -69,6 +81,8 @@ class ConversationRoot:
 
     def check(self) -> None:
         """After a turn. Raises if the agent may have had the other side's skill."""
+        if _process.has_given_the_copy:
+            return
         if self.fault:
             raise SettingsError(self.fault)
         if self.is_control and not self.asked:
@@ -84,6 +98,9 @@ class ConversationRoot:
 
 def root() -> Path:
     """The folder to read the skill from: the project's root, or in a control's conversation its copy."""
+    if _process.only_copy:
+        _process.has_given_the_copy = True
+        return _process.only_copy
     if own := _own.get():
         possible = [own]
     elif threading.current_thread() is threading.main_thread() or is_in_a_trial():

@@ -12,6 +12,7 @@ from pytest_replayer.blame.search import Outcome, numbers_in
 from pytest_replayer.blame.watch import Watch
 
 MAX_LINES = 12  # of each side of an edit
+MAX_CHARACTERS = 1_000  # of a line
 MAX_SUSPECTS = 10
 
 
@@ -138,10 +139,15 @@ def _heading(edit: Edit, root: Path) -> str:
     return place(root / edit.file, edit.line) + remark
 
 
+def _cut(line: str) -> str:
+    """Not `shorten`, since the spaces may be the edit."""
+    return line if len(line) <= MAX_CHARACTERS else f"{line[:MAX_CHARACTERS]}…"
+
+
 def _edit_lines(edit: Edit, root: Path) -> list[str]:
     lines = [f"  {_heading(edit, root)}"]
     for sign, side in (("-", edit.removed), ("+", edit.added)):
-        lines += [f"  {sign} {line}" for line in side[:MAX_LINES]]
+        lines += [f"  {sign} {_cut(line)}" for line in side[:MAX_LINES]]
         if len(side) > MAX_LINES:
             lines.append(f"    and {count(len(side) - MAX_LINES, 'more line')}")
     return lines

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from pytest_replayer.agents.control.skill_version import SkillVersion, skill_at, skill_in_checkout
-from pytest_replayer.base.errors import ReplayerError, SettingsError
+from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.masking import Masker, mask
 from pytest_replayer.base.text import count, shorten
 from pytest_replayer.blame.agent_trials import AgentTrials
@@ -35,9 +35,7 @@ def find_guilty_edits(
     """
     settings, case = project.settings, project.suite.case(case_id)
     now = skill_in_checkout(settings)
-    if since is not None and not since.strip():
-        raise SettingsError("--since needs a branch, a tag or a commit.")
-    old = skill_at(settings, since) if since else None
+    old = None if since is None else skill_at(settings, since)
     probe = partial(run_probe, settings, case.id, options)
     # Only pytest knows which agent this is, and whether it can be given a version at all.
     info = _start_without_asking(probe, now)

@@ -12,7 +12,7 @@ Lines = Sequence[bytes]
 Pair = tuple[int | None, int | None]  # the indexes of an old line and of the new one in its place
 
 ALIKE = 0.4  # the share of their letter triples that two lines must have in common to be one, reworded
-MAX_PAIRINGS = 250_000  # in one hunk. The lines of a larger one are paired in order
+MAX_PAIRINGS = 100_000  # in one hunk. The lines of a larger one are paired in order
 _HEADER = re.compile(r"^diff --git .*/(\d+)$|^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 _DIFF = ("diff", "--no-index", "--no-ext-diff", "--no-textconv", "--no-color", "--no-renames", "--text")
 

@@ -32,7 +32,7 @@ class RunAgents:
         if (swapped := setup.version or setup.control) and swapped.skill:
             from pytest_replayer.agents.control import agent
 
-            self._swap = agent.SkillSwap(self._settings, swapped.skill, swapped.started_in)
+            self._swap = agent.SkillSwap(self._settings, swapped.skill, swapped.started_in, swapped.python_in)
 
     def of_case(self, fixture: object) -> Agents:
         """`fixture` is what the case's `replayer_agent` gave."""

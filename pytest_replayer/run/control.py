@@ -1,4 +1,4 @@
-"""Starting the control of a run. One that could be the agent under test in disguise is refused."""
+"""Starting a run's control, or a version for blame. One that may be the change in disguise is refused."""
 
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -11,8 +11,9 @@ from urllib.parse import urlsplit
 from pytest_replayer.agents.command import CommandAgent
 from pytest_replayer.agents.connect import ConfiguredAgent, connect, resolve_profile
 from pytest_replayer.agents.control.agent import require_handed_skill
-from pytest_replayer.agents.control.checkout_copy import copy_checkout
+from pytest_replayer.agents.control.checkout_copy import CheckoutCopy, copy_checkout
 from pytest_replayer.agents.control.skill_version import SkillVersion, skill_at
+from pytest_replayer.agents.current_root import only_root
 from pytest_replayer.agents.revision import profile_hash
 from pytest_replayer.base.errors import SettingsError
 from pytest_replayer.base.masking import mask
@@ -136,9 +137,12 @@ def start_version(
         _start_from_copy(settings, setup, partial(hook.start, settings.agent), until_exit)
     else:
         setup.url = hook.start(settings.agent, settings.root.absolute())
-    if from_fixture:
+    kind = "python" if from_fixture else resolve_profile(settings, setup.url)[1].kind
+    if kind == "python":
+        setup.python_in = setup.started_in or str(_copy_until_exit(settings, skill, until_exit).top)
+        until_exit.enter_context(only_root(Path(setup.python_in) / skill.project))
         return setup
-    if resolve_profile(settings, setup.url)[1].kind in HTTP_KINDS and not (setup.url and setup.started_in):
+    if kind in HTTP_KINDS and not (setup.url and setup.started_in):
         raise SettingsError(
             "the agent is a server that no pytest_replayer_start_agent starts from its argument `root`, so "
             "it cannot be given another version of the skill. Have that hook start the agent with the skill "
@@ -152,10 +156,15 @@ def _start_from_copy(
     settings: Settings, setup: ControlSetup, start: Callable[[Path], str | None], until_exit: ExitStack
 ) -> None:
     assert setup.skill
-    copy, folder = copy_checkout(settings, setup.skill)
-    until_exit.callback(folder.remove)
+    copy = _copy_until_exit(settings, setup.skill, until_exit)
     setup.url, setup.started_in = start(copy.root), str(copy.top)
     copy.refuse_imported()
+
+
+def _copy_until_exit(settings: Settings, skill: SkillVersion, until_exit: ExitStack) -> CheckoutCopy:
+    copy, folder = copy_checkout(settings, skill)
+    until_exit.callback(folder.remove)
+    return copy
 
 
 def _require_handed(settings: Settings, agent: ConfiguredAgent, setup: ControlSetup) -> None:

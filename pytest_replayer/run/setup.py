@@ -25,6 +25,7 @@ class ControlSetup(Validated):
     url: str | None = None  # from the start-up hook
     skill: SkillVersion | None = None  # for `git:REF`
     started_in: str = ""  # the top of the copy that the hook was given
+    python_in: str = ""  # the top of the copy that a Python agent's `root()` gives throughout
 
 
 class RunSetup(Validated):

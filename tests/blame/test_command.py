@@ -136,6 +136,21 @@ def test_a_program_whose_file_was_deleted_or_renamed(pytester, replayer, project
     assert "skill/causes.txt:1 (renamed from skill/causes.md)" in replayer("blame", "A").out
 
 
+def test_a_python_agent_may_keep_what_it_read_below_root_and_nothing_else(
+    pytester, replayer, project, inline
+):
+    fixture = "import pathlib, pytest, pytest_replayer\n@pytest.fixture\ndef replayer_agent():\n"
+    fixture += "    skill = ({} / 'skill/SKILL.md').read_text()\n"
+    fixture += "    return lambda messages: 'OOM' if 'Rule 2: read' in skill else 'No idea'\n"
+    project(files={"conftest.py": fixture.format("pytest_replayer.root()")})
+    reword_all(pytester.path)
+    assert places(replayer("blame", "A", "--json")) == [("skill/SKILL.md", 3)]
+    write_files(pytester.path, {"conftest.py": fixture.format("pathlib.Path()")})
+    ran = replayer("blame", "A", "--json")
+    assert (ran.status, ran.json["edits"], ran.json["agent_runs"]) == (2, [], 1)
+    assert "Read the skill below `pytest_replayer.root()`" in ran.err
+
+
 def test_a_need_for_more_help_stops_at_the_round_that_shows_it(pytester, replayer, project, inline):
     turns = project("'OOM' if round >= (1 if RULE in skill else 3) else 'No idea'")
     reword_all(pytester.path)
@@ -153,11 +168,13 @@ def test_a_never_that_is_broken_in_a_follow_up(pytester, replayer, project, inli
     assert (places(ran), ran.json["worse"]) == ([("skill/SKILL.md", 3)], ['"Is safe" breaks a `never` check'])
 
 
-def test_a_checkbox_that_is_missed_by_chance_does_not_mislead(pytester, replayer, project, inline):
-    chance = "'' if open(os.environ['TURNS']).read() == '0' and RULE not in skill else ' disk'"
-    project(
-        f"('OOM' if RULE in skill else 'No') + ({chance})", f"{CAUSE}- [ ] Names the disk\n  - says: disk\n"
-    )
+@pytest.mark.parametrize("first_answer", ["No idea", "OOM"])
+def test_a_checkbox_that_is_missed_by_chance_does_not_mislead(
+    pytester, replayer, project, inline, first_answer
+):
+    is_first = "open(os.environ['TURNS']).read() == '0' and RULE not in skill"
+    answer = f"{first_answer!r} if {is_first} else 'OOM disk' if RULE in skill else 'disk'"
+    project(answer, f"{CAUSE}- [ ] Names the disk\n  - says: disk\n")
     reword_all(pytester.path)
     assert replayer("blame", "A", "--json").json["worse"] == ['"Names the cause" is not met unaided']
 
@@ -243,7 +260,7 @@ def test_what_cannot_work_is_refused_before_any_agent_call(
         (["--agent=command:cat"], "is not handed skill/SKILL.md"),
         (["--agent=command:cat skill/SKILL.md"], "has no baseline of the case. Name a commit"),
         (["--since=mian"], "git knows no commit `mian`"),
-        (["--since="], "--since needs"),
+        (["--since="], "write a branch, a tag or a commit"),
     ]:
         ran = replayer("blame", "A", *options)
         assert (ran.status, remedy in ran.err) == (2, True), ran

@@ -22,13 +22,16 @@ from pytest_replayer.transcripts.model import Transcript
 class SkillSwap:
     """Gives agents one version of the skill. The copy is made at the first conversation: most runs have none.
 
-    `started_in` is the top of the copy that the start-up hook was given, if it was.
+    `started_in` is the top of the copy that the start-up hook was given, if it was, and `python_in` that of
+    the one which a Python agent may have read already.
     """
 
-    def __init__(self, settings: Settings, skill: SkillVersion, started_in: str = "") -> None:
+    def __init__(
+        self, settings: Settings, skill: SkillVersion, started_in: str = "", python_in: str = ""
+    ) -> None:
         self._settings, self._skill, self._started_in = settings, skill, started_in
         self._lock = threading.Lock()
-        self._copy: CheckoutCopy | None = None
+        self._copy = CheckoutCopy(settings, skill, Path(python_in)) if python_in else None
         self._programs: dict[CommandAgent, CommandAgent] = {}
 
     def of(self, agent: AgentAdapter) -> AgentAdapter:

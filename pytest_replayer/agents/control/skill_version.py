@@ -99,7 +99,10 @@ def _top_and_project(settings: Settings) -> tuple[Path, str]:
     if not settings.skill_paths:
         raise SettingsError("`skill_paths` is not set, so no file would be taken from a commit. Set it.")
     root = settings.root.resolve()
-    top = Path(git(root, "rev-parse", "--show-toplevel").removesuffix("\n")).resolve()
+    try:
+        top = Path(git(root, "rev-parse", "--show-toplevel").removesuffix("\n")).resolve()
+    except SettingsError as error:
+        raise SettingsError(f"{error}. An earlier skill comes from git, so work in a clone.") from None
     return top, root.relative_to(top).as_posix()
 
 
@@ -118,7 +121,7 @@ def _read_version(
 
 def _commit(top: Path, ref: str) -> str:
     if not ref or ref.startswith(("-", "^")) or not ref.isprintable():
-        raise SettingsError("write a branch, a tag or a commit after `git:`, as in git:main.")
+        raise SettingsError("write a branch, a tag or a commit, as in git:main or --since main.")
     # In two steps, since `^{commit}` would be taken for a part of `:/words of a message`.
     found = git(top, "rev-parse", "--quiet", "--verify", ref, may_find_nothing=True).strip()
     peeled = f"{found}^{{commit}}"
