@@ -21,6 +21,7 @@ from pytest_replayer.base.secrets.known import KnownValues
 from pytest_replayer.cli.main import main
 from tests.support.approved import Approved
 from tests.support.browser import DESKTOP, PHONE, start_browser
+from tests.support.example_history import play_example
 from tests.support.servers import Server
 from tests.support.stand_ins import SHORT_GRACE_SECONDS, ScriptedAgent, ScriptedModel
 
@@ -191,6 +192,15 @@ def browser(_chromium):
     """`browser.open(path)` shows a page. An error in its console, or a request, fails the test."""
     yield _chromium
     assert _chromium.complaints() == []
+
+
+@pytest.fixture(scope="session")
+def example_history(tmp_path_factory):
+    """The example's folder after a few runs. Tests share it, and only add pages to it."""
+    root = tmp_path_factory.mktemp("example")
+    inside = {name: value for name, value in os.environ.items() if not name.startswith(OUTSIDE)}
+    play_example(root, inside | {"PYTEST_ADDOPTS": " ".join(f"-p no:{name}" for name in UNUSED_PLUGINS)})
+    return root
 
 
 @pytest.fixture(params=[PHONE, DESKTOP], ids=["phone", "desktop"])

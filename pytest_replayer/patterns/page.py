@@ -19,6 +19,7 @@ from pytest_replayer.patterns.evidence import (
 from pytest_replayer.patterns.records import ApprovedPatterns, Assessment, Pattern
 from pytest_replayer.patterns.terminal import heading, standing
 from pytest_replayer.reports.html import page, render
+from pytest_replayer.results.records import Outcome
 
 PERIODS = 12
 DETAILED_PATTERNS = 300
@@ -40,7 +41,9 @@ class Period:
 class _PatternRow:
     """What the page says of an approved pattern, or of a candidate, whose `since` is 0."""
 
-    def __init__(self, pattern: Pattern, stored: list[Evidence], periods: _Stretches) -> None:
+    def __init__(
+        self, pattern: Pattern, stored: list[Evidence], periods: _Stretches, tags: dict[str, list[str]]
+    ) -> None:
         self.name, self.since, self.reason = pattern.name, pattern.since, pattern.reason
         self.signatures = pattern.signatures
         held = {member.identity for member in pattern.members}
@@ -50,17 +53,30 @@ class _PatternRow:
         self.scope, self.cases = scope_of(runs), cases_of(runs)
         self.last_run = max(each.run for each in runs)
         known = [*pattern.samples, *stored]  # a run that has left `results/` has grounds only as a sample
-        self.checkboxes = in_brief(checkboxes_of(known))
+        checkboxes = checkboxes_of(known)
+        self.checkboxes = in_brief(checkboxes)
         self.red = len({each.run for each in known if each.made_red})
         self.red_cases = cases_of(each for each in known if each.made_red)
         one_per_case = _telling_runs(known)
         self.samples, self.others = one_per_case[:SAMPLES], one_per_case[SAMPLES:]
         self.issues = sorted({*pattern.issues, *(issue for each in stored for issue in each.issues)})
+        # What the page's filter goes by.
+        self.outcome = _worst_outcome(known)
+        scenarios = (each.scenario for each in self.signatures if each.scenario)
+        self.tags = sorted({*scenarios, *(tag for case in self.cases for tag in tags.get(case, ()))})
+        status, ids = "approved" if self.since else "candidate", (each.id for each in self.signatures)
+        self.words = " ".join([self.name, status, *ids, *self.issues, *checkboxes[:CASES_NAMED]])
         failed = Counter(each.run.partition("/")[0] for each in stored)
         self.trend = [
             Period(ids[0], ids[-1], sum(failed[id] for id in ids), sum(trials[case] for case in self.cases))
             for ids, trials in periods
         ]
+
+
+def _worst_outcome(evidence: list[Evidence]) -> Outcome:
+    if any(each.made_red for each in evidence):
+        return "failed"
+    return "known" if any(each.verdict == "missed" for each in evidence) else "passed"
 
 
 def _telling_runs(evidence: list[Evidence]) -> list[Evidence]:
@@ -90,7 +106,6 @@ def write_page(patterns: AgentPatterns, path: Path) -> None:
         issues={id: registry.get(id) for id in linked},
         cases_named=CASES_NAMED,
         lines_each=lines_each,
-        tags=patterns.collected.tags,
         standing=standing,
         command=patterns.command,
         day=_day,
@@ -109,10 +124,10 @@ def _rows(
         by_name[likely.get(each.run, "")].append(each)
     periods = _periods(collected.measured)
     approved = baseline.patterns if baseline else []
-    rows = [_PatternRow(pattern, by_name[pattern.name], periods) for pattern in approved]
+    rows = [_PatternRow(pattern, by_name[pattern.name], periods, collected.tags) for pattern in approved]
     for pack in group_by_signature(by_name[""]):
         candidate = Pattern.empty(pack.name, since=0).replace(signatures=[pack.evidence[0].signature])
-        rows.append(_PatternRow(candidate, pack.evidence, periods))
+        rows.append(_PatternRow(candidate, pack.evidence, periods, collected.tags))
     return sorted(rows, key=lambda row: (-len(row.red_cases), -len(row.cases), -row.runs))
 
 

@@ -37,7 +37,8 @@ def page_title(summary: Summary) -> str:
 
 def page(title: str, body: str) -> str:
     """A page in the report's style. `title` is text; `body` is HTML that the caller has escaped."""
-    return render("page.html", title=title, body=Markup(_dressed(body, ["style.css"], [])))
+    dressed = _dressed(body, ["style.css", "report.css"], ["filter.js", "lists.js"])
+    return render("page.html", title=title, body=Markup(dressed))
 
 
 def _dressed(body: str, styles: Sequence[str], scripts: Sequence[str]) -> str:
