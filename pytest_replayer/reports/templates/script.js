@@ -80,5 +80,6 @@ addEventListener("DOMContentLoaded", () => {
   }
   report.querySelectorAll(".case[open]").forEach(prepare);
   report.querySelectorAll("#overview .command").forEach(addCopyButton);
-  go(location.hash);
 });
+/* Any sooner, and the browser's own jump to the address would take the focus away again. */
+addEventListener("load", () => go(location.hash));
