@@ -44,7 +44,9 @@ def apply_to_inner_run(config: pytest.Config) -> None:
     """Overrules `addopts` for `snapshot` and `blame`. An argument would fail without its plugin."""
     option = config.option
     if option.replayer_record or option.replayer_probe:
-        option.htmlpath = option.xmlpath = None  # the reports of the team's last real run stay
+        for report in ("htmlpath", "xmlpath"):  # those of the team's last real run stay
+            if hasattr(option, report):
+                setattr(option, report, None)
     if option.replayer_probe:
         option.dist, option.tx, option.numprocesses, option.replayer_concurrency = "no", [], 0, None
 

@@ -126,7 +126,8 @@ def test_a_server_on_one_port_that_reads_its_skill_at_start_up(pytester, replaye
     assert replayer("blame", "A", "--json").json["edits"][0]["removed"] == [RULES[2]]
 
 
-def test_a_program_whose_file_was_deleted_or_renamed(pytester, replayer, project, inline):
+def test_a_program_whose_file_was_deleted_or_renamed(pytester, replayer, project, inline, monkeypatch):
+    monkeypatch.setenv("PYTEST_ADDOPTS", f"{os.environ['PYTEST_ADDOPTS']} -p no:xdist -p no:html")
     settings = 'agent = "dev"\n[tool.replayer.profiles.dev]\nkind = "command"\ncopy = ["skill"]\n'
     settings += "command = \"sh -c 'cat skill/*.md'\""
     project(files={"conftest.py": "", "skill/causes.md": "OOM\n"}, settings=settings)
