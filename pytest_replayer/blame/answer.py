@@ -48,7 +48,8 @@ def tally_in_words(passed: int, missed: int) -> str:
     return f"passed {passed} of {passed + missed}"
 
 
-def version_in_words(version: Choice, edits: Sequence[Edit]) -> str:
+def version_in_words(version: Choice, edits: Sequence[Edit], guilty: Choice = 0) -> str:
+    """By the few edits that it has or lacks. Where it could be either, by those that are `guilty`."""
     chosen, left_out = numbers_in(version), numbers_in(version ^ ((1 << len(edits)) - 1))
 
     def named(numbers: list[int]) -> str:
@@ -58,7 +59,8 @@ def version_in_words(version: Choice, edits: Sequence[Edit]) -> str:
         return "today's skill"
     if not chosen:
         return "the old skill"
-    if len(chosen) <= min(2, len(left_out)):
+    lacks_just_the_guilty = version ^ guilty == (1 << len(edits)) - 1
+    if len(chosen) <= min(2, len(left_out)) and not lacks_just_the_guilty:
         return f"the old skill with only the {'edit' if len(chosen) == 1 else 'edits'} at {named(chosen)}"
     if len(left_out) <= 2:
         return f"today's skill without the {'edit' if len(left_out) == 1 else 'edits'} at {named(left_out)}"

@@ -99,10 +99,10 @@ def _fill(blame: Blame, finding: Finding, search: Search, change: SkillChange) -
     # The versions that show it: today's, the old one, and each cause alone and left out.
     today = (1 << len(change.edits)) - 1
     telling = [today, 0, *(v for cause in finding.causes for v in (cause.edits, today ^ cause.edits))]
-    telling.append(today ^ sum(cause.edits for cause in finding.causes))
-    for version in dict.fromkeys(telling):
+    guilty = sum(cause.edits for cause in finding.causes)
+    for version in dict.fromkeys([*telling, today ^ guilty]):
         if tally := search.tallies.get(version):
-            blame.evidence.append(TriedVersion(version_in_words(version, change.edits), *tally))
+            blame.evidence.append(TriedVersion(version_in_words(version, change.edits, guilty), *tally))
 
 
 def _masked(edit: Edit) -> Edit:

@@ -85,7 +85,7 @@ class Search:
         self._trials = trials
         self.tallies: dict[Choice, Tally] = {}
         self._unmeasured: dict[Choice, str] = {}  # with the reason
-        self._faulted: set[Choice] = set()
+        self._faulted: set[Choice] = set()  # they have had their second chance
         self._outage: list[Choice] = []  # the versions that could not be measured since the last that could
         self._chain = [0, self._all]
 
@@ -94,14 +94,15 @@ class Search:
         try:
             self._find(finding)
         except OutOfRunsError:
-            finding.outcome, finding.suspects = "out_of_runs", self.suspects()
+            finding.outcome, finding.suspects = "out_of_runs", self._suspects()
         except _ContradictionError:
             finding.outcome, finding.suspects = "contradictory", self._chain[-1]
         except ReplayerError as error:
-            finding.outcome, finding.suspects, finding.error = "error", self.suspects(), str(error)
+            finding.outcome, finding.suspects, finding.error = "error", self._suspects(), str(error)
+        finding.suspects &= ~sum(cause.edits for cause in finding.causes)
         return finding
 
-    def suspects(self) -> Choice:
+    def _suspects(self) -> Choice:
         """The fewest edits that surely hold the guilty one, if there is one."""
         belief, chain = self._belief(), self._chain
         places = sorted(range(1, len(chain)), key=lambda place: -belief.chances[place])
@@ -126,12 +127,12 @@ class Search:
                 return
             is_the_last = self._is_sound(rest ^ self._belief().step(place)) is not False
             cause = self._complete(place)
+            finding.causes.append(cause)
             # Where edits depend on each other, as a renamed file and its mention do, a version between them
             # fails for that reason alone. Such a cause is none, if today's skill passes with it.
-            if finding.causes and self._passes_without(cause):
+            if len(finding.causes) > 1 and self._passes_without(cause):
                 finding.causes = [cause]
                 return
-            finding.causes.append(cause)
             rest ^= cause.edits
             if is_the_last:
                 return
@@ -166,8 +167,11 @@ class Search:
         while True:
             self._chain = [base, *(version for version in between if version not in self._unmeasured), top]
             belief = self._belief()
-            if (version := self._next(belief)) is None:
+            version = self._next(belief)
+            if version is None and not self._outage:
                 return belief.likeliest
+            if version is None:  # nothing is named until it shows that the agent is not simply down
+                version = self._chain[max(belief.likeliest - 1, 0)]
             if self._is_usable(version):
                 self._try(version)
             elif version in (base, top):

@@ -48,6 +48,6 @@ def blame(
         say_json(found)
     else:
         say(*blame_lines(found, project.settings.root.absolute()))
-    if found.error:
+    if found.outcome == "error":
         raise ReplayerError(f"{found.case} could not be measured: {found.error}")
     raise typer.Exit(0 if found.outcome == "found" else 1)

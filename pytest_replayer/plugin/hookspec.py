@@ -23,6 +23,7 @@ def pytest_replayer_start_agent(config: pytest.Config, profile: str, root: Path)
 
     With `--replayer-control`, an implementation that reads the argument which tells the two apart is called
     once more: with the control's `profile`, or for `git:REF` with a copy of the project as `root`.
+    `replayer blame` starts a run for each version of the skill, with a copy that has it as `root`.
     """
 
 

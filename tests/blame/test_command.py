@@ -89,6 +89,7 @@ def test_the_example_on_its_snapshot_in_a_clone_without_the_approved_commit(pyte
     skill.write_text(skill.read_text("utf-8").replace(f"{rule}\n", "").replace("add nodes", "grow"), "utf-8")
     ran = replayer("blame", "TCOC-5140")
     assert ran.out.startswith(f"This edit breaks TCOC-5140:\n  demo/SKILL.md:22\n  - {rule}\n")
+    assert "Today's skill without the edit at demo/SKILL.md:22 passed 3 of 3 trials." in ran.out
     assert git(pytester.path, "rev-parse", "HEAD")[:12] in ran.err
     assert run_folders(pytester.path) == []
 
@@ -150,6 +151,28 @@ def test_a_python_agent_may_keep_what_it_read_below_root_and_nothing_else(
     ran = replayer("blame", "A", "--json")
     assert (ran.status, ran.json["edits"], ran.json["agent_runs"]) == (2, [], 1)
     assert "Read the skill below `pytest_replayer.root()`" in ran.err
+
+
+OVERLAPPING = """
+import threading
+two = threading.Barrier(2)
+
+def overlap():
+    try:
+        two.wait(0.2)
+        open(os.environ["TURNS"], "a").write("together")
+    except threading.BrokenBarrierError:
+        two.reset()
+"""
+
+
+def test_confirming_trials_run_side_by_side_where_the_agent_allows_it(pytester, replayer, project, inline):
+    turns = project(settings="profiles.fixture = {side_by_side = true}")
+    answer = "overlap() or ('OOM' if 'Rule 2: read' in skill else 'No')"
+    write_files(pytester.path, {"conftest.py": FIXTURE.format(answer=answer) + OVERLAPPING})
+    write_files(pytester.path, {"skill/SKILL.md": "\n".join([*RULES[:2], RULES[3], ""])})
+    assert places(replayer("blame", "A", "--json")) == [("skill/SKILL.md", 3)]
+    assert "together" in turns.read_text()
 
 
 def test_a_need_for_more_help_stops_at_the_round_that_shows_it(pytester, replayer, project, inline):

@@ -76,8 +76,12 @@ def test_an_outage_is_neither_a_pass_nor_a_miss():
             return None if next(asked) == start + 1 else 9 not in edits
 
         assert found(brief) == ("found", [[9]])
-    finding = Search(32, Scripted(lambda edits: False if len(edits) == 32 else None)).run()
-    assert (finding.outcome, finding.causes, finding.error) == ("error", [], "down")
+        asked = iter(range(1_000))
+
+        def lasting(edits, asked=asked, start=start):
+            return None if next(asked) >= start else 9 not in edits
+
+        assert found(lasting) == ("error", [])
 
 
 def test_the_guilty_edit_is_among_the_suspects_whenever_the_runs_end():
