@@ -1,12 +1,13 @@
 """`report.html`: a run as one self-contained page."""
 
 from collections.abc import Sequence
+from itertools import groupby
 
 from markupsafe import Markup
 
 from pytest_replayer.gate.outcomes import RED
 from pytest_replayer.reports.html_cases import CaseParts
-from pytest_replayer.reports.overview import count_outcomes, outcome_list, overview
+from pytest_replayer.reports.overview import ReportLine, count_outcomes, outcome_list, overview
 from pytest_replayer.reports.templating import TEMPLATES, render
 from pytest_replayer.reports.trial_list import find_suspects
 from pytest_replayer.results.records import CaseResult, Summary
@@ -14,7 +15,7 @@ from pytest_replayer.results.store import Run
 
 __all__ = ["page", "page_title", "render", "render_fragment", "render_page"]
 
-LINES_PER_HEADING = 50
+LINES_PER_HEADING = 100
 NAMED_CASES = 20  # under the headline
 
 _VIEWPORT = '<meta name="viewport" content="width=device-width, initial-scale=1">'
@@ -65,9 +66,15 @@ def _report(summary: Summary, run: Run) -> str:
         id_width=max(map(len, [*listed, *(each.case.id for each in suspects)]), default=0),
         unlisted=_alike(shown.unlisted),
         unlisted_counts=outcome_list(count_outcomes(shown.unlisted)),
+        by_case=_by_case,
+        has_tags=any(case.tags for case in view.cases),
         most=LINES_PER_HEADING,
         most_named=NAMED_CASES,
     )
+
+
+def _by_case(lines: Sequence[ReportLine]) -> list[list[ReportLine]]:
+    return [list(of_case) for _, of_case in groupby(lines, lambda line: line.case)]
 
 
 def _alike(cases: Sequence[CaseResult]) -> dict[tuple[str, tuple[str, ...]], list[str]]:

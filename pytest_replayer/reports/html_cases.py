@@ -49,8 +49,15 @@ class CaseSection:
 
     @property
     def left_out(self) -> list[ListedTrial]:
-        shown = {side for part in self.parts if isinstance(part, Pair) for side in part.sides}
-        return [trial for trial in self.trials.stored if trial not in self.parts and trial not in shown]
+        places = self.places
+        return [trial for trial in self.trials.stored if trial not in places]
+
+    @property
+    def places(self) -> dict[ListedTrial, str]:
+        """The anchor of each trial that the page has: its own, or else its pair's."""
+        pairs = (part for part in self.parts if isinstance(part, Pair))
+        in_pairs = {side: self.anchor_of(pair) for pair in pairs for side in pair.sides}
+        return in_pairs | {part: self.anchor_of(part) for part in self.parts if isinstance(part, ListedTrial)}
 
     def anchor_of(self, part: ListedTrial | Pair) -> str:
         if isinstance(part, Pair):

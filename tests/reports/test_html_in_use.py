@@ -17,6 +17,7 @@ from tests.support.suites import copy_example, run_folders
 
 RED, LONG = "O11Y-2328599", "payments-eu-west-1-checkout-latency-after-rolling-restart"
 TAGS = (["oom"], ["内存", "慢查询"], ["Hot Region", "error"], [])
+GRID_OVERFLOW = "((box) => box.scrollWidth - box.clientWidth)(document.querySelector('.grid').parentNode)"
 OPEN_ALL = "document.querySelectorAll('#replayer details').forEach((each) => (each.open = true))"
 
 
@@ -87,6 +88,7 @@ def test_it_fits_the_window_and_is_legible_with_everything_open(reports, browser
     ]:
         browser.look(width, scheme)
         assert (browser.sideways(), browser.faint_text()) == (0, []), (width, scheme)
+        assert browser.run(GRID_OVERFLOW) <= 0, width
         grounds.add(browser.run("getComputedStyle(document.body).backgroundColor"))
     assert len(grounds) == 2
 
@@ -150,6 +152,7 @@ def test_the_first_screen_names_every_red_case_and_long_ids_are_whole(reports, b
     browser.open(reports("many"), width)
     assert browser.on_screen(".red-cases a")[:6] == [f"{LONG}-{n}" for n in range(6)]
     assert len(browser.on_screen(".red-cases a")) == 10
+    assert browser.texts(".topic.is-failed .id") == [f"{LONG}-{n}" for n in range(6)]
     cut = "[...document.querySelectorAll('.grid th')].filter((each) => each.scrollWidth > each.clientWidth)"
     assert browser.run(f"{cut}.length") == 0
 

@@ -172,6 +172,8 @@ def test_after_a_slip_one_click_reaches_a_failing_trial(pytester, approved_suite
     browser.click(".topic .chip")
     assert "fell short" in browser.focused()
     assert browser.on_screen(".trial[open] .agent .text")[0] == BAD
+    browser.click(".topic .chip[href*=suite-pair]")
+    assert re.match(r"Pair \d+ the change fell short .* the control met", browser.focused())
     # Nothing that was stored is missing.
     browser.run("document.querySelectorAll('details').forEach((each) => (each.open = true))")
     browser.settle()

@@ -79,7 +79,6 @@ addEventListener("DOMContentLoaded", () => {
     document.body.append(report, rest);
   }
   report.querySelectorAll(".case[open]").forEach(prepare);
-  report.querySelectorAll("#overview .command").forEach(addCopyButton);
 });
 /* Any sooner, and the browser's own jump to the address would take the focus away again. */
 addEventListener("load", () => go(location.hash));
