@@ -55,7 +55,7 @@ def _headline(latest: RunPoint, whole: RunPoint | None, red: list[CaseTrend]) ->
         tone: Outcome = "failed" if any(case.latest == "failed" for case in red) else "error"
         return tone, count(len(red), "case was red when it last ran", "cases were red when they last ran")
     if not latest.ok:
-        return tone_of(latest), "The latest run is red"
+        return tone_of(latest), f"The latest run is {verdict(latest)}"
     if whole is None:
         return "known", "No run has had the whole suite"
     if any(outcome in RED for outcome in whole.outcomes):
@@ -73,12 +73,14 @@ def case_banner(runs: list[RunPoint], case: CaseTrend) -> Banner:
 def verdict(point: RunPoint) -> str:
     if point.ok:
         return "green, with a notice" if point.notice else "green"
-    return "red"
+    return "not green" if point.outcomes.keys() == {"skipped"} else "red"
 
 
 def tone_of(point: RunPoint) -> Outcome:
     if point.ok:
         return "known" if point.notice else "passed"
+    if point.outcomes.keys() == {"skipped"}:
+        return "skipped"
     return "error" if "error" in point.outcomes and "failed" not in point.outcomes else "failed"
 
 

@@ -23,7 +23,8 @@ from pytest_replayer.results.records import Outcome
 
 PERIODS = 12
 DETAILED_PATTERNS = 300
-CASES_NAMED = 40
+CASES_NAMED = 12
+CHECKBOXES_FILTERED = 40
 SAMPLES = 3
 CASE_LINES = 3_000  # on the whole page, for the cases that are no samples
 
@@ -65,7 +66,7 @@ class _PatternRow:
         scenarios = (each.scenario for each in self.signatures if each.scenario)
         self.tags = sorted({*scenarios, *(tag for case in self.cases for tag in tags.get(case, ()))})
         status, ids = "approved" if self.since else "candidate", (each.id for each in self.signatures)
-        self.words = " ".join([self.name, status, *ids, *self.issues, *checkboxes[:CASES_NAMED]])
+        self.words = " ".join([self.name, status, *ids, *self.issues, *checkboxes[:CHECKBOXES_FILTERED]])
         failed = Counter(each.run.partition("/")[0] for each in stored)
         self.trend = [
             Period(ids[0], ids[-1], sum(failed[id] for id in ids), sum(trials[case] for case in self.cases))

@@ -80,6 +80,8 @@ def test_one_case_is_told_by_its_own_outcome(pytester, replayer):
         "A was skipped in its latest run, #3.",
         "It passed in 1 of 1 run that measured it.",
     ]
+    (skipped,) = (line for line in replayer("history", "A").out.splitlines() if line.startswith("3 "))
+    assert " not green " in skipped
 
 
 def test_real_runs_of_an_agent_without_skill_paths(pytester, replayer):
