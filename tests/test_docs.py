@@ -14,8 +14,9 @@ import typer
 
 from pytest_replayer.cli.main import build_app
 from pytest_replayer.settings import Service, Table
+from tests.support.repositories import commit_all
 from tests.support.stand_ins import verdict
-from tests.support.suites import CHECKOUT, case_records, copy_example, write_case
+from tests.support.suites import CHECKOUT, case_records, copy_example, outcomes, write_case
 
 PAGES = sorted([*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/*.md"), *CHECKOUT.glob("skills/*/*.md")])
 MANUAL = "".join(page.read_text("utf-8") for page in PAGES)
@@ -37,9 +38,13 @@ def statuses(folder, lines):
     return [run.returncode for run in done]
 
 
-def test_the_readme_goes_from_green_to_red(tmp_path):
+def test_the_readme_goes_from_green_to_the_guilty_line(tmp_path, capsys):
     copy_example(tmp_path)
-    assert statuses(tmp_path, commands("README.md")) == [0, 0, 0, 1, 0]
+    commit_all(tmp_path)
+    assert statuses(tmp_path, commands("README.md")) == [0, 0, 0, 1, 0, 0]
+    assert [case for case, outcome in outcomes(tmp_path).items() if outcome == "failed"] == ["TCOC-5140"]
+    (promised,) = re.findall(r"(?ms)^```text\n(.*?)^```", (CHECKOUT / "README.md").read_text("utf-8"))
+    assert set(promised.splitlines()) <= set(capsys.readouterr().out.splitlines())
 
 
 def test_the_example_outlives_its_telemetry(tmp_path):

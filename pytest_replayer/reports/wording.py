@@ -35,6 +35,7 @@ _EXCUSES = {
     "duel": "its duel was not red",
 }
 _EXPIRED = "not replayable: its telemetry expired"
+_OF_BLAME = ("agent", "judge", "follow-ups", "live")
 MAX_NAMED = 5  # cases in one sentence
 
 
@@ -189,13 +190,20 @@ def reproduce_command(info: RunInfo, case_id: str, *, addresses: bool = True) ->
     return f"{start or 'pytest'} -k {shlex.quote(case_id)}"
 
 
+def _blame_command(info: RunInfo, case_id: str) -> str:
+    """With those of the run's options that `blame` has too."""
+    given = (word.removeprefix("--replayer-") for word in shlex.split(info.reproduce))
+    options = [f"--{word}" for word in given if word.partition("=")[0] in _OF_BLAME]
+    return shlex.join(["replayer", "blame", case_id, *options])
+
+
 def commands(case: CaseResult, info: RunInfo, run: Run) -> list[tuple[str, str]]:
     """What to type next, each with its purpose."""
     found = [("reproduce", reproduce_command(info, case.id))]
     if case.unrecorded and case.outcome != "error":  # an error's reason has its own remedy
         found.append(("record", record_command(case.id)))
     if info.can_blame and case.outcome == "failed" and case.why and case.why.has_new_skill:
-        found.append(("blame", shlex.join(["replayer", "blame", case.id])))
+        found.append(("blame", _blame_command(info, case.id)))
     if case.shown_trial:
         found.append(("read", shlex.join(["replayer", "show", case.id, "--run", run.id])))
         if case.outcome == "failed":

@@ -166,7 +166,7 @@ def answer_of(agent):
 
 def test_a_program_gets_the_old_skill_by_every_way(tmp_path, monkeypatch):
     script = (
-        '#!/bin/sh\ncat *.md "${0%/*}/SKILL.md" "$1" "$SKILL"; ls "${0%/*}/.." "${0%/*}" | grep -c cases; :'
+        '#!/bin/sh\ncat *.md "${0%/*}/SKILL.md" "$1" "$SKILL"; ls "${0%/*}/.." "${0%/*}" | grep -cx cases; :'
     )
     write_files(tmp_path, {"agent.sh": script, "cases/A/expected.md": "- [ ] x"})
     (tmp_path / "agent.sh").chmod(0o755)

@@ -272,7 +272,8 @@ def test_what_cannot_work_is_refused_before_any_agent_call(
 ):
     turns = project()
     write_files(pytester.path, {"skill/SKILL.md": "Nothing\n"})
-    assert "replayer blame A" in pytester.runpytest().stdout.str()
+    out = pytester.runpytest("--replayer-follow-ups=1", "--replayer-trials=2").stdout.str()
+    assert "replayer blame A --follow-ups=1\n" in out
     deployed = agent(lambda said: "No idea").server
     pytester.runpytest()
     assert not summary(pytester.path)["can_blame"]
