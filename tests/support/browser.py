@@ -47,10 +47,14 @@ class Browser:
         self.wait, self.page = wait, page
         self._address, self._complaints = "", []
         self._devtools = wait(page.context.new_cdp_session(page))
-        page.set_default_timeout(_PATIENCE_MS)
-        page.on("pageerror", lambda error: self._complaints.append(str(error)))
-        page.on("console", self._on_console)
-        page.on("request", self._on_request)
+        wait(self._listen())
+
+    async def _listen(self):
+        """Inside the loop, since after another test's `asyncio.run` the thread has no current one."""
+        self.page.set_default_timeout(_PATIENCE_MS)
+        self.page.on("pageerror", lambda error: self._complaints.append(str(error)))
+        self.page.on("console", self._on_console)
+        self.page.on("request", self._on_request)
 
     def _on_console(self, message):
         if message.type in ("error", "warning"):
