@@ -31,6 +31,7 @@ class RemoteLedger:
         self._ids = itertools.count(1)
         self._waiting: dict[int, SimpleQueue[tuple[str, bytes]]] = {}
         self._sending = threading.Lock()
+        self._gone = False
         channel.setcallback(self._receive, endmarker=None)
 
     def __getattr__(self, method: str) -> Callable[..., Any]:
@@ -42,6 +43,8 @@ class RemoteLedger:
             return self._send(0, method, arguments)
         call = next(self._ids)
         replies = self._waiting[call] = SimpleQueue()
+        if self._gone:  # execnet may still take a message, but no reply would come
+            raise ReplayerError(_GONE)
         self._send(call, method, arguments)
         error, result = replies.get()
         if error:
@@ -58,6 +61,7 @@ class RemoteLedger:
 
     def _receive(self, reply: tuple[int, str, bytes] | None) -> None:
         if reply is None:
+            self._gone = True
             start_owed_cleanups()  # no answer can be stored any more, and xdist lets a worker run on
         replies = [reply] if reply else [(call, _GONE, b"") for call in list(self._waiting)]
         for call, error, result in replies:

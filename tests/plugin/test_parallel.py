@@ -289,3 +289,16 @@ def test_concurrency_refuses_what_it_cannot_honour(pytester, agent, arguments, c
     assert result.ret == pytest.ExitCode.USAGE_ERROR
     assert message in result.stdout.str() + result.stderr.str()
     assert not told.server.requests
+
+
+def test_the_workers_of_a_refused_run_end_by_themselves(pytester):
+    """execnet interrupts a worker that is still waiting after five seconds."""
+    write_cases(pytester.path, 1)
+    pytester.makeconftest("""
+        import os
+        def pytest_sessionfinish(session, exitstatus):
+            if "PYTEST_XDIST_WORKER" in os.environ:
+                (session.path / "ending").write_text(str(int(exitstatus)))
+    """)
+    assert pytester.runpytest("-n1").ret == pytest.ExitCode.USAGE_ERROR
+    assert (pytester.path / "ending").read_text() == "0"
