@@ -97,7 +97,7 @@ def simulate(setting, searches):
 
 
 def main(searches):
-    print("| Setting | Right | Wrong edit | No answer | Other | Expected runs | Mean | Most | Waits |")
+    print("| Setting | Right | Wrong edit | No answer | Other | Runs announced | Mean runs | Most | Waits |")
     print("|---" * 9 + "|")
     for setting in SETTINGS:
         shares, trials = simulate(setting, searches)

@@ -7,8 +7,8 @@ from typing import Literal
 
 from pytest_replayer.base.errors import place
 from pytest_replayer.base.text import count, shorten
-from pytest_replayer.blame.edits import Choice, Edit
-from pytest_replayer.blame.search import Outcome, numbers_in
+from pytest_replayer.blame.edits import Choice, Edit, all_of, numbers_in
+from pytest_replayer.blame.search import Outcome
 from pytest_replayer.blame.watch import Watch
 
 MAX_LINES = 12  # of each side of an edit
@@ -42,39 +42,44 @@ class Blame:
     error: str = ""
 
 
-def tally_in_words(passed: int, missed: int) -> str:
-    if passed + missed == 1:
-        return "passed" if passed else "fell short"
-    return f"passed {passed} of {passed + missed}"
+def trials_in_words(passed: Sequence[bool]) -> str:
+    if len(passed) == 1:
+        return "passed" if passed[0] else "fell short"
+    return f"passed {sum(passed)} of {len(passed)}"
 
 
 def version_in_words(version: Choice, edits: Sequence[Edit], guilty: Choice = 0) -> str:
     """By the few edits that it has or lacks. Where it could be either, by those that are `guilty`."""
-    chosen, left_out = numbers_in(version), numbers_in(version ^ ((1 << len(edits)) - 1))
+    lacking = all_of(len(edits)) ^ version
+    chosen, left_out = numbers_in(version), numbers_in(lacking)
 
     def named(numbers: list[int]) -> str:
-        return " and ".join(f"{edits[number].file}:{edits[number].line}" for number in numbers)
+        places = dict.fromkeys(f"{edits[number].file}:{edits[number].line}" for number in numbers)
+        return f"the {'edit' if len(numbers) == 1 else 'edits'} at {' and '.join(places)}"
 
     if not left_out:
         return "today's skill"
     if not chosen:
         return "the old skill"
-    lacks_just_the_guilty = version ^ guilty == (1 << len(edits)) - 1
-    if len(chosen) <= min(2, len(left_out)) and not lacks_just_the_guilty:
-        return f"the old skill with only the {'edit' if len(chosen) == 1 else 'edits'} at {named(chosen)}"
+    if len(chosen) <= min(2, len(left_out)) and lacking != guilty:
+        return f"the old skill with only {named(chosen)}"
     if len(left_out) <= 2:
-        return f"today's skill without the {'edit' if len(left_out) == 1 else 'edits'} at {named(left_out)}"
+        return f"today's skill without {named(left_out)}"
     return f"the old skill with {len(chosen):,} of the {len(edits):,} edits"
 
 
 def worse_in_words(watch: Watch) -> str:
-    if watch.never:
+    if watch.kind == "answer":
+        return f"a turn ends in an error: {shorten(watch.text, 300).rstrip('.')}"
+    if watch.kind == "never":
         return f'"{watch.text}" breaks a `never` check'
     allowed = f"with {count(watch.follow_ups, 'follow-up')}" if watch.follow_ups else "unaided"
     return f'"{watch.text}" is not met {allowed}'
 
 
 def blame_lines(blame: Blame, root: Path) -> list[str]:
+    if blame.outcome == "no_edits":
+        return [_ending(blame)]
     lines = []
     if len(blame.causes) > 1:
         lines += [f"{blame.case} is broken in {len(blame.causes)} ways, each enough by itself.", ""]
@@ -84,13 +89,14 @@ def blame_lines(blame: Blame, root: Path) -> list[str]:
             lines += _edit_lines(blame.edits[index], root)
         lines.append("")
     if ending := _ending(blame):
-        lines += [ending, *_suspect_lines(blame.suspects, root), ""]
+        lines.append(ending)
+        if 0 < len(blame.suspects) < blame.searched:  # a list of all the edits would tell nothing
+            lines += _suspect_lines(blame.suspects, root)
+        lines.append("")
     lines += [f"Worse: {words}." for words in blame.worse]
     for tried in blame.evidence:
         skill = tried.skill[0].upper() + tried.skill[1:]
         lines.append(f"{skill} passed {tried.passed} of {count(tried.passed + tried.missed, 'trial')}.")
-    if blame.outcome == "no_edits":
-        return lines[:-1]
     spent = f"{count(blame.agent_runs, 'agent run')} of {count(blame.agent_turns, 'turn')} in all"
     return [*lines, f"{count(blame.searched, 'edit')} since {blame.since[:12]}; {spent}."]
 
@@ -119,10 +125,11 @@ def _ending(blame: Blame) -> str:
 
 
 def _suspect_lines(suspects: list[Edit], root: Path) -> list[str]:
-    lines = [f"Still suspected, {count(len(suspects), 'edit')}:"] if suspects else []
+    lines = [f"Still suspected, {count(len(suspects), 'edit')}:"]
     for edit in suspects[:MAX_SUSPECTS]:
-        first = f"+ {edit.added[0]}" if edit.added else "".join(f"- {line}" for line in edit.removed[:1])
-        lines.append(f"  {_heading(edit, root)}  {shorten(first, 80)}".rstrip())
+        label, side = ("added", edit.added) if edit.added else ("removed", edit.removed)
+        first = f"  {label}: {shorten(side[0], 80)}" if side else ""
+        lines.append(f"  {_heading(edit, root)}{first}")
     if len(suspects) > MAX_SUSPECTS:
         lines.append(f"  and {len(suspects) - MAX_SUSPECTS:,} more, which --json lists")
     return lines
@@ -148,8 +155,9 @@ def _cut(line: str) -> str:
 
 def _edit_lines(edit: Edit, root: Path) -> list[str]:
     lines = [f"  {_heading(edit, root)}"]
-    for sign, side in (("-", edit.removed), ("+", edit.added)):
-        lines += [f"  {sign} {_cut(line)}" for line in side[:MAX_LINES]]
+    # Words, since a diff's minus would run into a Markdown bullet.
+    for label, side in (("removed:", edit.removed), ("added:  ", edit.added)):
+        lines += [f"  {label} {_cut(line)}" for line in side[:MAX_LINES]]
         if len(side) > MAX_LINES:
-            lines.append(f"    and {count(len(side) - MAX_LINES, 'more line')}")
+            lines.append(f"  and {count(len(side) - MAX_LINES, 'more line')}")
     return lines

@@ -39,7 +39,8 @@ class Belief:
         # A version with further edits may fail for a reason of its own.
         self._tallies = {version: tally for version, tally in tallies.items() if not version & ~chain[-1]}
         self._record = record
-        # Most places are alike to all that was tried, and are weighed once.
+        # A place's outlook is whether it is the first, and how likely each tried version is to fail if the
+        # chain begins to fail there. Most places share theirs with others, and it is weighed once.
         is_first = [True] + [False] * len(chain)
         self._outlooks = list(zip(is_first, *map(self._outlook, self._tallies), strict=True))
         self._fits = {outlook: self._fit(outlook) for outlook in set(self._outlooks)}
@@ -51,6 +52,7 @@ class Belief:
         weights = list(map(mul, [OLD_FAILS, *steps, NONE_FAILS], map(totals.__getitem__, self._outlooks)))
         total = sum(weights)
         self.chances = [weight / total for weight in weights]
+        self.first_fails, self.none_fails = self.chances[0], self.chances[-1]
         self.likeliest = max(range(len(weights)), key=weights.__getitem__)
 
     def step(self, place: int) -> Choice:
@@ -62,10 +64,8 @@ class Belief:
     def fails(self, version: Choice) -> float:
         """The chance that this version is broken."""
         by_outlook: dict[tuple[tuple[float, ...], float], float] = defaultdict(float)
-        for key, chance in zip(
-            zip(self._outlooks, self._outlook(version), strict=True), self.chances, strict=True
-        ):
-            by_outlook[key] += chance
+        for outlook, before, chance in zip(self._outlooks, self._outlook(version), self.chances, strict=True):
+            by_outlook[outlook, before] += chance
         tally, total = self.tally(version), 0.0
         for (outlook, before), chance in by_outlook.items():
             if chance:

@@ -32,6 +32,18 @@ _PARSERS: dict[str, Callable[[str], object]] = {
 }
 
 
+def all_of(edits: int) -> Choice:
+    return (1 << edits) - 1
+
+
+def has(choice: Choice, number: int) -> bool:
+    return bool(choice >> number & 1)
+
+
+def numbers_in(choice: Choice) -> list[int]:
+    return [number for number in range(choice.bit_length()) if has(choice, number)]
+
+
 @dataclass(kw_only=True)
 class Edit:
     file: str  # from the project's root
@@ -48,6 +60,9 @@ class _Line:
     edit: int | None = None  # that removes or adds it
     is_new: bool = False
 
+    def is_in(self, chosen: Choice) -> bool:
+        return self.edit is None or has(chosen, self.edit) == self.is_new
+
 
 @dataclass
 class _File:
@@ -57,20 +72,20 @@ class _File:
     lines: list[_Line] = field(default_factory=list)  # old and new, if it is split into lines
 
     def with_edits(self, chosen: Choice) -> NamedFile | None:
-        def side(*kinds: Kind) -> NamedFile | None:
-            is_undone = any(kind in self.edits and not chosen >> self.edits[kind] & 1 for kind in kinds)
-            return self.old if is_undone else self.new
-
-        named, written, moded = side("renamed"), side("replaced"), side("mode", "replaced")
-        if not (self.old and self.new and named and written and moded):
-            return side("added", "deleted")
-        if written.file.link:
-            return NamedFile(named.name, written.file)
-        content = written.file.content
+        old, new = self.old, self.new
+        undone = {kind for kind, number in self.edits.items() if not has(chosen, number)}
+        if not (old and new):  # it was added or deleted
+            return old if undone else new
+        name = old.name if "renamed" in undone else new.name
+        if "replaced" in undone:
+            return NamedFile(name, old.file)
+        if new.file.link:
+            return NamedFile(name, new.file)
+        content = new.file.content
         if self.lines:
-            kept = (x for x in self.lines if x.edit is None or bool(chosen >> x.edit & 1) == x.is_new)
-            content = _written_like(self.new, b"\n".join(line.text for line in kept))
-        return NamedFile(named.name, SkillFile.of(content, executable=moded.file.executable))
+            content = _written_like(new, b"\n".join(line.text for line in self.lines if line.is_in(chosen)))
+        executable = (old if "mode" in undone else new).file.executable
+        return NamedFile(name, SkillFile.of(content, executable=executable))
 
 
 class SkillChange:
@@ -193,8 +208,10 @@ def _merged(before: dict[int, _Line], after: dict[int, _Line], pairs: list[tuple
         lines += [before[old.popleft()], after[new.popleft()]]
     lines += [*(before[i] for i in old), *(after[j] for j in new)]
     edit = next(line.edit for line in lines if line.edit is not None)
-    for line in lines:
-        line.edit = edit = edit if line.edit is None else line.edit
+    for line in lines:  # a blank one goes with the edit before it, or else with the first
+        if line.edit is None:
+            line.edit = edit
+        edit = line.edit
     return lines
 
 
@@ -234,9 +251,12 @@ def _written_like(model: NamedFile, plain: bytes) -> bytes:
 
 
 def _parses(file: NamedFile) -> bool:
+    parse = _PARSERS.get(posixpath.splitext(file.name)[1].lower())
+    if parse is None:
+        return True
     try:
         with warnings.catch_warnings(action="ignore"):
-            _PARSERS.get(posixpath.splitext(file.name)[1].lower(), str)(file.plain.decode())
+            parse(file.plain.decode())
     except (ValueError, SyntaxError, RecursionError, yaml.YAMLError):
         return False
     return True

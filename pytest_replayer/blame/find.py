@@ -9,10 +9,17 @@ from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.masking import Masker, mask
 from pytest_replayer.base.text import count, shorten
 from pytest_replayer.blame.agent_trials import AgentTrials
-from pytest_replayer.blame.answer import Blame, TriedVersion, tally_in_words, version_in_words, worse_in_words
-from pytest_replayer.blame.edits import Choice, Edit, SkillChange
+from pytest_replayer.blame.answer import (
+    Blame,
+    TriedVersion,
+    trials_in_words,
+    version_in_words,
+    worse_in_words,
+)
+from pytest_replayer.blame.belief import Tally
+from pytest_replayer.blame.edits import Choice, Edit, SkillChange, all_of, numbers_in
 from pytest_replayer.blame.probe import Probe, Probed, run_probe
-from pytest_replayer.blame.search import CAP, Finding, Search, expected_runs, numbers_in
+from pytest_replayer.blame.search import CAP, Finding, expected_runs
 from pytest_replayer.blame.since import approved_skill
 from pytest_replayer.blame.watch import record_of, watches_of
 from pytest_replayer.gate.requirements import AgentBaseline
@@ -56,25 +63,19 @@ def find_guilty_edits(
         )
     expected = max(expected_runs(blame.searched, record_of([watch])) for watch in watches)
     max_runs = max_runs or CAP * expected
-    origin = f"`{mask(since)}`" if since else "which has the skill as it was approved"
-    tell(f"{count(blame.searched, 'edit')} since commit {old.commit[:12]}, {origin}.")
+    origin = f" ({mask(since)})" if since else ", which has the skill as it was approved"
+    tell(f"{count(blame.searched, 'edit')} since commit {old.commit[:12]}{origin}.")
     tell(f"Expect about {expected} agent runs of {case.id} on {info.agent.name}; at most {max_runs}.")
 
     def tell_trials(version: Choice, results: Sequence[bool], fault: str) -> None:
-        words = tally_in_words(results.count(True), results.count(False))
-        words = f"not measured: {shorten(fault, 200)}" if fault else words
+        words = f"not measured: {shorten(fault, 200)}" if fault else trials_in_words(results)
         tell(f"  [{trials.runs} of about {expected}] {version_in_words(version, change.edits)}: {words}")
 
     trials = AgentTrials(case, change, watches, max_runs, probe, tell_trials)
-    while True:
-        search = Search(blame.searched, trials)
-        finding = search.run()
-        if finding.outcome != "passes_now" or not trials.look_elsewhere():
-            break
+    finding, tallies = trials.search()
     blame.agent_runs, blame.agent_turns, blame.max_runs = trials.runs, trials.turns, max_runs
-    if finding.outcome != "passes_now":
-        blame.worse = list(map(worse_in_words, trials.worse))
-    _fill(blame, finding, search, change)
+    blame.worse = list(map(worse_in_words, trials.worse))
+    _fill(blame, finding, tallies, change)
     return blame
 
 
@@ -85,7 +86,7 @@ def _start_without_asking(probe: Callable[[Probe], Probed], skill: SkillVersion)
     return started.info
 
 
-def _fill(blame: Blame, finding: Finding, search: Search, change: SkillChange) -> None:
+def _fill(blame: Blame, finding: Finding, tallies: dict[Choice, Tally], change: SkillChange) -> None:
     def edits(choice: Choice) -> list[Edit]:
         return [_masked(change.edits[number]) for number in numbers_in(choice)]
 
@@ -97,11 +98,13 @@ def _fill(blame: Blame, finding: Finding, search: Search, change: SkillChange) -
         if len(cause.steps) < cause.edits.bit_count():
             blame.inseparable = True
     # The versions that show it: today's, the old one, and each cause alone and left out.
-    today = (1 << len(change.edits)) - 1
-    telling = [today, 0, *(v for cause in finding.causes for v in (cause.edits, today ^ cause.edits))]
+    today = all_of(len(change.edits))
+    telling = [today, 0]
+    for cause in finding.causes:
+        telling += [cause.edits, today ^ cause.edits]
     guilty = sum(cause.edits for cause in finding.causes)
     for version in dict.fromkeys([*telling, today ^ guilty]):
-        if tally := search.tallies.get(version):
+        if tally := tallies.get(version):
             blame.evidence.append(TriedVersion(version_in_words(version, change.edits, guilty), *tally))
 
 

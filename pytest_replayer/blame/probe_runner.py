@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from pytest_replayer.base.threads import together
-from pytest_replayer.blame.probe import Probe, Probed, answer_probe, read_probe
+from pytest_replayer.blame.probe import Probe, Probed, answer_probe, note_begun, read_probe
 from pytest_replayer.blame.watch import passed
 from pytest_replayer.cases.model import Case
 from pytest_replayer.gate.trials import WantedTrial
@@ -29,6 +29,8 @@ class ProbeRunner(CaseRunner):
         probe, probed = read_probe(folder), Probed()
         if self.project.judge:
             self.project.judge.cache = VerdictCache(folder)  # the checkout is only read
+        if not probe.waits_for_outages:
+            self.project.settings.retry_pause = 0
         with CaseTrials(replace(self._stage, shares_slots=False), case, agents) as playing:
             try:
                 self._play(case, probe, playing, side_by_side=self._is_safe_side_by_side(agents))
@@ -42,9 +44,15 @@ class ProbeRunner(CaseRunner):
         wanted = WantedTrial(case.id, "confirming", probe.confirms, to_the_end=probe.to_the_end)
         runs_left = threading.Semaphore(probe.max_runs)
 
+        def may_begin() -> bool:
+            if not runs_left.acquire(blocking=False):
+                return False
+            note_begun(Path(self.setup.probe))
+            return True
+
         def measure() -> None:
             with suppress(NoLongerWantedError):
-                playing.measure(wanted, is_wanted=lambda: runs_left.acquire(blocking=False))
+                playing.measure(wanted, is_wanted=may_begin)
 
         if side_by_side and probe.times > 1:
             together([measure] * probe.times)

@@ -7,15 +7,15 @@ from typing import Literal, Protocol
 
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.blame.belief import Belief, Tally
-from pytest_replayer.blame.edits import Choice
+from pytest_replayer.blame.edits import Choice, all_of, numbers_in
 
 SURE = 0.99  # of anything that is said
 SURE_OF_NONE = 0.9  # that the case does not fail. If it does after all, the next run shows that
 PROMISING = 0.6  # an edit that is so likely is tried alone, and left out: that tells more than halving does
 LIKELY = 0.8  # from here on, the trials that would confirm a version are asked for together
 CONFIRMING = 3  # trials of a version that must agree, since one of many versions may be lucky
-MOST_AT_ONCE = 4
-LOPSIDED = 6  # trials
+MOST_AT_ONCE = 4  # trials
+LOPSIDED = 6  # trials that one of two compared versions may be ahead
 CAP = 5  # times the expected runs, which leaves room for a flakier case or a second guilty edit
 # Where to cut, after so many versions in a row could not be measured: their neighbours may be as broken.
 _AIMS = (0.5, 0.25, 0.75)
@@ -75,19 +75,15 @@ def expected_runs(edits: int, record: Tally) -> int:
     return round((6 + 1.4 * log2(edits)) / rate**2)
 
 
-def numbers_in(choice: Choice) -> list[int]:
-    return [number for number in range(choice.bit_length()) if choice >> number & 1]
-
-
 class Search:
     def __init__(self, edits: int, trials: Trials) -> None:
-        self._all: Choice = (1 << edits) - 1
+        self._all = all_of(edits)
         self._trials = trials
         self.tallies: dict[Choice, Tally] = {}
         self._unmeasured: dict[Choice, str] = {}  # with the reason
-        self._faulted: set[Choice] = set()  # they have had their second chance
+        self._forgiven: set[Choice] = set()  # they have had their second chance to be measured
         self._outage: list[Choice] = []  # the versions that could not be measured since the last that could
-        self._chain = [0, self._all]
+        self._chain = [0, self._all]  # the versions being searched, as `Belief` takes them
 
     def run(self) -> Finding:
         finding = Finding()
@@ -125,7 +121,7 @@ class Search:
             if place == len(self._chain):
                 finding.outcome = "found" if finding.causes else "passes_now"
                 return
-            is_the_last = self._is_sound(rest ^ self._belief().step(place)) is not False
+            fails_without = self._is_sound(rest ^ self._belief().step(place)) is False
             cause = self._complete(place)
             finding.causes.append(cause)
             # Where edits depend on each other, as a renamed file and its mention do, a version between them
@@ -134,7 +130,7 @@ class Search:
                 finding.causes = [cause]
                 return
             rest ^= cause.edits
-            if is_the_last:
+            if not fails_without:
                 return
 
     def _complete(self, place: int) -> Cause:
@@ -180,14 +176,15 @@ class Search:
     def _next(self, belief: Belief) -> Choice | None:
         """The version that tells most. None once the likeliest place is sure, and confirmed."""
         chain, place = self._chain, belief.likeliest
-        no_edit = belief.chances[0] + belief.chances[-1]
-        if belief.chances[-1] >= SURE_OF_NONE or no_edit >= SURE:
+        no_edit = belief.first_fails + belief.none_fails
+        if belief.none_fails >= SURE_OF_NONE or no_edit >= SURE:
             return None
-        if not self._tally(chain[-1])[1]:
+        _, missed = self._tally(chain[-1])
+        if not missed:
             return chain[-1]  # there is nothing to look for until it has missed
         if no_edit >= PROMISING:
-            ends = [chain[0], chain[-1]]
-            return self._evened(ends[belief.chances[-1] > belief.chances[0]], ends)
+            doubted = chain[-1] if belief.none_fails > belief.first_fails else chain[0]
+            return self._evened(doubted, [chain[0], chain[-1]])
         if belief.chances[place] >= PROMISING:
             step = belief.step(place)
             pair = [each for each in (chain[0] | step, chain[-1] ^ step) if each not in self._unmeasured]
@@ -227,15 +224,15 @@ class Search:
             return
         self.tallies = self._with(version, results)
         # The fault may have had nothing to do with those versions. Each gets one more chance.
-        for forgiven in set(self._outage) - self._faulted:
-            del self._unmeasured[forgiven]
-        self._faulted.update(self._outage)
+        for each in set(self._outage) - self._forgiven:
+            del self._unmeasured[each]
+        self._forgiven.update(self._outage)
         self._outage = []
 
     def _times_to_confirm(self, version: Choice, expected: bool) -> int:
         for times in range(1, MOST_AT_ONCE):
             belief = Belief(self._chain, self._with(version, [expected] * times), self._trials.record)
-            if self._is_confirmed(belief, version) or belief.chances[-1] >= SURE_OF_NONE:
+            if self._is_confirmed(belief, version) or belief.none_fails >= SURE_OF_NONE:
                 return times
         return MOST_AT_ONCE
 

@@ -47,6 +47,7 @@ def apply_to_inner_run(config: pytest.Config) -> None:
         for report in ("htmlpath", "xmlpath"):  # those of the team's last real run stay
             if hasattr(option, report):
                 setattr(option, report, None)
+        option.log_file = os.devnull
     if option.replayer_probe:
         option.dist, option.tx, option.numprocesses, option.replayer_concurrency = "no", [], 0, None
 

@@ -88,7 +88,7 @@ def test_the_example_on_its_snapshot_in_a_clone_without_the_approved_commit(pyte
     rule = "- When `metrics.restarts > 0`, read `activity_hub`."
     skill.write_text(skill.read_text("utf-8").replace(f"{rule}\n", "").replace("add nodes", "grow"), "utf-8")
     ran = replayer("blame", "TCOC-5140")
-    assert ran.out.startswith(f"This edit breaks TCOC-5140:\n  demo/SKILL.md:22\n  - {rule}\n")
+    assert ran.out.startswith(f"This edit breaks TCOC-5140:\n  demo/SKILL.md:22\n  removed: {rule}\n")
     assert "Today's skill without the edit at demo/SKILL.md:22 passed 3 of 3 trials." in ran.out
     assert git(pytester.path, "rev-parse", "HEAD")[:12] in ran.err
     assert run_folders(pytester.path) == []
@@ -133,7 +133,7 @@ def test_a_program_whose_file_was_deleted_or_renamed(pytester, replayer, project
     settings += "command = \"sh -c 'cat skill/*.md'\""
     project(files={"conftest.py": "", "skill/causes.md": "OOM\n"}, settings=settings)
     write_files(pytester.path, {"skill/causes.md": None, "skill/new.md": "Be brief.\n"})
-    assert "skill/causes.md:1 (the file was deleted)\n  - OOM\n" in replayer("blame", "A").out
+    assert "skill/causes.md:1 (the file was deleted)\n  removed: OOM\n" in replayer("blame", "A").out
     write_files(pytester.path, {"skill/causes.txt": "OOM\n"})
     assert "skill/causes.txt:1 (renamed from skill/causes.md)" in replayer("blame", "A").out
 
@@ -234,12 +234,12 @@ def test_the_judge_and_the_trial_hook_take_part_and_secrets_stay_masked(
         ("'OOM' if 'read' in skill else 'No'", [], 0, "These 2 edits break A only together"),
         ("'No' if 'skim' in skill else 'OOM'", [], 0, "A is broken in 2 ways"),
         (
-            "'No' if 'skim' in skill else 'OOM'",
-            ["--max-runs=1"],
+            "'No' if '1: skim' in skill else 'OOM'",
+            ["--max-runs=6"],
             1,
-            "Still suspected, 2 edits:\n  skill/SKILL.md:1",
+            "1 edit:\n  skill/SKILL.md:2  added: ",
         ),
-        ("1 / 0", ["--max-runs=9"], 2, "3 agent runs"),
+        ("1 / 0", ["--max-runs=9"], 2, "4 agent runs"),
         ("1 / 0", ["--max-runs=2"], 2, "2 agent runs"),
     ],
 )
@@ -249,6 +249,38 @@ def test_each_ending_is_put_into_words(pytester, replayer, project, inline, answ
     reword_all(pytester.path)
     ran = replayer("blame", "A", *options)
     assert (ran.status, said in ran.out) == (status, True), ran
+
+
+def test_an_edit_on_which_the_agent_crashes(pytester, replayer, project, inline):
+    turns = project("'OOM' if RULE in skill else 1 / 0")
+    reword_all(pytester.path)
+    ran = replayer("blame", "A", "--json")
+    assert (ran.status, places(ran)) == (0, [("skill/SKILL.md", 3)])
+    assert "ZeroDivisionError" in ran.json["worse"][0]
+    assert len(turns.read_text()) == ran.json["agent_runs"] <= 15
+
+
+@pytest.mark.parametrize(("down", "outcome"), [("< 4", "passes_now"), ("!= 4", "error")])
+def test_an_outage_is_not_taken_for_a_crash_on_an_edit(pytester, replayer, project, inline, down, outcome):
+    project("'OOM'", rules=2)
+    answer = f"1 / 0 if len(open(os.environ['TURNS']).read()) {down} else 'OOM'"
+    write_files(pytester.path, {"conftest.py": FIXTURE.format(answer=answer)})
+    reword_all(pytester.path)
+    found = replayer("blame", "A", "--json").json
+    assert (found["outcome"], found["edits"]) == (outcome, [])
+
+
+def test_a_trial_that_takes_pytest_down_counts_and_the_teams_log_stays(
+    pytester, replayer, project, monkeypatch
+):
+    turns = project("'OOM' if RULE in skill else os._exit(3)")
+    reword_all(pytester.path)
+    write_files(pytester.path, {"team.log": "The last real run"})
+    monkeypatch.setenv("PYTEST_ADDOPTS", f"{os.environ['PYTEST_ADDOPTS']} --log-file=team.log")
+    ran = replayer("blame", "A", "--json")
+    assert (ran.status, ran.json["agent_runs"], turns.read_text()) == (2, 1, "0")
+    assert "pytest ended in the middle of a trial" in ran.err
+    assert (pytester.path / "team.log").read_text() == "The last real run"
 
 
 def test_the_approved_skill_is_found_by_its_hash(pytester, replayer, project, inline):

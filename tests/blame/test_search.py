@@ -6,7 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from pytest_replayer.blame.search import OutOfRunsError, Search, UnmeasuredError, numbers_in
+from pytest_replayer.blame.edits import numbers_in
+from pytest_replayer.blame.search import OutOfRunsError, Search, UnmeasuredError
 from tests.support.suites import CHECKOUT
 
 
