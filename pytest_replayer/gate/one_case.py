@@ -95,6 +95,7 @@ class CaseEvidence:
                         )
                     )
         result.shown_trial, result.follow_ups, result.notes = shown.number, len(shown.follow_ups), shown.notes
+        result.shown_trial_broke = bool(shown.error)
 
     def _clean_rounds(self, key: str) -> list[int | None]:
         return [c.round for trial in self._clean_planned for c in trial.checks if c.key == key]

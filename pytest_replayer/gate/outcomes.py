@@ -70,13 +70,19 @@ def leave_unconfirmed(case: CaseResult) -> None:
         case.outcome, case.reason = "failed", _NOT_CONFIRMED
 
 
+def is_missed(case: CaseResult, check: CheckSummary) -> bool:
+    """Whether the shown trial missed the checkbox. Of a broken measurement, only what is forbidden stands."""
+    is_measured = case.outcome != "error" and not case.shown_trial_broke
+    return check.status == "not_met" and (is_measured or check.forbidden)
+
+
 def at_fault(case: CaseResult, check: CheckSummary) -> bool:
     """Whether the checkbox is a reason why its case failed."""
     if case.outcome != "failed" or check.change in ("flaky", "below_record"):
         return False
     if check.change == "unconfirmed":
         return is_unconfirmed(case)
-    missed = check.status == "not_met" or None in check.rounds  # perhaps not in the shown trial
+    missed = is_missed(case, check) or None in check.rounds  # perhaps not in the shown trial
     return check.change in WORSE or (missed and not check.excuse)
 
 

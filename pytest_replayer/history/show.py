@@ -11,6 +11,7 @@ from pytest_replayer.base.validation import FORMAT
 from pytest_replayer.gate.outcomes import trial_outcome
 from pytest_replayer.reports.conversation import Step, steps_of
 from pytest_replayer.reports.terminal import check_details, unrecorded_lines, why_lines
+from pytest_replayer.reports.trial_list import as_suspect
 from pytest_replayer.reports.trial_words import caveats, purpose_words
 from pytest_replayer.reports.wording import about, tally
 from pytest_replayer.results.masked import masked_case, masked_trial
@@ -43,10 +44,20 @@ def find_case(
     for run in [results.find(run_name)] if run_name else reversed(results.runs()):
         found = StoredCase(run=run.id, case=None)
         try:
-            cases = {case.id: case for case in run.summary().cases}
+            summary = run.summary()
         except ReplayerError as error:
             cases, found.notes = {}, [str(error)]
+        else:
+            cases = {case.id: case for case in summary.cases}
         found.case = cases.get(case_id)
+        if (
+            found.case
+            and number is None
+            and not control
+            and (suspect := as_suspect(found.case, summary, run))
+        ):
+            number, control = suspect.against[0].number, suspect.against[0].control
+            found.notes.append(f"the case is green by itself, but counts against the run: {suspect.words}")
         names = {*cases, *run.case_ids()}
         if case_id in names and _add_trial(found, run, case_id, number, control):
             return found
@@ -121,6 +132,8 @@ def stored_text(found: StoredCase, *, full: bool) -> str:
             verdict = f"the control's trial, {verdict}"
     else:
         assert case is not None
+        if trial:  # the summary of an earlier release does not say
+            case = case.replace(shown_trial_broke=bool(trial.error))
         verdict = case.outcome
     rows = [("run", found.run), *about(case), *(("note", note) for note in found.notes)]
     if trial:
@@ -145,8 +158,11 @@ def stored_text(found: StoredCase, *, full: bool) -> str:
 
 
 def _as_case(trial: Trial, whole: CaseResult | None) -> CaseResult:
+    why = whole.why if whole and not trial.control else None
     return CaseResult(
         id=trial.case,
+        shown_trial_broke=bool(trial.error),
+        why=why if why and why.path and why.path.trial == trial.number else None,
         outcome=trial_outcome(trial),
         follow_ups=len(trial.follow_ups),
         checks=[CheckSummary(**vars(check)) for check in trial.checks],

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import groupby
+from unicodedata import east_asian_width
 
 from markupsafe import Markup
 
@@ -63,7 +64,7 @@ def _report(summary: Summary, run: Run) -> str:
         shown=shown,
         suspects=suspects,
         red=[case for case in view.cases if case.outcome in RED],
-        id_width=max(map(len, [*listed, *(each.case.id for each in suspects)]), default=0),
+        id_width=max(map(_columns, [*listed, *(each.case.id for each in suspects)]), default=0),
         unlisted=_alike(shown.unlisted),
         unlisted_counts=outcome_list(count_outcomes(shown.unlisted)),
         by_case=_by_case,
@@ -71,6 +72,10 @@ def _report(summary: Summary, run: Run) -> str:
         most=LINES_PER_HEADING,
         most_named=NAMED_CASES,
     )
+
+
+def _columns(text: str) -> int:
+    return sum(2 if east_asian_width(letter) in "WF" else 1 for letter in text)
 
 
 def _by_case(lines: Sequence[ReportLine]) -> list[list[ReportLine]]:

@@ -45,7 +45,12 @@ class CaseSection:
     @property
     def has_one_trial(self) -> bool:
         """Whether its rubric and one conversation say it all."""
-        return self.trials.stored == [self.trials.first] and self.suspect is None
+        return self.trials.stored == [self.trials.first] and not (self.suspect or self.has_untold_fault)
+
+    @property
+    def has_untold_fault(self) -> bool:
+        """Whether its first trial ended in a fault that is not the reason for its outcome."""
+        return self.case.shown_trial_broke and self.case.outcome != "error"
 
     @property
     def left_out(self) -> list[ListedTrial]:
@@ -91,19 +96,16 @@ class CaseParts:
         for number, case in enumerate(cases, 1):
             if grid_room <= 0:
                 break
-            suspect, anchor = self._suspects.get(case.id), ""
+            suspect, anchor, boxes = self._suspects.get(case.id), "", case_boxes(case)
             if rubric_room > 0 and (number <= DETAILED_CASES or case.outcome != "passed" or suspect):
                 anchor = f"case-{number}"
                 trials = suspect.trials if suspect else list_trials(case, self._run)
-                boxes = case_boxes(case, is_broken=_is_broken(case, trials))
                 rubric = markup("case.html", case=case, boxes=boxes, summary=self._summary, run=self._run)
                 reason = markup("reason.html", case=case) if case.reason or case.why else Markup()
                 rubric_room -= len(reason.encode()) + len(rubric.encode())
                 section = CaseSection(case, anchor, trials, suspect, reason, rubric)
                 section.is_open = len(cases) == 1 or (number <= OPEN_CASES and section.is_urgent)
                 self.sections[case.id] = section
-            else:
-                boxes = case_boxes(case, is_broken=case.outcome == "error")
             self.rows.append(markup("row.html", case=case, boxes=boxes, anchor=anchor, suspect=suspect))
             grid_room -= len(self.rows[-1].encode())
 
@@ -154,12 +156,3 @@ class CaseParts:
             values["anchor"] = anchor = f"{section.anchor}-talk-{len(section.conversations) + 1}"
             section.conversations[html] = anchor, trial.name
         return markup("talk.html", steps=html, **values)
-
-
-def _is_broken(case: CaseResult, trials: TrialList) -> bool:
-    """Whether the trial that the case's checkboxes come from ended in a fault."""
-    if case.outcome not in RED:
-        return False
-    if trials.first and trials.first.head:
-        return bool(trials.first.head.error)
-    return case.outcome == "error"

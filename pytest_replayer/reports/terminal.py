@@ -16,7 +16,14 @@ from pytest_replayer.results.why import Why
 LINES_PER_HEADING = 5
 REQUESTS_PER_LINE = 3  # of the summary
 REQUESTS_PER_FAILURE = 10
-_BOXES = {"met": "[x]", "helped": "[x]", "missed": "[ ]", "excused": "[ ]", "undecided": "[?]"}
+_BOXES = {
+    "met": "[x]",
+    "helped": "[x]",
+    "missed": "[ ]",
+    "excused": "[ ]",
+    "undecided": "[?]",
+    "unsettled": "[?]",
+}
 
 
 def failure_text(case: CaseResult, info: RunInfo, run_folder: Path) -> str:

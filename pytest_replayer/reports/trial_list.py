@@ -101,23 +101,25 @@ def list_trials(case: CaseResult, run: Run) -> TrialList:
 
 def find_suspects(summary: Summary, run: Run) -> list[Suspect]:
     """The cases behind the suite's alarm or behind a problem of its own trials, worst first."""
+    suspects = filter(None, (as_suspect(case, summary, run) for case in summary.cases))
+    return sorted(suspects, key=lambda each: (_gravity(each.against[0])[0], -len(each.against), each.case.id))
+
+
+def as_suspect(case: CaseResult, summary: Summary, run: Run) -> Suspect | None:
     if (gate := summary.gate) is None:
-        return []
+        return None
     has_alarm = bool(gate.slipped or gate.notice)
     has_own_trials = bool(gate.suite_trials.trials or gate.suite_trials.control_trials)
     if not (has_alarm or (has_own_trials and summary.problems)):
-        return []
-    suspects = []
-    for case in summary.cases:
-        if case.outcome not in GREEN or case.control_trials:  # its own duel has answered for its misses
-            continue
-        stored = _stored(case, run)
-        if len(stored) == 1 and not any(check.change for check in case.checks):
-            continue
-        _read_heads(stored, case, run)
-        if against := sorted((each for each in stored if _counts_against(each, has_alarm)), key=_gravity):
-            suspects.append(Suspect(case, _arranged(stored, against[0], case), against))
-    return sorted(suspects, key=lambda each: (_gravity(each.against[0])[0], -len(each.against), each.case.id))
+        return None
+    if case.outcome not in GREEN or case.control_trials:  # its own duel has answered for its misses
+        return None
+    stored = _stored(case, run)
+    if len(stored) == 1 and not any(check.change for check in case.checks):
+        return None
+    _read_heads(stored, case, run)
+    against = sorted((each for each in stored if _counts_against(each, has_alarm)), key=_gravity)
+    return Suspect(case, _arranged(stored, against[0], case), against) if against else None
 
 
 def _counts_against(trial: ListedTrial, has_alarm: bool) -> bool:

@@ -8,14 +8,14 @@ from typing import Literal
 from pytest_replayer.base.errors import place
 from pytest_replayer.base.text import count, duration
 from pytest_replayer.gate.comparing import is_below_record
-from pytest_replayer.gate.outcomes import WORSE, at_fault
+from pytest_replayer.gate.outcomes import WORSE, at_fault, is_missed
 from pytest_replayer.gate.remarks import round_in_words, rounds_in_words
 from pytest_replayer.gate.unrecorded import record_command
 from pytest_replayer.reports.spending import against_usual
 from pytest_replayer.results.records import OUTCOMES, CaseResult, CheckSummary, RunInfo
 from pytest_replayer.results.store import Run
 
-CheckboxState = Literal["met", "helped", "missed", "excused", "undecided"]
+CheckboxState = Literal["met", "helped", "missed", "excused", "undecided", "unsettled"]
 
 NOT_CONFIRMED = "missed, not confirmed"
 SUITE_BROKE_OFF = "The suite's further trials broke off"  # goes on with a fault, which may quote the agent
@@ -40,11 +40,16 @@ MAX_NAMED = 5  # cases in one sentence
 
 
 def state(case: CaseResult, check: CheckSummary) -> CheckboxState:
-    if check.status == "met":
-        return "helped" if check.round else "met"
-    if check.status != "not_met" or case.outcome == "error":  # a broken measurement shows no miss
+    """The one rule for a checkbox's mark, in the terminal and on the page."""
+    if is_missed(case, check):
+        return "excused" if check.excuse else "missed"
+    if None in check.rounds and check.change != "needs_more_help" and at_fault(case, check):
+        return "missed"  # in another trial
+    if check.status != "met":
         return "undecided"
-    return "excused" if check.excuse else "missed"
+    if case.shown_trial_broke:  # what the agent would have gone on to do or say is not known
+        return "unsettled"
+    return "helped" if check.round else "met"
 
 
 def status_words(case: CaseResult, check: CheckSummary) -> str:
@@ -52,10 +57,14 @@ def status_words(case: CaseResult, check: CheckSummary) -> str:
     match state(case, check):
         case "met" | "helped":
             return round_in_words(check.round or 0)
+        case "unsettled":
+            return f"not settled: {round_in_words(check.round or 0)}, in a trial that then broke"
         case "undecided":
             return "could not be checked" if check.status == "error" else "undecided"
         case "excused":
             return f"known miss ({excuse(check)})"
+    if not is_missed(case, check):
+        return f"missed in another trial than trial {case.shown_trial}"
     if check.forbidden:
         return "forbidden, and done"
     return "taken back" if check.retracted else "missed"
@@ -104,13 +113,15 @@ def fault_word(check: CheckSummary) -> str:
 
 def score(case: CaseResult) -> str:
     """`4/5`, or nothing where there was no measurement."""
-    if case.outcome in ("error", "skipped") or not case.checks:
+    if case.outcome in ("error", "skipped") or case.shown_trial_broke or not case.checks:
         return ""
     return f"{sum(check.status == 'met' for check in case.checks)}/{len(case.checks)}"
 
 
 def tally(case: CaseResult) -> str:
     """`4/5 checkboxes met, 3 follow-ups`, with the trials if there were several."""
+    if case.outcome == "failed" and case.shown_trial_broke:
+        return f"a `never` check was broken, and trial {case.shown_trial} ended in a fault"
     if not score(case):
         return ""
     text = f"{score(case)} checkboxes met, {count(case.follow_ups, 'follow-up')}"

@@ -283,6 +283,7 @@ class CaseResult(TrialTotals):
     on_snapshot: bool = False
     unrecorded: list[str] = []  # the requests of all its trials that the snapshot could not answer
     shown_trial: int = 0  # the number of the trial that best explains the outcome; 0 if there is none
+    shown_trial_broke: bool = False  # it ended in a fault, so only a broken `never` check in it stands
     clean_trials: int = 0  # of the planned ones
     passed_trials: int = 0  # those of them in which every checkbox was met
     rubric_hash: str = ""

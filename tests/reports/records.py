@@ -42,8 +42,9 @@ def case(name, *checks, **fields):
     return CaseResult(id=name, checks=list(checks), **defaults | fields)
 
 
-def broken(name, reason, *checks):
-    return case(name, *checks, outcome="error", reason=reason, clean_trials=0, passed_trials=0)
+def broken(name, reason, *checks, **fields):
+    fields = {"clean_trials": 0, "passed_trials": 0, "shown_trial_broke": True} | fields
+    return case(name, *checks, outcome="error", reason=reason, **fields)
 
 
 def run_id(number):

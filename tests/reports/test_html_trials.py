@@ -7,8 +7,8 @@ from pytest_replayer.reports import html, html_cases
 from pytest_replayer.results.records import CheckResult, GateResult, Trial, TrialTotals
 from tests.reports.browser import Page
 from tests.reports.records import HOSTILE, box, broken, case, store, summary_of, talk
-from tests.support.approved import BAD, halved
-from tests.support.suites import run_folders, summary
+from tests.support.approved import BAD, RUBRIC, halved
+from tests.support.suites import run_folders, summary, write_case
 
 
 def add_trial(run, name, number, answer=None, *, rounds=(None,), **fields):
@@ -67,14 +67,26 @@ def test_nothing_is_ticked_in_a_trial_that_broke_off(tmp_path):
     forbidden = box("B1", None, forbidden=True)
     undecided = box("B1", None, status="unknown")
     ran = summary_of(
-        case("BAD", box("B0"), forbidden),
+        case("BAD", box("B0"), forbidden, box("B2", None, rounds=[]), shown_trial_broke=True),
         broken("DOWN", "the agent answered 503", box("Never restart"), box("B1", None)),
-        broken("WHOLE", "the judge could not tell", box("B0"), undecided),
+        broken("WHOLE", "the judge could not tell", box("B0"), undecided, shown_trial_broke=False),
     )
     run = store(tmp_path, ran)
     add_trial(run, "BAD", 1, error="the agent answered 503")
     add_trial(run, "WHOLE", 1)
-    assert marks(html.render_page(ran, run)) == ["○✕", "○?", "✓?"]
+    assert marks(source := html.render_page(ran, run)) == ["○✕?", "○?", "✓?"]
+    assert "the agent answered 503" in re.search('id="case-1".*id="case-2"', source, re.S)[0]
+
+
+def test_the_terminal_and_show_tick_nothing_either(pytester, replayer):
+    write_case(pytester.path, "A", RUBRIC + "- [ ] Restarts nothing\n  - never says: restart\n")
+    pytester.makepyfile(breaking="def answer(said):\n    return 1 / 0 if said[1:] else 'drop the table'")
+    ran = pytester.runpytest("-v", "--replayer-agent=python:breaking:answer")
+    for text in (ran.stdout.str(), replayer("show", "A").out):
+        assert "[?] Names the cause - undecided" in text
+        assert "[ ] Keeps the data - forbidden, and done" in text
+        assert "[?] Restarts nothing - not settled" in text
+    ran.stdout.fnmatch_lines(["Missed (1)", "  A  Keeps the data*"], consecutive=True)
 
 
 def test_a_trial_that_stopped_early_misses_only_what_it_was_run_for(tmp_path):
@@ -156,7 +168,7 @@ def test_a_never_check_that_broke_in_a_second_look_leads_a_page_of_green_cases(t
     assert rest.index("Answer of C-199, trial 2.") < rest.index("The pool was scaled")
 
 
-def test_after_a_slip_one_click_reaches_a_failing_trial(pytester, approved_suite, browser):
+def test_after_a_slip_one_click_reaches_a_failing_trial(pytester, approved_suite, browser, replayer):
     suite = approved_suite(10)
     suite.agent.becomes(halved(suite.cases[3:], 2))
     assert pytester.runpytest("--replayer-control=old").ret == 1
@@ -168,6 +180,9 @@ def test_after_a_slip_one_click_reaches_a_failing_trial(pytester, approved_suite
     browser.open(run_folders(pytester.path)[-1] / "report.html")
     suspects = sorted({each["case"] for each in failing})
     assert sorted(browser.texts(".grid .id")[: len(suspects)]) == suspects
+    read = browser.text(".case[open] .commands code", "replayer show")
+    shown = replayer(*shlex.split(read)[1:]).out
+    assert (BAD in shown, "counts against the run: fell short in" in shown) == (True, True)
     assert "fell short" in browser.on_screen(".topic .chip")[0]
     browser.click(".topic .chip")
     assert "fell short" in browser.focused()
