@@ -6,6 +6,7 @@ import json
 import math
 import os
 import pkgutil
+import signal
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -59,6 +60,13 @@ UNUSED_PLUGINS = (
     # pytest's own ends each process with two full garbage collections. Allow it in a run with `-W error`.
     "unraisableexception",
 )
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _signals_as_in_a_terminal():
+    """A background job ignores SIGINT, `nohup` ignores SIGHUP, and child processes would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 @pytest.fixture

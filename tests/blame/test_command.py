@@ -345,11 +345,7 @@ def test_an_interrupt_or_a_kill_leaves_nothing_behind(pytester, project, tmp_pat
     before = state_of(pytester.path, but=["__pycache__"])
     (temporary := tmp_path / "temporary").mkdir()
     command = [Path(sys.executable).with_name("replayer"), "blame", "A"]
-    with subprocess.Popen(
-        command,
-        env=os.environ | {"TMPDIR": str(temporary)},
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a job in the background ignores it
-    ) as blame:
+    with subprocess.Popen(command, env=os.environ | {"TMPDIR": str(temporary)}) as blame:
         pid, _, copy = eventually(turns.read_text).partition(" ")
         assert Path(copy, "skill/SKILL.md").is_relative_to(temporary)
         blame.send_signal(how)

@@ -289,7 +289,6 @@ def test_an_interrupt_does_not_wait_for_the_model(judged, tmp_path):
     asked, over = threading.Event(), threading.Event()
     judged(lambda text: (asked.set(), over.wait(60), MET)[-1])
     script = (
-        "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         "from tests.support.judging import *\n"
         f"open_judge(Path({str(tmp_path)!r})).decide(CASE, talk(), [CAUSE, Judged('More')])"
     )

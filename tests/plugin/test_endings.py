@@ -44,12 +44,7 @@ def program(pytester, monkeypatch):
 
 @contextmanager
 def running(*command):
-    def default_signals():  # a shell that starts the tests in the background ignores some for them
-        for number in (signal.SIGINT, signal.SIGHUP):
-            signal.signal(number, signal.SIG_DFL)
-
-    options = {"stdout": subprocess.DEVNULL, "start_new_session": True, "preexec_fn": default_signals}
-    with subprocess.Popen(command, **options) as run:
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, start_new_session=True) as run:
         try:
             yield run
         finally:

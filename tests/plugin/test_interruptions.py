@@ -38,13 +38,7 @@ def test_resume_repeats_no_finished_conversation(pytester, agent, way, blow):
     for name in "ABC":
         write_case(pytester.path, name, RUBRIC, prompt=name)
     command = [sys.executable, "-m", "pytest", "-p", "no:hypothesispytest", *way]
-
-    def default_signals():  # a shell that starts the tests in the background ignores SIGINT for them
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-
-    with subprocess.Popen(
-        command, stdout=subprocess.DEVNULL, start_new_session=True, preexec_fn=default_signals
-    ) as run:
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, start_new_session=True) as run:
         assert hanging.wait(60)
         for _ in range(1_000):
             if len(list(pytester.path.glob("results/*/*/trial-1.json"))) == 2:
@@ -69,8 +63,6 @@ def test_ctrl_c_ends_a_run_whichever_thread_it_reaches(pytester, keyword, way):
     write_case(pytester.path, "A", RUBRIC)
     pytester.makeconftest(f"""
         import signal, threading, time, pytest
-
-        signal.signal(signal.SIGINT, signal.default_int_handler)
 
         @pytest.fixture(scope="session")
         def replayer_agent():

@@ -241,9 +241,6 @@ def test_ctrl_c_lets_the_trials_of_a_second_look_leave_their_hook(pytester, slip
             yield
             left.append(token)
 
-        def pytest_sessionstart():
-            signal.signal(signal.SIGINT, signal.default_int_handler)
-
         def pytest_sessionfinish():
             print("still open:", len(entered) - len(left))
         """

@@ -193,7 +193,6 @@ def test_ctrl_c_lets_an_open_trial_leave_and_a_second_abandons_it(pytester, conf
     write_cases(pytester, "A")
     conftest(f"""
         import signal
-        signal.signal(signal.SIGINT, signal.default_int_handler)
         signal.signal(signal.SIGURG, lambda *_: None)
 
         def interrupt(until):
