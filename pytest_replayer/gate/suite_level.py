@@ -108,7 +108,7 @@ class SuiteEvidence:
     def _weigh(self, trials: Sequence[TrialHead]) -> float:
         for trial in trials:
             self._count(trial)
-        for case in {trial.case for trial in trials}:
+        for case in sorted({trial.case for trial in trials}):  # ties fall alike in every process
             tallies = self._tallies[case]
             weight = sum(tally.level.rate for tally in tallies)
             self._case_odds[case] = [

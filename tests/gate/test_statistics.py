@@ -1,4 +1,7 @@
 import itertools
+import os
+import subprocess
+import sys
 from statistics import fmean
 
 import pytest
@@ -55,3 +58,22 @@ def test_a_short_simulation_stays_near_the_published_figures(monkeypatch):
         assert found[has_control, "ten to 0.5"] >= 0.9
     assert max(found[True, "bad day"], found[True, "two broken on main too"]) <= 0.05
     assert max(found[False, "refused, 1 trial"], found[False, "refused, 5 trials"]) <= 0.05
+
+
+def test_every_process_asks_for_the_same_trials():
+    script = """if True:
+        from gate_worlds import *
+        world = World(Setting("", 1), ListedSuite(50, 1), (0.31, 0.09), random.Random(1))
+        run = world.run(world.scaled(0.8), world.rates)
+        print([(trial.case, trial.purpose) for each in run.trials.values() for trial in each])
+    """
+    first, second = (
+        subprocess.check_output(
+            [sys.executable, "-c", script],
+            cwd=CHECKOUT / "benchmarks",
+            env=os.environ | {"PYTHONHASHSEED": seed},
+        )
+        for seed in "12"
+    )
+    assert b"suite_duel" in first
+    assert first == second
