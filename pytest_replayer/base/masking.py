@@ -8,7 +8,7 @@ import json
 import math
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -146,16 +146,20 @@ class Masker:
             each for each in (_configured, _conversation.get(), own, *also) if each and each.values
         }
 
-    def text(self, text: str) -> str:
-        """One of its texts, masked."""
+    def text(self, text: str, hide: Callable[[str], str] = lambda _: MASK) -> str:
+        """One of its texts, masked. `hide` gives what stands in a secret's place."""
         spans = self._spans[text] + [span for known in self._known for span in known.spans(text)]
         if spans:
-            text = _hidden(text, spans)
+            text = _hidden(text, spans, hide)
         if not text.isascii():  # half a surrogate pair, left by a tool that cut its output, is not UTF-8
             text = text.encode(errors="replace").decode()
         for pattern in _team_patterns:
-            text = regexes.replace(pattern, lambda _: MASK, text)
+            text = regexes.replace(pattern, lambda found: hide(found[0]), text)
         return text
+
+    def lines(self, text: str) -> list[str]:
+        """The lines of one of its texts. A secret that runs over several is masked in each."""
+        return self.text(text, lambda secret: "\n".join(MASK for _ in secret.split("\n"))).split("\n")
 
     def data(self, data: Any) -> Any:
         """One of its parts, masked."""
@@ -179,14 +183,19 @@ def _strings(data: Any) -> Iterator[str]:
             yield from _strings(item)
 
 
-def _hidden(text: str, spans: list[tuple[int, int]]) -> str:
-    """The text with one mask for each run of spans."""
-    kept: list[str] = []
-    done = -1
+def _hidden(text: str, spans: list[tuple[int, int]], hide: Callable[[str], str]) -> str:
+    """The text with each run of spans hidden as one."""
+    runs: list[list[int]] = []
     for start, end in sorted(spans):
-        if start > done:
-            kept += text[max(done, 0) : start], MASK
-        done = max(done, end)
+        if runs and start <= runs[-1][1]:
+            runs[-1][1] = max(runs[-1][1], end)
+        else:
+            runs.append([start, end])
+    kept: list[str] = []
+    done = 0
+    for start, end in runs:
+        kept += text[done:start], hide(text[start:end])
+        done = end
     return "".join(kept) + text[done:]
 
 

@@ -122,6 +122,11 @@ class SkillChange:
                     return False
         return True
 
+    def texts(self) -> list[str]:
+        """Each changed text file, as it was and as it is."""
+        sides = (side for file in self._files for side in (file.old, file.new))
+        return [_text(side.plain) for side in sides if side and side.is_text]
+
     def _add(self, edit: Edit) -> int:
         self.edits.append(edit)
         return len(self.edits) - 1

@@ -6,7 +6,7 @@ from functools import partial
 
 from pytest_replayer.agents.control.skill_version import SkillVersion, skill_at, skill_in_checkout
 from pytest_replayer.base.errors import ReplayerError
-from pytest_replayer.base.masking import Masker, mask
+from pytest_replayer.base.masking import MASK, Masker, mask
 from pytest_replayer.base.text import count, shorten
 from pytest_replayer.blame.agent_trials import AgentTrials
 from pytest_replayer.blame.answer import (
@@ -87,8 +87,14 @@ def _start_without_asking(probe: Callable[[Probe], Probed], skill: SkillVersion)
 
 
 def _fill(blame: Blame, finding: Finding, tallies: dict[Choice, Tally], change: SkillChange) -> None:
+    secret_lines = _masked_lines(change.texts())
+
+    def masked(lines: list[str]) -> list[str]:
+        return [secret_lines.get(line) or mask(line) for line in lines]
+
     def edits(choice: Choice) -> list[Edit]:
-        return [_masked(change.edits[number]) for number in numbers_in(choice)]
+        chosen = (change.edits[number] for number in numbers_in(choice))
+        return [replace(edit, removed=masked(edit.removed), added=masked(edit.added)) for edit in chosen]
 
     blame.outcome, blame.error, blame.suspects = finding.outcome, finding.error, edits(finding.suspects)
     for cause in finding.causes:
@@ -108,8 +114,12 @@ def _fill(blame: Blame, finding: Finding, tallies: dict[Choice, Tally], change: 
             blame.evidence.append(TriedVersion(version_in_words(version, change.edits, guilty), *tally))
 
 
-def _masked(edit: Edit) -> Edit:
-    """Lines are masked together, since a key may run over several."""
-    texts = ["\n".join(edit.removed), "\n".join(edit.added)]
-    removed, added = (Masker(texts).text(text).split("\n") for text in texts)
-    return replace(edit, removed=removed if edit.removed else [], added=added if edit.added else [])
+def _masked_lines(texts: list[str]) -> dict[str, str]:
+    """What to show for each line that has a secret. Only its whole file tells that it is part of a key."""
+    masker = Masker(texts)
+    shown: dict[str, str] = {}
+    for text in texts:
+        for line, masked in zip(text.split("\n"), masker.lines(text), strict=True):
+            if line and masked != line and shown.setdefault(line, masked) != masked:
+                shown[line] = MASK
+    return shown
