@@ -23,21 +23,21 @@ def approved_skill(settings: Settings, approved: CaseBaseline | None, now: Skill
         refs: Iterator[str] = iter([approved.revision])
     else:
         refs = _candidates(settings, approved.revision.removesuffix(CHANGED), now)
-    fault = ""
+    remedy = _NAME_ONE
     for ref in refs:
         try:
             skill = skill_at(settings, ref)
         except SettingsError as error:
             if ref == "HEAD":  # what is wrong there, such as an ignored file, is wrong at every commit
-                fault = f" At HEAD, {error}"
+                remedy = f"At HEAD, {error}"
             continue
         if approved.skill_hash in ("", skill.hash):
             return skill
     if approved.skill_hash == now.hash:
         return now
     if git(settings.root, "rev-parse", "--is-shallow-repository").strip() == "true":
-        fault += " This clone is shallow, and `git fetch --unshallow` may bring that commit."
-    raise SettingsError(f"found no commit that has the skill as it was approved.{fault} {_NAME_ONE}")
+        remedy = f"This clone is shallow, and `git fetch --unshallow` may bring that commit. {remedy}"
+    raise SettingsError(f"found no commit that has the skill as it was approved. {remedy}")
 
 
 def _candidates(settings: Settings, revision: str, now: SkillVersion) -> Iterator[str]:

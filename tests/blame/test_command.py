@@ -1,5 +1,7 @@
 """`replayer blame`, with each kind of agent."""
 
+import base64
+import hashlib
 import os
 import signal
 import socket
@@ -9,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from pytest_replayer.base.masking import MASK
 from tests.support.lifeline import eventually
 from tests.support.repositories import commit_all, git, state_of, write_files
 from tests.support.stand_ins import verdict
@@ -124,6 +127,40 @@ def test_a_server_on_one_port_that_reads_its_skill_at_start_up(pytester, replaye
     project(files={"conftest.py": SERVER})
     write_files(pytester.path, {"skill/SKILL.md": "\n".join(RULES[:2]) + "\n"})
     monkeypatch.setenv("PYTEST_ADDOPTS", f"{os.environ['PYTEST_ADDOPTS']} -n2 -k nothing --replayer-trials=3")
+    assert replayer("blame", "A", "--json").json["edits"][0]["removed"] == [RULES[2]]
+
+
+def test_no_line_of_a_key_is_shown_though_each_is_an_edit(pytester, replayer, project, inline):
+    body = [base64.b64encode(hashlib.sha384(bytes([n])).digest()).decode() for n in range(6)]
+    key = "\n".join(["-----BEGIN PRIVATE KEY-----", *body, "-----END PRIVATE KEY-----"])
+    project(f"'No idea' if {body[2]!r} in skill else 'OOM'")
+    with (pytester.path / "skill/SKILL.md").open("a") as skill:
+        skill.write(f"{key}\nBe brief.\n")
+    unfinished, found = replayer("blame", "A", "--max-runs=2", "--json"), replayer("blame", "A")
+    assert ["Be brief."] in [edit["added"] for edit in unfinished.json["suspects"]]
+    assert f"skill/SKILL.md:8\n  added:   {MASK}\n" in found.out
+    assert not any(line in ran.out + ran.err for line in body for ran in (unfinished, found))
+
+
+def test_a_skill_that_was_renamed_with_its_setting_gets_a_remedy_that_works(
+    pytester, replayer, project, inline
+):
+    def name_the_skill(path):
+        write_files(pytester.path, {"pyproject.toml": f'[tool.replayer]\nskill_paths = ["{path}"]\n'})
+
+    project()
+    (pytester.path / "skill/SKILL.md").rename(pytester.path / "skill/RULES.md")
+    name_the_skill("skill/RULES.md")
+    fixture = f"RULE = {RULES[2]!r}" + FIXTURE.format(answer="'OOM' if RULE in skill else 'No idea'")
+    either = fixture.replace(
+        '(pytest_replayer.root() / "skill/SKILL.md")', 'next(pytest_replayer.root().glob("skill/*"))'
+    )
+    write_files(
+        pytester.path, {"conftest.py": either, "skill/RULES.md": "\n".join([*RULES[:2], RULES[3]]) + "\n"}
+    )
+    refused = replayer("blame", "A").err
+    assert (refused.count("Name a commit"), "a pattern that matches both names" in refused) == (1, True)
+    name_the_skill("skill/*.md")
     assert replayer("blame", "A", "--json").json["edits"][0]["removed"] == [RULES[2]]
 
 

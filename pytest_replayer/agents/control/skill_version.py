@@ -85,7 +85,10 @@ def skill_at(settings: Settings, ref: str) -> SkillVersion:
     now = skill_entries(CheckoutTree(top), project, settings.skill_paths)
     then = skill_entries(tree, project, settings.skill_paths)
     if not then:
-        raise SettingsError(f"`skill_paths` matches no file at `{ref}`. Name a commit that has the skill.")
+        raise SettingsError(
+            f"`skill_paths` matches no file at `{ref}`. Name a commit that has the skill. If it was renamed "
+            "since, give `skill_paths` a folder or a pattern that matches both names."
+        )
     _refuse_ignored(top, now - then)
     # A link may lead elsewhere now, to a file that was there all along.
     then |= {path for path in now if tree.kind(path) in ("file", "link")}
