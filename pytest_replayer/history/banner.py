@@ -53,13 +53,16 @@ def _headline(latest: RunPoint, whole: RunPoint | None, red: list[CaseTrend]) ->
         return tone_of(latest), f"The latest run is {verdict(latest)}"
     if red:
         tone: Outcome = "failed" if any(case.latest == "failed" for case in red) else "error"
-        return tone, count(len(red), "case was red when it last ran", "cases were red when they last ran")
+        was = "red" if all(case.latest == "failed" for case in red) else "not green"
+        one, many = f"case was {was} when it last ran", f"cases were {was} when they last ran"
+        return tone, count(len(red), one, many)
     if not latest.ok:
         return tone_of(latest), f"The latest run is {verdict(latest)}"
     if whole is None:
         return "known", "No run has had the whole suite"
     if any(outcome in RED for outcome in whole.outcomes):
-        return "known", "No case is red now, but the latest run of the whole suite was"
+        was = "was" if whole.red else "was not green"
+        return "known", f"No case is red now, but the latest run of the whole suite {was}"
     return tone_of(whole), f"The latest run of the whole suite is {verdict(whole)}"
 
 
@@ -73,7 +76,7 @@ def case_banner(runs: list[RunPoint], case: CaseTrend) -> Banner:
 def verdict(point: RunPoint) -> str:
     if point.ok:
         return "green, with a notice" if point.notice else "green"
-    return "not green" if point.outcomes.keys() == {"skipped"} else "red"
+    return "red" if point.red else "not green"
 
 
 def tone_of(point: RunPoint) -> Outcome:
@@ -81,7 +84,7 @@ def tone_of(point: RunPoint) -> Outcome:
         return "known" if point.notice else "passed"
     if point.outcomes.keys() == {"skipped"}:
         return "skipped"
-    return "error" if "error" in point.outcomes and "failed" not in point.outcomes else "failed"
+    return "failed" if point.red else "error"
 
 
 def outcomes_of(point: RunPoint) -> str:

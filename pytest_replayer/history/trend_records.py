@@ -19,6 +19,7 @@ class RunPoint:
     unaided: float | None
     on_snapshot: int = 0  # cases
     live: bool = False  # it ignored snapshots
+    red: bool = False  # a case failed or the suite raised an alarm, as against errors alone
     notice: bool = False  # an alarm was raised, and its duel was not red
     spending: Spending = field(default_factory=Spending)  # one planned trial of each measured case, in all
     number: int = 0  # among its agent's runs, from 1

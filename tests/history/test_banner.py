@@ -54,6 +54,18 @@ def test_a_part_never_speaks_for_the_suite(after, replayer, runs, tone, headline
     assert replayer("history", "--html", "h.html").out.splitlines()[1].startswith(headline)
 
 
+def test_errors_alone_are_not_called_red(pytester, replayer):
+    def headline(number, *cases, **fields):
+        store(pytester.path, summary_of(*cases, number=number, suite_size=2, **fields))
+        return replayer("history", "--html", "h.html").out.splitlines()[1]
+
+    down = [broken(name, "the agent is down") for name in "AB"]
+    assert headline(0, *down).startswith("The latest run is not green")
+    assert "not green since" in (pytester.path / "h.html").read_text("utf-8")
+    assert headline(1, down[0]).startswith("2 cases were not green when they last ran")
+    assert headline(2, *down, **SLIPPED).startswith("The latest run is red")
+
+
 def test_its_figures_are_those_of_whole_runs(after):
     agent = after("ABCD", "aBCD", "B", suite_size=4)
     assert [run["partial"] for run in agent["runs"]] == [False, False, True]
