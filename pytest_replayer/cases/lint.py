@@ -58,7 +58,7 @@ def _warnings(case: Case) -> Iterator[tuple[int, str]]:
     if words := relative_time(case.prompt):
         remedy = "Give the date and time."
         yield 1, f'the prompt says "{words}", which means another time on each replay. {remedy}'
-    for key in case.extra.keys() - KEYS:
+    for key in sorted(case.extra.keys() - KEYS):
         if close := get_close_matches(key.lower(), KEYS, n=1, cutoff=0.75):
             yield 1, f"`{key}` is kept as your own key and has no effect. Did you mean `{close[0]}`?"
     first: dict[str, int] = {}

@@ -120,7 +120,7 @@ def compare_runs(run_a: Run, run_b: Run) -> Comparison:
             lower = _compare_case(found, before[name], after[name], a, b)
             if lower and (reason := why_lower(run_a, a, run_b, b, after[name], lower)):
                 found.why[name] = reason
-    found.notes += _snapshot_notes([(before[name], after[name]) for name in before.keys() & after.keys()])
+    found.notes += _snapshot_notes([(before[name], after[name]) for name in before if name in after])
     found.notes += _gate_notes(b)
     found.spending = _spending_totals(found.spending_by_case)
     found.confirmed = suite_fell(a, b) or any(each.confirmed for each in found.changes)
