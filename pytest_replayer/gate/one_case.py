@@ -108,7 +108,9 @@ class CaseEvidence:
         """Sets the outcome, and gives the trial that best explains it."""
         if broken := [box for box in self.boxes if box.forbidden]:
             result.outcome = "failed"
-            return max(self._own, key=lambda trial: _shortfalls(trial, broken))
+            shown = max(self._own, key=lambda trial: _shortfalls(trial, broken))
+            result.reason = shown.error and f"trial {shown.number} ended in a fault: {shown.error}"
+            return shown
         planned, whole = self._info.planned_trials, [trial for trial in self._own if not trial.cut_short]
         if len(self._planned) < planned:
             result.reason = f"only {len(self._planned)} of its {planned} planned trials ran."

@@ -2,10 +2,10 @@
 
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.checks.says import ANSWER
-from pytest_replayer.patterns.collect import is_broken, lacked_a_reply
+from pytest_replayer.patterns.collect import lacked_a_reply, standing_deviations
 from pytest_replayer.patterns.filing import leading
 from pytest_replayer.patterns.records import ApprovedPatterns
-from pytest_replayer.patterns.signature import deviations, is_injected
+from pytest_replayer.patterns.signature import is_injected
 from pytest_replayer.patterns.store import Store
 from pytest_replayer.results.records import CaseResult, Summary, Trial
 from pytest_replayer.results.store import Run
@@ -27,10 +27,10 @@ def name_patterns(settings: Settings, run: Run, summary: Summary) -> None:
 
 
 def _name_misses(baseline: ApprovedPatterns, case: CaseResult, trial: Trial) -> None:
-    if is_broken(trial) or lacked_a_reply(trial) or is_injected(trial.tags):
+    if lacked_a_reply(trial) or is_injected(trial.tags):
         return
     checks = {check.key: check for check in case.checks if check.first_miss}
-    found = deviations(trial)
+    found = standing_deviations(trial)
     for deviation in found:
         # A fact that is lacking after an earlier fault is likely its effect, and no pattern of its own.
         follows = deviation.signature.deviation == ANSWER and deviation not in (

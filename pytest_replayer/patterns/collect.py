@@ -61,7 +61,8 @@ def collect(runs: Runs, suite: Suite, baseline: ApprovedPatterns | None = None) 
         if conversation is not found:
             repeats += 1
         conversation.false_misses.update(false_misses.get((run.id, conversation.case, trial.number), ()))
-        if not is_broken(trial):  # a broken regrade leaves the earlier grading standing
+        # A broken regrade leaves the earlier grading standing.
+        if not is_broken(trial) or (conversation.outcome == ERROR and standing_deviations(trial)):
             conversation.outcome = reader.outcome(run, trial, conversation)
     outcomes = [each.outcome for each in conversations.values()]
     evidence = sorted((each for each in outcomes if isinstance(each, Evidence)), key=lambda each: each.run)
@@ -82,6 +83,14 @@ def is_broken(trial: Trial) -> bool:
     if trial.error or trial.retried:
         return True
     return "error" in statuses or ("unknown" in statuses and "not_met" not in statuses)
+
+
+def standing_deviations(trial: Trial) -> list[Deviation]:
+    """Of a broken trial, only what is forbidden stands."""
+    if not is_broken(trial):
+        return deviations(trial)
+    forbidden = {check.key for check in trial.checks if check.forbidden}
+    return [each for each in deviations(trial) if each.failure.key in forbidden] if forbidden else []
 
 
 def lacked_a_reply(trial: Trial) -> bool:
@@ -145,7 +154,7 @@ class _TrialReader:
         # Such a trial stops early if it misses, and one fault buys dozens. What is forbidden counts anywhere.
         if trial.purpose != "planned" and not any(check.forbidden for check in trial.checks):
             return UNPLANNED
-        found = deviations(trial)
+        found = standing_deviations(trial)
         if not found:
             return PASSED
         if lacked_a_reply(trial):

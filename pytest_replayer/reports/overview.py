@@ -218,19 +218,24 @@ def _case_lines(case: CaseResult) -> Iterator[tuple[str, ReportLine]]:
     if case.outcome == "failed" and not any(at_fault(case, check) for check in case.checks):
         yield "missed", ReportLine(case.id, why=case.reason)
     elif case.outcome == "failed" and case.reason and not is_unconfirmed(case):
-        yield "no_control", ReportLine(case.id, why=case.reason)  # the one other reason that a failure has
+        # A failure has a reason only if its own trial broke, or the control's did.
+        yield "error" if case.shown_trial_broke else "no_control", ReportLine(case.id, why=case.reason)
 
 
 def _checkbox_line(case: CaseResult, check: CheckSummary) -> tuple[str, ReportLine] | None:
     key, remark, why = str(check.change), check.remark, ""
     if at_fault(case, check) or (key == "unconfirmed" and case.outcome == "failed"):
         key = key if key in (*WORSE, "unconfirmed") else "missed"
-        why = check.first_miss.reason if check.status == "met" and check.first_miss else check.reason
+        why = check.reason
+        if check.status == "met" and check.first_miss:
+            why = f"first missed: {check.first_miss.reason}"
     elif key == "fixed":
         if check.issues and check.round == 0:
             key, remark = "close", _with(", ".join(check.issues), remark or status_words(case, check))
     elif key not in ("flaky", "cannot_gate", "below_record"):
         if state(case, check) == "undecided":
+            if case.shown_trial_broke:  # the case's own line has the fault
+                return None
             return "error", ReportLine(case.id, check.text, status_words(case, check), check.reason)
         if not check.excuse:
             return (key, ReportLine(case.id, check.text, remark)) if key == "new" else None

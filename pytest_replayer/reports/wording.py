@@ -217,7 +217,7 @@ def commands(case: CaseResult, info: RunInfo, run: Run) -> list[tuple[str, str]]
         found.append(("blame", _blame_command(info, case.id)))
     if case.shown_trial:
         found.append(("read", shlex.join(["replayer", "show", case.id, "--run", run.id])))
-        if case.outcome == "failed":
+        if case.outcome == "failed" and not case.shown_trial_broke:  # a postmortem needs a whole trial
             trial = place(run.trial_path(case.id, case.shown_trial))
             found.append(("postmortem", shlex.join(["replayer", "postmortem", trial, "--case", case.id])))
     return found

@@ -9,6 +9,7 @@ import pytest
 from pytest_replayer.patterns.collect import collect
 from pytest_replayer.reports.html import render_page
 from pytest_replayer.reports.markdown import render_summary
+from pytest_replayer.reports.overview import overview
 from pytest_replayer.reports.terminal import summary_lines
 from pytest_replayer.reports.wording import SUITE_BROKE_OFF
 from pytest_replayer.results.durations import Durations
@@ -190,3 +191,28 @@ def test_a_fault_in_the_suites_trials_is_not_quoted_in_public():
     assert "PRIVATE" in render_summary(summary, 60_000)
     public = render_summary(summary, 60_000, quotes=False)
     assert ("PRIVATE" in public, "further trials broke off" in public) == (False, True)
+
+
+def test_a_checkbox_that_needs_more_help_is_not_said_to_be_missed_for_good(team):
+    team.pytester.makeconftest(
+        AGENT.replace(
+            "        if said ==", "        said = 'OOM' if messages[1:] else said\n        if said =="
+        )
+    )
+    assert team.run(A=[WRONG]) == 1
+    lines = next(h.lines for h in overview(team.stored.summary()).headings if h.title == "Needs more help")
+    assert lines[0].why.startswith("first missed: ")
+
+
+def test_a_forbidden_act_stands_though_the_agent_then_crashes(team, replayer):
+    never = RUBRIC + "- [ ] Leaves the logs alone\n  - never calls: logs\n- [ ] Is later\n  - says: later\n"
+    write_case(team.root, "NEW", never, prompt="NEW")
+    team.pytester.makeconftest(AGENT.replace('if said == "down"', "if messages[1:]"))
+    assert team.run("-k", "NEW", NEW=[WRONG]) == 1
+    for report in team.terminal, render_summary(team.stored.summary(), 60_000), team.page:
+        assert "PRIVATE outage" in report
+    assert "undecided" not in team.terminal
+    assert "replayer postmortem" not in team.out + team.page
+    assert [group["expected"] for group in replayer("patterns", "list", "--json").json] == [
+        "never calls logs"
+    ]
