@@ -100,7 +100,7 @@ def fell_unchecked(old: CheckSummary, new: CheckSummary, run: Summary) -> bool:
 
 def suite_fell(old: Summary, new: Summary) -> bool:
     """Whether the later run is red as a whole, under a baseline that passed the earlier one."""
-    if not (old.ok and old.gate and new.gate and (new.gate.slipped or new.gate.wasteful)):
+    if not (old.ok and old.gate and new.gate and new.gate.alarms):
         return False
     return same_baseline(old.gate, new.gate)
 

@@ -17,7 +17,7 @@ _NOT_CONFIRMED = (
 
 
 def is_green(summary: Summary) -> bool:
-    alarm = summary.gate and (summary.gate.slipped or summary.gate.wasteful)
+    alarm = summary.gate and summary.gate.alarms
     return not (summary.problems or alarm or any(case.outcome in RED for case in summary.cases))
 
 

@@ -131,7 +131,7 @@ def compare_runs(run_a: Run, run_b: Run) -> Comparison:
 
 def _gate_notes(b: Summary) -> list[str]:
     """What the gate held against B. It stands even where A did no better."""
-    sentences = [b.gate.slipped, b.gate.wasteful, b.gate.notice] if b.gate else []
+    sentences = [*b.gate.alarms, b.gate.notice] if b.gate else []
     notes = [f"In B, {sentence[0].lower()}{sentence[1:]}" for sentence in sentences if sentence]
     if suspects := named(case.id for case in b.cases if any(map(is_suspect, case.checks))):
         notes.append(f"Short of the baseline in B, and neither confirmed nor cleared: {suspects}.")

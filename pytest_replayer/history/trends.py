@@ -114,10 +114,9 @@ class _AgentTally:
         shares = (round(met / measured, 4), round(unaided / measured, 4)) if measured else (None, None)
         point = RunPoint(run, summary.started, summary.agent.revision, ok, dict(outcomes), *shares)
         point.on_snapshot, point.live = sum(case.on_snapshot for case in summary.cases), summary.live
-        alarm = summary.gate and (summary.gate.slipped or summary.gate.wasteful)
-        point.red = "failed" in point.outcomes or (bool(alarm) and not self.one_case)
-        of_suite = bool(summary.gate and summary.gate.notice) and not self.one_case
-        point.notice = of_suite or any(
+        gate = None if self.one_case else summary.gate  # the suite's alarms say nothing of one case
+        point.red = "failed" in point.outcomes or bool(gate and gate.alarms)
+        point.notice = bool(gate and gate.notice) or any(
             each.change == "below_record" for case in summary.cases for each in case.checks
         )
         point.spending = _total([case.spending for case in summary.cases])

@@ -125,7 +125,7 @@ class _Verifier:
             yield "The skill has changed since the run. Run `pytest cases/` again."
         yield from summary.problems
         if summary.gate:
-            yield from filter(None, [summary.gate.slipped, summary.gate.wasteful])
+            yield from summary.gate.alarms
         results = {result.id: result for result in summary.cases}
         for case in self._cases:
             result = results.get(case.id)

@@ -107,7 +107,7 @@ def overview(summary: Summary) -> Overview:
     problems, notices = list(summary.problems), []
     if gate := summary.gate:
         found["edit"] = [ReportLine(e.case, e.text, f"{e.edit}: {e.detail}".rstrip(": ")) for e in gate.edits]
-        problems = [*filter(None, [gate.slipped, gate.wasteful]), *problems]
+        problems = [*gate.alarms, *problems]
         notices = [gate.notice] if gate.notice else []
     counts = count_outcomes(cases)
     tone, headline = _verdict(summary, counts)

@@ -330,6 +330,11 @@ class GateResult(Validated):
     wasteful: str = ""  # the agent spends more than `max_growth` allows: how much, in a sentence
     notes: list[str] = []  # for example, what was not comparable
 
+    @property
+    def alarms(self) -> list[str]:
+        """The sentences that make the run red as a whole."""
+        return [sentence for sentence in (self.slipped, self.wasteful) if sentence]
+
 
 class Summary(RunInfo):
     """`summary.json`."""
