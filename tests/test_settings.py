@@ -42,3 +42,20 @@ def test_a_wrong_setting_names_its_line(pytester, table, message):
 def test_a_fourth_follow_up_cannot_be_asked_for(pytester):
     with pytest.raises(SettingsError, match=r"follow-ups.*less than or equal to 3"):
         load_settings(follow_ups=4)
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"), [("zh-CN", "zh"), ("中文", "zh"), ("Chinese", "zh"), ("en_US", "en"), ("EN", "en")]
+)
+def test_a_language_is_read_as_people_name_it_and_overrules_the_conversation(pytester, typed, meant):
+    (pytester.path / "pyproject.toml").write_text(f'[tool.replayer]\nlanguage = "{typed}"', "utf-8")
+    assert {load_settings().language_for(text) for text in ("集群为什么变慢", "Why is it slow?")} == {meant}
+
+
+def test_an_alias_must_be_of_a_data_source(pytester):
+    table = '[tool.replayer]\ndata_sources = ["slow_queries"]\n[tool.replayer.aliases]\n{} = "慢查询"'
+    (pytester.path / "pyproject.toml").write_text(table.format("Slow_Queries"), "utf-8")
+    assert load_settings().source_names == {"slow_queries": ["slow_queries", "慢查询"]}
+    (pytester.path / "pyproject.toml").write_text(table.format("slow_query"), "utf-8")
+    with pytest.raises(InputError, match=r"pyproject.toml:4: `slow_query` has aliases.*mean `slow_queries`"):
+        load_settings()

@@ -3,26 +3,19 @@
 import math
 import re
 from functools import partial
-from itertools import chain, count
 from pathlib import Path
 
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.masking import conversation, learn
 from pytest_replayer.evolver.branch import Branch, open_branch
 from pytest_replayer.evolver.corrections import Correction
-from pytest_replayer.evolver.evolve import (
-    handle_report,
-    publish,
-    publish_snapshots,
-    push_step,
-    read_conversation_of,
-)
 from pytest_replayer.evolver.filing import issue_body, issues_of
 from pytest_replayer.evolver.job_result import JobResult
 from pytest_replayer.evolver.progress import ReportProgress
+from pytest_replayer.evolver.publish import publish, publish_snapshots
+from pytest_replayer.evolver.report_steps import handle_report, push_step, read_conversation_of
 from pytest_replayer.evolver.texts import render
 from pytest_replayer.evolver.user_reports import UserReport, read_report
-from pytest_replayer.github.git import PREFIX
 from pytest_replayer.github.model import Marker
 from pytest_replayer.github.repository import Repository
 from pytest_replayer.postmortem.create_or_revise import revise_postmortem
@@ -57,7 +50,6 @@ def apply_correction(
     with conversation(report.secrets):
         learn(each.body for each in repository.comments(correction.issue) if each.id == correction.comment)
     with open_branch(settings, repository, scratch, result) as branch:
-        _start_branch(branch, report)
         handle_report(branch, report, result, read_conversation=True)
         progress = branch.progress_of(report.number)
         if progress.case and correction.comment not in progress.corrections:
@@ -88,21 +80,6 @@ def _report_meant(settings: Settings, repository: Repository, number: int) -> Us
             return None
         issue = repository.issue(int(sources[0]))
     return read_report(repository, issue, settings)
-
-
-def _start_branch(branch: Branch, report: UserReport) -> None:
-    """Start from the report's latest work: on a correction's branch, the default or the daily one."""
-    first = f"{PREFIX}issue-{report.number}"
-    names = chain([first], (f"{first}-{number}" for number in count(2)))
-    # A branch that outlived its pull request is left alone, as going on with it would take a forced push.
-    name = next(name for name in names if name not in branch.clone.branches or branch.is_unmerged(name))
-    if name in branch.clone.branches:
-        branch.start(name, name)
-        return
-    branch.start(name, branch.clone.default_branch)
-    daily = None if branch.progress_of(report.number).case else branch.unmerged_daily()
-    if daily and report.number in branch.unmerged_reports(daily):
-        branch.start(name, daily)
 
 
 def _revise(correction: Correction, branch: Branch, report: UserReport, progress: ReportProgress) -> str:

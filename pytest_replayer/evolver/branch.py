@@ -14,6 +14,7 @@ from pytest_replayer.evolver.progress import FOLDER, ReportProgress, load_progre
 from pytest_replayer.github.git import PREFIX, Clone, checkout_of, choose_remote, origin_of
 from pytest_replayer.github.repository import Repository
 from pytest_replayer.issues.registry import Registry
+from pytest_replayer.results.store import new_run_id
 from pytest_replayer.run.project import Project
 from pytest_replayer.settings import Settings
 
@@ -118,6 +119,8 @@ def open_branch(
         clone = folder / "clone"
         clone.mkdir()
         branch = Branch(settings, repository, clone)
+        daily = branch.unmerged_daily()
+        branch.start(daily or f"{PREFIX}{new_run_id()}", daily or repository.info.default_branch)
         with result.whole_job():
             yield branch
         # Paths as they are in the repository, since the clone is about to go.

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from pytest_replayer.base.language import Language
 from pytest_replayer.base.validation import Stored, read_record, write_record
 from pytest_replayer.postmortem.create_or_revise import PostmortemResult
 
@@ -12,6 +13,7 @@ class ReportProgress(Stored):
     report: int
     feedback_issue: str = ""  # the issue that the title's feedback became
     case: str = ""
+    language: Language = "en"  # in which to write about it
     corrections: list[int] = []  # the comments that were applied
     revised: list[str] = []  # the issues that those reworded
     warnings: list[str] = []  # of the latest postmortem or revision

@@ -7,13 +7,16 @@ from jinja2 import Environment, PackageLoader
 from markdown_it import MarkdownIt
 
 from pytest_replayer.base import markdown
+from pytest_replayer.base.language import Language, Phrases
 from pytest_replayer.base.markdown import SafeMarkdown
 from pytest_replayer.base.text import count, one_line, printable
 from pytest_replayer.github.repository import PUBLISH_SETTING
 
 
-def render(template: str, **values: object) -> str:
-    return _environment().get_template(f"{template}.md").render(values).strip()
+def render(template: str, language: Language = "en", /, **values: object) -> str:
+    """In a template, `say("key", name=value)` gives a phrase of phrases/ in that language."""
+    say = Phrases("evolver", language).markdown
+    return _environment().get_template(f"{template}.md").render(values, say=say).strip()
 
 
 def document(text: str) -> str:

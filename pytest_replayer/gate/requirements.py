@@ -7,9 +7,10 @@ from pytest_replayer.base.text import count
 from pytest_replayer.cases.model import Case, Checkbox
 from pytest_replayer.gate.baseline import Baseline, CaseBaseline, Record, prompt_hash
 from pytest_replayer.gate.levels import SHORTEST_STREAK, Level, Levels, RecordedLevel
+from pytest_replayer.issues.model import UNSOLVED
 from pytest_replayer.results.records import RunInfo
 
-EXCUSING = ("open", "in_progress", "wontfix")
+EXCUSING = (*UNSOLVED, "wontfix")
 
 
 @dataclass

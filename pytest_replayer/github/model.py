@@ -67,9 +67,15 @@ class GitHubIssue(Post):
         return name.casefold() in map(str.casefold, names)
 
 
+class PullHead(Validated):
+    sha: str = ""  # once it is closed, the last commit that it held
+
+
 class Pull(Post):
     number: int = 0
     state: str = "open"
+    merged_at: str | None = None
+    head: PullHead = PullHead()
 
 
 class RepositoryInfo(Validated):

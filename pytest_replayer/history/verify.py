@@ -11,7 +11,7 @@ from pytest_replayer.base.text import count
 from pytest_replayer.cases.model import Case, Checkbox
 from pytest_replayer.gate.comparing import fell_unchecked, is_below_record, rounds_of
 from pytest_replayer.gate.outcomes import RED
-from pytest_replayer.issues.model import Issue
+from pytest_replayer.issues.model import UNSOLVED, Issue
 from pytest_replayer.reports.wording import named
 from pytest_replayer.results.records import CheckSummary, Summary
 from pytest_replayer.results.store import Run
@@ -37,7 +37,7 @@ def verify(project: Project, issue_ids: Sequence[str], run_name: str | None) -> 
     issues = list({issue.id: issue for issue in map(project.issues.get, issue_ids)}.values())
     verifier = _Verifier(project, _chosen_run(project, run_name))
     if not issues:
-        unfixed = (issue for issue in project.issues.issues() if issue.status in ("open", "in_progress"))
+        unfixed = (issue for issue in project.issues.issues() if issue.status in UNSOLVED)
         issues = [issue for issue in unfixed if verifier.boxes(issue)]
     results = [verifier.verify(issue) for issue in issues]
     if fixed := [r for r in results if r.fixed and project.issues.get(r.id).status != "fixed"]:

@@ -25,8 +25,9 @@ Severity = Literal["P0-critical", "P1-high", "P2-medium", "P3-low"]
 CHOICES: dict[str, tuple[str, ...]] = {
     "type": get_args(IssueType),
     "severity": get_args(Severity),  # most urgent first
-    "status": ("open", "in_progress", "fixed", "wontfix"),
+    "status": ("open", "in_progress", "to_verify", "fixed", "wontfix"),
 }
+UNSOLVED = ("open", "in_progress", "to_verify")  # a fix is still to be made, or to be shown
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,10 @@ def _as_plan(value: Any) -> Any:
     return value
 
 
+def _as_names(value: Any) -> Any:
+    return re.findall(r"[^\s,，、]+", value) if isinstance(value, str) else value
+
+
 def _rows(short_for: str) -> WrapValidator:
     """Reads a list of rows or a lone one. A row that is a bare name gives the key `short_for`."""
 
@@ -127,6 +132,8 @@ class Issue(YamlModel):
     fix_plan: Annotated[_Text, BeforeValidator(_as_plan)] = ""
     found_in: Annotated[list[FoundIn], _rows("case")] = []
     merged_into: _Id = ""
+    verified_in: _Text = ""  # the run that showed the fix
+    verified_by: Annotated[list[_Text], BeforeValidator(_as_names)] = []  # that run's cases; never excused
     extra: dict[str, Any] = {}  # a team's own keys
     line: int = 0
 

@@ -2,38 +2,33 @@
 
 import re
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pytest_replayer.base.files import packaged_text
+from pytest_replayer.base.language import Language
 from pytest_replayer.base.markdown import inline
 from pytest_replayer.base.text import fold, is_chinese, one_line, printable, shorten
 from pytest_replayer.base.validation import Validated
-from pytest_replayer.base.words import stem
 from pytest_replayer.cases.model import Case, Checkbox
 from pytest_replayer.checks.calls import Calls
 from pytest_replayer.checks.check import Check
-from pytest_replayer.checks.gaps import gap_reason
 from pytest_replayer.checks.judged import Judged
 from pytest_replayer.checks.says import Concludes
 from pytest_replayer.issues.triage import Finding, cleaned
 from pytest_replayer.llm.base import ConfiguredModel
 from pytest_replayer.postmortem import cause_words
+from pytest_replayer.postmortem.critique import ProposedFault, ask_for_critique
 from pytest_replayer.postmortem.deficiencies import FindingWriter
 from pytest_replayer.postmortem.facts import Facts, calls_of, facts_of, results_of
-from pytest_replayer.postmortem.phrasings import phrased
-from pytest_replayer.postmortem.root_cause import Cause, Remark, sentences
-from pytest_replayer.postmortem.scores import ProposedFault, Score, ask_for_critique, scores
+from pytest_replayer.postmortem.needed_sources import needed_sources
+from pytest_replayer.postmortem.root_cause import Cause, Remark
+from pytest_replayer.postmortem.scores import Score, scores
 from pytest_replayer.run.withhold import Withholder
 from pytest_replayer.settings import Settings
 from pytest_replayer.transcripts.model import Transcript
-from pytest_replayer.transcripts.tool_names import is_tool
 
-MAX_SOURCES = 5  # checkboxes for skipped tools; a long session's later work is no part of the diagnosis
-MAX_BROKEN_TOOLS = 5
-
-_CHECKABLE_NAME = re.compile(r"\w[\w.:/-]{0,99}")
 _EXPLAIN_A_WRONG_CAUSE = ("FLOW", "KNOWLEDGE", "REASONING", "CROSS-REF")  # types of issue
 
 
@@ -64,6 +59,7 @@ class Analysis(Validated):
     evidence: dict[str, str]  # per tool that was needed, what it gave
     model: str
     notes: list[str]
+    language: Language = "en"  # of its texts
 
 
 class Drafter:
@@ -74,7 +70,8 @@ class Drafter:
         self._first = transcript.rounds()[0]
         self._sources = [*settings.data_sources, *settings.tools]
         self._facts = facts_of(transcript, settings)
-        self._write = FindingWriter(self._facts, cause, settings.skill_paths)
+        self._language = language = settings.language_for(transcript.prompt)
+        self._write = FindingWriter(transcript, self._facts, cause, settings, language)
         phrases = tomllib.loads(packaged_text("postmortem/templates/rubric.toml"))
         self._phrases: dict[str, str] = phrases["zh" if is_chinese(transcript.prompt) else "en"]
         self._findings: dict[str, Finding] = {}
@@ -85,19 +82,30 @@ class Drafter:
     def analyse(self, model: ConfiguredModel | None, copied: Sequence[CopiedCheckbox] = ()) -> Analysis:
         for checkbox in copied:
             self._add_copied(checkbox.box, checkbox.reason)
+        said = [each.text for each in (*self._remarks, self._cause) if each]
+        needed = needed_sources(self._transcript, said, self._settings, self._language)
         if not copied:
-            for source in self._skipped_sources():
+            for source in needed.skipped:
                 self._add_source(source)
-        self._add_broken_tools()
-        if gaps := self._transcript.gaps:
-            self._notes.append(f"No data source is reported as skipped, since {gap_reason(gaps)}")
+        tool_findings, notes = self._write.tool_faults()
+        self._findings |= tool_findings
+        self._notes += [*needed.notes, *notes]
         critique = None
         if model and self._first.last_words:
             known = [finding.title for finding in self._findings.values()]
             limit = self._settings.judge_max_chars
-            critique, notes = ask_for_critique(model, self._transcript, self._cause, known, limit)
+            critique, notes = ask_for_critique(
+                model, self._transcript, self._cause, known, limit, self._language
+            )
             self._notes += notes
-        given = scores(self._facts, self._first, critique, has_cause=self._cause is not None)
+        given = scores(
+            self._facts,
+            self._first,
+            critique,
+            needed.sources,
+            self._language,
+            has_cause=self._cause is not None,
+        )
         faults = critique.findings if critique else []
         if self._cause and not (copied and self._cause.of_case):
             self._add_cause(self._cause, given[0].value, faults, judged=model is not None)
@@ -112,61 +120,17 @@ class Drafter:
             evidence=self._evidence,
             model=model.name if model else "",
             notes=self._notes,
+            language=self._language,
         )
-
-    def _skipped_sources(self) -> list[str]:
-        """Tools that the first answer did without, and that a person named or the agent then turned to."""
-        if not self._transcript.shows_all_calls:
-            return []
-        later, correcting = [], True
-        for message in self._transcript.messages[len(self._first.messages) :]:
-            if message.is_user and not message.follow_up:
-                correcting = not phrased("moves_on", message.text) or phrased("differs", message.text)
-            later += [call.name for call in message.calls if correcting and call.succeeded]
-        if self._settings.data_sources:
-            later = [source for name in later for source in self._sources if is_tool(name, source)]
-        needed = {name.lower(): name for name in (*self._named_sources(), *later)}
-        # One that was tried, even in vain, is not skipped.
-        skipped = [name for name in needed.values() if not calls_of(name, self._first)]
-        usable = [name for name in skipped if _CHECKABLE_NAME.fullmatch(name)][:MAX_SOURCES]
-        if left := len(skipped) - len(usable):
-            self._notes.append(
-                f"Of the tools used only after help, {left} got no checkbox. Add any that matter."
-            )
-        return usable
-
-    def _named_sources(self) -> Iterator[str]:
-        """The data sources that people named, unless only to dismiss them."""
-        texts = [said.text for said in (*self._remarks, self._cause) if said]
-        text = fold(" . ".join(s for said in texts for s in sentences(said) if not phrased("dismisses", s)))
-        # Longest first, and each is taken out: "the slow query log" does not name the logs too.
-        for source in sorted(self._sources, key=len, reverse=True):
-            # A plural in "s" must be said as such, since "log in" names nothing.
-            name, ending = (stem(source), "(?:y|ies)") if source.lower().endswith("ies") else (source, "s?")
-            spelt = "[ _-]?".join(filter(str.isalnum, name.lower()))
-            text, found = re.subn(rf"(?<![a-z0-9_]){spelt}{ending}(?: logs?)?(?![a-z0-9_])", " ", text)
-            if found:
-                yield source
 
     def _add_source(self, source: str) -> None:
         held = results_of(calls_of(source, self._transcript))
         if held := shorten(held, 600):
             self._evidence[source] = held
         key = f"source {source}"
-        self._findings[key] = self._write.skipped_source(source, held)
+        self._findings[key] = self._write.skipped_source(source)
         text, hint = (self._phrases[name].format(source=source) for name in ("read_source", "read_hint"))
         self._rubric.append((Checkbox(text, 0, [Calls(source, tool=source)], [hint]), [key]))
-
-    def _add_broken_tools(self) -> None:
-        broken = [use for use in self._facts.tools if use.failed == use.calls and not use.outages]
-        for use in broken[:MAX_BROKEN_TOOLS]:
-            self._findings[f"tool {use.name}"] = self._write.broken_tool(use)
-        if len(broken) > MAX_BROKEN_TOOLS:
-            self._notes.append(
-                f"{len(broken)} tools always failed; the first {MAX_BROKEN_TOOLS} got an issue."
-            )
-        if any(use.outages for use in self._facts.tools):
-            self._notes.append("A data source was down, so the mistake may not be the agent's.")
 
     def _add_cause(
         self, cause: Cause, score: int | None, faults: list[ProposedFault], *, judged: bool
@@ -227,7 +191,7 @@ class Drafter:
         if not box.issues:
             tools = [c.tool for c in box.checks if isinstance(c, Calls) and c.value == c.tool and not c.never]
             skipped = [tool for tool in tools if not calls_of(tool, self._first)]
-            findings = {f"source {tool}": self._write.skipped_source(tool, "") for tool in skipped}
+            findings = {f"source {tool}": self._write.skipped_source(tool) for tool in skipped}
             findings = findings or {f"checkbox {box.key}": self._write.missed_checkbox(box.text, why_missed)}
         self._findings |= findings
         self._rubric.append((box, list(findings)))

@@ -3,13 +3,18 @@
 import re
 from functools import partial
 
+from pytest_replayer.base.language import Language
 from pytest_replayer.base.markdown import block, code, inline
 from pytest_replayer.base.text import count, shorten
 from pytest_replayer.issues.model import Affected
 from pytest_replayer.issues.triage import Finding
-from pytest_replayer.postmortem.facts import Facts, ToolUse
+from pytest_replayer.postmortem.critique import ProposedFault
+from pytest_replayer.postmortem.facts import Facts, ToolUse, calls_of, results_of
 from pytest_replayer.postmortem.root_cause import Cause
-from pytest_replayer.postmortem.scores import ProposedFault
+from pytest_replayer.settings import Settings
+from pytest_replayer.transcripts.model import Transcript
+
+MAX_BROKEN_TOOLS = 5
 
 _VERIFY = (
     "Run `pytest cases/`. The checkboxes that name this issue must be met with no follow-up, and no other "
@@ -19,14 +24,22 @@ _VERIFY_BY_HAND = "Give the agent the same request, and see that the fault is go
 
 
 class FindingWriter:
-    def __init__(self, facts: Facts, cause: Cause | None, skill_paths: list[str]) -> None:
+    def __init__(
+        self,
+        transcript: Transcript,
+        facts: Facts,
+        cause: Cause | None,
+        settings: Settings,
+        language: Language,
+    ) -> None:
+        self._transcript, self._facts, skill_paths = transcript, facts, settings.skill_paths
         self._cause, self._context = cause, _context(facts, cause)
         self._affects = [Affected(file=path) for path in skill_paths[:3]]
         self._skill = " or ".join(map(code, skill_paths[:3])) or "the agent's instructions"
         self._skill_fault = partial(Finding, affects=self._affects, context=self._context, verify=_VERIFY)
 
-    def skipped_source(self, source: str, held: str) -> Finding:
-        """`held` is what the source gave once it was read."""
+    def skipped_source(self, source: str) -> Finding:
+        held = shorten(results_of(calls_of(source, self._transcript)), 600)
         shown = f"\n\nOnce it was read, {code(source)} gave:\n\n{block(held)}" if held else ""
         return self._skill_fault(
             title=f"Agent does not check {source} unprompted",
@@ -65,7 +78,17 @@ class FindingWriter:
             steps=[f"Change {self._skill} so that the agent does this unprompted: {inline(text)}"],
         )
 
-    def broken_tool(self, use: ToolUse) -> Finding:
+    def tool_faults(self) -> tuple[dict[str, Finding], list[str]]:
+        """The findings about tools, by key, and notes for the reviewer."""
+        tools, notes = self._facts.tools, []
+        broken = [use for use in tools if use.failed == use.calls and not use.outages]
+        if len(broken) > MAX_BROKEN_TOOLS:
+            notes.append(f"{len(broken)} tools always failed; the first {MAX_BROKEN_TOOLS} got an issue.")
+        if any(use.outages for use in tools):
+            notes.append("A data source was down, so the mistake may not be the agent's.")
+        return {f"tool {use.name}": self._broken_tool(use) for use in broken[:MAX_BROKEN_TOOLS]}, notes
+
+    def _broken_tool(self, use: ToolUse) -> Finding:
         # Ids and times would keep one failure from being recognised in the next conversation.
         error = shorten(re.sub(r"\S*\d{4}\S*", "N", use.error), 80) or "no message"
         return Finding(

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterator
 from functools import cache
+from itertools import chain
 from pathlib import Path
 
 from pytest_replayer.base.errors import InputError
 from pytest_replayer.base.files import MB, read_text
+from pytest_replayer.base.language import language_of
 from pytest_replayer.base.masking import mask
-from pytest_replayer.base.text import is_chinese, one_line
+from pytest_replayer.base.text import one_line
 from pytest_replayer.cases.model import Case
 from pytest_replayer.run.scorecard import CheckboxScore
 from pytest_replayer.run.withhold import Withholder
@@ -22,8 +24,8 @@ def write_follow_up(
     case: Case, open_boxes: list[CheckboxScore], transcript: Transcript, number: int, settings: Settings
 ) -> str:
     """The text of follow-up `number`, from 1 to 3."""
-    *rounds, tool_line = templates(settings, "zh" if is_chinese(case.prompt) else "en")
-    withholder = Withholder(case, transcript, [*settings.data_sources, *settings.tools])
+    *rounds, tool_line = templates(settings, language_of(case.prompt))
+    withholder = Withholder(case, transcript, chain(*settings.source_names.values()))
     lines = (line for box in open_boxes for line in _pointers(box, number, tool_line, withholder))
     hints = "".join(f"- {line}\n" for line in dict.fromkeys(map(one_line, lines)) if re.search(r"\w", line))
     text = re.sub(r"\{hints\}\n?", lambda _: hints, rounds[number - 1])

@@ -35,6 +35,7 @@ def load_settings(cases: Path | None = None, **options: object) -> Settings:
         written = _validate(table, file)
         _check_patterns(written, file)
         _check_sources(written, file)
+        _check_aliases(written, file)
     given = {name: os.environ.get(f"REPLAYER_{name.upper()}") for name in ("agent", "judge", "retry_pause")}
     given = {name: value for name, value in given.items() if value}
     overrides = given | {name: value for name, value in options.items() if value is not None}
@@ -128,3 +129,16 @@ def _check_sources(settings: Settings, file: Path) -> None:
             if name not in settings.sources:
                 problem = f"[tool.replayer.sources] has no `{name}`.{did_you_mean(name, settings.sources)}"
                 raise InputError(file, line_of(file, re.escape(f"{{sources.{name}}}")), problem)
+
+
+def _check_aliases(settings: Settings, file: Path) -> None:
+    sources = {name.lower() for name in settings.source_names}
+    for source, aliases in settings.aliases.items():
+        if source.lower() not in sources:
+            near = did_you_mean(source, settings.source_names) or " Add it there."
+            problem = f"`{source}` has aliases, and is not in `data_sources`.{near}"
+        elif not all(map(str.strip, aliases)):
+            problem = f"`{source}` has an empty alias. Remove it."
+        else:
+            continue
+        raise InputError(file, line_of(file, rf"{re.escape(source)}[\"' ]*="), problem)

@@ -3,15 +3,30 @@
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from pytest_replayer.base.errors import InputError, ReplayerError, SettingsError
+from pytest_replayer.base.language import Language, language_of
 from pytest_replayer.base.team_code import import_object
 from pytest_replayer.settings.profiles import Profile
 from pytest_replayer.settings.sources import SourceSettings
 from pytest_replayer.settings.table import Positive, Table, line_of
+
+_LANGUAGES = {"english": "en", "英文": "en", "英语": "en", "chinese": "zh", "中文": "zh", "简体中文": "zh"}
+
+
+def _plain_language(name: Any) -> Any:
+    """`zh-CN`, `Chinese` and `中文` are `zh`."""
+    if not isinstance(name, str):
+        return name
+    code = re.split(r"[-_]", name.strip().lower())[0]
+    return _LANGUAGES.get(code, code)
+
+
+def _as_list(names: Any) -> Any:
+    return [names] if isinstance(names, str) else names
 
 
 class NamedTool(Table):
@@ -48,6 +63,8 @@ class Settings(Table):
     judge_max_chars: Annotated[int, Field(ge=2_000)] = 300_000
     skill_paths: list[str] = []
     data_sources: list[str] = []
+    aliases: dict[str, Annotated[list[str], BeforeValidator(_as_list)]] = {}  # by data source
+    language: Annotated[Literal["auto", "en", "zh"], BeforeValidator(_plain_language)] = "auto"
     redact: list[str] = []
     retention_days: Positive | None = None
     follow_up_templates: str = ""
@@ -94,6 +111,16 @@ class Settings(Table):
     def has_fixed_addresses(self) -> bool:
         """Whether the agent is told a source's address once, so that cases must run one at a time."""
         return any(source.listen for source in self.sources.values())
+
+    @property
+    def source_names(self) -> dict[str, list[str]]:
+        """Each data source and named tool, with all that people call it: its own name, then its aliases."""
+        aliases = {source.lower(): names for source, names in self.aliases.items()}
+        return {name: [name, *aliases.get(name.lower(), [])] for name in (*self.data_sources, *self.tools)}
+
+    def language_for(self, text: str) -> Language:
+        """The language in which to write about that conversation, report or issue."""
+        return language_of(text) if self.language == "auto" else self.language
 
     def import_object(self, name: str, check: Callable[[Any], None] | None = None) -> Any:
         """A team's own `module:attribute`, which `check` may refuse by raising SettingsError.

@@ -89,7 +89,7 @@ def test_a_fix_is_verified_in_either_mode_and_a_second_case_widens_its_support(r
     run(*mode)
     (result,) = replayer("issues", "verify", "--json").json
     assert (result["fixed"], result["cases"], result["notes"]) == (True, ["A", "B"], [])
-    assert replayer("issues", "show", "ISS-0001", "--json").json["extra"] == {"verified_in": result["run"]}
+    assert replayer("issues", "show", "ISS-0001", "--json").json["verified_in"] == result["run"]
 
 
 @pytest.mark.parametrize(

@@ -281,8 +281,9 @@ class GitHub:
         return build("Issue", **self._common(item), labels=labels, comments=comments, **more)
 
     def _show_pull(self, item, schema):
-        head = {"label": item["head"], "ref": item["head"].partition(":")[2]}
-        return build(schema, **self._common(item), head=head, base={"ref": item["base"]})
+        head = {"label": item["head"], "ref": item["head"].partition(":")[2], "sha": item.get("sha", "")}
+        merged_at = "2026-04-22T10:00:00Z" if "sha" in item else None  # `Team.merge` notes the commit
+        return build(schema, **self._common(item), head=head, base={"ref": item["base"]}, merged_at=merged_at)
 
     def _show_comment(self, comment):
         link = f"{self.url}/{NAME}/issues/{comment['number']}#issuecomment-{comment['id']}"

@@ -106,6 +106,16 @@ class Team:
         git(self.folder, "push", "-q", "origin", f"HEAD:{branch}")
         git(self.folder, "checkout", "-q", "main")
 
+    def merge(self, pull, how="--squash"):
+        """A person merges the pull request, which must have no conflict, and updates the checkout."""
+        branch = f"origin/{pull['head'].partition(':')[2]}"
+        git(self.folder, "pull", "-q", "--ff-only", "origin", "main")
+        git(self.folder, "fetch", "-q")
+        git(self.folder, "merge", "-q", "--no-commit", how, branch)
+        git(self.folder, "commit", "-q", "-m", pull["title"])
+        git(self.folder, "push", "-q", "origin", "main")
+        pull.update(state="closed", sha=git(self.folder, "rev-parse", branch))
+
 
 @pytest.fixture
 def team(github, serve, pytester, tmp_path):
