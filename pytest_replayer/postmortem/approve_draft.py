@@ -1,5 +1,6 @@
 """A named person ends a draft."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 from pytest_replayer.base.errors import ReplayerError
@@ -16,7 +17,9 @@ from pytest_replayer.cases.suite import Suite, case_entries, case_entry, check_i
 from pytest_replayer.run.project import Project
 
 
-def approve(project: Project, case_id: str, name: str) -> tuple[Case, bool]:
+def approve(
+    project: Project, case_id: str, name: str, *, reserved_issue_ids: Collection[str] = ()
+) -> tuple[Case, bool]:
     """End a draft in that person's name. Returns the case, and whether it was a draft until now."""
     check_id(case_id)
     if not (name := one_line(printable(name))):

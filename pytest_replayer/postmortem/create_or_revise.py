@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.files import all_or_none, locked
+from pytest_replayer.base.language import Language
 from pytest_replayer.base.masking import learn, mask
 from pytest_replayer.cases.model import Case, today
 from pytest_replayer.cases.suite import Suite, check_id
@@ -38,6 +39,8 @@ class PostmortemResult:
     score: float | None = None  # the mean, if all five are scored
     scores: list[Score] = field(default_factory=list)
     root_cause: str = ""
+    is_suggested: bool = False  # no person has confirmed the root cause yet
+    language: Language = "en"  # of the postmortem's texts
     check: str = ""  # how the draft fared against the first answer
     useless: bool = False  # the first answer would pass it
     issues: list[Triaged] = field(default_factory=list)
@@ -158,6 +161,8 @@ def _carry_out(
         score=mean(postmortem.analysis.scores),
         scores=postmortem.analysis.scores,
         root_cause=cause.text if cause else case.root_cause,
+        is_suggested=bool(cause and cause.suggested),
+        language=postmortem.analysis.language,
         check=postmortem.check,
         useless=postmortem.useless,
         issues=issues,

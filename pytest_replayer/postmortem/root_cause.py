@@ -36,6 +36,7 @@ class Cause:
     where: str  # how we know it, to follow "From …"
     core: str  # the part of the text that names it
     of_case: bool = False  # an existing case gave it, and has checkboxes for it
+    suggested: bool = False  # only its wording marks it as a cause, so nothing may rest on it yet
 
 
 class _CauseQuote(Shaped):
