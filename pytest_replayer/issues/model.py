@@ -37,11 +37,26 @@ class Affected:
 
 
 @dataclass(frozen=True)
+class Fault:
+    """What tells one fault from another, whatever its title says. An entry and a sighting have these keys."""
+
+    fault: str = ""  # what goes wrong: `skipped`, `empty`, `failed`, `missed cause` or `missed: CHECKBOX`
+    data_source: str = ""
+    sign: str = ""  # by which the fault's occasion is known: a reading, a symptom, an error or the cause
+    blamed: str = ""  # what the agent concluded instead. Only a sign that is a mere symptom comes with it
+
+
+@dataclass(frozen=True)
 class FoundIn:
     case: str = ""
     ws: str = ""  # the agent's own id for the conversation
     report: str = ""  # the address of the report that told of it
     finding: str = ""  # its title there, if that differed from the issue's
+    # What it showed there, as in `Fault`. All are short plain text.
+    fault: str = ""
+    data_source: str = ""
+    sign: str = ""
+    blamed: str = ""
 
     def same_source(self, other: "FoundIn") -> bool:
         """One conversation, or one report, even where only one of the two says which workspace it was."""
@@ -128,6 +143,11 @@ class Issue(YamlModel):
     github_issue: _Text = ""
     affects: Annotated[list[Affected], _rows("file")] = []
     description: _Text = ""
+    fault: _Text = ""
+    data_source: _Text = ""
+    sign: _Text = ""
+    blamed: _Text = ""
+    resembles: _Text = ""  # a fixed issue that this may repeat, where nothing showed that it does
     # The plan itself, or the path of its file from the registry's folder.
     fix_plan: Annotated[_Text, BeforeValidator(_as_plan)] = ""
     found_in: Annotated[list[FoundIn], _rows("case")] = []

@@ -98,6 +98,12 @@ def triage(
     return Triaged(issue, "new", suggestions)
 
 
+def found_again(registry: Registry, issue: Issue, source: FoundIn) -> Triaged:
+    """Notes a sighting that is known to be of this issue, as when a checkbox that names it was missed."""
+    with locked(registry.folder):
+        return _found_again(registry, registry.get(issue.id), Finding(title=issue.title, type="FLOW"), source)
+
+
 def cleaned(finding: Finding) -> Finding:
     """The finding as it will be stored."""
     finding = validate(Finding, mask_data(asdict(finding)))
