@@ -15,6 +15,9 @@ from pytest_replayer.issues.model import FoundIn, Issue
 from pytest_replayer.postmortem.stored import stored_score
 from pytest_replayer.run.project import Project
 
+# Issues on GitHub keep this line of templates/issue.md for good, so its form is fixed.
+_REPORTED_IN = re.compile(r"^- \*\*[^*\n]+\*\* #(\d{1,9})\s*$", re.MULTILINE)
+
 
 def file_and_answer(project: Project, repository: Repository) -> JobResult:
     """`replayer issues file`, on the user's own files."""
@@ -85,6 +88,11 @@ def issue_body(project: Project, repository: Repository, issue: Issue) -> str:
     if (excess := len(body) - ROOM_CHARS) > 0:
         return render("issue", issue=issue, sources=sources, plan=plan[:-excess], cut=True)
     return body
+
+
+def reports_of(issue_body: str) -> list[int]:
+    """The reports that an issue was filed from, by its text in either language."""
+    return [int(number) for number in _REPORTED_IN.findall(issue_body.partition("\n---")[0])]
 
 
 def _report_numbers(issue: Issue, repository: Repository) -> list[int]:

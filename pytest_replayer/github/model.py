@@ -13,7 +13,7 @@ _MARKER = re.compile(r"<!-- replayer (\w+) (\S+) (\S+) -->")
 class Marker:
     """The first line of all that we post. Only there does it count, so a quotation of it is nothing."""
 
-    kind: str  # issue, revision, report, reply, summary or pull
+    kind: str  # issue, news, fixed, revision, report, reply, summary or pull
     key: str = "-"  # which one of its kind
     stamp: str = "-"  # what it said when it was written
 
@@ -55,16 +55,27 @@ class GitHubLabel(Validated):
 
 
 class GitHubIssue(Post):
+    id: int = 0
     number: int = 0
     title: str = ""
     state: str = "open"
+    state_reason: str | None = None  # completed, not_planned, duplicate or reopened
+    closed_at: str | None = None
+    closed_by: User | None = None  # a listing may leave it out
     labels: list[GitHubLabel | str] = []
     comments: int = 0
     pull_request: dict[str, Any] | None = None
 
+    @property
+    def is_closed(self) -> bool:
+        return self.state == "closed"
+
+    @property
+    def label_names(self) -> list[str]:
+        return [label if isinstance(label, str) else label.name for label in self.labels]
+
     def has_label(self, name: str) -> bool:
-        names = (label if isinstance(label, str) else label.name for label in self.labels)
-        return name.casefold() in map(str.casefold, names)
+        return name.casefold() in map(str.casefold, self.label_names)
 
 
 class PullHead(Validated):

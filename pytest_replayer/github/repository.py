@@ -1,6 +1,7 @@
 """One repository. GitHub has no idempotency key, so all that we create carries a marker and is looked for."""
 
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, TypeVar
@@ -78,6 +79,11 @@ class Repository:
         """Whether this is its name in the settings, or the one that it has been given since."""
         return name.casefold() == self.name.casefold() or name.casefold() == self.info.full_name.casefold()
 
+    def number_in(self, url: str) -> int | None:
+        """The number of the issue at that address, if it is one of this repository."""
+        found = re.fullmatch(r"https?://[^/]+/([^/]+/[^/]+)/issues/(\d{1,9})/?(?:[?#]\S*)?", url)
+        return int(found[2]) if found and self.is_named(found[1]) else None
+
     def can_write(self, login: str) -> bool | None:
         """Whether a user has write permission; None if GitHub does not know.
 
@@ -126,14 +132,38 @@ class Repository:
         return [found[number] for number in sorted(found)]
 
     @cached_property
+    def listed(self) -> dict[int, GitHubIssue]:
+        """Every issue by its number, as listed once in this job and as this job has left it since."""
+        return {issue.number: issue for issue in self._all_issues()}
+
+    @cached_property
     def filed(self) -> dict[str, GitHubIssue]:
         """Our issues, open or closed, by registry id. Search lags and labels get dropped: we list."""
-        return self._list_filed()
+        return self._ours(self.listed.values())
+
+    def refresh(self, number: int) -> GitHubIssue | None:
+        """A listed issue as it is now. None if it has been deleted, or moved to another repository."""
+        earlier = self.listed.pop(number)
+        with suppress_status(404, 410):
+            issue = self.issue(number)
+            if issue.html_url == earlier.html_url:
+                self.listed[number] = issue
+        return self.listed.get(number)
 
     def create_issue(self, marker: Marker, title: str, text: str, labels: Sequence[str]) -> GitHubIssue:
         body = {"title": _title(title), "body": _body(marker, text), "labels": list(labels)}
         what = f"create the issue {body['title']}"
-        return self._create(what, "issues", body, GitHubIssue, lambda: self._list_filed().get(marker.key))
+        made = self._create(
+            what, "issues", body, GitHubIssue, lambda: self._ours(self._all_issues()).get(marker.key)
+        )
+        if not self.dry_run:
+            self.listed[made.number] = self.filed[marker.key] = made
+        return made
+
+    def update_issue(self, what: str, number: int, **fields: Any) -> None:
+        """Change a listed issue's body, state and labels in one write, which a kill cannot part."""
+        self._change(what, "PATCH", f"issues/{number}", fields)
+        self.listed[number] = self.listed[number].replace(**fields)
 
     def comments(self, number: int) -> Iterator[Comment]:
         return self.api.pages(f"{self._path}/issues/{number}/comments", Comment)
@@ -179,10 +209,12 @@ class Repository:
             self._change(f"update pull request #{pull.number}", "PATCH", f"pulls/{pull.number}", body)
         return pull
 
-    def _list_filed(self) -> dict[str, GitHubIssue]:
-        """Our issues as GitHub has them now. Where one id was filed twice, the older counts."""
-        ours = (i for i in self._list_issues(state="all") if i.pull_request is None and i.claimed_marker)
-        newest_first = sorted(ours, key=lambda issue: -issue.number)
+    def _all_issues(self) -> Iterator[GitHubIssue]:
+        return (issue for issue in self._list_issues(state="all") if issue.pull_request is None)
+
+    def _ours(self, issues: Iterable[GitHubIssue]) -> dict[str, GitHubIssue]:
+        """Where one id was filed twice, the older counts."""
+        newest_first = sorted(issues, key=lambda issue: -issue.number)
         return {
             marker.key: issue for issue in newest_first if (marker := self.trusted_marker(issue, "issue"))
         }
