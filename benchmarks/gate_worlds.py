@@ -15,6 +15,7 @@ from pytest_replayer.gate.approve_baseline import ApprovalRequest, RunTrials, ap
 from pytest_replayer.gate.decide import Gate
 from pytest_replayer.gate.statistics import log_chance
 from pytest_replayer.gate.trials import WantedTrial
+from pytest_replayer.issues.standing import IssueStanding
 from pytest_replayer.results.records import AgentInfo, CheckResult, RunInfo, TrialHead
 from pytest_replayer.settings import Settings
 
@@ -89,11 +90,11 @@ class World:
         self._after_one_trial = {}
 
     def _approve(self, previous, run: RunTrials):
-        return approve(previous, [run], self.suite.cases, {}, REQUEST, FALSE_ALARM).baseline
+        return approve(previous, [run], self.suite.cases, IssueStanding(), REQUEST, FALSE_ALARM).baseline
 
     def _gate(self, has_control: bool, planned: int) -> Gate:
         info = RunInfo(run="later", control=AgentInfo() if has_control else None, planned_trials=planned)
-        return Gate(self.baseline, {}, info, FALSE_ALARM)
+        return Gate(self.baseline, IssueStanding(), info, FALSE_ALARM)
 
     def trial(self, wanted: WantedTrial, rates: Rates, number: int, faults: float) -> TrialHead:
         draw, setting, case = self.dice.random, self.setting, self.suite.load(wanted.case)

@@ -46,7 +46,7 @@ def find_guilty_edits(
     probe = partial(run_probe, settings, case.id, options)
     # Only pytest knows which agent this is, and whether it can be given a version at all.
     info = _start_without_asking(probe, now)
-    baseline = AgentBaseline(project.baseline, project.issues.statuses(), info, settings.false_alarm)
+    baseline = AgentBaseline(project.baseline, project.issues.standing(), info, settings.false_alarm)
     old = old or approved_skill(settings, baseline.cases.get(case.id), now)
     change = SkillChange(old, skill_in_checkout(settings, old.files))
     blame = Blame(case=case.id, outcome="no_edits", since=old.commit, searched=len(change.edits))

@@ -43,8 +43,8 @@ def approve(
     trials = list(map(approving.read_trials, stored))
     request = approving.ApprovalRequest(by, reason, accepted or (), settings.max_growth)
     with locked(folder):  # the baseline is first read here, so approvals at once each get a version
-        cases, statuses, migrates = project.suite.cases(), project.issues.statuses(), has_single_file(folder)
-        done = approving.approve(project.baseline, trials, cases, statuses, request, settings.false_alarm)
+        cases, issues, migrates = project.suite.cases(), project.issues.standing(), has_single_file(folder)
+        done = approving.approve(project.baseline, trials, cases, issues, request, settings.false_alarm)
         add_evidence(done, project.baseline, cases, list(zip(stored, trials, strict=True)))
         save_baseline(folder, done.baseline, done.taken)
     taken = f"{count(len(done.taken), 'case')} of agent `{done.agent}`"

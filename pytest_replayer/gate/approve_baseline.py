@@ -19,6 +19,7 @@ from pytest_replayer.gate.growth import GATED, in_words, wasteful_cases
 from pytest_replayer.gate.levels import Levels
 from pytest_replayer.gate.requirements import AgentBaseline
 from pytest_replayer.gate.unrecorded import record_command
+from pytest_replayer.issues.standing import IssueStanding
 from pytest_replayer.results.records import RunInfo, TrialHead
 from pytest_replayer.results.store import Run, now
 
@@ -62,7 +63,7 @@ def approve(
     previous: Baseline | None,
     runs: Sequence[RunTrials],
     cases: Sequence[Case],
-    issue_statuses: Mapping[str, str],
+    issues: IssueStanding,
     request: ApprovalRequest,
     false_alarm: float,
 ) -> BaselineApproval:
@@ -73,7 +74,7 @@ def approve(
     if not request.by.strip() or not request.reason.strip():
         raise ReplayerError("an approval needs a name and a reason. Give both --by and --reason some text.")
     _check_runs(runs)
-    approved = AgentBaseline(previous, issue_statuses, runs[0].info, false_alarm)
+    approved = AgentBaseline(previous, issues, runs[0].info, false_alarm)
     ids = {case.id for case in cases}
     agents, dropped = cases_that_remain(previous, ids)
     signed = _next_version(previous, runs, request)

@@ -56,7 +56,7 @@ class CaseApproval:
         return {box.key: old for box in self.case.checkboxes if (old := self._record_to_extend(box))}
 
     def why_not(self) -> str:
-        case, statuses = self.case, self._approved.statuses
+        case, statuses = self.case, self._approved.issues.statuses
         if case.problems:
             return "its file has a fault; see `replayer lint`"
         if case.draft:
@@ -97,7 +97,8 @@ class CaseApproval:
 
     def with_closed_issues(self) -> list[str]:
         """The keys of the checkboxes that name issues, none of which is open."""
-        return [box.key for box in self.case.checkboxes if box.issues and not self._approved.open_issues(box)]
+        named = (box for box in self.case.checkboxes if box.issues)
+        return [box.key for box in named if not self._approved.open_issues(self.case, box)]
 
     def spending(self, measure: Measure) -> CaseSpending | None:
         """What to weigh against `max_growth`, as a run of these trials would."""
@@ -114,7 +115,7 @@ class CaseApproval:
         for box in case.checkboxes:
             old = None if restart or box.key in risen else self.old.get(box.key)
             record = extended(old, self.new[box.key])
-            if box.issues and None in record.rounds and self._approved.open_issues(box):
+            if box.issues and None in record.rounds and self._approved.open_issues(case, box):
                 record = replace(record, known=True)
             checkboxes[box.key] = record
         # Another outcome takes other follow-ups and calls, so the figures start again with the records.
@@ -161,7 +162,7 @@ class CaseApproval:
             return None
         record = approved.record_of(self.case, box)
         # Those misses got no follow-up, and were of a fault that is said to be gone.
-        return None if record and record.known and not approved.open_issues(box) else record
+        return None if record and record.known and not approved.open_issues(self.case, box) else record
 
     def _spends_far_less(self) -> bool:
         """Whether old figures would hide a return to them: five new ones are below half the least of them."""

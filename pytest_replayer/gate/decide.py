@@ -1,6 +1,7 @@
 """The gate: whether a case can run, which trials it needs, and how it ended. `WholeRun` weighs them all."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 
 from pytest_replayer.base.errors import place
 from pytest_replayer.base.masking import mask
@@ -14,6 +15,7 @@ from pytest_replayer.gate.requirements import AgentBaseline
 from pytest_replayer.gate.trials import MOST_RETRIES, WantedTrial
 from pytest_replayer.gate.unrecorded import unrecorded_fault
 from pytest_replayer.gate.whole_run import WholeRun
+from pytest_replayer.issues.standing import IssueStanding
 from pytest_replayer.results.records import (
     CaseResult,
     Outcome,
@@ -29,7 +31,7 @@ class Gate:
     def __init__(
         self,
         baseline: Baseline | None,
-        issue_statuses: Mapping[str, str],
+        issues: IssueStanding,
         info: RunInfo,
         false_alarm: float,
         cases_folder: str = "cases",
@@ -37,15 +39,20 @@ class Gate:
         max_growth: float = 2,
         deleted_cases: Callable[[], Mapping[str, CaseBaseline]] = dict,
     ) -> None:
-        self._approved = AgentBaseline(baseline, issue_statuses, info, false_alarm)
+        self._approved = AgentBaseline(baseline, issues, info, false_alarm)
         self.info = info
         self._cases_folder = cases_folder  # relative to the project
         self.whole_run = WholeRun(self._approved, max_growth, deleted_cases)
 
     @property
     def has_records(self) -> bool:
-        """Without any for its agent, a run has only its planned trials and their retries."""
+        """Whether the baseline has any for the run's agent."""
         return bool(self._approved.cases)
+
+    @cached_property
+    def may_want_fresh_trials(self) -> bool:
+        """With no record and no fix to protect, a run has only its planned trials and their retries."""
+        return self.has_records or self._approved.issues.has_fixes
 
     def excused(self, case: Case) -> set[str]:
         """The keys of the checkboxes whose miss an open issue explains."""
@@ -58,14 +65,17 @@ class Gate:
 
     def problems(self, case: Case) -> list[str]:
         """Why the case cannot be decided, whatever the agent does."""
-        found = case.unknown_issues(self._approved.statuses)
+        found = case.unknown_issues(self._approved.issues.statuses)
         if (
             case.is_stuck_draft(has_judge=bool(self.info.judge))
             and not case.expired
-            and any(self._approved.steady(each.record) for each in self._approved.requirements(case))
+            and any(
+                self._approved.steady(each.record) or self._approved.issues.verified(case.id, each.fixes)
+                for each in self._approved.requirements(case)
+            )
         ):
             found.append(
-                f"{place(case.path)}: this draft cannot run, and it has steady checkboxes. "
+                f"{place(case.path)}: this draft cannot run, and it has steady checkboxes or showed a fix. "
                 f"{' '.join(case.gaps) or 'Name a judge.'} Or remove `draft: true`."
             )
         return found

@@ -97,7 +97,7 @@ def _excuse(approved: AgentBaseline, case: Case, box: Checkbox, record: Record |
         return f"its case expired on {case.expires}, and no longer runs"
     if case.is_stuck_draft(has_judge=bool(approved.info.judge)):
         return "its case is now a draft that cannot run"
-    issues = [] if record and record.known else approved.open_issues(box)
+    issues = [] if record and record.known else approved.open_issues(case, box)
     if not issues and not case.draft:
         return ""
     claim = f"it is now tied to {', '.join(issues)}" if issues else "its case is now a draft"

@@ -1,10 +1,11 @@
 """What changed about a checkbox, in the one sentence that every report uses."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from pytest_replayer.base.text import count
 from pytest_replayer.gate.checkboxes import CheckboxOutcome
+from pytest_replayer.gate.levels import RecordedLevel
 from pytest_replayer.gate.streaks import Streak
 from pytest_replayer.results.records import Change
 
@@ -63,7 +64,10 @@ def explain(outcome: CheckboxOutcome) -> tuple[Change, str]:
 def _of_streak(outcome: CheckboxOutcome, streak: Streak) -> tuple[Change, str]:
     required = outcome.required
     now = f"now {level_in_words(streak.level.follow_ups, streak.met, streak.trials)}"
-    if required.why_no_record or required.record is None:
+    is_for_a_fix = bool(required.fixes) and not isinstance(streak.level, RecordedLevel)
+    if is_for_a_fix:
+        counts = f"{_fix_in_words(required.fixes)}, so it must be met unaided; {now}"
+    elif required.why_no_record or required.record is None:
         counts = f"it has no record ({required.why_no_record}); {now}"
     else:
         counts = f"in the baseline {rounds_in_words(required.record.rounds)}; {now}"
@@ -75,9 +79,18 @@ def _of_streak(outcome: CheckboxOutcome, streak: Streak) -> tuple[Change, str]:
         return "below_record", f"{streak.duel.why_green} ({counts})"
     if not outcome.failed:
         return "unconfirmed", counts
+    if is_for_a_fix:
+        return "regressed", counts
     if required.open_issues:
         counts += f"; {', '.join(required.open_issues)} cannot excuse a steady checkbox"
     return _confirmed(outcome, streak, counts)
+
+
+def _fix_in_words(fixes: Mapping[str, str]) -> str:
+    issue, status = next(iter(fixes.items()))
+    if status == "fixed":
+        return f"{issue} is fixed"
+    return f"{issue} is {status} now, but has this case under `verified_by`"
 
 
 def _confirmed(outcome: CheckboxOutcome, streak: Streak, counts: str) -> tuple[Change, str]:
@@ -101,6 +114,4 @@ def _without_record(outcome: CheckboxOutcome) -> tuple[Change, str]:
         return "new", f"{required.why_no_record}, so any miss fails"
     if required.why_no_record:
         return "new", f"it has no record ({required.why_no_record})"
-    if None in outcome.rounds and required.box.issues and not required.excuse:
-        return "", f"missed again, though {required.box.issues[0]} is closed"
     return "", ""

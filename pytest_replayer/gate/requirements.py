@@ -1,16 +1,14 @@
 """What each checkbox is held to in this run, by the baseline and the issue registry."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pytest_replayer.base.text import count
 from pytest_replayer.cases.model import Case, Checkbox
 from pytest_replayer.gate.baseline import Baseline, CaseBaseline, Record, prompt_hash
 from pytest_replayer.gate.levels import SHORTEST_STREAK, Level, Levels, RecordedLevel
-from pytest_replayer.issues.model import UNSOLVED
+from pytest_replayer.issues.standing import IssueStanding
 from pytest_replayer.results.records import RunInfo
-
-EXCUSING = (*UNSOLVED, "wontfix")
 
 
 @dataclass
@@ -24,6 +22,8 @@ class Requirement:
     steady: Sequence[Level] = ()  # each can raise an alarm by a streak
     weighed: Sequence[RecordedLevel] = ()  # each moves the suite's odds
     excuse: str = ""
+    # The issues whose fix it protects, so that it must be met unaided; each with its status now.
+    fixes: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def may_break_never(self) -> bool:
@@ -35,9 +35,9 @@ class AgentBaseline:
     """One agent's part of the baseline, as it applies to one run."""
 
     def __init__(
-        self, baseline: Baseline | None, issue_statuses: Mapping[str, str], info: RunInfo, false_alarm: float
+        self, baseline: Baseline | None, issues: IssueStanding, info: RunInfo, false_alarm: float
     ) -> None:
-        self.baseline, self.statuses, self.info = baseline, issue_statuses, info
+        self.baseline, self.issues, self.info = baseline, issues, info
         self.false_alarm = false_alarm
         self.cases: Mapping[str, CaseBaseline] = baseline.agents.get(info.agent.name, {}) if baseline else {}
         self.levels = Levels(self.cases.values(), false_alarm, has_control=info.control is not None)
@@ -46,8 +46,8 @@ class AgentBaseline:
     def steady(self, record: Record | None) -> bool:
         return record is not None and bool(self.levels.steady(record.rounds))
 
-    def open_issues(self, box: Checkbox) -> list[str]:
-        return [issue for issue in box.issues if self.statuses.get(issue) in EXCUSING]
+    def open_issues(self, case: Case, box: Checkbox) -> list[str]:
+        return self.issues.excusing(case.id, box.issues)
 
     def other_judge(self, approved: CaseBaseline) -> bool:
         return bool(approved.judge_hash) and not self.info.has_judge(approved.judge, approved.judge_hash)
@@ -65,9 +65,21 @@ class AgentBaseline:
         return known[1]
 
     def _requirement(self, case: Case, box: Checkbox) -> Requirement:
+        required = self._by_baseline(case, box)
+        if required.fixes:
+            required.excuse = ""
+            recorded = [level for level in required.steady if isinstance(level, RecordedLevel)]
+            # A steady record of unaided trials knows better how many misses are chance.
+            if all(level.follow_ups for level in recorded):
+                streak = 1 if self.info.kind == "check" else SHORTEST_STREAK  # `check` has no fresh trials
+                required.steady = [Level(0, streak), *recorded]
+        return required
+
+    def _by_baseline(self, case: Case, box: Checkbox) -> Requirement:
         record = self.record_of(case, box)
-        required = Requirement(box, self.open_issues(box), record)
-        if not self.steady(record) and (required.open_issues or case.draft):
+        fixes = {issue: self.issues.statuses[issue] for issue in self.issues.protected(case.id, box.issues)}
+        required = Requirement(box, self.open_issues(case, box), record, fixes=fixes)
+        if not self.steady(record) and (required.open_issues or (case.draft and not fixes)):
             required.excuse = required.open_issues[0] if required.open_issues else "draft"
         if not self.cases:
             if self.baseline:
@@ -101,7 +113,7 @@ class AgentBaseline:
                 return f"the baseline needed {count(needed, 'follow-up')}, and this run allows {allowed}"
         elif not required.excuse:
             if issues:
-                return f"{issues[0]} is {self.statuses.get(issues[0], 'unknown')}"
+                return f"{issues[0]} is {self.issues.statuses.get(issues[0], 'unknown')}"
             if record.known:
                 return "the issue that explained its misses in the baseline is no longer named"
         return ""

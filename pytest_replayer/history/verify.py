@@ -43,7 +43,7 @@ def verify(project: Project, issue_ids: Sequence[str], run_name: str | None) -> 
     if fixed := [r for r in results if r.fixed and project.issues.get(r.id).status != "fixed"]:
         with project.issues.changing() as change:
             for result in fixed:
-                change.set(result.id, status="fixed", verified_in=result.run)
+                change.set(result.id, status="fixed", verified_in=result.run, verified_by=result.cases)
     return results
 
 
@@ -70,7 +70,13 @@ def _is_real(project: Project, run: Run) -> bool:
 class _Verifier:
     def __init__(self, project: Project, run: Run) -> None:
         self._project, self._summary = project, run.summary()
-        self._cases = [case for case in project.suite.cases() if not case.expired]
+        # A draft that cannot run yet shows nothing, for the fix or against it.
+        has_judge = bool(self._summary.judge)
+        self._cases = [
+            case
+            for case in project.suite.cases()
+            if not case.expired and not case.is_stuck_draft(has_judge=has_judge)
+        ]
         earlier = (r for r in reversed(project.results.runs()) if r.id < run.id and r.finished)
         summaries = [r.summary() for r in islice(earlier, EARLIER_RUNS) if _is_real(project, r)]
         # Both are newest first. Without `skill_paths`, any earlier run may be of another skill.
@@ -106,12 +112,12 @@ class _Verifier:
         if below := named(case.id for case in self._summary.cases if any(map(is_below_record, case.checks))):
             result.notes.append(f"Below its record in the run, though its duel was not red: {below}.")
         if drafts := [case.id for case in cases.values() if case.draft]:
-            result.notes.append(f"Approve {', '.join(drafts)}: a draft's miss does not fail a run.")
+            result.notes.append(f"Approve {', '.join(drafts)}: a draft's other checkboxes fail no run.")
         return result
 
     def _own_misses(self, issue: Issue, boxes: list[tuple[Case, Checkbox]]) -> Iterator[str]:
         if not boxes:
-            yield f"No checkbox of an unexpired case has the line `issue: {issue.id}`. Add it to one."
+            yield f"No checkbox of a case that can run has the line `issue: {issue.id}`. Add it to one."
         checks = {(case.id, check.key): check for case in self._summary.cases for check in case.checks}
         for case, box in boxes:
             check = checks.get((case.id, box.key))

@@ -14,6 +14,7 @@ from pytest_replayer.base.rewrite import rewrite_text
 from pytest_replayer.base.validation import without_defaults
 from pytest_replayer.base.yaml_read import MAX_YAML_BYTES, YamlMap, entries_under, key_in, parse_yaml
 from pytest_replayer.issues.model import CHOICES, Issue, choice, id_for, number_of, plain_id, read_issue
+from pytest_replayer.issues.standing import IssueStanding
 
 _PLAN_PATH = re.compile(r"\S+\.(?:md|markdown|txt)|(?:\.{1,2}|~)?[/\\]\S+", re.IGNORECASE)
 _ID_LINE = re.compile(r"(?im)^[\s#-]*id: *[\"']?ISS-(\d{1,9})\b")  # also of an entry that is commented out
@@ -51,6 +52,15 @@ class Registry:
         """A merged id has the status of the issue that took it in, so cases that name it stay valid."""
         entries = self.entries()
         return {issue.id: _survivor(issue, entries, self.path).status for issue in entries.values()}
+
+    def standing(self) -> IssueStanding:
+        """What the gate goes by. A merge takes no case's protection away."""
+        entries = self.entries()
+        verified_by = {issue.id: set(issue.verified_by) for issue in entries.values()}
+        for merged in (issue for issue in entries.values() if issue.merged_into):
+            kept = _survivor(merged, entries, self.path)
+            verified_by[merged.id] = {*verifying_cases(merged), *kept.verified_by}
+        return IssueStanding(self.statuses(), verified_by)
 
     def plan(self, issue: Issue) -> str:
         path = self.plan_path(issue)
@@ -168,9 +178,16 @@ class RegistryEdit:
         return next(e for e in self._entries if e and plain_id(str(e[key_in(e, "id")])) == issue_id)
 
 
-def _taken_over(keep: Issue, duplicate: Issue) -> dict[str, str]:
+def verifying_cases(issue: Issue) -> list[str]:
+    """The cases that showed its fix. Where a fixed issue names none, those that found it stand for them."""
+    if issue.verified_by or issue.status != "fixed":
+        return issue.verified_by
+    return list(dict.fromkeys(source.case for source in issue.found_in if source.case))
+
+
+def _taken_over(keep: Issue, duplicate: Issue) -> dict[str, Any]:
     """The fields that a merge copies to the issue that stays."""
-    fields = {
+    fields: dict[str, Any] = {
         name: getattr(duplicate, name)
         for name in ("type", "severity", "github_issue", "description", "fix_plan")
         if getattr(duplicate, name) and not getattr(keep, name)
@@ -180,6 +197,8 @@ def _taken_over(keep: Issue, duplicate: Issue) -> dict[str, str]:
         fields["severity"] = duplicate.severity
     if keep.status == "fixed" and duplicate.status != "fixed":
         fields["status"] = duplicate.status  # a merge must not close what nobody has verified
+        if cases := verifying_cases(keep):
+            fields["verified_by"] = cases
     return fields
 
 

@@ -39,7 +39,7 @@ class CaseRunner:
         self.project, self.ledger, self.setup = project, ledger, ledger.setup()
         self.gate = project.gate(self.setup.info)
         # Workers that run nothing but their own planned trials cannot exceed the limit.
-        shares_slots = host.in_threads or (host.has_peers and self.gate.has_records)
+        shares_slots = host.in_threads or (host.has_peers and self.gate.may_want_fresh_trials)
         self._stage = Stage(project, ledger, self.gate, host.around_trial, shares_slots)
         self._host = host
         self._ended: dict[str, CaseResult] = {}
@@ -96,7 +96,8 @@ class CaseRunner:
 
     def _may_run_side_by_side(self, agents: Agents) -> bool:
         """Whether several trials of one case may run at once."""
-        return self._stage.shares_slots and self.gate.has_records and self._is_safe_side_by_side(agents)
+        is_possible = self._stage.shares_slots and self.gate.may_want_fresh_trials
+        return is_possible and self._is_safe_side_by_side(agents)
 
     def _is_safe_side_by_side(self, agents: Agents) -> bool:
         host = self._host

@@ -40,7 +40,7 @@ class Forecast:
         if (seconds := makespan((self.seconds[case_id] * n for case_id, n in trials.items()), slots)) >= 1:
             parts.append(duration(seconds))
         listed = f"about {', '.join(parts[:-1])} and {parts[-1]}" if len(parts) > 1 else parts[0]
-        return f"{listed}, and more if a case misses" if self._gate.has_records else listed
+        return f"{listed}, and more if a case misses" if self._gate.may_want_fresh_trials else listed
 
     def _total(self, measure: Measure, trials: Mapping[str, int]) -> float:
         figures = expected_figures(trials, self._known(measure))

@@ -63,7 +63,7 @@ class Project:
         cases_folder = relative_path(self.settings.cases_dir, self.settings.root)
         return Gate(
             baseline,
-            self.issues.statuses(),
+            self.issues.standing(),
             info,
             self.settings.false_alarm,
             cases_folder,

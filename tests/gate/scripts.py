@@ -9,11 +9,12 @@ from pathlib import Path
 from pytest_replayer.cases.model import Case, Checkbox
 from pytest_replayer.gate.approve_baseline import ApprovalRequest, RunTrials, approve
 from pytest_replayer.gate.decide import Gate
+from pytest_replayer.issues.standing import IssueStanding
 from pytest_replayer.results.records import AgentInfo, CheckResult, RunInfo, TrialHead
 from pytest_replayer.run.live_trial import TrialTerms
 from tests.support.suites import KEYS
 
-STATUSES = {"ISS-1": "open", "ISS-2": "in_progress", "ISS-3": "wontfix", "ISS-4": "fixed"}
+ISSUES = IssueStanding({"ISS-1": "open", "ISS-2": "in_progress", "ISS-3": "wontfix", "ISS-4": "fixed"})
 CONTROL = AgentInfo(name="git:main")
 _STATUS = {"-": "not_met", "!": "not_met", "?": "unknown", "E": "error"}
 
@@ -51,12 +52,12 @@ def approved(*scripted, previous=None, accepted=(), trials=5, **info):
     """The approval of `(case, script)` pairs."""
     heads = {case.id: [make_trial(case, script, n + 1) for n in range(trials)] for case, script in scripted}
     cases, request = [case for case, _ in scripted], ApprovalRequest("on-call", "measured", accepted)
-    return approve(previous, [RunTrials(make_info(**info), heads)], cases, STATUSES, request, 0.02)
+    return approve(previous, [RunTrials(make_info(**info), heads)], cases, ISSUES, request, 0.02)
 
 
 def make_gate(*scripted, false_alarm=0.02, **info):
     baseline = approved(*scripted).baseline if scripted else None
-    return Gate(baseline, STATUSES, make_info(**info), false_alarm)
+    return Gate(baseline, ISSUES, make_info(**info), false_alarm)
 
 
 def play_trials(gate, case, script, control=""):

@@ -9,7 +9,7 @@ from pytest_replayer.gate.approve_baseline import ApprovalRequest, RunTrials, ap
 from pytest_replayer.gate.baseline_files import load_baseline, save_baseline
 from pytest_replayer.gate.comparing import suite_fell
 from pytest_replayer.results.records import GateResult, Summary
-from tests.gate.scripts import STATUSES, approved, make_case, make_info, make_trial
+from tests.gate.scripts import ISSUES, approved, make_case, make_info, make_trial
 
 ONE = make_case()
 
@@ -110,7 +110,7 @@ def test_other_changes_need_no_acceptance(before, after):
 
 def approve_runs(*infos, case=ONE, by="on-call"):
     evidence = [RunTrials(info, {"A": [make_trial(ONE, "0", n) for n in (1, 2, 3)]}) for info in infos]
-    return approve(None, evidence, [case], STATUSES, ApprovalRequest(by, "measured"), 0.02)
+    return approve(None, evidence, [case], ISSUES, ApprovalRequest(by, "measured"), 0.02)
 
 
 def with_agent(**fields):

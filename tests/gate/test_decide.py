@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from pytest_replayer.gate.decide import Gate
 from tests.gate.scripts import (
     CONTROL,
-    STATUSES,
+    ISSUES,
     approved,
     conclude,
     make_case,
@@ -31,7 +31,6 @@ ONE, TWO = make_case(), make_case(2)
         (make_case(issue="ISS-1"), "-", "known", "", "ISS-1"),
         (make_case(issue="ISS-2"), "-", "known", "", "ISS-2"),
         (make_case(issue="ISS-3"), "-", "known", "", "ISS-3"),
-        (make_case(issue="ISS-4"), "-", "failed", "", ""),
         (make_case(issue="ISS-1"), "0", "passed", "fixed", ""),
         (make_case(issue="ISS-1"), "1", "passed", "", ""),
         (make_case(issue="ISS-1"), "?", "error", "", ""),
@@ -191,7 +190,7 @@ def test_a_copy_of_a_checkbox_does_not_share_its_record():
 )
 def test_an_unlike_baseline_excuses_nothing(prompt, info, cause, trials):
     baseline = approved((make_case(kind="judge"), "-"), judge="openai:a", judge_hash="a").baseline
-    gate, case = Gate(baseline, STATUSES, make_info(**info), 0.02), make_case(kind="judge", prompt=prompt)
+    gate, case = Gate(baseline, ISSUES, make_info(**info), 0.02), make_case(kind="judge", prompt=prompt)
     result = play(gate, case, "-")
     assert (result.outcome, result.trials) == ("failed", trials)
     assert cause in result.checks[0].remark
@@ -292,7 +291,7 @@ def scripts(marks):
 @given(
     scripts("00012-!"),
     scripts("0012-!?E"),
-    st.sampled_from(["", *STATUSES]),
+    st.sampled_from(["", *ISSUES.statuses]),
     st.sampled_from([1, 5]),
     st.just("") | scripts("0012-!?E"),
 )

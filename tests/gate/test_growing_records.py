@@ -12,7 +12,7 @@ from pytest_replayer.gate.baseline import trial_marks
 from pytest_replayer.gate.baseline_files import load_baseline, save_baseline
 from pytest_replayer.results.records import Trial
 from pytest_replayer.results.store import Results
-from tests.gate.scripts import STATUSES, make_case, make_info, make_trial
+from tests.gate.scripts import ISSUES, make_case, make_info, make_trial
 
 ONE = make_case()
 
@@ -22,7 +22,7 @@ def approval(previous, run, script, case=ONE, *, trials=None, accepted=(), info=
     numbers = range(1, max(map(len, script.split())) + 1)
     heads = trials or [make_trial(case, script, n).replace(**fields) for n in numbers]
     runs = [RunTrials(make_info(run=f"r{run:02}", **info or {}), {"A": heads})]
-    return approve(previous, runs, [case], STATUSES, ApprovalRequest("on-call", "more", accepted), 0.02)
+    return approve(previous, runs, [case], ISSUES, ApprovalRequest("on-call", "more", accepted), 0.02)
 
 
 def then(*arguments, **options):
