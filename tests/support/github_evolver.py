@@ -1,4 +1,4 @@
-"""`replayer serve` in a process of its own, on a free loopback port."""
+"""The bot in this process, and `replayer serve` in one of its own, on a free loopback port."""
 
 import itertools
 import json
@@ -8,7 +8,12 @@ import time
 
 import httpx
 
-from tests.support.github import signed
+from pytest_replayer.evolver.bot.answer import answer_mention
+from pytest_replayer.evolver.bot.mention import read_mention
+from pytest_replayer.github.connect import open_repository
+from pytest_replayer.github.model import Comment, User
+from pytest_replayer.settings import load_settings
+from tests.support.github import NAME, signed
 
 SECRET = "webhook-secret-5c1d"
 COMMAND = [sys.executable, "-c", "from pytest_replayer.cli.main import main; main()"]
@@ -21,6 +26,28 @@ def until(condition, seconds=60):
         assert time.monotonic() < deadline, "it did not happen"
         time.sleep(0.02)
     return value
+
+
+def answer(comment):
+    """Run the job for one of the stand-in's comments, as the service would. Gives its result."""
+    settings = load_settings()
+    sent = Comment(id=comment["id"], body=comment["body"], user=User(login=comment["author"]))
+    mention = read_mention(NAME, comment["number"], sent, settings.github.bot_name)
+    return answer_mention(settings, open_repository(settings), mention)
+
+
+def reply_to(github, comment):
+    marker = f"<!-- replayer reply {comment['id']} done -->\n"
+    [reply] = (said for said in github.said_on(comment["number"]) if said.startswith(marker))
+    return reply.removeprefix(marker)
+
+
+def tell_bot(github, number, text, author="maintainer"):
+    """Mention the bot in a new comment, and give its reply."""
+    comment = github.add_comment(number, f"@evolver-bot {text}", author)
+    result = answer(comment)
+    assert not result.problems, result.lines()
+    return reply_to(github, comment)
 
 
 class Evolver:

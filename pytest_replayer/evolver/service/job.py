@@ -81,14 +81,14 @@ def _child_main(scratch: Path) -> None:
 
 def _run(request: JobRequest, scratch: Path) -> JobResult:
     # Imported here, so that the server does not hold the whole loop in memory.
-    from pytest_replayer.evolver.apply_correction import apply_correction
+    from pytest_replayer.evolver.bot.answer import answer_mention
     from pytest_replayer.evolver.evolve import evolve
 
     deadline = time.monotonic() + _SHARE_FOR_SNAPSHOTS * (request.seconds or math.inf)
     settings = load_settings(agent=request.agent, judge=request.judge)
     repository = require_repository(settings, dry_run=request.dry_run)
-    if request.job.correction:
-        return apply_correction(settings, repository, request.job.correction, scratch, deadline)
+    if request.job.mention:
+        return answer_mention(settings, repository, request.job.mention, scratch, deadline)
     return evolve(settings, repository, scratch, deadline)
 
 

@@ -17,7 +17,7 @@ from typing import Any, Literal
 from pytest_replayer.base.errors import InputError
 from pytest_replayer.base.files import to_json
 from pytest_replayer.base.validation import FORMAT, check_format, validate
-from pytest_replayer.evolver.corrections import Correction
+from pytest_replayer.evolver.bot.mention import Mention
 from pytest_replayer.results.store import now
 
 JobState = Literal["received", "doubtful", "queued", "running", "done", "failed"]
@@ -31,7 +31,7 @@ CREATE TABLE IF NOT EXISTS jobs (
     delivery TEXT UNIQUE,
     state TEXT NOT NULL,
     starts INTEGER NOT NULL DEFAULT 0,
-    correction BLOB,
+    correction BLOB,  -- the mention
     added TEXT NOT NULL,
     result TEXT NOT NULL DEFAULT ''
 );
@@ -45,7 +45,7 @@ PRAGMA user_version = {FORMAT};
 class Job:
     key: str  # `comment-ID` or `daily-DATE`
     starts: int = 0
-    correction: Correction | None = None  # None is the daily run
+    mention: Mention | None = None  # None is the daily run
 
 
 class Queue:
@@ -67,8 +67,8 @@ class Queue:
     def add(self, job: Job, state: JobState, delivery: str | None = None) -> bool:
         """False if this key or this delivery was seen before."""
         insert = "INSERT OR IGNORE INTO jobs (key, delivery, state, correction, added) VALUES (?, ?, ?, ?, ?)"
-        correction = to_json(job.correction)
-        return bool(self._run(f"{insert} RETURNING id", job.key, delivery, state, correction, now()))
+        mention = to_json(job.mention)
+        return bool(self._run(f"{insert} RETURNING id", job.key, delivery, state, mention, now()))
 
     def add_daily_run(self, hour: int, moment: datetime) -> None:
         """Queue the latest run that fell due, unless it was queued before. Missed days thus make one run.
@@ -87,8 +87,8 @@ class Queue:
         )
         if not rows:
             return None
-        key, starts, correction = rows[0]
-        return validate(Job, {"key": key, "starts": starts, "correction": json.loads(correction)})
+        key, starts, mention = rows[0]
+        return validate(Job, {"key": key, "starts": starts, "mention": json.loads(mention)})
 
     def move(self, job: Job, state: JobState) -> None:
         """Stores the job's count of starts too."""

@@ -18,7 +18,7 @@ from starlette.routing import Route
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.files import MB
 from pytest_replayer.base.validation import Validated, first_problem, validate_json
-from pytest_replayer.evolver.corrections import read_correction
+from pytest_replayer.evolver.bot.mention import read_mention
 from pytest_replayer.evolver.service.logs import event
 from pytest_replayer.evolver.service.worker import Service
 from pytest_replayer.github.model import Comment, GitHubIssue, RepositoryInfo
@@ -93,14 +93,14 @@ def _receive(service: Service, kind: str, delivery: str, body: bytes) -> tuple[i
     except ValidationError as error:
         raise HTTPException(400, f"this is no issue_comment payload: {first_problem(error)}") from None
     bot = service.settings.github.bot_name
-    correction = read_correction(sent.repository.full_name, sent.issue.number, sent.comment, bot)
-    if sent.action != "created" or correction is None:
+    mention = read_mention(sent.repository.full_name, sent.issue.number, sent.comment, bot)
+    if sent.action != "created" or mention is None:
         return 200, {"status": "ignored", "reason": f"this is no new comment by a person to @{bot}"}
-    if refusal := service.recent_refusal(correction):
+    if refusal := service.recent_refusal(mention):
         return 200, {"status": "ignored", "reason": refusal}
     busy = service.busy
     try:
-        is_new = service.receive(correction, delivery, doubtful=sent.comment.is_from_outside)
+        is_new = service.receive(mention, delivery, doubtful=sent.comment.is_from_outside)
     except (sqlite3.Error, ReplayerError) as error:
         raise HTTPException(503, f"the job cannot be stored ({error}): deliver it again") from None
     if not is_new:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 
 from pytest_replayer.base.errors import ReplayerError
-from pytest_replayer.evolver.corrections import Correction
+from pytest_replayer.evolver.bot.mention import Mention
 from pytest_replayer.evolver.service.config import ServiceConfig
 from pytest_replayer.evolver.service.job import JobReply, JobRequest, StoppedError, run_child
 from pytest_replayer.evolver.service.logs import event
@@ -56,19 +56,19 @@ class Service:
             signal.set()
         self._worker.join(10)
 
-    def recent_refusal(self, correction: Correction) -> str:
+    def recent_refusal(self, mention: Mention) -> str:
         """Why its author was refused a moment ago, if so. A stranger's flood costs GitHub one question."""
-        until, reason = self._refusals.get((correction.repository, correction.author), (0, ""))
+        until, reason = self._refusals.get((mention.repository, mention.author), (0, ""))
         return reason if time.monotonic() < until else ""
 
-    def receive(self, correction: Correction, delivery: str, *, doubtful: bool) -> bool:
+    def receive(self, mention: Mention, delivery: str, *, doubtful: bool) -> bool:
         """Store a comment. The delivery's id is not signed, so the comment's id is the key.
 
         One that seems to be a stranger's is `doubtful`: those wait behind all others, and only so many.
         """
         if doubtful and self.queue.count("doubtful") >= MAX_DOUBTFUL:
             raise ReplayerError(f"{MAX_DOUBTFUL} comments from outside the team wait already")
-        job = Job(f"comment-{correction.comment}", correction=correction)
+        job = Job(f"comment-{mention.comment}", mention=mention)
         is_new = self.queue.add(job, "doubtful" if doubtful else "received", delivery or None)
         self._received.set()
         return is_new
@@ -94,33 +94,33 @@ class Service:
     def _admit(self) -> bool:
         """A comment becomes a job only once GitHub says that its author can write."""
         job = self.queue.oldest("received") or self.queue.oldest("doubtful")
-        if job is None or (correction := job.correction) is None:
+        if job is None or (mention := job.mention) is None:
             return False
         self.queue.flush()
-        if refusal := self.recent_refusal(correction) or self._ask_about_author(correction):
+        if refusal := self.recent_refusal(mention) or self._ask_about_author(mention):
             self.queue.remove(job)
-            event("comment refused", logging.WARNING, job=job.key, author=correction.author, reason=refusal)
+            event("comment refused", logging.WARNING, job=job.key, author=mention.author, reason=refusal)
             return True
         # Said before the job can start, or both might create the one reply.
         if ahead := self.queue.count("queued", "running"):
-            self._comment(correction, "queued", ahead=ahead)
+            self._comment(mention, "queued", ahead=ahead)
         self.queue.move(job, "queued")
         event("job queued", job=job.key, ahead=ahead)
         self._queued.set()
         return True
 
-    def _ask_about_author(self, correction: Correction) -> str:
+    def _ask_about_author(self, mention: Mention) -> str:
         """Why GitHub's answer refuses the comment, if it does."""
         repository = self._repository()
-        if not repository.is_named(correction.repository):
+        if not repository.is_named(mention.repository):
             reason = f"it is from another repository than {repository.name}"
-        elif not repository.can_write(correction.author):
+        elif not repository.can_write(mention.author):
             reason = "its author has no write permission"
         else:
             return ""
         now = time.monotonic()
         recent = {who: refusal for who, refusal in self._refusals.items() if refusal[0] > now}
-        recent[correction.repository, correction.author] = (now + REFUSAL_SECONDS, reason)
+        recent[mention.repository, mention.author] = (now + REFUSAL_SECONDS, reason)
         self._refusals = recent
         return reason
 
@@ -152,25 +152,25 @@ class Service:
     def _finish(self, job: Job, reply: JobReply, seconds: float) -> None:
         state: JobState = "done" if reply.ok else "failed"
         if not reply.ok:
-            if job.correction:
-                self._comment(job.correction, "failed", reason=reply.text)
+            if job.mention:
+                self._comment(job.mention, "failed", reason=reply.text)
             self._notify_chat(f"Evolver job {job.key} failed.\n{reply.text}")
-        elif not job.correction:
+        elif not job.mention:
             self._notify_chat(f"Evolver job {job.key} is done.\n{reply.text}")
         self.queue.end(job, state, reply.text)
         level = logging.INFO if reply.ok else logging.ERROR
         event(f"job {state}", level, job=job.key, seconds=round(seconds, 1), result=reply.text)
 
-    def _comment(self, correction: Correction, template: str, **values: object) -> None:
-        """Answer a correction, but never in place of the job's own answer. The template names the stamp."""
+    def _comment(self, mention: Mention, template: str, **values: object) -> None:
+        """Answer a mention, but never in place of the job's own answer. The template names the stamp."""
         try:
             repository = self._repository()
-            said = repository.find_comment(correction.issue, correction.marker())
-            if said is None or said.claimed_marker != correction.marker("done"):
-                text = render(template, repository=repository, **values)
-                repository.keep_comment(correction.issue, correction.marker(template), text)
+            if not mention.is_answered(repository):
+                language = self.settings.language_for(mention.text)  # only a job sees the case
+                text = render(template, language, repository=repository, **values)
+                repository.keep_comment(mention.issue, mention.marker(template), text)
         except ReplayerError as error:
-            event("reply failed", logging.ERROR, issue=correction.issue, error=str(error))
+            event("reply failed", logging.ERROR, issue=mention.issue, error=str(error))
 
     def _notify_chat(self, text: str) -> None:
         if not self.config.dry_run:

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_replayer.base.errors import InputError
-from pytest_replayer.evolver.corrections import Correction
+from pytest_replayer.evolver.bot.mention import Mention
 from pytest_replayer.evolver.service.queue import Job, Queue
 
 
@@ -14,12 +14,12 @@ from pytest_replayer.evolver.service.queue import Job, Queue
 def test_jobs_come_back_once_each_and_in_order(sent):
     queue, first = Queue(":memory:"), {}
     for number, text in sent:
-        correction = Correction(repository="a/b", issue=1, comment=number, author="a", text=text)
-        assert queue.add(Job(f"comment-{number}", correction=correction), "queued") == (number not in first)
-        first.setdefault(number, correction)
-    for correction in first.values():
+        mention = Mention(repository="a/b", issue=1, comment=number, author="a", text=text)
+        assert queue.add(Job(f"comment-{number}", mention=mention), "queued") == (number not in first)
+        first.setdefault(number, mention)
+    for mention in first.values():
         job = queue.oldest("queued")
-        assert job.correction == correction
+        assert job.mention == mention
         queue.end(job, "done", "")
         assert not queue.add(job, "queued")
     assert queue.oldest("queued") is None

@@ -1,6 +1,6 @@
 import pytest
 
-from pytest_replayer.evolver.corrections import read_correction
+from pytest_replayer.evolver.bot.mention import read_mention
 from pytest_replayer.github.model import Comment, User
 
 
@@ -20,8 +20,6 @@ from pytest_replayer.github.model import Comment, User
         ("<!-- replayer reply 1 done -->\n@evolver-bot", None),
     ],
 )
-def test_only_a_mention_in_ones_own_words_is_a_correction(body, text):
-    correction = read_correction(
-        "a/b", 1, Comment(id=1, user=User(login="maintainer"), body=body), "evolver-bot"
-    )
-    assert (correction and correction.text) == text
+def test_only_a_mention_in_ones_own_words_counts(body, text):
+    mention = read_mention("a/b", 1, Comment(id=1, user=User(login="maintainer"), body=body), "evolver-bot")
+    assert (mention and mention.text) == text
