@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Literal
 
 from pytest_replayer.base.errors import place
-from pytest_replayer.cases.expected import KEYS
-from pytest_replayer.cases.model import Case
+from pytest_replayer.cases.expected import KEYS, read_date
+from pytest_replayer.cases.model import Case, today
 from pytest_replayer.checks.at_most import AtMost
 from pytest_replayer.checks.prohibitions import forbids_and_more
 
@@ -20,6 +21,7 @@ _RELATIVE_TIME = re.compile(
     r"|(?:分钟|小时|天)前|昨[天晚]|今[天早晚]|前天|刚[才刚]",
     re.IGNORECASE,
 )
+_TIME_OF_ASKING = re.compile(r"(?:\basked (?:at|on)|\bas of|提问时间)[^\n]{0,30}?\d{4}", re.IGNORECASE)
 
 
 @dataclass
@@ -32,9 +34,9 @@ class LintMessage:
 
 
 def relative_time(prompt: str) -> str | None:
-    """Words such as "last hour", which point at other telemetry on every replay."""
+    """Words such as "last hour", which point at other telemetry on every replay unless a date fixes them."""
     found = _RELATIVE_TIME.search(prompt)
-    return found[0] if found else None
+    return found[0] if found and not _TIME_OF_ASKING.search(prompt) else None
 
 
 def lint_case(case: Case, issue_ids: Collection[str]) -> list[LintMessage]:
@@ -49,8 +51,16 @@ def lint_case(case: Case, issue_ids: Collection[str]) -> list[LintMessage]:
     ]
 
 
+def _is_new(case: Case) -> bool:
+    """Whether half of its time is left. With two weeks of telemetry, a case expires soon from the start."""
+    with suppress(ValueError):
+        added = read_date(case.extra.get("date_added"))
+        return case.expires is not None and today() - added <= case.expires - today()
+    return False
+
+
 def _warnings(case: Case) -> Iterator[tuple[int, str]]:
-    if case.expires_soon:
+    if case.expires_soon and not _is_new(case):
         yield 1, f"the case expires on {case.expires}. Keep it with `replayer snapshot --expiring`."
     if case.expired:
         remedy = "Retire it. If its telemetry still exists, move `expires:` and run `replayer snapshot`."

@@ -106,7 +106,8 @@ def _add_snapshot(
 def _say_findings(result: PostmortemResult) -> None:
     origin = f" of workspace {result.workspace}" if result.workspace else ""
     say(f"Postmortem {result.case_id}{origin}")
-    say(f"Root cause: {shorten(result.root_cause, 300) or 'missing'}\n")
+    label = "Suggested root cause, not confirmed" if result.is_suggested else "Root cause"
+    say(f"{label}: {shorten(result.root_cause, 300) or 'missing'}\n")
     rows = [(score.name, score.value or "not scored", score.reason) for score in result.scores]
     say_table(("DIMENSION", "SCORE", "WHY"), [*rows, ("Mean", result.score or "not scored", "")])
     say("")
@@ -130,9 +131,12 @@ def _say_ending(result: PostmortemResult, draft: str) -> None:
 
 @app.command()
 def approve(case_id: Annotated[str, typer.Argument(metavar="ID", help="A draft case.")], by: By) -> None:
-    """End a draft: from now on a miss that no open issue explains fails the run."""
+    """End a draft and confirm its cause: from now on a miss that no open issue explains fails the run."""
     project = open_project()
+    known = set(project.issues.entries())
     case, was_draft = approve_case(project, case_id, by)
     say(f"{case.id} is approved by {by}." if was_draft else f"{case.id} is not a draft. Nothing changed.")
+    for issue_id in sorted(project.issues.entries().keys() - known):
+        say(f"{issue_id} (new) {project.issues.get(issue_id).title}")
     if was_draft and not project.settings.judge and case.judged:
         say("warning: it needs a judge, and none is set. A run without one now stops.")

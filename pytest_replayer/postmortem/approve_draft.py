@@ -14,26 +14,42 @@ from pytest_replayer.cases.expected import MAX_CASE_BYTES, front_matter_span, wi
 from pytest_replayer.cases.lint import lint_case
 from pytest_replayer.cases.model import Case, today
 from pytest_replayer.cases.suite import Suite, case_entries, case_entry, check_id
+from pytest_replayer.postmortem.confirm import Confirmation
 from pytest_replayer.run.project import Project
 
 
 def approve(
     project: Project, case_id: str, name: str, *, reserved_issue_ids: Collection[str] = ()
 ) -> tuple[Case, bool]:
-    """End a draft in that person's name. Returns the case, and whether it was a draft until now."""
+    """End a draft in that person's name. Returns the case, and whether it was a draft until now.
+
+    This confirms a suggested cause, so it may file issues. They take none of `reserved_issue_ids`.
+    """
     check_id(case_id)
     if not (name := one_line(printable(name))):
         raise ReplayerError("an approval needs a person's name. Give it with `--by NAME`.")
     case_id = project.suite.case(case_id).id
-    with locked(project.settings.cases_dir), all_or_none():
+    with locked(project.settings.cases_dir):
         suite = Suite(project.settings)
         case = suite.load(case_id)
         if not case.draft and not case.problems:
             return case, False
-        if faults := [f.message for f in lint_case(case, project.issues.statuses()) if f.level != "warning"]:
-            raise ReplayerError("\n  ".join([f"{case.id} cannot be approved yet.", *faults]))
-        text = read_text(case.path, MAX_CASE_BYTES)
-        signed = _signed(text, case.path, name)
+        _refuse_faults(case, project)
+        text = wanted = read_text(case.path, MAX_CASE_BYTES)
+        if confirmation := Confirmation.due_for(project, case):
+            text, wanted = confirmation.text, confirmation.carry_out(reserved_issue_ids)
+        _sign(case, suite, text, _signed(wanted, case.path, name), name)
+    project.suite = Suite(project.settings)  # the old one has read the registry before this
+    return project.suite.load(case_id), True
+
+
+def _refuse_faults(case: Case, project: Project) -> None:
+    if faults := [f.message for f in lint_case(case, project.issues.statuses()) if f.level != "warning"]:
+        raise ReplayerError("\n  ".join([f"{case.id} cannot be approved yet.", *faults]))
+
+
+def _sign(case: Case, suite: Suite, text: str, signed: str, name: str) -> None:
+    with all_or_none():
         # The entry comes first: where the front matter says `draft`, a kill in between leaves a draft.
         if suite.registry_path.is_file():
             with editing(suite.registry_path) as data:
@@ -42,7 +58,6 @@ def approve(
                     if (draft := key_in(entry, "draft")) in entry:
                         entry[draft] = False
         rewrite_text(case.path, text, signed)
-        return case, True
 
 
 def _signed(text: str, path: Path, name: str) -> str:

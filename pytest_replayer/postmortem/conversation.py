@@ -7,8 +7,9 @@ from pytest_replayer.base.errors import ReplayerError, place
 from pytest_replayer.base.files import digest
 from pytest_replayer.base.text import fold
 from pytest_replayer.base.validation import write_record
+from pytest_replayer.postmortem.find_cause import suggested_cause
 from pytest_replayer.postmortem.phrasings import phrased
-from pytest_replayer.postmortem.root_cause import Remark, find_cause
+from pytest_replayer.postmortem.root_cause import Remark
 from pytest_replayer.postmortem.stored import find_postmortem
 from pytest_replayer.reports.trial_words import require_whole
 from pytest_replayer.results.records import AgentInfo, Trial
@@ -35,7 +36,8 @@ def conversation_for_prompt(
         saved = read_source(project, str(path))
         answered = conversation_of(saved, project.settings)
         earlier = find_postmortem(project.settings.cases_dir, case_id, answered)[1]
-        if earlier is None or not earlier.finished or (adds_cause and not earlier.analysis.cause):
+        cause = earlier.analysis.cause if earlier else None
+        if earlier is None or not earlier.finished or (adds_cause and (not cause or cause.suggested)):
             tell(f"Using the agent's answer in {place(path)}. To ask again, delete that file.")
             return saved
     source = ask_once(project, prompt, "Postmortem")
@@ -74,7 +76,7 @@ def _with_opening_joined(transcript: Transcript) -> Transcript:
                 break
             questions.append(message.text)
         elif message.is_user:
-            if questions and find_cause([Remark(message.text, "", "\n".join(questions))], None):
+            if questions and suggested_cause([Remark(message.text, "", "")], ""):
                 break
             if not asked:
                 start = index

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.files import all_or_none, locked
-from pytest_replayer.base.language import Language
+from pytest_replayer.base.language import Language, Phrases
 from pytest_replayer.base.masking import learn, mask
 from pytest_replayer.cases.model import Case, today
 from pytest_replayer.cases.suite import Suite, check_id
@@ -16,8 +16,10 @@ from pytest_replayer.issues.triage import Triaged
 from pytest_replayer.postmortem.abridged import abridged
 from pytest_replayer.postmortem.analysis import Drafter
 from pytest_replayer.postmortem.conversation import conversation_of
-from pytest_replayer.postmortem.draft import check_draft, expiry, notes_on_draft
-from pytest_replayer.postmortem.root_cause import Remark, find_cause, remarks_in, stated
+from pytest_replayer.postmortem.draft import expiry, notes_on_draft, what_is_proved
+from pytest_replayer.postmortem.find_cause import picked_cause, suggested_cause
+from pytest_replayer.postmortem.harness import asked_at, with_time, without_harness
+from pytest_replayer.postmortem.root_cause import Cause, Remark, remarks_in, stated
 from pytest_replayer.postmortem.saving import PostmortemSaver
 from pytest_replayer.postmortem.scores import Score, mean
 from pytest_replayer.postmortem.stored import (
@@ -26,6 +28,7 @@ from pytest_replayer.postmortem.stored import (
     find_postmortem,
     fingerprint,
     load_postmortem,
+    masked_cause,
 )
 from pytest_replayer.run.project import Project
 from pytest_replayer.run.sources import Source
@@ -41,7 +44,7 @@ class PostmortemResult:
     root_cause: str = ""
     is_suggested: bool = False  # no person has confirmed the root cause yet
     language: Language = "en"  # of the postmortem's texts
-    check: str = ""  # how the draft fared against the first answer
+    check: str = ""  # how the draft fared against the first answer and a right one
     useless: bool = False  # the first answer would pass it
     issues: list[Triaged] = field(default_factory=list)
     written: list[Path] = field(default_factory=list)
@@ -70,10 +73,11 @@ def run_postmortem(
         report=mask(report).strip(),
         report_url=mask(report_url),
     )
+    say = _phrases_for(transcript, project)
     if source.trial and source.trial.case in project.suite.ids():
-        inputs.add_case_of(source.trial, project)
+        inputs.add_case_of(source.trial, project, say)
     if root_cause.strip():
-        inputs.given = stated(mask(root_cause), "the person who ran the postmortem")
+        inputs.given = stated(mask(root_cause), say("draft_from_option"))
 
     def analysed(earlier: Postmortem | None) -> Postmortem | None:
         wanted = earlier.inputs.masked().combined_with(inputs) if earlier else inputs
@@ -95,29 +99,42 @@ def revise_postmortem(
     source: Source | None = None,
     reserved_issue_ids: Collection[str] = (),
 ) -> PostmortemResult:
-    """Take in a person's later correction. Without `source`, the abridged copy of the conversation serves."""
+    """`correction` is the root cause as a person now states it.
+
+    Without `source`, the abridged copy of the conversation serves.
+    """
     check_id(case_id)
     learn([correction])
     source = source and conversation_of(source, project.settings)
     folder = project.settings.cases_dir / case_id
     if load_postmortem(folder) is None:
-        project.suite.case(case_id)  # raises if there is no such case
-        warning = f"{case_id} was written by a person and not by a postmortem, so it is left as it is."
-        return PostmortemResult(case_id=case_id, warnings=[warning])
+        language = project.settings.language_for(
+            project.suite.case(case_id).prompt
+        )  # raises if there is none
+        warning = Phrases("postmortem", language)("draft_hand_written", case=case_id)
+        return PostmortemResult(case_id=case_id, language=language, warnings=[warning])
 
     def analysed(earlier: Postmortem | None) -> Postmortem | None:
         assert earlier
         whole = source if source and earlier.is_continued_by(source) else None
         transcript = (whole or Source(earlier.transcript)).transcript  # first, since it may show secrets
         inputs, said = earlier.inputs.masked(), mask(correction).strip()
-        if said in ("", *inputs.corrections[-1:]):
+        if not said or (inputs.corrected and inputs.corrected.text == said):
             return None
         inputs.corrections.append(said)
+        inputs.corrected = stated(said, _phrases_for(transcript, project)("draft_from_correction"))
         if whole:
             inputs.conversation, inputs.messages = fingerprint(transcript.messages), len(transcript.messages)
         return _analyse(project, transcript, inputs, earlier, earlier.date)
 
     return _carry_out(project, lambda: (case_id, load_postmortem(folder)), analysed, reserved_issue_ids)
+
+
+def redrafted(project: Project, earlier: Postmortem, cause: Cause) -> Postmortem:
+    """The postmortem with that cause, and with no model: none may add to what a person has reviewed."""
+    inputs = earlier.inputs.masked().replace(corrected=cause)
+    new = _drafted(project, earlier.transcript, inputs, earlier, earlier.date, with_model=False)
+    return new.replace(case=earlier.case)
 
 
 def check_case_id(case_id: str) -> None:
@@ -143,7 +160,7 @@ def _carry_out(
         warnings = []
         if earlier and new and _is_approved(project, case_id):
             new = None
-            warnings.append(f"{case_id} is approved, so nothing was revised. Edit its expected.md yourself.")
+            warnings.append(earlier.say("draft_approved", case=case_id))
         postmortem = new.replace(case=case_id) if new else earlier
         assert postmortem
         saver = PostmortemSaver(postmortem, project)
@@ -154,7 +171,7 @@ def _carry_out(
     project.suite = Suite(project.settings)  # the old one has read the registry without this case
     case, cause = project.suite.load(case_id), postmortem.analysis.cause
     if case.gaps:
-        warnings.append(_gaps_warning(case, from_github=bool(postmortem.inputs.report_url)))
+        warnings.append(_gaps_warning(case, postmortem.say, from_github=bool(postmortem.inputs.report_url)))
     return PostmortemResult(
         case_id=case_id,
         workspace=postmortem.inputs.workspace,
@@ -171,13 +188,18 @@ def _carry_out(
     )
 
 
-def _gaps_warning(case: Case, *, from_github: bool) -> str:
-    parts = {"root cause": case.root_cause, "prompt": case.prompt.strip(), "checkbox": case.checkboxes}
-    missing = " and no ".join(name for name, present in parts.items() if not present)
-    warning = f"The draft has no {missing}, so it cannot run or be approved until a person adds that."
+def _gaps_warning(case: Case, say: Phrases, *, from_github: bool) -> str:
+    parts = {"cause": case.root_cause, "prompt": case.prompt.strip(), "checkbox": case.checkboxes}
+    missing = [say(f"draft_lacks_{name}") for name, present in parts.items() if not present]
+    warning = say("draft_lacks", parts=say("draft_lacks_and").join(missing))
     if not case.root_cause and not from_github:
-        warning += " Run this again with `--root-cause TEXT`."
+        warning += say("draft_give_cause")
     return warning
+
+
+def _phrases_for(transcript: Transcript, project: Project) -> Phrases:
+    """A harness's English must not outweigh a short prompt in Chinese."""
+    return Phrases("postmortem", project.settings.language_for(without_harness(transcript).prompt))
 
 
 def _is_approved(project: Project, case_id: str) -> bool:
@@ -191,22 +213,51 @@ def _analyse(
     """A postmortem that gets its case's id when it is saved. `day` is that of the conversation."""
     if earlier and _is_approved(project, earlier.case):
         return earlier  # the caller refuses the revision, so no model need be asked
-    first = transcript.rounds()[0]
-    answers = f"{first.last_words}\n{transcript.answer}"
-    remarks = [*remarks_in(transcript), Remark(inputs.report, "the report", answers)]
-    corrections = [Remark(text, "a later correction", answers) for text in inputs.corrections]
-    cause = find_cause(corrections, project.model) or inputs.given or find_cause(remarks, project.model)
-    drafter = Drafter(transcript, cause, [*remarks, *corrections], project.settings)
-    analysis = drafter.analyse(project.model, inputs.missed)
-    same_cause = not earlier or cause == earlier.analysis.cause
-    if corrections and same_cause and not find_cause(corrections[-1:], None):
-        note = 'The correction gives no new root cause. To give one, write "The root cause is …".'
-        analysis.notes.append(note)
-    new = Postmortem(case="", date=today(), inputs=inputs, analysis=analysis, transcript=abridged(transcript))
+    return _drafted(project, transcript, inputs, earlier, day, with_model=True)
+
+
+def _drafted(
+    project: Project,
+    whole: Transcript,
+    inputs: PostmortemInputs,
+    earlier: Postmortem | None,
+    day: date,
+    *,
+    with_model: bool,
+) -> Postmortem:
+    model, judge = (project.model, project.judge) if with_model else (None, None)
+    say = _phrases_for(whole, project)
+    # A stored trial's prompt is its case's, and was not asked at the time of the incident.
+    time = "" if inputs.missed else asked_at(whole) or (earlier.asked_at if earlier else "")
+    transcript = with_time(without_harness(whole), time, say)
+    first_answer = transcript.rounds()[0].last_words
+    answers = "\n".join(dict.fromkeys((first_answer, transcript.answer)))
+    remarks = [
+        *remarks_in(transcript, say("draft_from_conversation")),
+        Remark(inputs.report, say("draft_from_report"), answers),
+        *(Remark(text, say("draft_from_correction"), answers) for text in inputs.corrections),
+    ]
+    cause = inputs.corrected or _cause_of_comment(inputs, earlier) or inputs.given
+    if cause is None and model:
+        cause = picked_cause(remarks, model, project.settings.judge_max_chars)
+    elif cause is None:
+        cause = suggested_cause(remarks, first_answer)
+    analysis = Drafter(transcript, cause, remarks, project.settings).analyse(model, judge, inputs.missed)
+    new = Postmortem(
+        case="", date=today(), inputs=inputs, analysis=analysis, transcript=abridged(whole), asked_at=time
+    )
     if earlier:
         new.date, new.expires = earlier.date, earlier.expires
         new.links, new.written = earlier.links, earlier.written
     else:
         new.expires = inputs.expires or expiry(transcript.prompt, day, project.settings.retention_days)
-    new.check, new.useless = check_draft(new, first, project.suite.keys, project.judge)
+    new.check, new.useless = what_is_proved(analysis)
     return new
+
+
+def _cause_of_comment(inputs: PostmortemInputs, earlier: Postmortem | None) -> Cause | None:
+    """The cause that an earlier release found in a correction, which was then a whole comment."""
+    cause = earlier.analysis.cause if earlier and inputs.corrections else None
+    return (
+        masked_cause(cause) if cause and cause.where == "a later correction" and not cause.suggested else None
+    )

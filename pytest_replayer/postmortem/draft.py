@@ -1,54 +1,59 @@
-"""The draft `expected.md`, and whether it would have caught the mistake."""
+"""The draft `expected.md`, and what its reviewer should know."""
 
 import datetime
 import re
-from contextlib import suppress
-from pathlib import Path
 
 from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.files import MB
-from pytest_replayer.base.markdown import block, code
+from pytest_replayer.base.language import Phrases
+from pytest_replayer.base.markdown import block
 from pytest_replayer.base.masking import MASK
-from pytest_replayer.base.text import count
 from pytest_replayer.base.yaml_write import to_yaml
-from pytest_replayer.cases.expected import MAX_CASE_BYTES, MISSING, parse_case
-from pytest_replayer.cases.layout import FILE
+from pytest_replayer.cases.expected import MAX_CASE_BYTES, MISSING
 from pytest_replayer.cases.lint import relative_time
-from pytest_replayer.checks.keys import Keys
-from pytest_replayer.judging.judge import Judge
+from pytest_replayer.postmortem.analysis import Analysis, DraftCheckbox
+from pytest_replayer.postmortem.evidence import chain_text
+from pytest_replayer.postmortem.harness import dates_in
 from pytest_replayer.postmortem.stored import Postmortem
-from pytest_replayer.run.scorecard import Scorecard
-from pytest_replayer.transcripts.model import Transcript
-
-_NO_CAUSE = (
-    f"{MISSING}: no person has given it. Write it here, or run the postmortem again with `--root-cause`."
-)
-_DAY = re.compile(r"(?<!\d)(\d{4})[-/年](\d\d?)[-/月](\d\d?)(?!\d)")
 
 
 def draft_text(postmortem: Postmortem) -> str:
-    analysis, links = postmortem.analysis, postmortem.links
-    front = {"draft": True, "prompt": analysis.facts.prompt, "tags": postmortem.inputs.tags}
+    analysis, say = postmortem.analysis, postmortem.say
+    front = {"draft": True, "prompt": analysis.facts.prompt, "tags": postmortem.inputs.tags or analysis.tags}
     front["expires"] = postmortem.expires
     parts = [
         f"---\n{to_yaml({key: value for key, value in front.items() if value})}---",
-        "## Root cause",
-        _prose(analysis.cause.text) if analysis.cause else _NO_CAUSE,
+        *caveats(analysis),  # above the first heading, where no judge reads them
+        f"## {say('draft_cause_heading')}",
+        _prose(analysis.cause.text) if analysis.cause else f"{MISSING}{say('draft_no_cause')}",
     ]
-    if analysis.evidence:
-        parts.append("## Evidence chain")
-        parts += [f"What {code(tool)} gave:\n\n{block(held)}" for tool, held in analysis.evidence.items()]
-    rubric = []
-    for box in analysis.boxes:
-        issues = dict.fromkeys([*box.issues, *(links[key] for key in box.findings if key in links)])
-        lines = [*box.lines, *(f"issue: {issue}" for issue in issues)]
-        rubric += [f"- [ ] {box.text}", *(f"  - {line}" for line in lines)]
-    text = "\n\n".join([*parts, "## Scoring rubric", "\n".join(rubric)]).rstrip() + "\n"
+    if chain := evidence_chain(analysis):
+        parts += [f"## {say('draft_chain_heading')}", chain]
+    rubric = "\n".join(checkbox_text(box, postmortem.issues_of(box)) for box in analysis.boxes)
+    text = "\n\n".join([*parts, f"## {say('draft_rubric_heading')}", rubric]).rstrip() + "\n"
     if len(text.encode()) > MAX_CASE_BYTES - 10_000:
         raise ReplayerError(
             f"the prompt and root cause do not fit in a case of {MAX_CASE_BYTES / MB:g} MB. Shorten them."
         )
     return text
+
+
+def caveats(analysis: Analysis) -> list[str]:
+    """The paragraphs that say what the draft cannot be trusted for."""
+    found = [analysis.unchecked]
+    if analysis.cause and analysis.cause.suggested:
+        found.insert(0, Phrases("postmortem", analysis.language)("draft_suggested"))
+    return [f"> {text}" for text in found if text]
+
+
+def evidence_chain(analysis: Analysis) -> str:
+    say = Phrases("postmortem", analysis.language)
+    return chain_text(analysis.pointers, analysis.evidence, analysis.cause, say)
+
+
+def checkbox_text(box: DraftCheckbox, issues: list[str]) -> str:
+    lines = [*box.lines, *(f"issue: {issue}" for issue in issues)]
+    return "\n".join([f"- [ ] {box.text}", *(f"  - {line}" for line in lines)])
 
 
 def _prose(text: str) -> str:
@@ -61,40 +66,37 @@ def expiry(prompt: str, day: datetime.date, retention_days: int | None) -> datet
     """When the telemetry goes, counted from the latest past date in the prompt, or else from `day`."""
     if retention_days is None:
         return None
-    named = []
-    for parts in _DAY.findall(prompt):
-        with suppress(ValueError):
-            named.append(datetime.date(*map(int, parts)))
-    incident = max((date for date in named if date <= day), default=day)
+    incident = max((date for date in dates_in(prompt) if date <= day), default=day)
     return incident + datetime.timedelta(min(retention_days, (datetime.date.max - incident).days))
 
 
-def check_draft(
-    postmortem: Postmortem, first: Transcript, keys: Keys, judge: Judge | None
-) -> tuple[str, bool]:
-    """A sentence on how the first answer fares against the draft, and whether the draft is useless."""
-    case = parse_case(draft_text(postmortem), Path(FILE), keys)
-    if not case.checkboxes:
-        return "The draft has no checkbox yet, so it catches nothing.", False
-    card = Scorecard(case, judge)
-    card.add_round(first, first)  # also where a person stepped in before there was an answer
-    trial = card.close()
-    if missed := sum(check.status == "not_met" for check in trial.checks):
-        boxes = count(len(trial.checks), "checkbox", "checkboxes")
-        return f"The draft catches the mistake: the first answer misses {missed} of {boxes}.", False
-    if not trial.clean:
-        return "The draft could not be checked against the first answer. Try `replayer check` on it.", False
-    return "The draft is useless as it stands: the first answer meets every checkbox. Sharpen one.", True
+def what_is_proved(analysis: Analysis) -> tuple[str, bool]:
+    """Sentences on how the wrong answer and a right one fare, and whether the draft is useless."""
+    say, boxes = Phrases("postmortem", analysis.language), analysis.boxes
+    numbers: dict[str, list[str]] = {}
+    for number, box in enumerate(boxes, 1):
+        if box.met_by:
+            numbers.setdefault(box.met_by, []).append(str(number))
+    if not numbers:
+        useless = bool(boxes) or analysis.answer_was_right
+        return say("draft_useless" if useless else "draft_empty"), useless
+    sentences = [say("draft_catches", missed=sum(map(len, numbers.values())), n=len(boxes))]
+    for met_by, listed in numbers.items():
+        which = say("draft_checkboxes", n=len(listed), numbers=say("draft_and").join(listed))
+        sentences.append(say(f"draft_met_by_{met_by}", checkboxes=which))
+    return say("draft_space").join(sentences), False
 
 
 def notes_on_draft(postmortem: Postmortem) -> list[str]:
     """What the reviewer of the draft should know. None of it quotes the conversation."""
-    notes, prompt = list(postmortem.analysis.notes), postmortem.analysis.facts.prompt
-    expires = postmortem.expires
+    analysis, expires, say = postmortem.analysis, postmortem.expires, postmortem.say
+    notes, prompt = list(analysis.notes), analysis.facts.prompt
+    if analysis.cause and analysis.cause.suggested:
+        notes.insert(0, say("draft_suggested"))
     if relative_time(prompt):
-        notes.append("The prompt has a relative time, which moves with each replay. Give the date and time.")
+        notes.append(say("draft_relative_time"))
     if MASK in prompt:
-        notes.append("A secret was masked in the prompt. See that the prompt still makes sense.")
+        notes.append(say("draft_masked_prompt"))
     if expires and expires < postmortem.date:
-        notes.append(f"By `retention_days` the telemetry expired on {expires}, so runs skip the case.")
+        notes.append(say("draft_expired", day=expires))
     return notes

@@ -1,4 +1,4 @@
-"""How people word things, as patterns. They stand in phrasings.toml."""
+"""How people and agents word things, as patterns. They stand in phrasings.toml."""
 
 import re
 import tomllib
@@ -14,9 +14,14 @@ def phrasings() -> dict[str, Any]:
     return tomllib.loads(packaged_text("postmortem/phrasings.toml"))
 
 
+@cache
+def pattern(name: str) -> re.Pattern[str]:
+    return re.compile(phrasings()[name], re.IGNORECASE)
+
+
 def phrased(name: str, text: str) -> bool:
     """Whether the text has the phrasing of that name."""
-    return bool(re.search(phrasings()[name], narrow(text), re.IGNORECASE))
+    return bool(pattern(name).search(narrow(text)))
 
 
 def narrow(text: str) -> str:

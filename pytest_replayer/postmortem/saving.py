@@ -13,22 +13,22 @@ from pytest_replayer.base.yaml_read import MAX_YAML_BYTES, key_in
 from pytest_replayer.cases import layout
 from pytest_replayer.cases.suite import Suite, case_entries, case_entry
 from pytest_replayer.issues.model import FoundIn, Issue
-from pytest_replayer.issues.triage import Finding, Triaged, triage
+from pytest_replayer.issues.triage import Finding, Triaged, found_again, triage
 from pytest_replayer.postmortem.draft import draft_text
 from pytest_replayer.postmortem.reported_issue import taken_issue_ids
-from pytest_replayer.postmortem.stored import REPORT_FILE, STORED_FILE, Postmortem
+from pytest_replayer.postmortem.stored import REPORT_FILE, STORED_FILE, Postmortem, load_postmortem
 from pytest_replayer.postmortem.template import report_text
 from pytest_replayer.run.project import Project
 
-_FILES = (layout.FILE, REPORT_FILE)
 _IssueText = tuple[tuple[str, str, str], str]  # the entry's title, severity and description, and the plan
 
 
 class PostmortemSaver:
     """Writes one postmortem's files and issues. The caller holds the locks of both folders."""
 
-    def __init__(self, postmortem: Postmortem, project: Project) -> None:
+    def __init__(self, postmortem: Postmortem, project: Project, *, writes_draft: bool = True) -> None:
         self._postmortem, self._project = postmortem, project
+        self._files = (layout.FILE, REPORT_FILE) if writes_draft else (REPORT_FILE,)
         self._settings, self._registry = project.settings, project.issues
         self._folder = project.settings.cases_dir / postmortem.case
         self.written: list[Path] = []
@@ -36,7 +36,7 @@ class PostmortemSaver:
 
     def begin(self) -> None:
         """Claim the id and keep the analysis. A new folder appears whole, since half of one breaks runs."""
-        texts = {name: self._text(name) for name in _FILES}
+        texts = {name: self._text(name) for name in self._files}
         for name, text in texts.items():
             self._remember(name, text)
         if self._folder.exists():
@@ -53,13 +53,13 @@ class PostmortemSaver:
     def finish(self, reserved: Collection[str]) -> list[Triaged]:
         """Write whatever is still missing, and return the postmortem's issues."""
         postmortem, registry = self._postmortem, self._registry
-        self._write_files([name for name in _FILES if not self._existing(name)])
+        self._write_files([name for name in self._files if not self._existing(name)])
         if postmortem.finished:
             known = [registry.get(id_) for id_ in postmortem.links.values() if id_ in registry.entries()]
             return _each_once([Triaged(issue, "unchanged") for issue in (*known, *self._tied_issues())])
         remove_leftovers(self._folder)
         triaged = self._file_issues(taken_issue_ids(self._project, reserved))
-        self._write_files(_FILES)
+        self._write_files(self._files)
         self._write_entry()
         postmortem.finished = True
         self._save()
@@ -81,7 +81,7 @@ class PostmortemSaver:
             if present == text:
                 continue
             if existing and not self._is_ours(name, present):
-                self._leave(f"{self._postmortem.case}/{name} was edited by a person")
+                self._warn("draft_left_file", file=f"{self._postmortem.case}/{name}")
                 continue
             self._remember(name, text)
             self._save()
@@ -91,7 +91,8 @@ class PostmortemSaver:
 
     def _write_entry(self) -> None:
         postmortem, path = self._postmortem, Suite(self._settings).registry_path
-        cause = shorten(postmortem.analysis.cause.text, 300) if postmortem.analysis.cause else ""
+        found = postmortem.analysis.cause
+        cause = shorten(found.text, 300) if found and not found.suggested else ""
         with editing(path) as data:
             entries = case_entries(data, path)
             entry = case_entry(entries, postmortem.case)
@@ -104,7 +105,7 @@ class PostmortemSaver:
             if not cause or entry.get(key) == cause:
                 return
             if entry.get(key) and not self._is_ours("entry", str(entry[key])):
-                self._leave(f"The root cause in {path.name} is a person's")
+                self._warn("draft_left_entry", file=path.name)
                 return
             self._remember("entry", cause)
             self._save()
@@ -115,15 +116,12 @@ class PostmortemSaver:
         postmortem, registry = self._postmortem, self._registry
         source = FoundIn(postmortem.case, postmortem.inputs.workspace, postmortem.inputs.report_url)
         done = [self._file_finding(key, source, reserved) for key in postmortem.analysis.findings]
-        for issue in self._tied_issues():
-            again = Finding(title=issue.title, type=issue.type or "FLOW", affects=issue.affects)
-            done.append(triage(registry, again, source, None))
+        done += [found_again(registry, issue, source) for issue in self._tied_issues()]
         standing = {triaged.issue.id for triaged in done}
         for key in postmortem.links.keys() - postmortem.analysis.findings.keys():
             stale = postmortem.links.pop(key)
             if stale not in standing:
-                warning = f"{stale} no longer follows from this postmortem. Close it if you agree."
-                self.warnings.append(warning)
+                self._warn("draft_stale_issue", issue=stale)
         for triaged in done:
             if triaged.action != "unchanged":
                 self.written.append(registry.path)
@@ -140,13 +138,22 @@ class PostmortemSaver:
             if linked.issue.title == finding.title or self._is_ours(key, finding.title):
                 postmortem.written[key] = [digest(finding.title)]
                 return linked
-        triaged = triage(registry, finding, source, self._project.model, reserved=reserved)
+        triaged = triage(
+            registry, finding, source, self._project.model, reserved=reserved, cause_of=self._cause_of
+        )
         postmortem.links[key], postmortem.written[key] = triaged.issue.id, [digest(finding.title)]
         present = self._present_text(triaged.issue)
         if present == self._wanted_text(triaged.issue, finding):
             self._remember(triaged.issue.id, *present)
         self._save()
         return triaged
+
+    def _cause_of(self, case_id: str) -> str:
+        """The root cause of a case in which an issue was found, unless it is only suggested."""
+        earlier = load_postmortem(self._settings.cases_dir / case_id)
+        if earlier and earlier.analysis.cause:
+            return "" if earlier.analysis.cause.suggested else earlier.analysis.cause.text
+        return self._project.suite.load(case_id, patterns=False).root_cause
 
     def _tied_issues(self) -> list[Issue]:
         """The registered issues that the checkboxes of a stored trial's case already named."""
@@ -161,7 +168,7 @@ class PostmortemSaver:
             return Triaged(issue, "unchanged")
         ours = all(self._is_ours(issue.id, part) for part in present)
         if not ours or issue.status != "open" or len(issue.found_in) > 1:
-            self._leave(f"{issue.id} has been edited, taken up or found again")
+            self._warn("draft_left_issue", issue=issue.id)
             return Triaged(issue, "unchanged")
         self._remember(issue.id, *wanted)
         self._save()
@@ -192,8 +199,8 @@ class PostmortemSaver:
     def _is_ours(self, name: str, content: object) -> bool:
         return digest(content) in self._postmortem.written.get(name, ())
 
-    def _leave(self, why: str) -> None:
-        self.warnings.append(f"{why}, and is left as it is.")
+    def _warn(self, phrase: str, **values: str) -> None:
+        self.warnings.append(self._postmortem.say(phrase, **values))
 
     def _save(self) -> None:
         write_record(self._folder / STORED_FILE, self._postmortem)

@@ -5,11 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from pytest_replayer.base.files import digest
+from pytest_replayer.base.language import Phrases
 from pytest_replayer.base.masking import mask
 from pytest_replayer.base.validation import Stored, Validated, read_record
 from pytest_replayer.cases import layout
 from pytest_replayer.postmortem.abridged import begins_with_copy
-from pytest_replayer.postmortem.analysis import Analysis, CopiedCheckbox
+from pytest_replayer.postmortem.analysis import Analysis, CopiedCheckbox, DraftCheckbox
 from pytest_replayer.postmortem.root_cause import Cause, stated
 from pytest_replayer.postmortem.scores import mean
 from pytest_replayer.results.labels import load_labels
@@ -33,34 +34,38 @@ class PostmortemInputs(Validated):
     report_url: str = ""
     given: Cause | None = None  # by `--root-cause`, or by the case that a stored trial ran
     corrections: list[str] = []  # made since, oldest first
+    corrected: Cause | None = None  # the last of them. Those of earlier releases were whole comments
     missed: list[CopiedCheckbox] = []
     tags: list[str] = []
     expires: datetime.date | None = None  # of the case that a stored trial ran, whose telemetry it shares
 
     def combined_with(self, later: "PostmortemInputs") -> "PostmortemInputs":
         """These inputs with what a rerun adds. What the rerun leaves out is not forgotten."""
-        repeated = later.given is None or later.given == self.given
-        return self.replace(
+        combined = self.replace(
             conversation=later.conversation,
             messages=later.messages,
             report=later.report or self.report,
             report_url=self.report_url or later.report_url,
-            given=later.given or self.given,
-            corrections=self.corrections if repeated else [],
         )
+        if later.given and not (self.given and self.given.text == later.given.text):
+            return combined.replace(given=later.given, corrections=[], corrected=None)
+        return combined
 
     def masked(self) -> "PostmortemInputs":
         """These inputs without the secrets that have become known since they were stored."""
-        given = self.given and replace(self.given, text=mask(self.given.text), core=mask(self.given.core))
-        missed = [replace(each, reason=each.reason and mask(each.reason)) for each in self.missed]
-        corrections = list(map(mask, self.corrections))
-        return self.replace(report=mask(self.report), given=given, corrections=corrections, missed=missed)
+        return self.replace(
+            report=mask(self.report),
+            given=masked_cause(self.given),
+            corrections=list(map(mask, self.corrections)),
+            corrected=masked_cause(self.corrected),
+            missed=[replace(each, reason=each.reason and mask(each.reason)) for each in self.missed],
+        )
 
-    def add_case_of(self, trial: Trial, project: Project) -> None:
+    def add_case_of(self, trial: Trial, project: Project, say: Phrases) -> None:
         """Take the root cause and the missed checkboxes, which are a person's, from a stored trial's case."""
         case = project.suite.load(trial.case)
         if case.root_cause:
-            self.given = stated(mask(case.root_cause), f"case {case.id}", of_case=True)
+            self.given = stated(mask(case.root_cause), say("draft_from_case", case=case.id), of_case=True)
         labels = load_labels(project.settings.cases_dir)
         overruled = {label.checkbox_id for label in labels if label.false_miss}
         first_misses = {
@@ -73,6 +78,10 @@ class PostmortemInputs(Validated):
         # A trial that missed nothing gets the whole rubric, which then shows the draft to be useless.
         self.missed = missed or [CopiedCheckbox(box, None) for box, _ in graded]
         self.tags, self.expires = case.tags, case.expires
+
+
+def masked_cause(cause: Cause | None) -> Cause | None:
+    return cause and replace(cause, text=mask(cause.text), core=mask(cause.core))
 
 
 def fingerprint(messages: list[Message]) -> str:
@@ -89,12 +98,23 @@ class Postmortem(Stored):
     expires: datetime.date | None = None
     inputs: PostmortemInputs
     analysis: Analysis
-    check: str = ""  # how the draft fared against the first answer, in a sentence
+    check: str = ""  # how the draft fared against the first answer and a right one
     useless: bool = False
     links: dict[str, str] = {}  # a finding's key: its issue
     # Per file, entry, issue and finding: hashes of what we wrote there. Anything else is a person's edit.
     written: dict[str, list[str]] = {}
     transcript: StoredTranscript  # abridged
+    asked_at: str = ""  # the time that a harness gave with the prompt, which the abridged copy may lack
+    is_being_approved: bool = False  # an approval confirmed its cause, and may not have got to sign the draft
+
+    @property
+    def say(self) -> Phrases:
+        return Phrases("postmortem", self.analysis.language)
+
+    def issues_of(self, box: DraftCheckbox) -> list[str]:
+        """The issues that explain a miss of the checkbox, as far as they are filed."""
+        filed = (self.links[key] for key in box.findings if key in self.links)
+        return list(dict.fromkeys([*box.issues, *filed]))
 
     def is_continued_by(self, source: Source) -> bool:
         """The fingerprint is of masked text, so it changes with the release, `redact` and what is learnt."""

@@ -1,6 +1,8 @@
 """One misdiagnosis, and a scripted model's replies about it."""
 
-from tests.support.stand_ins import call, verdict
+import re
+
+from tests.support.stand_ins import call, citing, verdict
 
 PROMPT = "Why are writes to cluster 7 slow?"
 WRONG = [call("metrics", result='{"cpu": 86}'), "Traffic has grown. Add nodes."]
@@ -20,15 +22,28 @@ def finding(title, quote="Traffic has grown", **fields):
     )
 
 
-def replies(*findings, cause="a backup with no rate limit", quote="Traffic has grown"):
+def picks(text, *words):
+    """The reply that takes each numbered sentence with any of the `words` for the root cause."""
+    numbered = re.findall(r"(?m)^Person \[(\d+)\]: (.*)", text)
+    found = [int(number) for number, sentence in numbered if any(word and word in sentence for word in words)]
+    return {"reason": "scripted", "numbers": found}
+
+
+def replies(*findings, cause="a backup with no rate limit", quote="Traffic has grown", wrong=None):
+    """As a judge, it fails the answer that has `wrong`, by default the `quote`, and passes any other."""
     mark = {"quote": quote, "reason": "scripted", "score": 2}
     review = dict.fromkeys(("root_cause", "evidence", "causal_chain", "actionability"), mark)
 
     def script(text):
-        if "Which words state" in text:
-            return {"quote": cause}
+        if "Which sentences state" in text:
+            return picks(text, cause)
         if "New finding:" in text:
             return {"reason": "scripted", "duplicate_of": ""}
-        return review | {"findings": list(findings)} if "Already found:" in text else verdict("not_met")
+        if "Already found:" in text:
+            return review | {"findings": list(findings)}
+        said = re.findall(r"(?m)^L\d+: (.*)", text)
+        if not said or any((wrong or quote) in line for line in said):
+            return verdict("not_met")
+        return citing("yes", said[-1])(text)
 
     return script
