@@ -65,9 +65,9 @@ def write_atomic(path: Path, data: str | bytes, *, replace: bool = True) -> None
             before = target.read_bytes() if target.exists() else None
             for folder in reversed([folder for folder in target.parents if not folder.exists()]):
                 folder.mkdir(exist_ok=True)
-                _on_refusal(folder.rmdir)
+                on_refusal(folder.rmdir)
         _put(target, content)
-        _on_refusal(lambda: _take_back(target, content, before))
+        on_refusal(lambda: _take_back(target, content, before))
     except OSError as error:
         raise WriteError(f"cannot write {place(path)}: {error.strerror}.") from None
 
@@ -103,7 +103,7 @@ def create_folder(folder: Path, staged: Path) -> None:
         staged.rename(folder)
     except OSError as error:
         raise WriteError(f"cannot create {place(folder)}: {error.strerror}.") from None
-    _on_refusal(take_back)
+    on_refusal(take_back)
 
 
 def _files_in(folder: Path) -> dict[str, bytes]:
@@ -120,8 +120,8 @@ def _take_back(path: Path, written: bytes, before: bytes | None) -> None:
 
 
 @contextmanager
-def all_or_none() -> Iterator[None]:
-    """If a file is refused or cannot be written, the block's earlier writes are taken back.
+def all_or_none(errors: tuple[type[Exception], ...] = (InputError, WriteError)) -> Iterator[None]:
+    """If a file is refused or cannot be written, or on other `errors`, the block's writes are taken back.
 
     The caller holds the locks of all that it writes. After an outage or a kill the writes stay, for a rerun.
     """
@@ -129,16 +129,18 @@ def all_or_none() -> Iterator[None]:
     token = _undo_steps.set(steps)
     try:
         yield
-    except (InputError, WriteError):
+    except errors:
         with suppress(OSError):  # to stop halfway leaves what a kill would have left
-            for step in reversed(steps):
-                step()
+            while steps:
+                steps.pop()()
         raise
     finally:
         _undo_steps.reset(token)
+        for step in steps:  # a block around this one may yet fail
+            on_refusal(step)
 
 
-def _on_refusal(undo: Callable[[], object]) -> None:
+def on_refusal(undo: Callable[[], object]) -> None:
     """Tells the surrounding `all_or_none`, if there is one, how to take a change back."""
     if (steps := _undo_steps.get()) is not None:
         steps.append(undo)

@@ -1,7 +1,7 @@
 """A folder of cases with its registry, `cases.yaml`."""
 
 import re
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -53,6 +53,9 @@ class Suite:
         """Every folder and every registry entry, so that neither can go missing unnoticed."""
         return sorted({*case_folders(self.folder), *self._registry[0]})
 
+    def has_entry(self, case_id: str) -> bool:
+        return case_id in self._registry[0]
+
     def cases(self) -> list[Case]:
         return [self.load(case_id) for case_id in self.ids()]
 
@@ -91,15 +94,16 @@ class Suite:
     @cached_property
     def _registry(self) -> tuple[dict[str, tuple[int, CaseFields]], str]:
         """Each entry with its line; or else what is wrong with the file."""
+        path = self.registry_path
         try:
-            return (_read_registry(self.registry_path) if self.registry_path.is_file() else {}), ""
+            return (_read_registry(read_text(path, MAX_YAML_BYTES), path) if path.is_file() else {}), ""
         except InputError as error:
             return {}, str(error)
 
 
-def _read_registry(path: Path) -> dict[str, tuple[int, CaseFields]]:
+@lru_cache(maxsize=1)  # the loop opens its suite anew for each report
+def _read_registry(text: str, path: Path) -> dict[str, tuple[int, CaseFields]]:
     """Each entry's line and fields, by the case's id."""
-    text = read_text(path, MAX_YAML_BYTES)
     entries: dict[str, tuple[int, CaseFields]] = {}
     line = 1
     for item in filter(None, case_entries(parse_yaml(text, path) or [], path)):

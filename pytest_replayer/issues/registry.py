@@ -8,12 +8,21 @@ from pathlib import Path
 from typing import Any
 
 from pytest_replayer.base.errors import InputError, ReplayerError, did_you_mean, place
-from pytest_replayer.base.files import MB, locked, read_if_present, read_text, remove_leftovers, write_atomic
-from pytest_replayer.base.masking import mask, mask_data
+from pytest_replayer.base.files import (
+    MB,
+    locked,
+    on_refusal,
+    read_if_present,
+    read_text,
+    remove_leftovers,
+    write_atomic,
+)
+from pytest_replayer.base.masking import mask
 from pytest_replayer.base.rewrite import rewrite_text
-from pytest_replayer.base.validation import without_defaults
-from pytest_replayer.base.yaml_read import MAX_YAML_BYTES, YamlMap, entries_under, key_in, parse_yaml
-from pytest_replayer.issues.model import CHOICES, Issue, choice, id_for, number_of, plain_id, read_issue
+from pytest_replayer.base.yaml_read import MAX_YAML_BYTES, YamlMap, entries_under, parse_yaml
+from pytest_replayer.issues.edit import Change, RegistryEdit, change_entries, changed_issues
+from pytest_replayer.issues.model import CHOICES, Issue, id_for, number_of, plain_id, read_issue
+from pytest_replayer.issues.similar import Index
 from pytest_replayer.issues.standing import IssueStanding
 
 _PLAN_PATH = re.compile(r"\S+\.(?:md|markdown|txt)|(?:\.{1,2}|~)?[/\\]\S+", re.IGNORECASE)
@@ -21,7 +30,11 @@ _ID_LINE = re.compile(r"(?im)^[\s#-]*id: *[\"']?ISS-(\d{1,9})\b")  # also of an 
 
 
 class Registry:
-    """The issues of one folder. Each call sees the file as it is then."""
+    """The issues of one folder. Each call sees the file as it is then.
+
+    Rewriting a long file for each of many changes takes long. So a folder's only writer can set `holds`:
+    changes then count at once, and wait in memory for `write_held`.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -29,6 +42,9 @@ class Registry:
         self.path = next((path for path in names if path.is_file()), folder / "issues.yaml")
         self.last_id_path = folder / "last-id.txt"
         self._read: tuple[str, dict[str, Issue]] = "", {}
+        self._index: Index | None = None
+        self.holds = False
+        self._held: list[Change] = []
 
     def issues(self) -> list[Issue]:
         """The issues in the file's order, without those that were merged into another."""
@@ -36,8 +52,8 @@ class Registry:
 
     def entries(self) -> dict[str, Issue]:
         """Every entry by its id, merged ones too."""
-        if (text := self._text()) != self._read[0]:
-            self._read = text, _read_entries(text, self.path)
+        if not self._held and (text := self._text()) != self._read[0]:
+            self._read = text, read_entries(text, self.path)
         return self._read[1]
 
     def get(self, issue_id: str) -> Issue:
@@ -47,6 +63,12 @@ class Registry:
             near = did_you_mean(wanted, entries)
             raise ReplayerError(f"{place(self.path)} has no issue `{issue_id}`.{near}")
         return _survivor(entries[wanted], entries, self.path)
+
+    def index(self) -> Index:
+        if self._index is None:
+            self._index = Index(())
+        self._index.update(self.issues())
+        return self._index
 
     def statuses(self) -> dict[str, str]:
         """A merged id has the status of the issue that took it in, so cases that name it stay valid."""
@@ -83,13 +105,36 @@ class Registry:
         return self.get(issue_id)
 
     @contextmanager
-    def changing(self) -> Iterator["RegistryEdit"]:
+    def changing(self) -> Iterator[RegistryEdit]:
         """Several changes that are written together or not at all."""
+        self.entries()  # a fault is reported with its line before anything is touched
+        with locked(self.folder):
+            yield (edit := RegistryEdit())
+            if self.holds:
+                self._hold(edit.changes)
+            else:
+                self._write(edit.changes)
+
+    def write_held(self) -> None:
+        if self._held:
+            self._write([])
+
+    def _hold(self, changes: list[Change]) -> None:
+        issues, before, count = self.entries(), self._read, len(self._held)
+        self._read = before[0], changed_issues(issues, changes)
+        self._held += changes
+
+        def take_back() -> None:
+            self._read, self._held = before, self._held[:count]
+
+        on_refusal(take_back)
+
+    def _write(self, changes: list[Change]) -> None:
         from pytest_replayer.base.yaml_edit import editing  # every run reads the registry, and none edits it
 
-        self.entries()  # a fault is reported with its line before anything is touched
         with editing(self.path) as data:
-            yield RegistryEdit(_issue_entries(data, self.path))
+            change_entries(_issue_entries(data, self.path), [*self._held, *changes])
+        self._held = []
 
     def add(
         self, issue: Issue, plan: Callable[[str], str] | None = None, reserved: Collection[str] = ()
@@ -125,6 +170,10 @@ class Registry:
         self, plan: Callable[[str], str] | None, reserved: Collection[str], given_out: list[str]
     ) -> str:
         """An id above every one that has left a trace, so that a deleted entry's is not used again."""
+        added = next((change.issue_id for change in reversed(self._held) if change.how == "append"), "")
+        following = id_for((number_of(added) or 0) + 1)
+        if added and following not in reserved:  # the traces were searched for that one, and none came since
+            return following
         in_use = {number_of(name) or 0 for name in (*self.entries(), *reserved)}
         in_use.update(map(int, _ID_LINE.findall(self._text())))
         traces = [*given_out, *(path.name for path in self.folder.iterdir())]
@@ -142,40 +191,6 @@ class Registry:
 
     def _text(self) -> str:
         return read_if_present(self.path, MAX_YAML_BYTES)
-
-
-class RegistryEdit:
-    """The entries as they stand in the file, with each team's spelling of a key."""
-
-    def __init__(self, entries: Any) -> None:
-        self._entries = entries
-
-    def append(self, issue: Issue) -> None:
-        fields = dict(issue.replace(line=0))
-        self._entries.append({key: _stored(value) for key, value in fields.items() if value})
-
-    def set(self, issue_id: str, **fields: Any) -> None:
-        entry = self._entry(issue_id)
-        for name, value in fields.items():
-            try:
-                value = choice(name, value) if name in CHOICES else value
-            except ValueError as error:
-                raise ReplayerError(str(error)) from None
-            entry[key_in(entry, name)] = _stored(value)
-
-    def extend(self, issue_id: str, name: str, rows: Collection[Any]) -> None:
-        """Add to `affects` or `found_in`. The rows that are there stay as they were typed."""
-        if not rows:
-            return
-        entry = self._entry(issue_id)
-        key = key_in(entry, name)
-        present = entry.get(key) or []
-        if not isinstance(present, list):  # a lone row
-            present = [present]
-        entry[key] = [*present, *map(_stored, rows)]
-
-    def _entry(self, issue_id: str) -> Any:
-        return next(e for e in self._entries if e and plain_id(str(e[key_in(e, "id")])) == issue_id)
 
 
 def verifying_cases(issue: Issue) -> list[str]:
@@ -202,20 +217,14 @@ def _taken_over(keep: Issue, duplicate: Issue) -> dict[str, Any]:
     return fields
 
 
-def _stored(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_stored(item) for item in value]
-    return mask_data(without_defaults(value))
-
-
 def _issue_entries(document: Any, path: Path) -> list[Any]:
     return entries_under(document, "issues", path, "id: ISS-NNNN")
 
 
-def _read_entries(text: str, path: Path) -> dict[str, Issue]:
+def read_entries(text: str, path: Path) -> dict[str, Issue]:
     entries: dict[str, Issue] = {}
     line = 1
-    for item in filter(None, _issue_entries(parse_yaml(text, path) or [], path)):
+    for item in filter(None, _issue_entries(parse_yaml(text.removeprefix("\ufeff"), path) or [], path)):
         if not isinstance(item, YamlMap):
             raise InputError(path, line, "an entry from here on is not an issue. Start it `- id: ISS-NNNN`.")
         issue, line = read_issue(item, path), item.line

@@ -29,11 +29,30 @@ class Index:
     """The issues' titles by trigram, so that a look-up reads only those that share one with it."""
 
     def __init__(self, issues: Iterable[Issue]) -> None:
-        self._titles = [(issue, title) for issue in issues for title in issue.titles]
-        counts = [_trigrams(title) for _, title in self._titles]
-        self._spread = Counter(trigram for count in counts for trigram in count)
+        self._issues: dict[str, Issue] = {}
+        self._titles: list[tuple[str, str]] = []  # each after its issue's id
+        self._weighed = 0  # how many titles there were when all were last weighed
+        self._spread: Counter[str] = Counter()
         self._postings: dict[str, list[tuple[int, float]]] = defaultdict(list)
-        for position, count in enumerate(counts):
+        self.update(issues)
+
+    def update(self, issues: Iterable[Issue]) -> None:
+        """Follow the registry. Weights change slowly, so old titles keep theirs until a tenth are new."""
+        before, self._issues = self._issues, {issue.id: issue for issue in issues}
+        changed = [issue for issue in self._issues.values() if issue is not before.get(issue.id)]
+        known = {(old.id, title) for new in changed if (old := before.get(new.id)) for title in old.titles}
+        new = _titles_of(changed)
+        has_lost_some = not (before.keys() <= self._issues.keys() and known <= set(new))
+        new = [each for each in new if each not in known]
+        if has_lost_some or len(self._titles) + len(new) > 1.1 * self._weighed:
+            new = _titles_of(self._issues.values())
+            self._weighed = len(new)
+            for kept in self._titles, self._spread, self._postings:
+                kept.clear()
+        counts = {position: _trigrams(title) for position, (_, title) in enumerate(new, len(self._titles))}
+        self._titles += new
+        self._spread.update(trigram for count in counts.values() for trigram in count)
+        for position, count in counts.items():
             for trigram, weight in self._vector(count).items():
                 self._postings[trigram].append((position, weight))
 
@@ -44,7 +63,8 @@ class Index:
             for position, other in self._postings.get(trigram, ()):
                 scores[position] += weight * other
         best: dict[str, tuple[float, Issue]] = {}
-        for (issue, _), score in zip(self._titles, scores, strict=True):
+        for (issue_id, _), score in zip(self._titles, scores, strict=True):
+            issue = self._issues[issue_id]
             if affects and same_place(affects, issue.affects):
                 score += SAME_PLACE * (1 - score)
             if issue.id not in best or score > best[issue.id][0]:
@@ -60,6 +80,10 @@ class Index:
         }
         length = math.hypot(*weights.values())
         return {trigram: weight / length for trigram, weight in weights.items()}
+
+
+def _titles_of(issues: Iterable[Issue]) -> list[tuple[str, str]]:
+    return [(issue.id, title) for issue in issues for title in issue.titles]
 
 
 def _trigrams(title: str) -> Counter[str]:

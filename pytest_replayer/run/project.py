@@ -17,6 +17,7 @@ from pytest_replayer.results.store import Results
 from pytest_replayer.settings import Settings
 
 if TYPE_CHECKING:
+    from pytest_replayer.cases.entries import CaseEntries
     from pytest_replayer.judging.judge import Judge
     from pytest_replayer.llm.base import ConfiguredModel
 
@@ -51,6 +52,18 @@ class Project:
     @cached_property
     def issues(self) -> Registry:
         return Registry(self.settings.issues_dir)
+
+    @cached_property
+    def case_entries(self) -> "CaseEntries":
+        from pytest_replayer.cases.entries import CaseEntries  # no run edits them
+
+        return CaseEntries(self.settings)
+
+    @cached_property
+    def issues_in_cases(self) -> set[str]:
+        """The ids that checkboxes name. No new issue may take one, since a case may outlive its issue."""
+        cases = (self.suite.load(case_id, patterns=False) for case_id in self.suite.ids())
+        return {issue for case in cases for box in case.checkboxes for issue in box.issues}
 
     @cached_property
     def baseline(self) -> Baseline | None:
