@@ -34,25 +34,21 @@ def handle_report(branch: Branch, report: UserReport, result: JobResult, *, read
 
 
 def push_step(branch: Branch, report: UserReport, step: ReportStep, result: JobResult) -> None:
-    """Take a step and push it whole, with its record. One that fails leaves nothing but a problem."""
+    """Take a step, which the next push holds with its record. One that fails leaves only a problem."""
     branch.reserve_ids()  # outside the `try`: GitHub's outage is no fault of this report
     try:
         progress = branch.progress_of(report.number)
-        with conversation(report.secrets):
+        with conversation(report.secrets), branch.step():
             line = step(branch, report, progress)
-        save_progress(branch.project.settings.issues_dir, progress)
+            save_progress(branch.project.settings.issues_dir, progress)
     except Exception as error:
         reason = str(error)
         if not isinstance(error, ReplayerError):
             reason = repr(error)
             log.exception("Report #%s met a bug in pytest-replayer.", report.number)
-        branch.clone.discard()
         result.problems.append(JobProblem(reason, f"#{report.number}"))
         return
-    if not branch.commit(f"Learn from report #{report.number}\n\n{line}"):
-        raise SettingsError("git keeps none of the new cases and issues. Take them out of .gitignore.")
-    branch.push()
-    result.done.append(f"#{report.number}: {line}")
+    branch.note_step(f"#{report.number}: {line}")
 
 
 def read_conversation_of(branch: Branch, report: UserReport) -> Source:
@@ -84,7 +80,7 @@ def _write_postmortem(branch: Branch, report: UserReport, progress: ReportProgre
         report_url=report.url,
         reserved_issue_ids=branch.reserved_issue_ids,
     )
-    progress.case = postmortem.case_id
+    progress.case, progress.language = postmortem.case_id, postmortem.language
     progress.note_warnings(postmortem)
     issues = ", ".join(f"{triaged.issue.id} ({triaged.action})" for triaged in postmortem.issues)
     return f"case {postmortem.case_id}, {score_text(postmortem.score)}; {issues or 'no issue'}"
@@ -99,4 +95,6 @@ def _record_feedback(branch: Branch, report: UserReport, progress: ReportProgres
         reserved_issue_ids=branch.reserved_issue_ids,
     )
     progress.feedback_issue = triaged.issue.id
+    if not progress.case:
+        progress.language = branch.settings.language_for(report.feedback)
     return f"the feedback is {triaged.issue.id} ({triaged.action})"

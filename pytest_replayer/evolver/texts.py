@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 from pytest_replayer.base import markdown
 from pytest_replayer.base.language import Language, Phrases
 from pytest_replayer.base.markdown import SafeMarkdown
-from pytest_replayer.base.text import count, one_line, printable
+from pytest_replayer.base.text import count, one_line, printable, shorten
 from pytest_replayer.github.repository import PUBLISH_SETTING
 
 
@@ -54,6 +54,7 @@ def _environment() -> Environment:
         "link": _link,
         "score": score_text,
         "counted": count,
+        "shortened": shorten,
     }
     environment.globals["publish_setting"] = SafeMarkdown(PUBLISH_SETTING)
     return environment

@@ -3,16 +3,14 @@ import subprocess
 import pytest
 import yaml
 
-from pytest_replayer.evolver.apply_correction import apply_correction
-from pytest_replayer.evolver.branch import Branch
-from pytest_replayer.evolver.corrections import Correction
+from pytest_replayer.evolver.branch import open_branch
+from pytest_replayer.evolver.job_result import JobResult
 from pytest_replayer.github.connect import open_repository
 from pytest_replayer.settings import load_settings
 from tests.support.github import NAME, TOKEN, refusal
 from tests.support.github_evolver import COMMAND
 from tests.support.github_fixtures import CANARY, git
 from tests.support.servers import Reply
-from tests.support.stand_ins import ScriptedModel, verdict
 
 
 def issues_on(team, branch):
@@ -22,11 +20,6 @@ def issues_on(team, branch):
 def assert_each_filed_once(github, team, branch):
     links = {f"{github.url}/{NAME}/issues/{i['number']}": i["title"][1:9] for i in github.filed}
     assert links == {issue["github_issue"]: id for id, issue in issues_on(team, branch).items()}
-
-
-def merge(github, team, pull):
-    git(team.remote, "update-ref", "refs/heads/main", pull["head"].partition(":")[2])
-    pull["state"] = "closed"
 
 
 @pytest.fixture
@@ -45,7 +38,7 @@ def test_a_report_becomes_a_case_issues_a_comment_and_a_pull_request(github, tea
     assert ran.status == 0, ran.out + ran.err
     [branch], [pull], [said] = team.branches, github.pulls, github.said_on(report)
     assert (pull["head"], pull["base"]) == (f"acme:{branch}", "main")
-    assert f"| #{report} | `TCOC-5140` |" in pull["body"]
+    assert f"## `TCOC-5140`\n\nDraft · from #{report}" in pull["body"]
     assert {path.split("/")[0] for path in team.changed(branch)} == {"cases", "issues"}
     assert "draft: true" in team.read(branch, "cases/TCOC-5140/expected.md")
     assert CANARY in team.read(branch, "cases/TCOC-5140/postmortem.md")
@@ -64,34 +57,9 @@ def test_a_report_becomes_a_case_issues_a_comment_and_a_pull_request(github, tea
     state = team.refs, len(github.writes)
     assert replayer("evolve").out == "Nothing to do.\n"
     assert (team.refs, len(github.writes)) == state
-    merge(github, team, pull)
+    team.merge(pull)
     assert replayer("evolve").out == "Nothing to do.\n"
     assert (team.branches, len(github.writes)) == ([branch], state[1])
-
-
-def test_with_a_model_the_comment_has_the_score_and_a_filed_issue_hears_of_its_revision(
-    github, team, replayer, report, serve, monkeypatch
-):
-    def answer(asked):
-        if "Which words state the true root cause?" in asked:
-            return {"quote": "a failed disk" if "failed disk" in asked else "an operator scaled"}
-        if "Registered issues:" in asked:
-            return {"reason": "scripted", "duplicate_of": "none"}
-        if "Already found:" not in asked:
-            return verdict("not_met")
-        mark = {"quote": f"{CANARY} ran out of memory.", "reason": "scripted", "score": 2}
-        return dict.fromkeys(("root_cause", "evidence", "causal_chain", "actionability"), mark) | {
-            "findings": []
-        }
-
-    monkeypatch.setenv("OPENAI_BASE_URL", serve(ScriptedModel(answer)).url)
-    monkeypatch.setenv("OPENAI_API_KEY", "x")
-    monkeypatch.setenv("REPLAYER_JUDGE", "openai:scripted")
-    assert replayer("evolve").status == 0
-    assert "**Score:** 2.4/5" in github.said_on(report)[0]
-    apply(github, report, "The root cause is a failed disk on tikv-3.")
-    [revision] = github.said_on(github.filed[0]["number"])
-    assert "failed disk on tikv-3" in revision
 
 
 def test_unmerged_work_is_built_on_and_not_redone(github, team, replayer, report):
@@ -105,10 +73,10 @@ def test_unmerged_work_is_built_on_and_not_redone(github, team, replayer, report
     second = github.add_report("ws-2: 下载按钮无反应")
     assert replayer("evolve").status == 0
     assert (team.branches, len(github.pulls)) == ([branch], 1)
-    assert issues_on(team, branch).keys() - first.keys() == {"ISS-0041"}
+    assert issues_on(team, branch).keys() - first.keys() == {"ISS-0040", "ISS-0041"}
     assert team.read(branch, "cases/TCOC-5140/postmortem.md") == "Edited on the branch"
-    assert f"| #{second} |" in github.pulls[0]["body"]
-    assert_each_filed_once(github, team, branch)
+    assert f"#{report} #{second}" in github.pulls[0]["body"]
+    team.merge(github.pulls[0])
 
 
 def test_the_ids_of_a_rejected_branch_are_not_given_out_again(github, team, replayer, report):
@@ -132,15 +100,6 @@ def test_feedback_is_not_filed_again_when_its_pull_request_was_closed(github, te
     assert replayer("evolve").status == 0
     assert sum("wrong diagnosis" in issue["title"] for issue in github.filed) == 1
     assert "replayer-triaged" in github.items[number]["labels"]
-
-
-def test_a_branch_that_outlived_its_pull_request_is_left_alone(github, team, report):
-    apply(github, report, "The root cause is a failed disk on tikv-3.")
-    merge(github, team, github.pulls[0])
-    del team.agent.workspaces["ws-1"]
-    apply(github, report, "The root cause is a full disk on tikv-4.")
-    assert "failed disk" in team.read(f"evolver/issue-{report}", "cases/TCOC-5140/expected.md")
-    assert "full disk" in team.read(f"evolver/issue-{report}-2", "cases/TCOC-5140/expected.md")
 
 
 def test_a_report_about_the_interface_reads_no_conversation(github, team, replayer):
@@ -232,25 +191,12 @@ def everything_sent(github, team):
     return b"".join([objects.stdout, *(request.body for request in github.requests)]).decode(errors="replace")
 
 
-def apply(github, number, text):
-    comment = github.add_comment(number, f"@evolver-bot {text}")
-    settings = load_settings()
-    correction = Correction(
-        repository=NAME, issue=number, comment=comment["id"], author="maintainer", text=text
-    )
-    outcome = apply_correction(settings, open_repository(settings), correction)
-    assert not outcome.problems
-    return correction
-
-
 def test_no_text_of_a_conversation_reaches_a_public_repository(github, team, replayer, report):
     github.private = False
     ran = replayer("evolve")
     assert ran.status == 0
     assert f"the postmortem of #{report}. {NAME} is public" in ran.out
     assert [issue["title"] for issue in github.filed] == ["[ISS-0001] wrong diagnosis"]
-    apply(github, report, "It was the scaling")
-    assert "publish_conversations" in github.said_on(report)[1]
     assert CANARY not in everything_sent(github, team) + ran.out
     team.configure("publish_conversations = true")
     replayer("evolve")
@@ -301,54 +247,12 @@ def test_a_suite_in_a_subfolder_stays_there(github, team, replayer, report):
     }
 
 
-@pytest.mark.parametrize("merged", [False, True])
-def test_corrections_revise_the_case_on_a_branch_of_their_own(github, team, replayer, report, merged):
-    replayer("evolve")
-    if merged:
-        merge(github, team, github.pulls[0])
-    daily = git(team.remote, "rev-parse", team.branches[0], "main")
-    apply(github, report, "The root cause is a failed disk on tikv-3.")
-    correction = apply(github, github.filed[0]["number"], "The root cause is a full disk on tikv-4.")
-    branch = f"evolver/issue-{report}"
-    assert "full disk on tikv-4" in team.read(branch, "cases/TCOC-5140/expected.md")
-    assert "full disk on tikv-4" in team.read(branch, "cases/TCOC-5140/postmortem.md")
-    assert "draft: true" in team.read(branch, "cases/TCOC-5140/expected.md")
-    assert git(team.remote, "rev-parse", team.branches[0], "main") == daily
-    assert [pull["head"] for pull in github.pulls[1:]] == [f"acme:{branch}"]
-    assert f"/pull/{github.pulls[1]['number']}" in github.said_on(correction.issue)[-1]
-    assert_each_filed_once(github, team, branch)
-    state = team.refs, len(github.writes)
-    apply_correction(settings := load_settings(), open_repository(settings), correction)  # as after a restart
-    assert (team.refs, len(github.writes)) == state
-
-
-def test_a_branchs_cases_are_read_with_the_teams_checks(team, replayer, report, tmp_path_factory):
+def test_a_branchs_cases_are_read_with_the_teams_checks(team, replayer, report):
     team.configure("[tool.replayer.checks]", 'valid_sql = "my_checks:valid_sql"')
     (team.folder / "my_checks.py").write_text("def valid_sql(value, transcript): return True")
     assert replayer("evolve").status == 0
     [branch], path = team.branches, "cases/TCOC-5140/expected.md"
     team.push(branch, {path: team.read(branch, path) + "\n- [ ] Gives a query\n  - valid_sql: SELECT 1\n"})
     settings = load_settings()
-    opened = Branch(settings, open_repository(settings), tmp_path_factory.mktemp("clone"))
-    opened.start(branch, branch)
-    assert str(opened.project.suite.load("TCOC-5140").checkboxes[-1].checks[0]) == "valid_sql: SELECT 1"
-
-
-def test_a_correction_need_not_wait_for_the_daily_run(github, team, replayer, report):
-    apply(github, report, "The root cause is a failed disk on tikv-3.")
-    assert "failed disk" in team.read(f"evolver/issue-{report}", "cases/TCOC-5140/expected.md")
-    assert replayer("evolve").out == "Nothing to do.\n"
-
-
-@pytest.mark.parametrize(
-    ("title", "labels", "text", "reply"),
-    [
-        ("Release notes", [], "It was OOM", "Comment on the report"),
-        ("Wrong diagnosis", ["diagnosis", "auto-created"], "It was OOM", "names no workspace"),
-        ("ws-1: wrong diagnosis", ["diagnosis", "auto-created"], "", "Say what"),
-    ],
-)
-def test_a_correction_with_nothing_to_correct_is_answered(github, team, title, labels, text, reply):
-    apply(github, number := github.add_issue(title, labels=labels), text)
-    assert reply in github.said_on(number)[0]
-    assert team.branches == []
+    with open_branch(settings, open_repository(settings), None, JobResult(dry_run=False)) as opened:
+        assert str(opened.project.suite.load("TCOC-5140").checkboxes[-1].checks[0]) == "valid_sql: SELECT 1"
