@@ -28,6 +28,7 @@ CHOICES: dict[str, tuple[str, ...]] = {
     "status": ("open", "in_progress", "to_verify", "fixed", "wontfix"),
 }
 UNSOLVED = ("open", "in_progress", "to_verify")  # a fix is still to be made, or to be shown
+CLOSED_AS_FIXED = ("to_verify", "fixed")  # a new sighting reopens these
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,11 @@ class Fault:
     sign: str = ""  # by which the fault's occasion is known: a reading, a symptom, an error or the cause
     blamed: str = ""  # what the agent concluded instead. Only a sign that is a mere symptom comes with it
 
+    @classmethod
+    def of(cls, item: Any) -> "Fault":
+        """That of an issue, a sighting or a finding."""
+        return cls(item.fault, item.data_source, item.sign, item.blamed)
+
 
 @dataclass(frozen=True)
 class FoundIn:
@@ -57,6 +63,10 @@ class FoundIn:
     data_source: str = ""
     sign: str = ""
     blamed: str = ""
+
+    @property
+    def is_conversation(self) -> bool:
+        return bool(self.case or self.ws)
 
     def same_source(self, other: "FoundIn") -> bool:
         """One conversation, or one report, even where only one of the two says which workspace it was."""
@@ -147,7 +157,7 @@ class Issue(YamlModel):
     data_source: _Text = ""
     sign: _Text = ""
     blamed: _Text = ""
-    resembles: _Text = ""  # a fixed issue that this may repeat, where nothing showed that it does
+    resembles: _Text = ""  # an issue that this may repeat, where nothing showed that it does
     # The plan itself, or the path of its file from the registry's folder.
     fix_plan: Annotated[_Text, BeforeValidator(_as_plan)] = ""
     found_in: Annotated[list[FoundIn], _rows("case")] = []
@@ -168,6 +178,14 @@ class Issue(YamlModel):
     def titles(self) -> list[str]:
         """Its own title, and those of the findings that were merged into it."""
         return [self.title, *(source.finding for source in self.found_in if source.finding)]
+
+    @property
+    def faults(self) -> list[tuple[Fault, str]]:
+        """What its entry and its sightings say that the fault is, each with its case."""
+        seen = [(Fault.of(source), source.case) for source in self.found_in if source.fault]
+        if self.fault or self.data_source:
+            seen.insert(0, (Fault.of(self), self.found_in[0].case if self.found_in else ""))
+        return seen
 
 
 def read_issue(entry: YamlMap, path: Path) -> Issue:

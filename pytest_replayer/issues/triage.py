@@ -6,51 +6,22 @@ from typing import Literal
 
 from pytest_replayer.base.errors import ServiceError
 from pytest_replayer.base.files import locked, packaged_text, to_json
-from pytest_replayer.base.markdown import inline
+from pytest_replayer.base.language import Phrases
 from pytest_replayer.base.masking import mask_data
-from pytest_replayer.base.text import one_line, printable, shorten
+from pytest_replayer.base.text import shorten
 from pytest_replayer.base.validation import validate
-from pytest_replayer.issues.model import Affected, FoundIn, Issue, choice
+from pytest_replayer.issues.finding import Finding, cleaned
+from pytest_replayer.issues.model import CLOSED_AS_FIXED, Fault, FoundIn, Issue
 from pytest_replayer.issues.registry import Registry
-from pytest_replayer.issues.similar import Index, Match, same_place, wording
+from pytest_replayer.issues.related import CauseOf, RelatedIssues, has_title
+from pytest_replayer.issues.sightings import add_sighting, add_to_entry, add_to_plan_file
+from pytest_replayer.issues.similar import Match
 from pytest_replayer.llm.base import ConfiguredModel
 from pytest_replayer.llm.shapes import Shaped, ask
 
-SHORTLIST = 8
+__all__ = ["Finding", "Triaged", "cleaned", "found_again", "triage"]
+
 WORTH_SUGGESTING = 0.35
-
-
-@dataclass(kw_only=True)
-class Finding:
-    """`context`, `cause`, `steps` and `verify` are Markdown; the title and description are plain text."""
-
-    title: str
-    type: str
-    severity: str = "P2-medium"
-    description: str = ""
-    affects: list[Affected] = field(default_factory=list)
-    context: str = ""
-    cause: str = ""
-    steps: list[str] = field(default_factory=list)
-    verify: str = ""
-
-    @property
-    def simple(self) -> bool:
-        """Its plan fits in one paragraph of the registry."""
-        return not self.context and not self.cause and len(self.steps) <= 1
-
-    def inline_plan(self) -> str:
-        return " ".join(filter(None, (*self.steps, self.verify)))
-
-    def plan(self, issue_id: str) -> str:
-        sections = {
-            "Context": "\n\n".join(filter(None, (inline(self.description), self.context))),
-            "Cause": self.cause,
-            "Steps": "\n".join(f"{number}. {step}" for number, step in enumerate(self.steps, 1)),
-            "How to verify": self.verify,
-        }
-        body = "".join(f"\n## {heading}\n\n{text}\n" for heading, text in sections.items() if text)
-        return f"# {issue_id}: {inline(self.title)}\n{body}"
 
 
 @dataclass
@@ -73,69 +44,63 @@ def triage(
     model: ConfiguredModel | None,
     *,
     reserved: Collection[str] = (),
+    cause_of: CauseOf = lambda case: "",
 ) -> Triaged:
     """A model's fault is raised, and the finding is neither filed nor merged. Repeating the call is safe."""
-    finding, source = cleaned(finding), validate(FoundIn, mask_data(asdict(source)))
+    finding = cleaned(finding)
+    source = replace(_masked(source), **asdict(Fault.of(finding)))
     # The lock is held while the model thinks, or two writers could file one fault twice.
     with locked(registry.folder):
-        if same := _near_identical(registry, finding, source):
-            return _found_again(registry, same, finding, source)
-        shortlist = Index(registry.issues()).nearest(finding.title, SHORTLIST, finding.affects)
-        candidates = [registry.get(match.id) for match in shortlist]
-        if model and candidates and (same := _ask_which(model, finding, candidates)):
-            return _found_again(registry, same, finding, source)
-        issue = Issue(
-            title=finding.title,
-            type=finding.type,
-            severity=finding.severity,
-            affects=finding.affects,
-            description=finding.description,
-            fix_plan=finding.inline_plan(),
-            found_in=[source],
-        )
+        related = RelatedIssues(registry, finding)
+        if same := related.with_this_sighting(source) or related.surely_same(cause_of):
+            return _join(registry, same, source, finding)
+        # With no model the nearest are only suggested, and nobody sees that for a report's title.
+        nearest = related.nearest() if model or not finding.title_only else []
+        if model and (same := _ask_which(model, finding, related.shortlist(nearest))):
+            return _join(registry, same, source, finding)
+        resembled = related.resembled()
+        issue = _new_issue(finding, source, resembled)
         issue = registry.add(issue, None if finding.simple else finding.plan, reserved)
-    suggestions = [] if model else [match for match in shortlist[:3] if match.score >= WORTH_SUGGESTING]
+    if model:
+        return Triaged(issue, "new")
+    suggestions = [match for match in nearest[:3] if match.score >= WORTH_SUGGESTING]
+    if resembled and resembled.id not in (match.id for match in suggestions):
+        suggestions.append(Match(resembled.id, WORTH_SUGGESTING, resembled.title))
     return Triaged(issue, "new", suggestions)
 
 
 def found_again(registry: Registry, issue: Issue, source: FoundIn) -> Triaged:
     """Notes a sighting that is known to be of this issue, as when a checkbox that names it was missed."""
     with locked(registry.folder):
-        return _found_again(registry, registry.get(issue.id), Finding(title=issue.title, type="FLOW"), source)
+        return _join(registry, registry.get(issue.id), _masked(source), None)
 
 
-def cleaned(finding: Finding) -> Finding:
-    """The finding as it will be stored."""
-    finding = validate(Finding, mask_data(asdict(finding)))
-    finding.title = one_line(printable(finding.title)) or "Untitled finding"
-    finding.type, finding.severity = choice("type", finding.type), choice("severity", finding.severity)
-    return finding
-
-
-def _near_identical(registry: Registry, finding: Finding, source: FoundIn) -> Issue | None:
-    wanted = wording(finding.title)
-    alike = [registry.get(e.id) for e in registry.entries().values() if wanted in map(wording, e.titles)]
-    for issue in alike:
-        if any(map(source.same_source, issue.found_in)):
-            return issue
-    for issue in alike:
-        if not finding.affects or not issue.affects or same_place(finding.affects, issue.affects):
-            return issue
-    return None
+def _masked(source: FoundIn) -> FoundIn:
+    return validate(FoundIn, mask_data(asdict(source)))
 
 
 def _ask_which(model: ConfiguredModel, finding: Finding, shortlist: list[Issue]) -> Issue | None:
-    def shown(item: Finding | Issue) -> dict[str, object]:
-        description = shorten(item.description, 600)
-        return {"title": item.title, "type": item.type, "affects": item.affects, "description": description}
+    if not shortlist:
+        return None
 
-    listed = to_json([{"id": issue.id, **shown(issue)} for issue in shortlist]).decode()
+    def shown(item: Finding | Issue, seen: list[Fault]) -> dict[str, object]:
+        parts = {
+            "title": item.title,
+            "type": item.type,
+            "affects": item.affects,
+            "description": shorten(item.description, 600),
+            "data_source": next((fault.data_source for fault in seen), ""),
+            "signs": list(dict.fromkeys(fault.sign for fault in seen if fault.sign))[:5],
+        }
+        return {key: value for key, value in parts.items() if value}
+
+    listed = [{"id": issue.id, **shown(issue, [fault for fault, _ in issue.faults])} for issue in shortlist]
     decision = ask(
         model,
         _DuplicateReply,
         packaged_text("issues/prompts/duplicate.md"),
-        f"Registered issues: {listed}",
-        f"New finding: {to_json(shown(finding)).decode()}",
+        f"Registered issues: {to_json(listed).decode()}",
+        f"New finding: {to_json(shown(finding, [Fault.of(finding)])).decode()}",
     )
     if (named := decision.duplicate_of.strip().upper()) in ("", "NONE"):
         return None
@@ -146,16 +111,36 @@ def _ask_which(model: ConfiguredModel, finding: Finding, shortlist: list[Issue])
     )
 
 
-def _found_again(registry: Registry, issue: Issue, finding: Finding, source: FoundIn) -> Triaged:
-    known = any(map(source.same_source, issue.found_in))
-    if wording(finding.title) not in map(wording, issue.titles):
+def _new_issue(finding: Finding, source: FoundIn, resembled: Issue | None) -> Issue:
+    description = finding.description
+    if resembled and finding.title_only:
+        say = Phrases("issues", finding.language)
+        description = say("plan_same_title", description=description, issue=resembled.id)
+    return Issue(
+        title=finding.title,
+        type=finding.type,
+        severity=finding.severity,
+        affects=finding.affects,
+        description=description,
+        **asdict(Fault.of(finding)),
+        resembles=resembled.id if resembled else "",
+        fix_plan=finding.inline_plan(),
+        found_in=[source],
+    )
+
+
+def _join(registry: Registry, issue: Issue, source: FoundIn, finding: Finding | None) -> Triaged:
+    retitled = finding and not has_title(issue, finding.title)
+    if finding and retitled:
         source = replace(source, finding=finding.title)  # so that the same finding needs no model again
-    elif known:
-        return Triaged(issue, "unchanged")
-    reopened = issue.status == "fixed" and not known
-    with registry.changing() as change:
-        change.extend(issue.id, "found_in", [source])
-        change.extend(issue.id, "affects", [a for a in finding.affects if not same_place([a], issue.affects)])
-        if reopened:
-            change.set(issue.id, status="open")
-    return Triaged(registry.get(issue.id), "reopened" if reopened else "merged")
+    rows = list(filter(source.same_source, issue.found_in))
+    if not rows:
+        add_sighting(registry, issue, source, finding)
+        return Triaged(registry.get(issue.id), "reopened" if issue.status in CLOSED_AS_FIXED else "merged")
+    # The entry must show that the issue has words of a conversation before its plan gets any.
+    is_news = retitled or (source.is_conversation and not any(row.is_conversation for row in rows))
+    if is_news:
+        add_to_entry(registry, issue, source, finding)
+    # A kill may have come between the entry and the plan. The first sighting is the plan itself.
+    mended = rows[0] is not issue.found_in[0] and add_to_plan_file(registry, issue, rows[0], finding)
+    return Triaged(registry.get(issue.id), "merged" if is_news or mended else "unchanged")

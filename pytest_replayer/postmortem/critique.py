@@ -1,10 +1,12 @@
-"""What a model makes of a diagnosis: four scores, and faults. What it cannot quote is thrown away."""
+"""What a model makes of a diagnosis: four scores, faults and signs. What it cannot quote is thrown away."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from pytest_replayer.base.files import packaged_text
-from pytest_replayer.base.language import Language
-from pytest_replayer.base.text import count, fold
+from pytest_replayer.base.language import Language, Phrases
+from pytest_replayer.base.text import fold, one_line
+from pytest_replayer.issues.faults import telling_words
 from pytest_replayer.issues.model import IssueType, Severity
 from pytest_replayer.judging import material
 from pytest_replayer.judging.quotes import Quotable
@@ -14,6 +16,7 @@ from pytest_replayer.postmortem.root_cause import Cause
 from pytest_replayer.transcripts.model import Transcript
 
 MAX_FINDINGS = 5
+MAX_SIGN_BYTES = 100  # it stands in a title
 
 
 class _ModelScore(Shaped):
@@ -34,11 +37,20 @@ class ProposedFault(Shaped):
     hint: str
 
 
+class NamedSign(Shaped):
+    """What should have led the agent to a data source that it skipped."""
+
+    source: str
+    quote: str
+    sign: str
+
+
 class Critique(Shaped):
     root_cause: _ModelScore
     evidence: _ModelScore
     causal_chain: _ModelScore
     actionability: _ModelScore
+    signs: list[NamedSign] = []
     findings: list[ProposedFault]
 
 
@@ -49,11 +61,20 @@ def ask_for_critique(
     known: list[str],
     limit: int,
     language: Language,
+    skipped: Sequence[str] = (),
 ) -> tuple[Critique, list[str]]:
-    """The critique, less the faults that the transcript does not bear out; and notes for people."""
+    """The critique, less what the transcript does not bear out; and notes for people.
+
+    `known` are the titles of the faults that code has found, and `skipped` the sources that want a sign.
+    """
+    say = Phrases("postmortem", language)
     text, shortened = material.render(transcript, limit)
-    request = f"True root cause: {cause.text if cause else 'not given'}\n"
-    request += f"Already found: {'; '.join(known) or 'nothing'}"
+    request = (
+        f"True root cause: {cause.text if cause and not cause.suggested else 'not given'}\n"
+        f"Already found: {'; '.join(known) or 'nothing'}\n"
+        f"Skipped data sources: {', '.join(skipped) or 'none'}\n"
+        f"Write in: {say('critique_language')}"
+    )
     instructions = packaged_text("postmortem/prompts/critique.md")
     critique = ask(model, Critique, instructions, f"{text}\n{material.END}", material.defuse(request))
     agent, shown = Quotable(transcript), fold(text)
@@ -63,10 +84,19 @@ def ask_for_critique(
 
     kept = [fault for fault in critique.findings if fault.title.strip() and is_quoted(fault.quote)]
     kept = kept[:MAX_FINDINGS]
-    notes = [shortened] if shortened else []
+    notes = [say("critique_note_shortened", limit=limit)] if shortened else []
     if dropped := len(critique.findings) - len(kept):
-        notes.append(
-            f"Left out {count(dropped, 'finding')} of the model's: its quote is not in the conversation, "
-            f"or it came after the first {MAX_FINDINGS}."
-        )
-    return critique.replace(findings=kept), notes
+        notes.append(say("critique_note_dropped", n=dropped, kept=MAX_FINDINGS))
+    return critique.replace(findings=kept, signs=_borne_out(critique.signs, transcript.rounds()[0])), notes
+
+
+def _borne_out(signs: list[NamedSign], first: Transcript) -> list[NamedSign]:
+    """The signs that the agent had before it when it first answered."""
+    seen = [fold(first.prompt), *(fold(call.result or "") for call in first.calls)]
+    kept = []
+    for named in signs:
+        quote, sign = fold(named.quote).strip(" .。"), one_line(named.sign).strip(' .。“”"')
+        fits = telling_words(sign) and len(sign.encode()) <= MAX_SIGN_BYTES
+        if fits and telling_words(quote) and any(quote in text for text in seen):
+            kept.append(named.replace(quote=named.quote.strip(" .。"), sign=sign))
+    return kept

@@ -20,7 +20,8 @@ _ABOUT_THE_RESULT = frozenset({"errors", "warnings", "columns", "meta", "metadat
 _NOTHING = re.compile(
     r"(?i)\W*(?:(?:no|0|zero) (?:\w+ ){0,2}(?:results?|rows?|data|matches|records?|output|entries|logs?)"
     r"(?: (?:found|returned|recorded|available))?"
-    r"|empty(?: set| result)?|null|none|无数据|无结果|没有数据)?\W*"
+    r"|empty(?: set| result)?(?: \([\d.]+ sec\))?|null|none"
+    r"|(?:暂?无|没有|未)(?:找到|查到|查询到)?(?:任何|相关|匹配的?|符合条件的)?(?:数据|结果|记录|日志)|(?:查询)?结果为空)?\W*"
 )
 
 CoverageState = Literal["read", "read, but empty", "only after help", "every call failed", "never called"]
@@ -98,15 +99,20 @@ def calls_of(source: str, transcript: Transcript) -> list[ToolCall]:
     return [call for call in transcript.calls if is_tool(call.name, source, in_doubt=True)]
 
 
+def data_calls_of(source: str, transcript: Transcript) -> list[ToolCall]:
+    """Those of its calls that brought data, or may have."""
+    return [call for call in calls_of(source, transcript) if call.succeeded and not is_empty(call)]
+
+
 def _state(source: str, transcript: Transcript, first: Transcript) -> CoverageState:
     calls = calls_of(source, transcript)
     if not calls:
         return "never called"
-    if not (answered := [call for call in calls if call.succeeded]):
+    if not any(call.succeeded for call in calls):
         return "every call failed"
     if not any(call.succeeded for call in calls_of(source, first)):
         return "only after help"
-    return "read, but empty" if all(map(is_empty, answered)) else "read"
+    return "read" if data_calls_of(source, first) else "read, but empty"
 
 
 def is_empty(call: ToolCall) -> bool:

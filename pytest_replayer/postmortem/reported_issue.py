@@ -1,12 +1,15 @@
-"""An issue for a report that gets no postmortem, and the ids that no new issue may take."""
+"""An issue for a report that gets no postmortem, and what filing any issue must know of the cases."""
 
 from collections.abc import Collection
 
+from pytest_replayer.base.language import Phrases
 from pytest_replayer.base.masking import mask
 from pytest_replayer.base.text import shorten
 from pytest_replayer.cases.suite import Suite
+from pytest_replayer.issues.finding import Finding
 from pytest_replayer.issues.model import FoundIn
-from pytest_replayer.issues.triage import Finding, Triaged, triage
+from pytest_replayer.issues.triage import Triaged, triage
+from pytest_replayer.postmortem.stored import load_postmortem
 from pytest_replayer.run.project import Project
 
 
@@ -20,12 +23,15 @@ def triage_report(
 ) -> Triaged:
     """An issue from a report's title alone."""
     title = mask(title)
+    say = Phrases("postmortem", project.settings.language_for(title))
     finding = Finding(
         title=shorten(title, 200),
         type=issue_type,
-        description=f"A user reported: {title}",
-        steps=["Reproduce what the report describes, find the part at fault and correct it."],
-        verify="Ask the reporter to confirm the fix.",
+        description=say("reported_description", title=title),
+        steps=[say("reported_step")],
+        verify=say("reported_verify"),
+        language=say.language,
+        title_only=True,
     )
     source, reserved = FoundIn(report=report_url), taken_issue_ids(project, reserved_issue_ids)
     return triage(project.issues, finding, source, project.model, reserved=reserved)
@@ -36,3 +42,14 @@ def taken_issue_ids(project: Project, reserved: Collection[str]) -> set[str]:
     suite = Suite(project.settings)
     cases = (suite.load(case_id, patterns=False) for case_id in suite.ids())
     return {*reserved, *(issue for case in cases for box in case.checkboxes for issue in box.issues)}
+
+
+def cause_of_case(project: Project, case_id: str) -> str:
+    """Its root cause as it stands now, or else the one that its postmortem suggests. Empty if it is gone."""
+    folder = project.settings.cases_dir / case_id
+    if folder.name != case_id or not folder.is_dir():
+        return ""
+    if cause := project.suite.load(case_id, patterns=False).root_cause:
+        return cause
+    postmortem = load_postmortem(folder)
+    return postmortem.analysis.cause.text if postmortem and postmortem.analysis.cause else ""

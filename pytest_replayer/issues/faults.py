@@ -1,0 +1,98 @@
+"""Whether two sightings show one fault. In doubt they do not: a wrong join hides a fault."""
+
+import re
+from functools import cache, lru_cache
+
+from pytest_replayer.base.files import packaged_text
+from pytest_replayer.base.language import language_of
+from pytest_replayer.base.text import CJK, fold, is_cjk
+from pytest_replayer.base.words import stem
+from pytest_replayer.issues.model import Fault
+
+AGREEING_SHARE = 0.5
+
+_TOKEN = re.compile(rf"[{CJK}]+|[<>]|[^\W{CJK}]+(?:\.\d+)?%?")
+# `90%`, `1.5s` and `3倍` differ each time. A bare number may be an error's code.
+_MEASUREMENT = re.compile(r"(?<![a-z_\d])\d+(?:\.\d+)? ?(?:%|(?!xx)[a-z]{1,3}(?![a-z])|毫?秒|倍)")
+_DENIALS = frozenset({"no", "not", "never", "without", "没", "不", "未", "无"})
+
+
+def may_be_same(one: Fault, other: Fault) -> bool:
+    """Whether the agent did the same thing wrong, with the same data source, whatever the occasion."""
+    return _what_went_wrong(one) == _what_went_wrong(other)
+
+
+def is_same(one: Fault, other: Fault, causes: tuple[str, str] = ("", "")) -> bool:
+    """`causes` are the true causes of the two incidents, as far as people have given them."""
+    if not may_be_same(one, other):
+        return False
+    if not (one.blamed and other.blamed):
+        return bool(one.sign) and _terms(one.sign) == _terms(other.sign) and _is_telling(one, other)
+    # Unrelated incidents have one symptom, and an agent has one favourite guess. So neither is enough.
+    symptoms = f"{one.sign}. {other.sign}"
+    same_cause = _overlap(*causes, symptoms)
+    if same_cause == 0:
+        return False
+    overlaps = (_overlap(one.blamed, other.blamed, symptoms), same_cause)
+    agreeing = [overlap for overlap in overlaps if overlap is not None and overlap >= AGREEING_SHARE]
+    return len(agreeing) >= (1 if same_symptom(one.sign, other.sign) else 2)
+
+
+def same_symptom(one: str, other: str) -> bool:
+    """One may give more detail than the other. It may not put one word for another, or deny it."""
+    fewer, more = sorted((_terms(one), _terms(other)), key=len)
+    if fewer == more:
+        return bool(fewer)
+    return len(fewer) > 1 and fewer < more and not (more - fewer) & _DENIALS
+
+
+@lru_cache(maxsize=4_096)
+def telling_words(text: str) -> tuple[str, ...]:
+    """The words that could tell one incident from another: English stems, and runs of Chinese."""
+    filler, chinese_filler = _filler()
+    text = _MEASUREMENT.sub(" ", fold(text).replace("n't", " not").replace("'s", ""))
+    tokens = _TOKEN.findall(chinese_filler.sub(" ", text))
+    return tuple(stem(token) for token in tokens if token not in filler)
+
+
+def _is_telling(one: Fault, other: Fault) -> bool:
+    """Signs with no telling word, such as the error `?`, are the same only to the letter."""
+    return bool(_terms(one.sign)) or fold(one.sign) == fold(other.sign)
+
+
+@lru_cache(maxsize=4_096)
+def _what_went_wrong(fault: Fault) -> tuple[str, str]:
+    # A person who adds `data_source` and `sign` to an issue of theirs need not know our word for it.
+    return fold(fault.fault or "skipped"), fold(fault.data_source)
+
+
+def _overlap(one: str, other: str, symptoms: str) -> float | None:
+    """The share of the shorter explanation's terms that the other has too. None if they cannot be compared.
+
+    Any two explanations may repeat the symptoms, or a cluster's number, so those do not count.
+    """
+    given = _terms(symptoms, run=2)
+    terms, others = ({t for t in _terms(text, run=2) - given if not t.isdigit()} for text in (one, other))
+    if not (terms and others):
+        return None
+    share = len(terms & others) / min(len(terms), len(others))
+    return share if share or language_of(one) == language_of(other) else None
+
+
+@lru_cache(maxsize=4_096)
+def _terms(text: str, run: int = 1) -> frozenset[str]:
+    """Chinese marks no word ends, so each `run` of its characters is a term."""
+    terms: set[str] = set()
+    for word in telling_words(text):
+        if is_cjk(word[0]):
+            terms.update(word[start : start + run] for start in range(max(len(word) - run, 0) + 1))
+        else:
+            terms.add(word)
+    return frozenset(terms)
+
+
+@cache
+def _filler() -> tuple[frozenset[str], re.Pattern[str]]:
+    words = packaged_text("issues/filler.txt").split()
+    chinese = sorted((word for word in words if is_cjk(word[0])), key=len, reverse=True)
+    return frozenset(words), re.compile("|".join(chinese))

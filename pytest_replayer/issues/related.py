@@ -1,0 +1,129 @@
+"""The registered issues that a finding may repeat, from the surest to the faintest likeness."""
+
+from collections.abc import Callable
+from functools import cached_property, lru_cache
+from itertools import islice
+
+from pytest_replayer.base.text import shorten
+from pytest_replayer.issues import faults
+from pytest_replayer.issues.finding import Finding
+from pytest_replayer.issues.model import CLOSED_AS_FIXED, UNSOLVED, Fault, FoundIn, Issue
+from pytest_replayer.issues.registry import Registry
+from pytest_replayer.issues.similar import Match, same_place, wording
+
+NEAREST = 8
+SHORTLIST = 12
+SIGHTINGS_COMPARED = 20  # of one issue
+CASES_READ = 8  # for one finding
+
+CauseOf = Callable[[str], str]  # from a case's id to its true root cause, or to ""
+
+_wording = lru_cache(maxsize=16_384)(wording)  # each finding is compared with every title
+
+
+def has_title(issue: Issue, title: str) -> bool:
+    return _wording(title) in map(_wording, issue.titles)
+
+
+class RelatedIssues:
+    def __init__(self, registry: Registry, finding: Finding) -> None:
+        self._registry, self._finding, self._fault = registry, finding, Fault.of(finding)
+        self._namesakes = self._titled(finding.title)
+
+    def with_this_sighting(self, source: FoundIn) -> Issue | None:
+        """The issue that the finding went to before, though a revised postmortem may word its sign anew."""
+        for issue in (*self._namesakes, *self._signless):
+            if any(map(source.same_source, issue.found_in)):
+                return issue
+        if self._finding.data_source:
+            for issue in self._akin:
+                if any(source.same_source(row) and self._is_akin(Fault.of(row)) for row in issue.found_in):
+                    return issue
+        return None
+
+    def surely_same(self, cause_of: CauseOf) -> Issue | None:
+        """One that is still being worked on takes the sighting before one that would have to reopen."""
+        same = self._with_same_fault(cause_of) or list(filter(self._title_is_enough, self._namesakes))
+        return next((issue for issue in same if issue.status in UNSOLVED), same[0] if same else None)
+
+    def nearest(self) -> list[Match]:
+        """Those whose titles are most like the finding's, unless their fields show another kind of fault."""
+        finding, entries = self._finding, self._registry.entries()
+        matches = self._registry.index().nearest(finding.title, NEAREST, finding.affects)
+        return [match for match in matches if not self._is_other_kind(entries[match.id])]
+
+    def shortlist(self, nearest: list[Match]) -> list[Issue]:
+        """The issues among which a model may choose. It gets none that it could join only by a title."""
+        entries, signless = self._registry.entries(), {issue.id for issue in self._signless}
+        # A title in another language is not near, so the latest issues about the same source get a place too.
+        ids = dict.fromkeys([*(match.id for match in nearest), *(issue.id for issue in reversed(self._akin))])
+        issues = [entries[id_] for id_ in ids if id_ not in signless]
+        if self._finding.title_only:
+            issues = [issue for issue in issues if issue.status not in CLOSED_AS_FIXED]
+        return issues[:SHORTLIST]
+
+    def resembled(self) -> Issue | None:
+        """The issue with which a person should compare a new one, since only words connect the two."""
+        closed = (issue for issue in self._namesakes if issue.status in CLOSED_AS_FIXED)
+        return next(iter([*closed, *filter(self._has_same_symptom, self._akin), *self._signless]), None)
+
+    @cached_property
+    def _akin(self) -> list[Issue]:
+        """The issues in which the agent did the same thing wrong, on this occasion or another."""
+        issues = self._registry.issues() if self._finding.fault else []
+        return [issue for issue in issues if any(self._is_akin(fault) for fault, _ in issue.faults)]
+
+    @cached_property
+    def _signless(self) -> list[Issue]:
+        """Those that the first release filed for this kind of fault, under one title for every incident."""
+        kind, _, checkbox = self._finding.fault.partition(": ")
+        titles = {
+            "skipped": f"Agent does not check {self._finding.data_source} unprompted",
+            "missed": f"Agent fails to: {shorten(checkbox, 120)}",
+        }
+        titled = self._titled(titles[kind]) if kind in titles else []
+        # A person may since have given it a sign, or merged it into an issue that says more.
+        return [
+            issue for issue in titled if not issue.faults and _wording(issue.title) == _wording(titles[kind])
+        ]
+
+    def _titled(self, title: str) -> list[Issue]:
+        named = (entry for entry in self._registry.entries().values() if has_title(entry, title))
+        return [self._registry.get(entry.id) if entry.merged_into else entry for entry in named]
+
+    def _is_akin(self, fault: Fault) -> bool:
+        return faults.may_be_same(self._fault, fault)
+
+    def _is_other_kind(self, issue: Issue) -> bool:
+        seen = [fault for fault, _ in issue.faults]
+        return bool(self._finding.fault and seen) and not any(map(self._is_akin, seen))
+
+    def _has_same_symptom(self, issue: Issue) -> bool:
+        return any(faults.same_symptom(self._finding.sign, fault.sign) for fault, _ in issue.faults)
+
+    def _with_same_fault(self, cause_of: CauseOf) -> list[Issue]:
+        found, cause = self._fault, self._finding.incident_cause
+        # Reading a case is slow, so only a few are read, of those where an equal cause would settle it.
+        possible = [
+            (issue, fault, case)
+            for issue in reversed(self._akin)
+            for fault, case in list(dict.fromkeys(issue.faults))[:SIGHTINGS_COMPARED]
+            if faults.is_same(found, fault, (cause, cause))
+        ]
+        possible.sort(key=lambda each: not faults.same_symptom(found.sign, each[1].sign))
+        same: dict[str, Issue] = {}
+        for issue, fault, case in islice((each for each in possible if each[0].id not in same), CASES_READ):
+            earlier_cause = cause_of(case) if cause and case and fault.blamed else ""
+            if faults.is_same(found, fault, (cause, earlier_cause)):
+                same[issue.id] = issue
+        return list(same.values())
+
+    def _title_is_enough(self, issue: Issue) -> bool:
+        finding = self._finding
+        if issue.status in CLOSED_AS_FIXED:
+            return False
+        if finding.fault and (
+            issue.faults or not finding.sign
+        ):  # their fields differ, or the title says little
+            return False
+        return not finding.affects or not issue.affects or same_place(finding.affects, issue.affects)
