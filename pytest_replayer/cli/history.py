@@ -112,5 +112,7 @@ def history(
         say("No run has finished yet. Run `pytest cases/` first.")
     for run, why in found.left_out.items():
         say(f"Left out {run}: {why}")
+    for run, why in found.scores_left_out.items():
+        say(f"Left out the scores of {run}: {why}")
     if html:
         say(f"Wrote {html}")

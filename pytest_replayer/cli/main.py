@@ -15,6 +15,7 @@ _MODULES = {
     "snapshot": ["snapshot"],
     "mcp": ["mcp"],
     "history": ["show", "compare", "history"],
+    "score": ["score"],
     "blame": ["blame"],
     "grade": ["check", "follow-up", "regrade", "merge"],
     "baseline": ["baseline"],

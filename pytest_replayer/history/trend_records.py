@@ -58,6 +58,31 @@ class CheckTrend:
 
 
 @dataclass
+class ScoreChange:
+    """One of the five scores in one run."""
+
+    name: str
+    value: float | None  # the mean over the cases that have it
+    cases: int
+    change: float | None = None  # since `compared_with`, over the cases that have it in both
+
+
+@dataclass(kw_only=True)
+class ScorePoint:
+    """What one model gave one run."""
+
+    run: str
+    number: int
+    model: str  # empty where code alone scored
+    cases: int
+    trials: int
+    scores: list[ScoreChange]
+    mean: float | None  # of the five, if the same cases have them all
+    compared_with: int | None  # the number of the latest earlier run that is like it
+    unlike: str = ""  # if there is none: what sets it apart from the scored run before it
+
+
+@dataclass
 class Banner:
     """How the suite, or the one case, stands now."""
 
@@ -75,6 +100,7 @@ class AgentHistory:
     cases: list[CaseTrend] = field(default_factory=list)  # red ones, then the least often passed
     checkboxes: list[CheckTrend] = field(default_factory=list)  # only in the history of one case
     flakiest: list[CheckTrend] = field(default_factory=list)
+    scores: list[ScorePoint] = field(default_factory=list)  # of the runs that `replayer score` was given
 
 
 @dataclass(kw_only=True)
@@ -83,6 +109,7 @@ class History:
     case: str = ""
     agents: list[AgentHistory] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)  # by run: why
+    scores_left_out: dict[str, str] = field(default_factory=dict)  # the same, where the run itself counts
 
 
 def passes(case: CaseTrend) -> tuple[int, int]:

@@ -10,6 +10,7 @@ from pytest_replayer.gate.baseline import MEASURES
 from pytest_replayer.gate.comparing import what_differs
 from pytest_replayer.gate.outcomes import GREEN, RED
 from pytest_replayer.history.banner import case_banner, suite_banner
+from pytest_replayer.history.score_trend import ScoredRun, score_trend, scored_runs
 from pytest_replayer.history.trend_records import (
     AgentHistory,
     CaseTrend,
@@ -19,6 +20,7 @@ from pytest_replayer.history.trend_records import (
     passes,
 )
 from pytest_replayer.results.records import Change, GateResult, Outcome, RunInfo, Spending
+from pytest_replayer.results.scores import TrialScores, load_scores
 from pytest_replayer.results.store import Results
 
 _CheckKey = tuple[str, str, str]  # the case, the checkbox's key, and the judge if one decides it
@@ -37,6 +39,7 @@ class _SlimCase(Validated):
     outcome: Outcome
     tags: list[str] = []
     on_snapshot: bool = False
+    clean_trials: int = 0
     checks: list[_SlimCheck] = []
     spending: Spending = Spending()
 
@@ -71,7 +74,12 @@ def read_history(results: Results, case_id: str = "", suite: Collection[str] = (
         if case_id:
             summary.cases = [case for case in summary.cases if case.id == case_id]
         if summary.cases or not case_id:
-            tallies.setdefault(summary.agent.name, _AgentTally(bool(case_id))).add(run.id, summary)
+            tally = tallies.setdefault(summary.agent.name, _AgentTally(bool(case_id)))
+            tally.add(run.id, summary)
+            try:
+                tally.add_scores(run.id, summary, load_scores(run))
+            except ReplayerError as error:
+                history.scores_left_out[run.id] = str(error)
     if case_id and not tallies:
         damaged = f" {len(history.left_out)} could not be read." if history.left_out else ""
         raise ReplayerError(
@@ -91,6 +99,7 @@ class _AgentTally:
         self.cases: dict[str, CaseTrend] = {}
         self.checks: dict[_CheckKey, CheckTrend] = {}
         self.infos: list[RunInfo] = []
+        self.scored: list[ScoredRun] = []
         # The run's index and the state of the next trial. Live trials are held only against live ones.
         self.last: dict[tuple[_CheckKey, bool], tuple[int, str]] = {}
         self.alike: dict[int, bool] = {}  # by index: whether that run had the agent of the one being added
@@ -122,6 +131,12 @@ class _AgentTally:
         point.spending = _total([case.spending for case in summary.cases])
         point.shard, point.suite_size = summary.shard, summary.suite_size
         self.runs.append(point)
+
+    def add_scores(self, run: str, summary: _SlimSummary, stored: list[TrialScores]) -> None:
+        if stored:
+            trials = {case.id: case.clean_trials for case in summary.cases}
+            on_snapshot = {case.id for case in summary.cases if case.on_snapshot}
+            self.scored += scored_runs(run, summary, stored, trials, on_snapshot)
 
     def observe(self, run: str, summary: _SlimSummary, case: _SlimCase, check: _SlimCheck) -> None:
         key = case.id, check.key, summary.judge_hash if check.judged else ""
@@ -164,6 +179,7 @@ class _AgentTally:
             cases=cases,
             checkboxes=list(self.checks.values()) if self.one_case else [],
             flakiest=sorted(flaky, key=lambda check: (-check.flips, check.case)),
+            scores=score_trend(self.scored, {point.run: point.number for point in runs}),
         )
 
 

@@ -9,6 +9,7 @@ from markupsafe import Markup
 from pytest_replayer.base.paths import relative_path
 from pytest_replayer.gate.outcomes import RED
 from pytest_replayer.history import banner, trends_report
+from pytest_replayer.history.score_plot import score_plots
 from pytest_replayer.history.trend_plot import plot_of
 from pytest_replayer.history.trend_records import (
     AgentHistory,
@@ -56,6 +57,8 @@ class _AgentView:
     def __init__(self, index: int, agent: AgentHistory, results: Results, path: Path) -> None:
         self.agent, self.plot = agent, plot_of(agent.runs)
         self.runs, self.marked = agent.runs[-RUNS:], agent.runs[-MARKED_RUNS:]
+        self.scores = agent.scores[-RUNS:]
+        self.score_plots = score_plots(self.scores)
         self.measures = trends_report.measures_of(self.runs)
         self.units = trends_report.units(self.measures)
         self.cases = {case.id: case for case in agent.cases}

@@ -6,9 +6,18 @@ from typing import NamedTuple
 from pytest_replayer.base.text import count
 from pytest_replayer.gate.baseline import MEASURES, Measure
 from pytest_replayer.history.banner import extent, outcomes_of, percent, verdict
-from pytest_replayer.history.trend_records import AgentHistory, CaseTrend, CheckTrend, RunPoint, passes
+from pytest_replayer.history.trend_records import (
+    AgentHistory,
+    CaseTrend,
+    CheckTrend,
+    RunPoint,
+    ScoreChange,
+    ScorePoint,
+    passes,
+)
 from pytest_replayer.reports.spending import NOUNS, figure
 from pytest_replayer.reports.wording import named, short_revision
+from pytest_replayer.results.scores import NAMES
 
 OUTCOME_MARKS = {"passed": ".", "failed": "F", "error": "E", "known": "x", "skipped": "s"}  # pytest's own
 LEGEND = ". passed   F failed   E error   x known misses   s skipped   _ not in that run"
@@ -18,6 +27,11 @@ FLIP = (
     "A flip is a change between unaided, helped and missed while the agent stayed the same: "
     "the files in skill_paths, or else the whole checkout."
 )
+SCORES = (
+    "Means from 1 to 5. In brackets is the change since the latest run with the same model and cases. "
+    "* Some cases lack this score, and count in no change."
+)
+SCORE_UNITS = [*map(str.lower, NAMES), "mean"]
 
 ROWS = 15
 RUNS = 20  # in their table and among the marks alike, so that each mark's run can be looked up
@@ -49,6 +63,12 @@ def tables(agent: AgentHistory) -> list[HistoryTable]:
             ["#", "run", "revision", "verdict", *units(measures), "cases"],
             [_run_row(point, measures) for point in runs],
             SPENT if measures else "",
+        ),
+        HistoryTable(
+            part_title("Scores", "newest", RUNS, len(agent.scores)),
+            ["#", "model", "cases", *SCORE_UNITS, "compared with"],
+            [_score_row(point) for point in agent.scores[-RUNS:]],
+            SCORES,
         ),
         HistoryTable(
             f"{part_title('Cases', 'worst', ROWS, len(agent.cases))}, {marked}",
@@ -112,6 +132,28 @@ def about_cases(point: RunPoint) -> str:
 def check_mark(check: CheckTrend, point: RunPoint) -> str:
     marks = {"F" if n is None else str(min(n, 9) or ".") for n in check.rounds.get(point.run, ())}
     return "~" if len(marks) > 1 else "".join(marks) or "_"
+
+
+def score_figures(point: ScorePoint) -> list[str]:
+    """A figure for each of `SCORE_UNITS`."""
+    mean = "-" if point.mean is None else f"{point.mean:.1f}"
+    return [*(score_figure(score, point) for score in point.scores), mean]
+
+
+def score_figure(score: ScoreChange, point: ScorePoint) -> str:
+    if score.value is None:
+        return "-"
+    text = f"{score.value:.1f}*" if score.cases < point.cases else f"{score.value:.1f}"
+    return text if score.change is None else f"{text} ({score.change:+z.1f})"
+
+
+def not_compared(point: ScorePoint) -> str:
+    return f"none: {point.unlike}" if point.unlike else "-"
+
+
+def _score_row(point: ScorePoint) -> list[str]:
+    compared = f"#{point.compared_with}" if point.compared_with else not_compared(point)
+    return [str(point.number), point.model or "none", f"{point.cases:,}", *score_figures(point), compared]
 
 
 def _ruler(runs: list[RunPoint]) -> str:

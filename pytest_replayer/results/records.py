@@ -210,6 +210,14 @@ class TrialHead(Stored):
         """Whether every checkbox was decided."""
         return not self.error and all(check.status in ("met", "not_met") for check in self.checks)
 
+    @property
+    def is_broken(self) -> bool:
+        """As for a case's outcome, an undecided checkbox is an error unless another is missed."""
+        statuses = {check.status for check in self.checks}
+        if self.error or self.retried:
+            return True
+        return "error" in statuses or ("unknown" in statuses and "not_met" not in statuses)
+
 
 class Trial(TrialHead):
     """`<ID>/trial-N.json`."""
