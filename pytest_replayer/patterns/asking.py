@@ -11,6 +11,7 @@ from pytest_replayer.base.masking import mask
 from pytest_replayer.base.text import shorten
 from pytest_replayer.llm.base import ConfiguredModel, Question
 from pytest_replayer.llm.shapes import Exchange, Shape, exchanges, schema_of
+from pytest_replayer.patterns.conclusions import BRIEF_CHARS, KEPT_CHARS, abridged
 from pytest_replayer.patterns.evidence import Evidence, Pack
 from pytest_replayer.patterns.grouping import Cited, Proposal, grounds_of
 from pytest_replayer.patterns.records import ApprovedPatterns, Attempt, Pattern
@@ -20,22 +21,27 @@ REPLY_CHARS = 2_000
 
 
 class ShownPack:
-    """A pack as a model sees it. Runs of a case that failed word for word alike are shown as one."""
+    """A pack as a model sees it. Runs of a case that failed and concluded word for word alike are one."""
 
-    def __init__(self, pack: Pack) -> None:
+    def __init__(self, pack: Pack, baseline: ApprovedPatterns | None, max_chars: int) -> None:
+        """To fit `max_chars`, conclusions are shortened, then one stands for all runs that failed alike."""
+        patterns = [_show_pattern(pattern) for pattern in baseline.patterns] if baseline else []
+        for by_conclusion, chars in ((True, KEPT_CHARS), (True, BRIEF_CHARS), (False, BRIEF_CHARS)):
+            self._fold(pack, by_conclusion=by_conclusion)
+            runs = [_show_run(each, len(self.stands_for[each.run]), chars) for each in self.pack.evidence]
+            self.material = to_json({"approved_patterns": patterns, "runs": runs}).decode()
+            if len(self.material) <= max_chars:
+                break
+
+    def _fold(self, pack: Pack, *, by_conclusion: bool) -> None:
         alike: dict[str, list[Evidence]] = defaultdict(list)
         for each in pack.evidence:
-            alike[digest(each.case, each.signature, each.failures)].append(each)
+            concluded = each.concluded if by_conclusion else ""
+            alike[digest(each.case, each.signature, each.failures, concluded)].append(each)
         # Short names are easy to copy, and no team's pattern for long numbers masks them.
         named = {f"run-{number}": runs for number, runs in enumerate(alike.values(), 1)}
         self.pack = Pack(pack.id, pack.title, [replace(runs[0], run=name) for name, runs in named.items()])
         self.stands_for = {name: [each.run for each in runs] for name, runs in named.items()}
-
-    def material(self, baseline: ApprovedPatterns | None) -> str:
-        """The pack and the approved patterns, as JSON."""
-        patterns = [_show_pattern(pattern) for pattern in baseline.patterns] if baseline else []
-        runs = [_show_run(each, len(self.stands_for[each.run])) for each in self.pack.evidence]
-        return to_json({"approved_patterns": patterns, "runs": runs}).decode()
 
     def unfolded(self, proposal: Proposal) -> Proposal:
         """A proposal about this pack, with the real runs for each short name. The first keeps the quote."""
@@ -59,7 +65,7 @@ def _show_pattern(pattern: Pattern) -> dict[str, object]:
     }
 
 
-def _show_run(each: Evidence, times: int) -> dict[str, object]:
+def _show_run(each: Evidence, times: int, chars: int) -> dict[str, object]:
     failures = [
         {"checkbox": f.checkbox, "check": f.check, "grounds": grounds_of(each, index), "mended": f.mended}
         for index, f in enumerate(each.failures)
@@ -70,6 +76,7 @@ def _show_run(each: Evidence, times: int) -> dict[str, object]:
         "times": times,
         "signature": each.signature,
         "failures": failures,
+        "concluded": abridged(each.concluded, chars),
     }
 
 

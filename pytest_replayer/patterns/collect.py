@@ -7,6 +7,7 @@ from functools import cache, lru_cache
 
 from pytest_replayer.base.files import digest
 from pytest_replayer.cases.suite import Suite
+from pytest_replayer.patterns.conclusions import conclusions_of
 from pytest_replayer.patterns.evidence import Evidence
 from pytest_replayer.patterns.filing import leading, made_red
 from pytest_replayer.patterns.records import ApprovedPatterns
@@ -62,7 +63,7 @@ def collect(runs: Runs, suite: Suite, baseline: ApprovedPatterns | None = None) 
             repeats += 1
         conversation.false_misses.update(false_misses.get((run.id, conversation.case, trial.number), ()))
         # A broken regrade leaves the earlier grading standing.
-        if not is_broken(trial) or (conversation.outcome == ERROR and standing_deviations(trial)):
+        if not trial.is_broken or (conversation.outcome == ERROR and standing_deviations(trial)):
             conversation.outcome = reader.outcome(run, trial, conversation)
     outcomes = [each.outcome for each in conversations.values()]
     evidence = sorted((each for each in outcomes if isinstance(each, Evidence)), key=lambda each: each.run)
@@ -77,17 +78,9 @@ def collect(runs: Runs, suite: Suite, baseline: ApprovedPatterns | None = None) 
     return CollectedEvidence(evidence, left_out, measured, tags)
 
 
-def is_broken(trial: Trial) -> bool:
-    """As for a case's outcome, an undecided checkbox is an error unless another is missed."""
-    statuses = {check.status for check in trial.checks}
-    if trial.error or trial.retried:
-        return True
-    return "error" in statuses or ("unknown" in statuses and "not_met" not in statuses)
-
-
 def standing_deviations(trial: Trial) -> list[Deviation]:
     """Of a broken trial, only what is forbidden stands."""
-    if not is_broken(trial):
+    if not trial.is_broken:
         return deviations(trial)
     forbidden = {check.key for check in trial.checks if check.forbidden}
     return [each for each in deviations(trial) if each.failure.key in forbidden] if forbidden else []
@@ -168,6 +161,7 @@ class _TrialReader:
         result = self._decided_cases(run).get(conversation.case)
         lead = self._as_approved(found, conversation) or leading(found, result)
         failures = [lead.failure, *(each.failure for each in found if each is not lead)]
+        concluded, after_help = conclusions_of(trial)
         checkbox = next((box for box in today.checkboxes if box.key == lead.failure.key), None)
         return Evidence(
             run=f"{conversation.run}/{conversation.case}/{conversation.number}",
@@ -181,6 +175,8 @@ class _TrialReader:
             failures=failures,
             made_red=[each.failure.key for each in made_red(found, result)],
             issues=checkbox.issues if checkbox else [],
+            concluded=concluded,
+            concluded_after_help=after_help,
         ).sealed()
 
     def _as_approved(self, found: list[Deviation], conversation: _StoredConversation) -> Deviation | None:

@@ -13,6 +13,7 @@ from pytest_replayer.base.text import one_line, shorten
 from pytest_replayer.base.validation import FORMAT
 from pytest_replayer.base.yaml_model import YamlModel
 from pytest_replayer.base.yaml_read import MAX_YAML_BYTES, YamlMap, parse_yaml
+from pytest_replayer.patterns.conclusions import BRIEF_CHARS, abridged
 from pytest_replayer.patterns.evidence import Evidence, Pack, find_pack, scope_of
 from pytest_replayer.patterns.grouping import MAX_NAME_CHARS, Cited, Group, Proposal, grounds_of, verdict_for
 from pytest_replayer.patterns.records import ApprovedPatterns
@@ -25,8 +26,15 @@ def write_draft(path: Path, packs: list[Pack], baseline: ApprovedPatterns | None
         lines += ["", f"  - pack: {_text(pack.id)}  # {scope_of(pack.evidence)}", "    groups:"]
         for (name, reason), members in _starting_groups(pack, baseline).items():
             lines += [f"      - name: {_text(name)}", f"        reason: {_text(reason)}", "        runs:"]
-            lines += [f"          {_text(each.run)}: {_text(grounds_of(each))}" for each in members]
+            lines += [f"          {line}" for each in members for line in _run_lines(each)]
     write_atomic(path, "\n".join(lines) + "\n", replace=False)
+
+
+def _run_lines(each: Evidence) -> list[str]:
+    line = f"{_text(each.run)}: {_text(grounds_of(each))}"
+    if not each.concluded:
+        return [line]
+    return [f"# The next run concluded: {_text(abridged(each.concluded, BRIEF_CHARS))}", line]
 
 
 def _starting_groups(pack: Pack, baseline: ApprovedPatterns | None) -> dict[tuple[str, str], list[Evidence]]:

@@ -80,9 +80,9 @@ def _uncovered(outside: list[Evidence], assessments: list[Assessment]) -> list[E
 def _by_model(
     baseline: ApprovedPatterns, outside: list[Evidence], asker: Asker, attempts: list[Attempt]
 ) -> DriftFinding | None:
-    shown = ShownPack(Pack("", "", outside))
+    shown = ShownPack(Pack("", "", outside), baseline, asker.max_chars)
     problems_of = partial(_finding_problems, shown.pack, baseline)
-    finding = asker.ask("drift", shown.material(baseline), DriftFinding, problems_of, attempts.append)
+    finding = asker.ask("drift", shown.material, DriftFinding, problems_of, attempts.append)
     if finding:
         for runs in finding.run_lists:
             runs[:] = [run for cited in runs for run in shown.stands_for[cited]]

@@ -39,6 +39,16 @@ class Evidence(Occurrence):
     made_red: list[str] = field(default_factory=list)  # the keys of those for which its case failed
     issues: list[str] = field(default_factory=list)
     hash: str = ""
+    # The agent's first answer, masked and shortened; and its last, if help changed it. They are in no hash or
+    # comparison, since the conversation decides them, and what an earlier release stored has neither.
+    concluded: str = field(default="", compare=False)
+    concluded_after_help: str = field(default="", compare=False)
+
+    @property
+    def conclusions(self) -> dict[str, str]:
+        """The conclusions that it has, by what people see in front of each."""
+        labelled = {"concluded": self.concluded, "after help": self.concluded_after_help}
+        return {label: text for label, text in labelled.items() if text}
 
     def sealed(self) -> "Evidence":
         """Itself, with its hash. Linking an issue, or a regrade that finds the same, changes none."""

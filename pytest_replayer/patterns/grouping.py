@@ -16,7 +16,7 @@ GroupingVerdict = Literal["match", "split", "abstain"]
 
 class Cited(Shaped, extra="forbid"):
     run: str
-    quote: str  # from the run's grounds; one run of each case in a group needs one
+    quote: str  # from the run's grounds or conclusion; one run of each case in a group needs one
 
 
 class Group(Shaped, extra="forbid"):
@@ -94,8 +94,9 @@ def _group_problems(group: Group, pack: Pack) -> Iterable[str]:
 
 def _is_quoted(quote: str, evidence: Evidence) -> bool:
     words = fold(quote)
-    grounds = (fold(grounds_of(evidence, index)) for index in range(len(evidence.failures)))
-    return any(words == text or (len(words) >= MIN_QUOTE_CHARS and words in text) for text in grounds)
+    grounds = (grounds_of(evidence, index) for index in range(len(evidence.failures)))
+    texts = map(fold, (*grounds, *evidence.conclusions.values()))
+    return any(words == text or (len(words) >= MIN_QUOTE_CHARS and words in text) for text in texts)
 
 
 def grounds_of(evidence: Evidence, index: int = 0) -> str:

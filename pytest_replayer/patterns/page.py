@@ -8,6 +8,7 @@ from pytest_replayer.base.files import write_atomic
 from pytest_replayer.base.text import count
 from pytest_replayer.patterns.agent_patterns import AgentPatterns
 from pytest_replayer.patterns.collect import CollectedEvidence, Measured
+from pytest_replayer.patterns.conclusions import abridged
 from pytest_replayer.patterns.evidence import (
     Evidence,
     cases_of,
@@ -108,6 +109,7 @@ def write_page(patterns: AgentPatterns, path: Path) -> None:
         cases_named=CASES_NAMED,
         lines_each=lines_each,
         standing=standing,
+        abridged=abridged,
         command=patterns.command,
         day=_day,
         tip=_tip,

@@ -59,7 +59,8 @@ def _read_file(patterns: AgentPatterns, review: Review, packs: list[Pack], path:
 
 def _ask_model(patterns: AgentPatterns, review: Review, pack: Pack, asker: Asker) -> None:
     """Add the pack, and save the review after every attempt."""
-    reviewed, shown = _add_pack(review, pack, patterns.collected.evidence), ShownPack(pack)
+    reviewed = _add_pack(review, pack, patterns.collected.evidence)
+    shown = ShownPack(pack, patterns.baseline, asker.max_chars)
 
     def record(attempt: Attempt) -> None:
         reviewed.attempts.append(attempt)
@@ -67,7 +68,7 @@ def _ask_model(patterns: AgentPatterns, review: Review, pack: Pack, asker: Asker
             patterns.store.save(review)
 
     problems_of = partial(proposal_problems, pack=shown.pack)
-    if reply := asker.ask("review", shown.material(patterns.baseline), Proposal, problems_of, record):
+    if reply := asker.ask("review", shown.material, Proposal, problems_of, record):
         reviewed.proposal = shown.unfolded(reply)
         patterns.store.save(review)
 

@@ -66,6 +66,7 @@ def pack_lines(pack: Pack, baseline: ApprovedPatterns | None) -> Iterator[str]:
         yield f"\n{each.run}  {each.verdict}, {replay}, rubric {each.rubric}"
         if baseline and (name := baseline.holder(each)):
             yield f"  pattern: {name}"
+        yield from (f"  {label}: {text}" for label, text in each.conclusions.items())
         for index, failure in enumerate(each.failures):
             yield f"  {'also ' if index else 'filed'}  {failure.checkbox} ({standing(each, failure)})"
             yield f"         {failure.check}"
