@@ -1,5 +1,6 @@
 """`replayer init`, `lint` and `doctor`."""
 
+import os
 import re
 from pathlib import Path
 from typing import Annotated
@@ -20,10 +21,15 @@ app = typer.Typer()
 def init(
     example: Annotated[bool, typer.Option("--example", help="Copy the example suite and its agent.")] = False,
     github: Annotated[bool, typer.Option("--github", help="Add the GitHub Actions workflows.")] = False,
+    enterprise_server: Annotated[
+        bool, typer.Option("--enterprise-server", help="Like --github, for GitHub Enterprise Server.")
+    ] = False,
     skill: Annotated[bool, typer.Option("--skill", help="Add the skill for a coding agent.")] = False,
 ) -> None:
     """Start a suite in this folder. No existing file is replaced."""
-    written = scaffold(Path.cwd(), example=example, github=github, skill=skill)
+    github = github or enterprise_server
+    is_server = enterprise_server or os.environ.get("GITHUB_API_URL", "").rstrip("/").endswith("/api/v3")
+    written = scaffold(Path.cwd(), example=example, github=github, skill=skill, enterprise_server=is_server)
     names = [place(path) for path in written]
     if example:  # it has many files, so its folders stand for them
         names = [re.sub(r"/.*", "/", name) for name in names]

@@ -13,14 +13,23 @@ from pytest_replayer.settings import read_table
 
 _SCAFFOLD = Path(__file__).parent
 _IGNORED = ("results/", ".replayer_cache/")
+# Enterprise Server has no hosted runners, and stores only the artifacts of v3. No workflow serves both,
+# since github.com refuses any that names v3, even in a step that is skipped.
+_FOR_ENTERPRISE_SERVER = {
+    r"runs-on: ubuntu-latest": "runs-on: [self-hosted, linux]",
+    r" && !endsWith\(github\.api_url, '/api/v3'\)": "",
+    r"upload-artifact@.*": "upload-artifact@v3.2.2 # v4 and later do not run on Enterprise Server",
+}
 
 
-def scaffold(root: Path, *, example: bool, github: bool, skill: bool) -> list[Path]:
+def scaffold(
+    root: Path, *, example: bool, github: bool, skill: bool, enterprise_server: bool = False
+) -> list[Path]:
     """Writes a starting suite, and returns the files that were written or added to."""
     files, settings = _example(root) if example else _starter(root)
     if github:
         for path in (_SCAFFOLD / "github").glob("*.yml"):
-            files[root / ".github/workflows" / path.name] = path.read_bytes()
+            files[root / ".github/workflows" / path.name] = _workflow(path, enterprise_server)
     if skill:
         files |= _shipped("skills", root / ".claude/skills")
     clashes = [place(path) for path, data in files.items() if path.exists() and path.read_bytes() != data]
@@ -46,6 +55,14 @@ def scaffold(root: Path, *, example: bool, github: bool, skill: bool) -> list[Pa
         for path, text in changed.items():
             rewrite_text(path, texts[path], text)
     return [*written, *changed]
+
+
+def _workflow(path: Path, enterprise_server: bool) -> bytes:
+    text = read_text(path, MB)
+    if enterprise_server:
+        for pattern, replacement in _FOR_ENTERPRISE_SERVER.items():
+            text = re.sub(pattern, replacement, text)
+    return text.encode()
 
 
 def _starter(root: Path) -> tuple[dict[Path, bytes], str]:

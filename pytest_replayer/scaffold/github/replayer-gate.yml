@@ -2,17 +2,8 @@
 name: Replayer gate
 
 on:
-  pull_request:
-    paths: # add your `skill_paths`
-      - "**/SKILL.md"
-      - "skills/**"
-      - "cases/**"
-      - "issues/**"
-      - "cases.yaml"
-      - "conftest.py"
-      - "pyproject.toml"
-      - "requirements.txt"
-      - ".github/workflows/replayer-gate.yml"
+  pull_request: # no `paths`: a required check that never starts stays pending for ever
+  merge_group:
   workflow_dispatch: # a run on the default branch fills the cache that every pull request starts from
 
 permissions:
@@ -40,7 +31,72 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.13"
+
+      # A step and not a job: the jobs that wait for a failed one are skipped, and GitHub counts that as green.
+      - name: See whether the change can affect the agent
+        id: changes
+        if: github.event_name != 'workflow_dispatch'
+        shell: python
+        env:
+          BASE: ${{ github.event.pull_request.base.sha || github.event.merge_group.base_sha }}
+          BRANCH: ${{ github.event.merge_group.base_ref || github.event.repository.default_branch }}
+        run: |
+          import json
+          import os
+          import re
+          import subprocess
+          import tomllib
+          from pathlib import Path
+
+          # Add the files that make no difference to your agent. A change of any other file runs the cases.
+          never_read = ["README.md", "CHANGELOG.md", "CONTRIBUTING.md", "LICENSE", "docs/",
+                        ".github/workflows/", ".github/ISSUE_TEMPLATE/", ".github/dependabot.yml"]
+
+          def git(*arguments, among=()):
+              globs = [f":(glob){path.rstrip('/')}{below}" for path in among for below in ("", "/**")]
+              command = ["git", *arguments, "-z", "--", *globs]
+              return set(os.fsdecode(subprocess.check_output(command)).split("\0")) - {""}
+
+          # Nothing is installed yet, so that an unrelated change ends within seconds and needs no secret.
+          project = Path("pyproject.toml")
+          tools = tomllib.loads(project.read_text("utf-8-sig")).get("tool", {}) if project.exists() else {}
+          table = next((table for name, table in tools.items() if name.lower() == "replayer"), {})
+          settings = {key.lower().replace("-", "_"): value for key, value in table.items()}
+          skill = [os.path.relpath(os.path.realpath(path)) for path in settings.pop("skill_paths", [])]
+          skill = [path for path in skill if not path.startswith("../")]
+          cases = os.path.relpath(settings.get("cases", "cases"))
+          always_read = [*skill, "**/SKILL.md", cases, os.path.normpath(f"{cases}/../issues"),
+                         ".github/workflows/replayer-gate.yml"]
+
+          # The agent may well read what its skill or the settings point to.
+          texts = [json.dumps(settings, default=str, ensure_ascii=False)]
+          for file in map(Path, git("ls-files", among=skill) if skill else ()):
+              texts += [os.readlink(file) + "/"] if file.is_symlink() else []
+              texts += [file.read_text("utf-8", "replace")] if file.is_file() else []
+          text = re.sub(r"https?://[!-~]+", "", "\n".join(texts))
+          never_read = [path for path in never_read if path not in text]
+
+          # The branch counts too: a queue may merge earlier entries with this one, and a pull request may
+          # get another base with no new run.
+          branch = "refs/remotes/origin/" + os.environ["BRANCH"].removeprefix("refs/heads/")
+          tip = subprocess.run(["git", "rev-parse", "--verify", "-q", branch], capture_output=True, text=True)
+          bases = [os.environ["BASE"], *tip.stdout.split()]
+          related = set()
+          for base in bases:
+              diff = ["diff", "--name-only", "--no-renames", f"{base}...HEAD"]
+              harmless = git(*diff, among=never_read) - git(*diff, among=always_read) if never_read else set()
+              related |= git(*diff) - harmless
+          if related:
+              print(f"The cases run, since {min(related)!r} has changed.")
+          else:
+              print("::notice::No case was run: all that has changed is in this workflow's `never_read`.")
+          control = bases[-1] if os.environ["GITHUB_EVENT_NAME"] == "merge_group" else bases[0]
+          with open(os.environ["GITHUB_OUTPUT"], "a") as output:
+              print(f"related={str(bool(related)).lower()}", f"base={control}", sep="\n", file=output)
+              print(f"never_read={json.dumps(never_read)}", file=output)
+
       - name: Install your requirements, pytest-replayer among them
+        if: steps.changes.outputs.related != 'false'
         run: |
           if [ -f requirements.txt ]; then
             pip install -r requirements.txt
@@ -55,6 +111,7 @@ jobs:
       # Anybody can read a public repository's logs, artifacts and caches, and all three quote conversations.
       - name: Read the settings
         id: settings
+        if: steps.changes.outputs.related != 'false'
         shell: python
         env:
           PRIVATE: ${{ github.event.repository.private }}
@@ -77,6 +134,7 @@ jobs:
         run: sudo apt-get update && sudo apt-get install --yes --no-install-recommends prometheus
 
       - name: Restore durations and verdicts
+        if: steps.changes.outputs.related != 'false'
         uses: actions/cache/restore@v5
         with:
           path: ${{ steps.settings.outputs.cache }}
@@ -87,23 +145,28 @@ jobs:
       # code, model or requirements, and so excuse it.
       - name: Choose the control
         id: control
-        if: github.event_name == 'pull_request'
+        if: steps.changes.outputs.related == 'true'
         shell: python
         env:
-          BASE: ${{ github.event.pull_request.base.sha }}
+          BASE: ${{ steps.changes.outputs.base }}
+          NEVER_READ: ${{ steps.changes.outputs.never_read }}
         run: |
+          import json
           import os
           import subprocess
           from pytest_replayer.settings import load_settings
 
-          never_read = ["README.md", "CHANGELOG.md"]  # add the files that make no difference to your agent
+          never_read = json.loads(os.environ.get("NEVER_READ", '["README.md"]'))
           base, settings = os.environ["BASE"], load_settings()
           suite = [settings.cases_dir / "*" / "*", settings.cases_dir.parent / "cases.yaml",
                    settings.issues_dir, settings.patterns_dir]
           known = [os.path.relpath(settings.root / path) for path in (*settings.skill_paths, *suite, *never_read)]
           left_out = [f":(exclude,glob){path}{below}" for path in known for below in ("", "/**")]
-          diff = ["git", "diff", "--name-only", "--no-renames", f"{base}...HEAD", "--", ":/", *left_out]
-          if others := subprocess.check_output(diff, text=True).splitlines():
+          diff = ["git", "diff", "--name-only", "--no-renames", f"{base}...HEAD", "--"]
+          changed = subprocess.check_output([*diff, ":/", *left_out], text=True)
+          # Unlike the other workflows, this one may give the agent another model.
+          changed += subprocess.check_output([*diff, ".github/workflows/replayer-gate.yml"], text=True)
+          if others := changed.splitlines():
               print(f"::notice::The cases run without a control, since {others[0]} has changed and is no part of "
                     "`skill_paths`. If it makes no difference to the agent, add it to `never_read` in this workflow.")
           else:
@@ -114,6 +177,7 @@ jobs:
       # An agent that runs elsewhere needs a `revision_command` in its profile.
       - name: Replay the cases
         id: replay
+        if: steps.changes.outputs.related != 'false'
         env:
           BASE: ${{ steps.control.outputs.base }}
           CASES: ${{ steps.settings.outputs.cases }}
@@ -136,6 +200,7 @@ jobs:
           fi
           pytest "$CASES" -n 8 3>&-
       - name: Require that the agent ran this commit
+        if: steps.changes.outputs.related != 'false'
         shell: python
         run: |
           from pytest_replayer.results.store import Results
@@ -144,17 +209,33 @@ jobs:
           if not Results(load_settings().results_dir).find().info().agent.verified:
               raise SystemExit("::error::Nothing shows that the agent runs this commit. Start it with "
                                "`pytest_replayer_start_agent`, or give its profile a `revision_command`.")
+      # A change that could not be measured must not pass, but nobody should take that for a regression.
+      - name: Say that secrets were withheld
+        if: failure() && steps.changes.outputs.related == 'true' && github.secret_source != 'Actions'
+        env:
+          SECRETS: ${{ github.secret_source }}
+        run: |
+          remedy="Once a maintainer has read it, they can push it to a branch here and open a pull request from that."
+          if [ "$SECRETS" = Dependabot ]; then
+            remedy="Store the same secrets under Settings > Secrets and variables > Dependabot, and run this job again."
+          fi
+          said="This pull request gets no Actions secrets. If the agent or the judge needs one, the change was not measured."
+          echo "::error title=Secrets were withheld::$said $remedy"
+          echo "$said $remedy" >> "$GITHUB_STEP_SUMMARY"
 
+      # The verdict is in. What follows may fail without turning it red.
       - name: Keep durations and verdicts
         if: ${{ !cancelled() && steps.settings.outputs.show == 'true' }}
+        continue-on-error: true
         uses: actions/cache/save@v5
         with:
           path: ${{ steps.settings.outputs.cache }}
           key: replayer-${{ github.run_id }}-${{ github.run_attempt }}
       - name: Upload the report
         id: report
-        if: ${{ !cancelled() && steps.settings.outputs.show == 'true' }}
-        uses: actions/upload-artifact@v7
+        if: ${{ !cancelled() && steps.settings.outputs.show == 'true' && !endsWith(github.api_url, '/api/v3') }}
+        continue-on-error: true
+        uses: actions/upload-artifact@v7 # not on Enterprise Server: see `replayer init --enterprise-server`
         with:
           name: replayer-report-${{ github.run_attempt }}
           path: ${{ steps.settings.outputs.results }}
@@ -164,6 +245,7 @@ jobs:
         if: >-
           !cancelled() && steps.replay.outcome != 'skipped'
           && github.event.pull_request.head.repo.full_name == github.repository
+        continue-on-error: true
         env:
           GITHUB_TOKEN: ${{ github.token }}
           PR: ${{ github.event.pull_request.number }}
