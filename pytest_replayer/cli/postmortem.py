@@ -9,6 +9,7 @@ from pytest_replayer.base.errors import ReplayerError, place
 from pytest_replayer.base.files import MB, read_text
 from pytest_replayer.base.text import count, shorten
 from pytest_replayer.cases.layout import recording_files
+from pytest_replayer.cases.model import Case
 from pytest_replayer.cli.options import AgentOption, By, Json, JudgeOption, open_project
 from pytest_replayer.cli.output import say, say_aside, say_json, say_table
 from pytest_replayer.postmortem.approve_draft import approve as approve_case
@@ -79,7 +80,7 @@ def postmortem(
     if as_json:
         say_json(vars(result) | {"written": [place(path) for path in result.written], "snapshot": taken})
     else:
-        _say_ending(result, place(project.settings.cases_dir / result.case_id / "expected.md"))
+        _say_ending(result, project.suite.load(result.case_id))
     raise typer.Exit(1 if result.useless else 0)
 
 
@@ -119,12 +120,13 @@ def _say_findings(result: PostmortemResult) -> None:
     say(result.check)
 
 
-def _say_ending(result: PostmortemResult, draft: str) -> None:
+def _say_ending(result: PostmortemResult, draft: Case) -> None:
     for warning in result.warnings:
         say(f"warning: {warning}")
     if result.written:
         say("\nWrote " + ", ".join(map(place, result.written)))
-        say(f"Next, a person reviews {draft} and runs: replayer approve {result.case_id} --by NAME")
+        task = "completes" if draft.gaps else "reviews"
+        say(f"Next, a person {task} {place(draft.path)} and runs: replayer approve {draft.id} --by NAME")
     else:
         say("\nNothing changed.")
 

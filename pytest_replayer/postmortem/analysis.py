@@ -17,7 +17,7 @@ from pytest_replayer.checks.denials import conclusion
 from pytest_replayer.checks.judged import Judged
 from pytest_replayer.checks.says import Concludes
 from pytest_replayer.checks.values import find_value
-from pytest_replayer.issues.triage import Finding, cleaned
+from pytest_replayer.issues.finding import Finding, cleaned
 from pytest_replayer.judging.judge import Judge
 from pytest_replayer.llm.base import ConfiguredModel
 from pytest_replayer.postmortem.critique import ProposedFault, ask_for_critique
@@ -87,7 +87,7 @@ class Drafter:
         self._facts = facts_of(transcript, settings)
         self._language = language = settings.language_for(transcript.prompt)
         self._say = Phrases("postmortem", language)
-        self._write = FindingWriter(transcript, self._facts, self._confirmed, settings, language)
+        self._write = FindingWriter(transcript, self._facts, cause, settings, language)
         self._data = results_of(transcript.calls[-50:])
         self._identifiers = identifiers_in(cause.text, self._data) if cause else []
         self._findings: dict[str, Finding] = {}
@@ -102,7 +102,7 @@ class Drafter:
         said = [each.text for each in (*self._remarks, cause) if each]
         needed = needed_sources(transcript, said, self._settings, self._language)
         cause_text = cause.text if cause else ""
-        read = readings(transcript, needed.sources, cause_text, self._identifiers, say)
+        read = readings(transcript, needed.sources, cause.core if cause else "", self._identifiers, say)
         pointed = pointers(self._remarks, needed.sources, cause_text, self._settings)
         prover = Prover(transcript, cause_text, chain_text(pointed, read, cause, say), judge)
         for checkbox in copied:
@@ -110,7 +110,7 @@ class Drafter:
         if not copied:
             for source in needed.skipped:
                 self._add_source(source, prover)
-        tool_findings, notes = self._write.tool_faults()
+        tool_findings, notes = self._write.tool_faults([remark.text for remark in self._remarks])
         self._findings |= tool_findings
         self._notes += [*needed.notes, *notes]
         critique = None
@@ -120,6 +120,7 @@ class Drafter:
             critique, notes = ask_for_critique(
                 model, transcript, self._confirmed, known, limit, self._language
             )
+            self._findings = self._write.with_signs(self._findings, critique)
             self._notes += notes
         has_cause = self._confirmed is not None
         given = scores(
@@ -157,10 +158,9 @@ class Drafter:
             return
         names = self._settings.source_names.get(source, [source])
         alias = next((name for name in names if self._language == "zh" and not name.isascii()), "")
-        name = self._say("draft_source_with_alias", alias=inline(alias), source=source) if alias else source
-        text, hint = (self._say(key, source=name) for key in ("draft_read_source", "draft_read_hint"))
-        if alias:  # Chinese takes no space before a Chinese word
-            text, hint = (each.replace(f" {name}", name) for each in (text, hint))
+        phrase = "draft_read_alias" if alias else "draft_read_source"
+        text = self._say(phrase, source=source, alias=inline(alias))
+        hint = self._say(f"{phrase}_hint", source=source, alias=inline(alias))
         self._rubric.append((Checkbox(text, 0, [check], [hint]), [key], proof.met_by))
 
     def _add_cause(

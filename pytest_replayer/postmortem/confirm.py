@@ -36,6 +36,8 @@ class Confirmation:
         self._postmortem = redrafted(project, earlier, replace(cause, suggested=False))
         self._postmortem.is_being_approved = True
         self.text = self._with_new_parts(earlier)  # still a draft, and without the waiting `issue:` lines
+        if not self._typed.endswith("\n"):
+            self.text = self.text.removesuffix("\n")
         self._boxes = parse_case(self.text, case.path, project.suite.keys).checkboxes
         if not self._boxes:
             raise ReplayerError(
@@ -66,7 +68,7 @@ class Confirmation:
 
     def _with_new_parts(self, earlier: Postmortem) -> str:
         """The file without the word of a suggestion. What was drafted from a replaced cause is redrafted."""
-        old, new, text = earlier.analysis, self._postmortem.analysis, self._typed.rstrip("\n") + "\n"
+        old, new, text = earlier.analysis, self._postmortem.analysis, self._typed.removesuffix("\n") + "\n"
         if not self._is_edited:
             return text.replace(f"> {earlier.say('draft_suggested')}\n\n", "", 1)
         for caveat in caveats(old):

@@ -1,22 +1,29 @@
 """A draft's evidence chain: what people pointed to, and what the tools gave there. Nothing is inferred."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 from pytest_replayer.base.language import Phrases
 from pytest_replayer.base.markdown import SafeMarkdown, code
-from pytest_replayer.base.text import fold, shorten
+from pytest_replayer.base.text import CJK, fold, shorten
+from pytest_replayer.base.words import common_words
 from pytest_replayer.judging.shared_words import SharedWords
 from pytest_replayer.postmortem.facts import calls_of, is_empty
 from pytest_replayer.postmortem.root_cause import Cause, Remark, sentences
 from pytest_replayer.settings import Settings
+from pytest_replayer.transcripts.bookkeeping import is_closing
 from pytest_replayer.transcripts.model import ToolCall, Transcript
 
 MAX_RECORDS = 2_000  # of one tool, among which the telling one is sought
+MAX_CALLS = 50
 MAX_FIELDS = 6
 MAX_TOOLS = 6
 MAX_POINTERS = 4
+
+_WORD = re.compile(rf"[a-z]{{3,}}|[{CJK}]{{2}}")
 
 _Record = dict[str, str] | str  # an object's plain fields, or a line
 
@@ -24,22 +31,25 @@ _Record = dict[str, str] | str  # an object's plain fields, or a line
 def readings(
     transcript: Transcript, needed: Sequence[str], cause: str, identifiers: Sequence[str], say: Phrases
 ) -> dict[str, str]:
-    """The record nearest to the cause, of each tool that was needed or that shows one of its identifiers."""
-    calls = {source: calls_of(source, transcript) for source in needed}
-    taken = {id(call) for each in calls.values() for call in each}
-    for call in transcript.calls:
-        if id(call) not in taken and any(name in (call.result or "") for name in identifiers):
-            calls.setdefault(call.name, []).append(call)
+    """The record nearest to the cause, of each tool that was needed or whose data speaks of the cause."""
     found = {}
-    for tool, made in list(calls.items())[:MAX_TOOLS]:
-        if records := _records_of(made):
-            texts = [_in_words(record, say) for record in records]
-            words = SharedWords(texts)
-            nearest = words.nearest(cause) or words.nearest(transcript.answer)
-            # Among many records, one that was taken at random would pass for evidence.
-            if nearest or len(texts) == 1:
-                found[tool] = texts[nearest[0] - 1 if nearest else 0]
-    return found
+    asked = {source: calls_of(source, transcript) for source in needed}
+    for source, calls in asked.items():
+        texts = _in_words_each(calls, say)
+        # Among many records, one that was taken at random would pass for evidence.
+        nearest = _nearest(texts, cause) or _nearest(texts, transcript.answer)
+        if nearest or len(texts) == 1:
+            found[source] = nearest or texts[0]
+    taken = {id(call) for calls in asked.values() for call in calls}
+    others: dict[str, list[ToolCall]] = {}
+    for call in transcript.calls[-MAX_CALLS:] if cause else ():
+        if id(call) not in taken and not is_closing(call.name, ""):  # a to-do list is no data
+            others.setdefault(call.name, []).append(call)
+    for tool, calls in others.items():
+        nearest = _nearest(_in_words_each(calls, say), cause)
+        if any(name in nearest for name in identifiers) or _has_half_of(cause, nearest):
+            found[tool] = nearest
+    return dict(islice(found.items(), MAX_TOOLS))
 
 
 def pointers(remarks: Sequence[Remark], needed: Sequence[str], cause: str, settings: Settings) -> list[str]:
@@ -61,6 +71,21 @@ def chain_text(pointed: Sequence[str], read: dict[str, str], cause: Cause | None
             say.markdown("draft_chain_cause" if read else "draft_chain_word_only", where=cause.where)
         )
     return "\n".join(f"{number}. {step}" for number, step in enumerate(steps, 1))
+
+
+def _nearest(texts: list[str], sought: str) -> str:
+    numbers = SharedWords(texts).nearest(sought)
+    return texts[numbers[0] - 1] if numbers else ""
+
+
+def _has_half_of(cause: str, text: str) -> bool:
+    """Whether the text has half of the cause's words, and two at least."""
+    words, index = set(_WORD.findall(cause[:2_000].lower())) - set(common_words()), SharedWords([text])
+    return sum(bool(index.nearest(word)) for word in words) >= max(2, len(words) / 2)
+
+
+def _in_words_each(calls: Sequence[ToolCall], say: Phrases) -> list[str]:
+    return [_in_words(record, say) for record in _records_of(calls)]
 
 
 def _overlaps(sentence: str, cause: str) -> bool:

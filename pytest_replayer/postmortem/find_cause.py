@@ -126,4 +126,4 @@ def _cause(statement: list[str], where: str) -> Cause:
             text += "；" if is_chinese(text) else ";"
         text += part if is_unspaced(text[-1]) or text[-1] in "；：，！" else f" {part}"
     text = re.sub(r"^#+\s*|\*\*", "", text)
-    return Cause(text, where, _after_form(text))
+    return Cause(text, where, pattern("item_mark").sub("", _after_form(text)))

@@ -22,7 +22,7 @@ _NOW = (
     r"(?:(?:the )?current (?:utc |local |system )?(?:date(?: and |[ /&]*)time|date|time(?:stamp)?)"
     r"|today(?:.s date)?"
     r"|(?:当前|现在)的?(?:系统|北京| ?UTC ?)?(?:日期和?时间|时间|日期)|现在|今天)"
-    r"(?: ?\(\w+\))?\**\s*(?:is|are|是|为)?\s*[:：]?\**\s*"
+    r"(?: ?\(\w+\))?\**+\s*+(?:is|are|是|为)?\s*+[:：]?\**+\s*+"
 )
 _TIME_TAG = "current[_-]?(?:date_?time|date|time)"
 _CURRENT_TIME = re.compile(rf"(?:{_NOW}|<{_TIME_TAG}>\s*)({_MOMENT})", re.IGNORECASE)
@@ -41,7 +41,7 @@ _ADDED = re.compile(
             r"\AYou are an AI assistant (?s:.*?)^Task Description:$",
             r"^Current terminal state:\n+Current Terminal Screen:(?s:.*)",
             # Any harness: a block about the session, the tags around the request, and a line with the time.
-            rf"^<(?P<tag>{_TIME_TAG}|env|user_info|[\w-]+[_-](?:reminder|instructions))>(?s:.{{0,50000}}?)</(?P=tag)>",
+            rf"^<(?P<tag>{_TIME_TAG}|env|user_info|[\w-]+[_-](?:reminder|instructions))>(?s:.{{0,20000}}?)</(?P=tag)>",
             r"</?user_(?:query|message|request)>",
             rf"^[-*#(（\[【 ]*(?:(?:system|context): *)?{_NOW}{_MOMENT}[.。)）\]】* ]*$",
             rf"\A[(（\[【]{_NOW}{_MOMENT}[)）\]】]",

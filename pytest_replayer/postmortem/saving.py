@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Collection
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from pytest_replayer.base.files import create_folder, digest, read_text, remove_leftovers, write_atomic
@@ -12,11 +13,12 @@ from pytest_replayer.base.yaml_edit import editing
 from pytest_replayer.base.yaml_read import MAX_YAML_BYTES, key_in
 from pytest_replayer.cases import layout
 from pytest_replayer.cases.suite import Suite, case_entries, case_entry
-from pytest_replayer.issues.model import FoundIn, Issue
-from pytest_replayer.issues.triage import Finding, Triaged, found_again, triage
+from pytest_replayer.issues.finding import Finding
+from pytest_replayer.issues.model import Fault, FoundIn, Issue
+from pytest_replayer.issues.triage import Triaged, found_again, triage
 from pytest_replayer.postmortem.draft import draft_text
 from pytest_replayer.postmortem.reported_issue import taken_issue_ids
-from pytest_replayer.postmortem.stored import REPORT_FILE, STORED_FILE, Postmortem, load_postmortem
+from pytest_replayer.postmortem.stored import REPORT_FILE, STORED_FILE, Postmortem
 from pytest_replayer.postmortem.template import report_text
 from pytest_replayer.run.project import Project
 
@@ -149,10 +151,6 @@ class PostmortemSaver:
         return triaged
 
     def _cause_of(self, case_id: str) -> str:
-        """The root cause of a case in which an issue was found, unless it is only suggested."""
-        earlier = load_postmortem(self._settings.cases_dir / case_id)
-        if earlier and earlier.analysis.cause:
-            return "" if earlier.analysis.cause.suggested else earlier.analysis.cause.text
         return self._project.suite.load(case_id, patterns=False).root_cause
 
     def _tied_issues(self) -> list[Issue]:
@@ -173,7 +171,8 @@ class PostmortemSaver:
         self._remember(issue.id, *wanted)
         self._save()
         (title, severity, description), plan = wanted
-        fields = {"title": title, "severity": severity, "description": description}
+        fields: dict[str, object] = {"title": title, "severity": severity, "description": description}
+        fields |= _fault_changes(issue, finding)
         if path := registry.plan_path(issue):
             remove_leftovers(path.parent)
             rewrite_text(path, present[1], plan)
@@ -204,6 +203,15 @@ class PostmortemSaver:
 
     def _save(self) -> None:
         write_record(self._folder / STORED_FILE, self._postmortem)
+
+
+def _fault_changes(issue: Issue, finding: Finding) -> dict[str, object]:
+    """The fields by which later findings are matched must follow a revision, unless a person has set them."""
+    filed, now = Fault.of(issue), asdict(Fault.of(finding))
+    changed = {name: value for name, value in now.items() if value != getattr(filed, name)}
+    if not changed or [*map(Fault.of, issue.found_in)] != [filed]:
+        return {}
+    return changed | {"found_in": [replace(issue.found_in[0], **now)]}
 
 
 def _each_once(triaged: list[Triaged]) -> list[Triaged]:

@@ -1,4 +1,5 @@
 import datetime
+import re
 from pathlib import Path
 
 import pytest
@@ -59,35 +60,37 @@ def rubric(case):
 @given(prompt=MARKUP, cause=MARKUP, output=MARKUP)
 def test_text_from_a_conversation_stays_text(prompt, cause, output):
     later = Message(
-        "assistant", "Right.", calls=[ToolCall("logs", {}, output), ToolCall(output + "\n", {}, "")]
+        "assistant", "Right.", calls=[ToolCall("logs", {}, f"x {output}"), ToolCall(output + "\n", {}, "")]
     )
     said = [Message("user", prompt), Message("assistant", "Wrong."), Message("user", "Again."), later]
     transcript, settings = Transcript(said), Settings()
-    analysis = Drafter(transcript, stated(cause, "a person"), [], settings).analyse(None)
+    analysis = Drafter(transcript, stated(cause, "a person"), [], settings).analyse(None, None)
     inputs = PostmortemInputs(conversation="", messages=4)
     record = Postmortem(case="A", date=today(), inputs=inputs, analysis=analysis, transcript=transcript)
     case = parse_case(draft_text(record), Path("A/expected.md"), KEYS)
     assert (case.prompt, case.draft, case.extra) == (prompt, True, {})
     assert [len(box.checks) for box in case.checkboxes] == [1] * len(analysis.boxes)
     assert [f.message for f in lint_case(case, ()) if f.level != "warning"] == []
+    assert case.evidence_chain.startswith("1. ")
 
 
 def test_with_no_model_the_draft_runs_by_code_and_catches_the_mistake(replayer, suite, chat, files):
     result = replayer("postmortem", chat(*CORRECTED), "--case", "T-1", "--json").json
     case = suite().suite.case("T-1")
     assert (case.draft, case.prompt, case.root_cause) == (True, PROMPT, CORRECTION.removeprefix("No. "))
-    assert rubric(case) == [(["calls: logs"], ["ISS-0001"]), (["concludes: backup"], ["ISS-0001"])]
-    assert case.extra == {"date_added": str(today()), "expected_root_cause": case.root_cause}
-    assert "misses 2 of 2" in result["check"]
+    assert rubric(case) == [(["calls: logs"], ["ISS-0001"])]
+    assert result["check"] == (
+        "The draft catches the mistake: the first answer misses its one checkbox. "
+        "What the agent called after help meets checkbox 1."
+    )
+    assert "> The root cause is not checked." in files()["cases/T-1/expected.md"]
     assert ([score["value"] for score in result["scores"]], result["score"]) == (
         [None, 1, None, None, 5],
         None,
     )
     assert "- [ ] logs: only after help" in files()["cases/T-1/postmortem.md"]
     plan = files()["issues/ISS-0001/plan.md"]
-    assert all(
-        part in plan for part in (PROMPT, WRONG[1], "no rate limit", "full backup started", "SKILL.md")
-    )
+    assert all(part in plan for part in (PROMPT, WRONG[1], "full backup started", "SKILL.md"))
 
 
 def test_without_a_persons_cause_the_draft_is_incomplete_until_one_is_given(replayer, suite, chat):
@@ -103,13 +106,12 @@ def test_without_a_persons_cause_the_draft_is_incomplete_until_one_is_given(repl
 
 def test_the_cause_can_come_from_a_report(replayer, suite, chat, pytester):
     report = pytester.makefile(
-        ".txt", report="Useless.\nIt was caused by a backup, as the slow query log shows."
+        ".txt", report="Useless.\nThe root cause was a backup, as the slow query log shows."
     )
     replayer("postmortem", chat(PROMPT, WRONG), "--case", "T-1", "--report", report)
     case = suite().suite.case("T-1")
-    assert case.root_cause.startswith("It was caused by a backup")
-    assert rubric(case)[0][0] == ["calls: slow_queries"]
-    assert len(case.checkboxes) == 2
+    assert case.root_cause.startswith("The root cause was a backup")
+    assert rubric(case) == [(["calls: slow_queries"], ["ISS-0001"])]
 
 
 def test_the_agents_conclusion_pasted_into_a_report_is_no_cause(replayer, suite, chat, pytester):
@@ -142,8 +144,8 @@ def test_new_work_after_thanks_is_no_fault(replayer, suite, chat):
 def test_a_request_made_over_several_messages_is_one_prompt(replayer, suite, chat, opening, prompt):
     result = replayer("postmortem", chat(*opening, *CORRECTED[1:]), "--case", "T-1", "--json").json
     assert suite().suite.case("T-1").prompt == prompt
-    assert [issue.title for issue in suite().issues.issues()] == ["Agent does not check logs unprompted"]
-    assert result["scores"][4]["reason"] == "1 intervention and 0 follow-ups."
+    assert rubric(suite().suite.case("T-1")) == [(["calls: logs"], ["ISS-0001"])]
+    assert re.findall(r"\d", result["scores"][4]["reason"]) == ["1", "0"]  # interventions and follow-ups
 
 
 def test_a_guess_that_ends_in_a_question_is_the_first_answer(replayer, suite, chat):

@@ -39,15 +39,19 @@ def test_the_loop_in_the_docs_runs_as_written(tmp_path):
         with suppress(ProcessLookupError):
             os.killpg(shell.pid, signal.SIGTERM)
     steps = (
-        "the first answer misses 2 of 2 checkboxes",
+        "Suggested root cause, not confirmed",
+        "the first answer misses its one checkbox",
         "INC-1: 3 trials added",
+        "> The root cause is not checked.",
+        "`logs` shows “full backup started, no rate limit”",
         "- calls: logs",
-        "- concludes: backup",
         "10 passed, 3 xfailed",
         "Snapshots: INC-1 ran on one",
         "11 passed, 2 xfailed",
         "ISS-0045 is fixed",
         "Only the case that found it supports the fix (INC-1)",
+        "FAILED cases/INC-1",
+        "1 failed, 10 passed, 2 xfailed",
     )
     assert re.search(".*".join(map(re.escape, steps)), log.read_text(), re.DOTALL), log.read_text()
     assert Registry(folder / "issues").get("ISS-0045").status == "fixed"
@@ -109,7 +113,7 @@ def test_a_run_that_does_not_show_the_fix_closes_nothing(replayer, run, argument
 
 def test_a_checkbox_met_only_with_help_is_not_fixed(replayer, run, pytester):
     Registry(pytester.path / "issues").update("ISS-0001", status="fixed")
-    run(A=[["Traffic"], *FIXED["A"]]).assert_outcomes(passed=2)
+    run(A=[["Traffic"], *FIXED["A"]]).assert_outcomes(passed=1, failed=1)
     Registry(pytester.path / "issues").update("ISS-0001", status="open")
     assert "only after a follow-up" in refusal(replayer)
 

@@ -1,151 +1,227 @@
+"""A cause comes from a person: picked by a model, or suggested by its wording until somebody confirms it."""
+
+import itertools
+import json
+import shutil
+
 import pytest
 
-from pytest_replayer.checks.values import find_value
-from pytest_replayer.postmortem.cause_words import best_value, is_missed, terms_of, unsaid
-from pytest_replayer.postmortem.root_cause import Remark, find_cause
+from pytest_replayer.postmortem.approve_draft import approve
+from pytest_replayer.postmortem.create_or_revise import revise_postmortem
+from pytest_replayer.postmortem.find_cause import suggested_cause
+from pytest_replayer.postmortem.root_cause import Remark
+from tests.postmortem.incident import CORRECTED, PROMPT, WRONG, picks, replies
+from tests.postmortem.test_saving import killed_at
 
 FIRST_ANSWER = "**Root cause: Traffic growth.** The workload has outgrown the cluster."
+NAMED = "The root cause is a ScaleResourcePool request."
+NO_CAUSE = [
+    "The root cause is hard to say",
+    "Root cause: pending investigation",
+    "客户说是网络抖动导致的，但我不信",
+]
 
 
-def cause_in(*texts):
-    return find_cause([Remark(text, "a person", FIRST_ANSWER) for text in texts], None)
+def suggestion(*texts):
+    cause = suggested_cause([Remark(text, "a person", FIRST_ANSWER) for text in texts], FIRST_ANSWER)
+    return cause and cause.core
+
+
+@pytest.fixture
+def postmortem(replayer, suite, chat):
+    """`postmortem(what a person replied, *options)` gives the result for case T-1."""
+    return lambda said, *options: (
+        replayer("postmortem", chat(PROMPT, WRONG, said, "OK"), "--case", "T-1", "--json", *options).json
+    )
 
 
 @pytest.mark.parametrize(
     ("text", "named"),
     [
-        ("The root cause is a backup. Check the logs.", "a backup"),
-        ("No. The real cause was the weekly backup job.", "weekly backup"),
-        ("That's wrong, it was a ScaleResourcePool request.", "ScaleResourcePool"),
-        ("It is not OOM, it was ScaleResourcePool.", "ScaleResourcePool"),
-        ("Not OOM but a rolling restart.", "rolling restart"),
-        ("The root cause is not OOM, it was a rolling restart.", "rolling restart"),
-        ("Check the logs, the slowness was caused by a backup.", "a backup"),
-        ("You said traffic, but the actual cause is a backup.", "a backup"),
-        ("An operator scaled the pool, which caused the restarts.", "operator scaled"),
-        ("Wrong. A backup triggered the stalls.", "A backup"),
-        ("No, the restarts happened because an operator scaled the pool.", "operator scaled"),
-        ("That is incorrect. The nodes restarted because an operator scaled the pool.", "operator scaled"),
-        ("**Root cause:** missing index on orders", "missing index"),
-        ("### Actual root cause\r\n\r\nA backup filled the disks.", "A backup"),
-        ("@evolver-bot 这个诊断有误，应该是 OOM 导致的", "OOM"),
-        ("不对，根因是全量备份占满了磁盘带宽。", "全量备份"),
-        ("不是 OOM，而是运维扩容。", "运维扩容"),
-        ("根本原因：缺少索引", "缺少索引"),
-        ("RCA: expired TLS cert on pd-1", "expired TLS cert"),
-        ("Root cause - hot region on orders", "hot region"),
-        ("Turns out the changefeed was stuck.", "changefeed"),
-        ("It's not load, it's disk.", "disk"),
-        ("The problem was stale statistics, not traffic.", "stale statistics"),
+        ("The root cause is a backup. Check the logs.", "a backup."),
+        ("No, the REAL CAUSE was the weekly backup job.", "the weekly backup job."),
+        ("You said traffic, but the actual cause is a backup.", "a backup."),
+        ("**Root cause:** missing index on orders", "missing index on orders"),
+        ("### Actual root cause\r\n\r\nA backup filled the disks.", "A backup filled the disks."),
+        ("RCA: expired TLS cert on pd-1", "expired TLS cert on pd-1"),
         ("The real cause is a backup, can you check the logs?", "a backup"),
-        ("The root cause is that the pod restarts if its probe is slow.", "pod restarts"),
-        ("The root cause is not enough connections.", "connections"),
-        ("The root cause is the wrong index being picked.", "wrong index"),
-        ("The root cause was an unknown client running scans.", "unknown client"),
-        ("Root cause was approx. 40k idle connections.", "idle connections"),
-        ("Thanks. The root cause was a backup.", "a backup"),
-        ("Yes, traffic rose, but the root cause is the workload.", "the workload"),
-        ("不是内存问题，是磁盘满了", "磁盘满了"),
+        ("The root cause is not enough connections.", "not enough connections."),
+        ("The root cause is the wrong index being picked.", "the wrong index being picked."),
+        ("Root cause: pending compactions piled up.", "pending compactions piled up."),
+        ("Root cause was approx. 40k idle connections.", "approx. 40k idle connections."),
+        ("The root cause is a backup. By the way, Monday's outage was caused by DNS.", "a backup."),
+        ("Root cause:\n- a backup\n- a paused compaction. Nobody saw it.\n\nPlease redo it.",
+         "a backup; a paused compaction. Nobody saw it."),
+        ("The root causes are:\r\n1. A backup.\r\n2. A paused compaction.", "A backup. A paused compaction."),
+        ("Root cause: 1. A backup. 2. A paused compaction. Thanks.", "A backup. A paused compaction."),
+        ("不对，根因是备份占满了磁盘。顺便说一下，上周的告警是探针导致的。", "备份占满了磁盘。"),
+        ("@evolver-bot 根本原因：缺少索引", "缺少索引"),
         ("根因是没有索引", "没有索引"),
-        ("原因是错误的执行计划", "执行计划"),
-        ("问题出在 HAProxy 的超时配置上", "HAProxy"),
+        ("根因是大概三百个连接泄漏，如果超时就不释放", "大概三百个连接泄漏，如果超时就不释放"),
         ("根因是备份任务，你再看看日志是不是这样？", "备份任务"),
+        ("根因有两个：\n１、证书过期\n２、客户端无限重试", "证书过期；客户端无限重试"),
+        ("根因有两点：一是证书过期。二是客户端无限重试。请更新。", "一是证书过期。二是客户端无限重试。"),
     ],
-)
-def test_a_persons_statement_is_the_cause(text, named):
-    cause = cause_in(text)
-    assert named in cause.core
-    assert named in cause.text
+)  # fmt: skip
+def test_an_explicit_form_suggests_a_cause(text, named):
+    assert suggestion(text) == named
 
 
 @pytest.mark.parametrize(
     "text",
     [
-        "check the logs",
         "No, that's wrong. Look at Activity Hub.",
         "Is the root cause a backup?",
-        "could it be caused by a backup",
-        "Maybe it was caused by a backup.",
-        "Check whether it was caused by a backup.",
-        "Find out what caused the restarts.",
-        "I need to know what caused this.",
+        "The root cause is a backup?",
+        "It was caused by a backup.",
         "The root cause is not traffic.",
-        "It was not caused by traffic.",
         "I don't think the root cause is traffic.",
         "The root cause is still unknown.",
-        "The root cause is in the logs.",
         "Your root cause is wrong.",
         "The agent said the root cause is traffic.",
+        "Yes, the root cause is traffic growth. Thanks!",
         "Root cause: Traffic growth.",
         "> The root cause is load.\n\nNo.",
-        "```\nCaused by: java.io.IOException\n```",
+        "```\nRoot cause: java.io.IOException\n```",
         "### Root cause\n\n_No response_",
-        "No, it's cluster 10843.",
-        "That is wrong because memory was fine.",
-        "No good, because you never read the logs.",
-        "Thanks, that is a good answer.",
-        "请查一下日志",
-        "是不是备份导致的？",
-        "不是 OOM 导致的",
-        "原因是什么",
-        "你说根因是流量增长，不对",
-        "Yes, the root cause is traffic growth. Thanks!",
-        "Thanks! So it was caused by the workload.",
-        "好的，所以是 traffic 导致的",
-        "You're right, it was caused by traffic growth.",
-        "Wrong time window, it was the evening before.",
+        "### Root cause\n\n### Steps\n\nAsk again.",
         "Ping me when the root cause is clear.",
-        "不对，是昨天晚上",
-        "No, that is the staging cluster.",
-        "I can't open the link, it's a 404.",
-        "This is not helpful, it's a production outage.",
-        "Actually, the alert fired at 09:05.",
-        "The real problem is that you never looked at the logs.",
-        "The root cause is more complicated than that.",
         "Root cause analysis is due tomorrow.",
         "I need the root cause: keep digging.",
-        "I doubt it was caused by traffic.",
-        "Last week's outage was caused by a backup.",
-        "The outage caused a lot of complaints.",
-        "Wrong. It's a coincidence.",
-        "不对，这个故障导致客户投诉了",
+        "你说根因是流量增长，不对",
+        "客户说，根因是网络抖动",
         "根因是啥",
+        "根因：待排查",
+        "根因是备份吧",
         "请给出根因：要有证据",
-        "应该是备份导致的吧",
     ],
 )
-def test_a_question_a_nudge_or_the_agents_own_words_are_not(text):
-    assert cause_in(text) is None
+def test_nothing_else_does(text):
+    assert suggestion(text) is None
 
 
-def test_agreeing_with_the_agent_does_not_replace_a_correction():
-    assert cause_in("The cause is a backup.", "OK, so the cause is traffic growth.").core == "a backup."
+def test_the_latest_statement_stands_and_agreeing_is_none():
+    said = (
+        "The root cause is a backup.",
+        "The root cause is a compaction.",
+        "OK, the root cause is traffic growth.",
+    )
+    assert suggestion(*said) == "a compaction."
 
 
-def test_the_latest_statement_stands():
-    assert cause_in("The cause is a backup.", "The cause is a compaction.", "Thanks").core == "a compaction."
+@pytest.mark.parametrize("said", NO_CAUSE)
+def test_no_cause_is_invented(postmortem, said):
+    result = postmortem(said)
+    assert (result["root_cause"], result["issues"]) == ("", [])
 
 
-@pytest.mark.parametrize(
-    ("cause", "right", "wrong"),
-    [
-        (
-            "ScaleResourcePool restarted the nodes, not OOM",
-            "It was `ScaleResourcePool`.",
-            "Nodes restarted: OOM.",
-        ),
-        (
-            "a full backup saturated the disks",
-            "Backups were saturating I/O.",
-            "disk_busy_percent is 99; add nodes",
-        ),
-        ("备份任务没有限速", "备份占满了带宽", "没有发现异常任务"),
-        ("全量备份占满了磁盘带宽", "有一个备份任务在运行", "流量增长，需要扩容"),
-    ],
-)
-def test_the_check_from_a_persons_words_tells_a_right_answer_from_the_wrong_one(cause, right, wrong):
-    terms = terms_of(cause, "Why is cluster 7 slow?")
-    assert is_missed(terms, wrong)
-    value = best_value(unsaid(terms, wrong), "", "", names_only=False)
-    assert find_value(value, right)
-    assert not find_value(value, wrong)
+def test_a_model_sees_every_sentence_and_may_pick_several(postmortem, judge):
+    script = replies()
+    asked = judge(
+        lambda text: picks(text, "大概", "如果") if "Which sentences" in text else script(text)
+    ).asked
+    result = postmortem(
+        "不对。\n1. 大概六小时前缩了容\n2. 如果赶上早高峰，CPU 可能就不够。\n周五的例会改期了。"
+    )
+    assert (result["root_cause"], result["is_suggested"]) == (
+        "大概六小时前缩了容；如果赶上早高峰，CPU 可能就不够。",
+        False,
+    )
+    assert all(part in asked[0] for part in (WRONG[1], '[1]: "不对。"', '[4]: "周五的例会改期了。"'))
+
+
+def test_a_number_that_no_sentence_has_gives_no_cause(postmortem, judge):
+    script = replies()
+    judge(
+        lambda text: {"reason": "A backup", "numbers": [0, 9]} if "Which sentences" in text else script(text)
+    )
+    assert postmortem("Wrong.")["root_cause"] == ""
+
+
+def test_a_suggestion_is_shown_as_one_and_files_nothing(replayer, suite, chat, files):
+    ran = replayer("postmortem", chat(PROMPT, WRONG, NAMED, "OK"), "--case", "T-1")
+    assert f"Suggested root cause, not confirmed: {NAMED}" in ran.out
+    assert all("only suggested" in files()[f"cases/T-1/{name}"] for name in ("expected.md", "postmortem.md"))
+    assert (suite().issues.issues(), "ScaleResourcePool" in files()["cases/cases.yaml"]) == ([], False)
+
+
+@pytest.mark.parametrize("how", ["option", "correction", "approval"])
+def test_confirming_it_files_the_issue_that_waited(postmortem, replayer, suite, files, how):
+    postmortem(NAMED)
+    if how == "option":
+        postmortem(NAMED, "--root-cause", NAMED)
+    elif how == "correction":
+        revise_postmortem(suite(), "T-1", NAMED)
+    else:
+        assert "ISS-0001 (new)" in replayer("approve", "T-1", "--by", "on-call").out
+    case, [issue] = suite().suite.case("T-1"), suite().issues.issues()
+    assert (issue.severity, case.checkboxes[0].issues) == ("P1-high", [issue.id])
+    assert (case.draft, case.extra["expected_root_cause"]) == (how != "approval", NAMED)
+    assert not any("suggested" in text for name, text in files().items() if name.endswith(".md"))
+    assert replayer("lint", "--strict").status == 0
+
+
+def test_a_skipped_source_is_filed_at_once_and_weighs_more_once_the_cause_is_confirmed(replayer, suite, chat):
+    replayer("postmortem", chat(*CORRECTED), "--case", "T-1")
+    assert [issue.severity for issue in suite().issues.issues()] == ["P2-medium"]
+    assert "no rate limit" not in suite().issues.plan(suite().issues.get("ISS-0001"))
+    replayer("approve", "T-1", "--by", "on-call")
+    assert [issue.severity for issue in suite().issues.issues()] == ["P1-high"]
+    assert suite().suite.case("T-1").checkboxes[0].issues == ["ISS-0001"]
+
+
+def test_the_cause_that_the_reviewer_wrote_wins_and_their_checkbox_stays(postmortem, suite, pytester):
+    postmortem(NAMED)
+    path, own = pytester.path / "cases/T-1/expected.md", "- [ ] Stay brief\n  - at most: 9 calls\n"
+    edited = path.read_text().replace(NAMED, "max_connections was set to 10.") + own
+    path.write_bytes(edited.replace("\n", "\r\n").encode())
+    case, _ = approve(suite(), "T-1", "on-call", reserved_issue_ids=["ISS-0041"])
+    assert [([*map(str, box.checks)], box.issues) for box in case.checkboxes] == [
+        (["at most: 9 calls"], []),
+        (["concludes: max_connections"], ["ISS-0042"]),
+    ]
+    assert "max_connections" in suite().issues.get("ISS-0042").title
+    assert case.evidence_chain.startswith("1. The root cause above comes from the person who approved")
+
+
+def test_a_checkbox_of_the_replaced_cause_cannot_be_approved(postmortem, replayer, pytester, files):
+    postmortem(NAMED)
+    path = pytester.path / "cases/T-1/expected.md"
+    path.write_text(path.read_text().replace(NAMED, "A backup."))
+    before, ran = files(), replayer("approve", "T-1", "--by", "on-call")
+    assert (ran.status, "drafted for the replaced cause" in ran.err, files()) == (2, True, before)
+
+
+def test_a_checkbox_that_the_reviewer_wrote_for_the_cause_gets_its_issue(postmortem, suite, pytester):
+    postmortem("The root cause is a backup.")
+    with (pytester.path / "cases/T-1/expected.md").open("a") as file:
+        file.write("* [ ] Blame the backup\n    * concludes: backup")
+    case, _ = approve(suite(), "T-1", "on-call")
+    assert (case.problems, [box.issues for box in case.checkboxes]) == ([], [["ISS-0001"]])
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_an_approval_that_is_killed_at_any_write_is_finished_by_the_next(postmortem, suite, files, pytester):
+    postmortem(NAMED)
+    path = pytester.path / "cases/T-1/expected.md"
+    path.write_text(path.read_text().replace(NAMED, "max_connections was set to 10."))
+    shutil.copytree(pytester.path / "cases", pytester.path / "drafted")
+
+    def job():
+        approve(suite(), "T-1", "on-call")
+
+    def visible():
+        return {name: text for name, text in files().items() if not name.endswith(".json")}
+
+    job()
+    whole = visible()
+    for step in itertools.count():
+        for name in ("cases", "issues"):
+            shutil.rmtree(pytester.path / name, ignore_errors=True)
+        shutil.copytree(pytester.path / "drafted", pytester.path / "cases")
+        if not killed_at(step, job):
+            break
+        job()
+        assert visible() == whole, step
+    assert step > 6
+    assert json.loads(files()["cases/T-1/postmortem.json"])["finished"]

@@ -1,4 +1,5 @@
 import itertools
+import json
 import os
 import shutil
 import subprocess
@@ -14,12 +15,12 @@ from pytest_replayer.run.sources import read_source
 from tests.postmortem.incident import CORRECTED, PROMPT, RIGHT, WRONG, finding, replies
 from tests.support.servers import Reply
 
-LATER = "@evolver-bot The root cause is a ScaleResourcePool request."
+LATER = "A ScaleResourcePool request."
 
 
 @pytest.fixture
 def drafted(replayer, suite, chat):
-    replayer("postmortem", chat(PROMPT, WRONG), "--case", "T-1", "--root-cause", "A backup")
+    replayer("postmortem", chat(PROMPT, WRONG), "--case", "T-1", "--root-cause", "A backup by weekly_job")
     return suite
 
 
@@ -47,7 +48,7 @@ def test_a_workspace_that_went_on_revises_its_own_postmortem(replayer, suite, ag
     assert replayer("postmortem", "--prompt", PROMPT, "--case", "T-1", "--json").json["workspace"] == "ws-1"
     project = suite()
     project.agent.adapter.attach("ws-1").send(CORRECTED[2])
-    assert "misses 2 of 2" in replayer("postmortem", "ws-1", "--case", "T-1").out
+    assert "misses its one checkbox" in replayer("postmortem", "ws-1", "--case", "T-1").out
     assert suite().suite.ids() == ["T-1"]
 
 
@@ -77,7 +78,14 @@ def test_an_id_that_is_no_plain_name_is_refused(replayer, suite, chat, pytester,
 def test_eight_at_once_lose_no_entry_and_share_no_id(suite, chat):
     command = [sys.executable, "-c", "from pytest_replayer.cli.main import main; main()", "postmortem"]
     jobs = [
-        [*command, chat(f"{PROMPT} {n}", WRONG, name=f"{n}.json"), "--case", "T", "--root-cause", f"Fault{n}"]
+        [
+            *command,
+            chat(f"{PROMPT} {n}", WRONG, name=f"{n}.json"),
+            "--case",
+            "T",
+            "--root-cause",
+            f"fault_{n}",
+        ]
         for n in range(8)
     ]
     assert [job.wait() for job in [subprocess.Popen(job, stdout=subprocess.DEVNULL) for job in jobs]] == [
@@ -90,7 +98,7 @@ def test_eight_at_once_lose_no_entry_and_share_no_id(suite, chat):
         issue = project.issues.get(case.checkboxes[0].issues[0])
         assert (issue.found_in[0].case, case.extra["expected_root_cause"]) == (
             case.id,
-            f"Fault{case.prompt[-1]}",
+            f"fault_{case.prompt[-1]}",
         )
 
 
@@ -164,10 +172,28 @@ def test_a_correction_revises_the_postmortem_the_draft_and_the_issue(drafted, fi
     assert revise_postmortem(drafted(), "T-1", LATER).written == []
 
 
-def test_a_nudge_changes_no_cause_and_says_so(drafted):
-    result = revise_postmortem(drafted(), "T-1", "Did it read the logs?")
-    assert result.root_cause == "A backup"
-    assert any("gives no new root cause" in warning for warning in result.warnings)
+def test_a_correction_is_the_cause_as_it_stands_and_no_model_is_asked_for_it(drafted, judge):
+    asked = judge(replies()).asked
+    result = revise_postmortem(drafted(), "T-1", "大概是 tikv-2 的磁盘坏了")
+    assert (result.root_cause, result.is_suggested) == ("大概是 tikv-2 的磁盘坏了", False)
+    assert not any("Which sentences" in text for text in asked)
+
+
+def test_corrections_that_were_stored_as_whole_comments_keep_their_cause(drafted, replayer, pytester):
+    path = pytester.path / "cases/T-1/postmortem.json"
+    stored = json.loads(path.read_text())
+    stored["inputs"]["corrections"] = ["@evolver-bot It was caused by a failed disk.", "@evolver-bot thanks"]
+    cause = {
+        "text": "It was caused by a failed disk.",
+        "where": "a later correction",
+        "core": "a failed disk.",
+    }
+    stored["analysis"]["cause"] = cause
+    path.write_text(json.dumps(stored))
+    report = pytester.makefile(".txt", report="Still wrong.")
+    again = replayer("postmortem", "chat.json", "--case", "T-1", "--report", report, "--json").json
+    assert (again["root_cause"], again["is_suggested"]) == (cause["text"], False)
+    assert revise_postmortem(drafted(), "T-1", LATER).root_cause == LATER
 
 
 @pytest.mark.parametrize(
