@@ -19,7 +19,7 @@ _DENIALS = frozenset({"no", "not", "never", "without", "没", "不", "未", "无
 
 def may_be_same(one: Fault, other: Fault) -> bool:
     """Whether the agent did the same thing wrong, with the same data source, whatever the occasion."""
-    return _what_went_wrong(one) == _what_went_wrong(other)
+    return _key(one.fault, one.data_source) == _key(other.fault, other.data_source)
 
 
 def is_same(one: Fault, other: Fault, causes: tuple[str, str] = ("", "")) -> bool:
@@ -40,10 +40,10 @@ def is_same(one: Fault, other: Fault, causes: tuple[str, str] = ("", "")) -> boo
 
 def same_symptom(one: str, other: str) -> bool:
     """One may give more detail than the other. It may not put one word for another, or deny it."""
+    if _terms(one).isdisjoint(_terms(other)):
+        return False
     fewer, more = sorted((_terms(one), _terms(other)), key=len)
-    if fewer == more:
-        return bool(fewer)
-    return len(fewer) > 1 and fewer < more and not (more - fewer) & _DENIALS
+    return fewer == more or (len(fewer) > 1 and fewer < more and not (more - fewer) & _DENIALS)
 
 
 @lru_cache(maxsize=4_096)
@@ -61,9 +61,9 @@ def _is_telling(one: Fault, other: Fault) -> bool:
 
 
 @lru_cache(maxsize=4_096)
-def _what_went_wrong(fault: Fault) -> tuple[str, str]:
+def _key(fault: str, data_source: str) -> tuple[str, str]:
     # A person who adds `data_source` and `sign` to an issue of theirs need not know our word for it.
-    return fold(fault.fault or "skipped"), fold(fault.data_source)
+    return fold(fault or "skipped"), fold(data_source)
 
 
 def _overlap(one: str, other: str, symptoms: str) -> float | None:

@@ -185,7 +185,7 @@ class Issue(YamlModel):
         seen = [(Fault.of(source), source.case) for source in self.found_in if source.fault]
         if self.fault or self.data_source:
             seen.insert(0, (Fault.of(self), self.found_in[0].case if self.found_in else ""))
-        return seen
+        return seen[1:] if seen[:1] == seen[1:2] else seen  # the entry mostly repeats its first sighting
 
 
 def read_issue(entry: YamlMap, path: Path) -> Issue:

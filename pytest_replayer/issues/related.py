@@ -13,10 +13,11 @@ from pytest_replayer.issues.similar import Match, same_place, wording
 
 NEAREST = 8
 SHORTLIST = 12
-SIGHTINGS_COMPARED = 20  # of one issue
+RECENT = 20  # sightings with another symptom, which may be the same in other words
 CASES_READ = 8  # for one finding
 
 CauseOf = Callable[[str], str]  # from a case's id to its true root cause, or to ""
+_Sighting = tuple[Issue, Fault, str]  # with its case
 
 _wording = lru_cache(maxsize=16_384)(wording)  # each finding is compared with every title
 
@@ -37,7 +38,7 @@ class RelatedIssues:
                 return issue
         if self._finding.data_source:
             for issue in self._akin:
-                if any(source.same_source(row) and self._is_akin(Fault.of(row)) for row in issue.found_in):
+                if any(self._is_akin(Fault.of(row)) for row in filter(source.same_source, issue.found_in)):
                     return issue
         return None
 
@@ -65,13 +66,29 @@ class RelatedIssues:
     def resembled(self) -> Issue | None:
         """The issue with which a person should compare a new one, since only words connect the two."""
         closed = (issue for issue in self._namesakes if issue.status in CLOSED_AS_FIXED)
-        return next(iter([*closed, *filter(self._has_same_symptom, self._akin), *self._signless]), None)
+        same_sign = (issue for issue, fault, _ in self._with_same_sign if fault.sign)
+        return next(iter([*closed, *same_sign, *self._signless]), None)
+
+    @cached_property
+    def _sightings(self) -> list[_Sighting]:
+        """Those in which the agent did the same thing wrong, on this occasion or another."""
+        issues = self._registry.issues() if self._finding.fault else []
+        return [
+            (issue, fault, case) for issue in issues for fault, case in issue.faults if self._is_akin(fault)
+        ]
+
+    @cached_property
+    def _with_same_sign(self) -> list[_Sighting]:
+        sign = self._finding.sign
+        return [
+            each
+            for each in self._sightings
+            if sign == each[1].sign or faults.same_symptom(sign, each[1].sign)
+        ]
 
     @cached_property
     def _akin(self) -> list[Issue]:
-        """The issues in which the agent did the same thing wrong, on this occasion or another."""
-        issues = self._registry.issues() if self._finding.fault else []
-        return [issue for issue in issues if any(self._is_akin(fault) for fault, _ in issue.faults)]
+        return list({issue.id: issue for issue, _, _ in self._sightings}.values())
 
     @cached_property
     def _signless(self) -> list[Issue]:
@@ -98,21 +115,16 @@ class RelatedIssues:
         seen = [fault for fault, _ in issue.faults]
         return bool(self._finding.fault and seen) and not any(map(self._is_akin, seen))
 
-    def _has_same_symptom(self, issue: Issue) -> bool:
-        return any(faults.same_symptom(self._finding.sign, fault.sign) for fault, _ in issue.faults)
-
     def _with_same_fault(self, cause_of: CauseOf) -> list[Issue]:
         found, cause = self._fault, self._finding.incident_cause
-        # Reading a case is slow, so only a few are read, of those where an equal cause would settle it.
-        possible = [
-            (issue, fault, case)
-            for issue in reversed(self._akin)
-            for fault, case in list(dict.fromkeys(issue.faults))[:SIGHTINGS_COMPARED]
-            if faults.is_same(found, fault, (cause, cause))
-        ]
-        possible.sort(key=lambda each: not faults.same_symptom(found.sign, each[1].sign))
         same: dict[str, Issue] = {}
-        for issue, fault, case in islice((each for each in possible if each[0].id not in same), CASES_READ):
+        # Reading a case is slow, so only a few are read, of those where an equal cause would settle it.
+        possible = (
+            (issue, fault, case)
+            for issue, fault, case in (*self._with_same_sign, *self._sightings[-RECENT:])
+            if issue.id not in same and faults.is_same(found, fault, (cause, cause))
+        )
+        for issue, fault, case in islice(possible, CASES_READ):
             earlier_cause = cause_of(case) if cause and case and fault.blamed else ""
             if faults.is_same(found, fault, (cause, earlier_cause)):
                 same[issue.id] = issue

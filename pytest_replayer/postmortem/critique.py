@@ -1,6 +1,5 @@
 """What a model makes of a diagnosis: four scores, faults and signs. What it cannot quote is thrown away."""
 
-from collections.abc import Sequence
 from typing import Literal
 
 from pytest_replayer.base.files import packaged_text
@@ -61,18 +60,16 @@ def ask_for_critique(
     known: list[str],
     limit: int,
     language: Language,
-    skipped: Sequence[str] = (),
 ) -> tuple[Critique, list[str]]:
     """The critique, less what the transcript does not bear out; and notes for people.
 
-    `known` are the titles of the faults that code has found, and `skipped` the sources that want a sign.
+    `known` are the titles of the faults that code has found.
     """
     say = Phrases("postmortem", language)
     text, shortened = material.render(transcript, limit)
     request = (
         f"True root cause: {cause.text if cause and not cause.suggested else 'not given'}\n"
         f"Already found: {'; '.join(known) or 'nothing'}\n"
-        f"Skipped data sources: {', '.join(skipped) or 'none'}\n"
         f"Write in: {say('critique_language')}"
     )
     instructions = packaged_text("postmortem/prompts/critique.md")

@@ -72,11 +72,6 @@ class FindingWriter:
             ],
         )
 
-    @staticmethod
-    def skipped_in(findings: dict[str, Finding]) -> list[str]:
-        """The sources for which a model is to name a sign."""
-        return [finding.data_source for finding in findings.values() if finding.fault == "skipped"]
-
     def with_signs(self, findings: dict[str, Finding], critique: Critique) -> dict[str, Finding]:
         """The findings, in which a skipped source has the sign that the model named for it, if it did."""
         signs = {fold(named.source): named for named in reversed(critique.signs)}

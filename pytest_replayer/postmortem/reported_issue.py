@@ -1,4 +1,4 @@
-"""An issue for a report that gets no postmortem, and what filing any issue must know of the cases."""
+"""An issue for a report that gets no postmortem, and the ids that no new issue may take."""
 
 from collections.abc import Collection
 
@@ -9,7 +9,6 @@ from pytest_replayer.cases.suite import Suite
 from pytest_replayer.issues.finding import Finding
 from pytest_replayer.issues.model import FoundIn
 from pytest_replayer.issues.triage import Triaged, triage
-from pytest_replayer.postmortem.stored import load_postmortem
 from pytest_replayer.run.project import Project
 
 
@@ -42,14 +41,3 @@ def taken_issue_ids(project: Project, reserved: Collection[str]) -> set[str]:
     suite = Suite(project.settings)
     cases = (suite.load(case_id, patterns=False) for case_id in suite.ids())
     return {*reserved, *(issue for case in cases for box in case.checkboxes for issue in box.issues)}
-
-
-def cause_of_case(project: Project, case_id: str) -> str:
-    """Its root cause as it stands now, or else the one that its postmortem suggests. Empty if it is gone."""
-    folder = project.settings.cases_dir / case_id
-    if folder.name != case_id or not folder.is_dir():
-        return ""
-    if cause := project.suite.load(case_id, patterns=False).root_cause:
-        return cause
-    postmortem = load_postmortem(folder)
-    return postmortem.analysis.cause.text if postmortem and postmortem.analysis.cause else ""
