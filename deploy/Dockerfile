@@ -10,6 +10,7 @@ RUN apt-get update \
     && useradd --uid 10001 --user-group --no-create-home --home-dir /tmp evolver \
     && install -d -o evolver -g evolver /state
 # Add here the program of each `command` source, and of each MCP server that is started by a command.
+# To verify fixes on snapshots of a `prometheus` source, add Debian's prometheus.
 COPY --from=build /opt/evolver /opt/evolver
 ENV PATH=/opt/evolver/bin:$PATH EVOLVER_STATE_DIR=/state
 # Mount your pyproject.toml here. Your cases and issues are not in the image: each job fetches them.

@@ -27,6 +27,8 @@ spec:
           env:
             - name: EVOLVER_CRON_HOUR_UTC
               value: "2"
+            - name: EVOLVER_JOB_SECONDS # a fix is verified by a run of the whole suite
+              value: "10800"
             - name: EVOLVER_WEBHOOK_SECRET
               valueFrom:
                 secretKeyRef: {name: evolver, key: EVOLVER_WEBHOOK_SECRET}

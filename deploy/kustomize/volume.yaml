@@ -1,4 +1,5 @@
-# The queue, and the running job's clone. SQLite needs a block volume, not a network file system.
+# The queue, the runs that verify fixes, and the running job's clone.
+# SQLite needs a block volume, not a network file system.
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:

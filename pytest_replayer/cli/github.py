@@ -1,5 +1,7 @@
 """The commands that work on GitHub: `replayer comment`, `discover`, `evolve` and `serve`."""
 
+import math
+import time
 from importlib.util import find_spec
 from typing import Annotated
 
@@ -73,14 +75,23 @@ def discover(as_json: Json = False) -> None:
 
 @app.command()
 def evolve(
-    agent: AgentOption = None, judge: JudgeOption = None, dry_run: DryRun = False, as_json: Json = False
+    agent: AgentOption = None,
+    judge: JudgeOption = None,
+    no_verify: Annotated[bool, typer.Option("--no-verify", help="Run no case to verify a fix.")] = False,
+    minutes: Annotated[
+        float | None, typer.Option(metavar="N", min=0, help="After so long, ask the agent nothing more.")
+    ] = None,
+    dry_run: DryRun = False,
+    as_json: Json = False,
 ) -> None:
-    """Run the loop once: reports on GitHub become cases, issues and a pull request."""
+    """Run the loop once: learn from reports on GitHub, verify fixes, and check pattern drift."""
     from pytest_replayer.evolver.evolve import evolve as run_loop  # at the top, `serve` would hold it too
 
     settings = open_project(agent=agent, judge=judge).settings
     repository = open_repository(settings, dry_run=dry_run)
-    say_job_result(run_loop(settings, repository) if repository else None, dry_run, as_json)
+    deadline = math.inf if minutes is None else time.monotonic() + 60 * minutes
+    result = run_loop(settings, repository, deadline=deadline, verify=not no_verify) if repository else None
+    say_job_result(result, dry_run, as_json)
 
 
 def say_job_result(result: JobResult | None, dry_run: bool, as_json: bool) -> None:

@@ -122,13 +122,14 @@ def merge(
     kept = registry.merge(keep, duplicate)
     say(f"{joining.id} is now part of {kept.id}, which is {kept.status}.")
     if joining.github_issue not in ("", kept.github_issue):
-        say(f"Close {joining.github_issue} as a duplicate on GitHub.")
+        say(f"`replayer issues file` or the daily loop will close {joining.github_issue} as a duplicate.")
 
 
 @app.command()
 def verify(
     issue_ids: Annotated[
-        list[str] | None, typer.Argument(metavar="[ID]...", help="Default: each open one that a case names.")
+        list[str] | None,
+        typer.Argument(metavar="[ID]...", help="Default: each unsolved one that a case names."),
     ] = None,
     run: Annotated[str | None, typer.Option("--run", metavar="RUN", help="Default: the latest.")] = None,
     as_json: Json = False,
@@ -149,12 +150,12 @@ def verify(
 
 @app.command()
 def file(dry_run: DryRun = False, as_json: Json = False) -> None:
-    """File the open issues that have a plan on GitHub, and write their links back."""
+    """File the open issues that have a plan on GitHub, and keep the status of filed ones in step."""
     # At the top, these would double the time of every other subcommand.
     from pytest_replayer.cli.github import say_job_result
-    from pytest_replayer.evolver.filing import file_and_answer
+    from pytest_replayer.evolver.publish import publish_files
     from pytest_replayer.github.connect import open_repository
 
     project = open_project()
     repository = open_repository(project.settings, dry_run=dry_run)
-    say_job_result(file_and_answer(project, repository) if repository else None, dry_run, as_json)
+    say_job_result(publish_files(project, repository) if repository else None, dry_run, as_json)

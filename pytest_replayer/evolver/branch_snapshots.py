@@ -8,6 +8,7 @@ from pytest_replayer.base.text import size_in_words
 from pytest_replayer.cases.layout import recording_files
 from pytest_replayer.cases.model import Case
 from pytest_replayer.evolver.branch import Branch
+from pytest_replayer.evolver.clone_runs import given_options
 from pytest_replayer.evolver.job_result import JobResult
 from pytest_replayer.evolver.progress import ReportProgress, save_progress
 from pytest_replayer.postmortem.first_snapshot import (
@@ -16,7 +17,6 @@ from pytest_replayer.postmortem.first_snapshot import (
     snapshot_warning,
     take_first_snapshot,
 )
-from pytest_replayer.settings import load_settings
 from pytest_replayer.snapshots.recorder import Taken
 
 MAX_TRIES = 3  # each may cost the agent three live trials
@@ -25,10 +25,10 @@ _IGNORED = "git would not keep it. Take `snapshot/` and `*.gz` out of .gitignore
 
 def add_snapshots(branch: Branch, reports: Iterable[int], result: JobResult, deadline: float) -> bool:
     """Take and push those that are missing, until that `time.monotonic()`. Says if the branch changed."""
-    has_changed = False
+    has_changed, project = False, branch.project
+    case_ids = set(project.suite.ids())
     for progress in map(branch.progress_of, reports):
-        project = branch.project
-        if progress.has_snapshot or progress.case not in project.suite.ids():
+        if progress.has_snapshot or progress.case not in case_ids:
             continue  # also if a person has since deleted the snapshot or the case
         if not needs_snapshot(project, case := project.suite.load(progress.case)):
             continue
@@ -50,13 +50,8 @@ def add_snapshots(branch: Branch, reports: Iterable[int], result: JobResult, dea
 
 
 def _take(branch: Branch, case: Case, seconds: float) -> Taken:
-    home, written = branch.settings, load_settings()
-    # Only what the command line gave, since an agent that is named overrules a team's fixture.
-    options = {
-        "agent": home.agent if home.agent != written.agent else None,
-        "judge": home.judge if home.judge != written.judge else None,
-    }
-    taken = take_first_snapshot(branch.project, case, options, home=home, seconds=seconds)
+    home = branch.settings
+    taken = take_first_snapshot(branch.project, case, given_options(home), home=home, seconds=seconds)
     if any(map(branch.clone.ignores, recording_files(case.path.parent))):
         taken = Taken(case=case.id, error=_IGNORED)
     if not taken.size:  # it may have run out of time just after writing

@@ -1,14 +1,18 @@
 """What a job that writes to GitHub has to tell."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from pytest_replayer.base.errors import AuthError, ReplayerError
 from pytest_replayer.base.text import one_line
 from pytest_replayer.github.client import RateLimitError
 from pytest_replayer.github.repository import PUBLISH_SETTING, Repository
+from pytest_replayer.reports.wording import named
+
+FixOutcome = Literal["fixed", "reopened", "not_fixed", "waiting", "tried_before", "not_run"]
 
 
 @dataclass
@@ -18,6 +22,24 @@ class JobProblem:
 
     def __str__(self) -> str:
         return f"{self.subject}: {self.reason}" if self.subject else self.reason
+
+
+@dataclass
+class FixCheck:
+    """What the daily job made of an unsolved issue."""
+
+    issue: str
+    outcome: FixOutcome
+    text: str
+    run: str = ""
+
+
+@dataclass
+class DriftCheck:
+    status: Literal["stable", "drift", "abstain", "not_run"]
+    text: str
+    is_news: bool = False
+    signals: list[str] = field(default_factory=list)  # failures that no approved pattern explains
 
 
 @dataclass
@@ -31,12 +53,20 @@ class JobResult:
     held_back_because: str = ""
     notes: list[str] = field(default_factory=list)
     problems: list[JobProblem] = field(default_factory=list)
+    # Only the daily job has these two.
+    verification: list[FixCheck] | None = None
+    drift: DriftCheck | None = None
 
     def as_json(self) -> dict[str, Any]:
-        return asdict(self) | {"problems": [str(problem) for problem in self.problems]}
+        fields = {name: value for name, value in asdict(self).items() if value is not None}
+        return fields | {"problems": [str(problem) for problem in self.problems]}
 
     def lines(self) -> list[str]:
-        told = list(self.done)
+        # First, since a chat's message is cut short.
+        told = self._verification_lines()
+        if self.drift and self.drift.is_news:
+            told += [self.drift.text, *(f"  {signal}" for signal in self.drift.signals)]
+        told += self.done
         if self.dry_run:
             told += [f"Would {write}" for write in self.writes]
         else:
@@ -50,10 +80,33 @@ class JobResult:
             )
         told += self.notes
         told += [f"Failed: {one_line(str(problem))}" for problem in self.problems]
-        return told or ["Nothing to do."]
+        return [*told, *self._standing()] if told else ["Nothing to do."]
+
+    def _verification_lines(self) -> list[str]:
+        """Issues of which the same is said share a line. Why one was not run is among the notes."""
+        issues = defaultdict(list)
+        for check in self.verification or ():
+            if check.outcome not in ("tried_before", "not_run"):
+                issues[check.text].append(check.issue)
+        return [f"{', '.join(ids)}: {text}" for text, ids in issues.items()]
+
+    def _standing(self) -> list[str]:
+        """What is as it was yesterday, and so no reason to speak on a quiet day."""
+        lines = []
+        if tried := [check.issue for check in self.verification or () if check.outcome == "tried_before"]:
+            lines.append(f"Not tried again until the skill or their cases change: {named(tried)}.")
+        if self.drift and not self.drift.is_news:
+            lines.append(self.drift.text)
+        return lines
+
+    def note(self, text: str) -> None:
+        """A job looks at its issues more than once, and says each thing once."""
+        if text not in self.notes:
+            self.notes.append(text)
 
     def hold_back(self, what: str, repository: Repository) -> None:
-        self.held_back.append(what)
+        if what not in self.held_back:
+            self.held_back.append(what)
         self.held_back_because = repository.why_no_conversations
 
     @contextmanager

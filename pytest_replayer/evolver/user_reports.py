@@ -77,11 +77,16 @@ def find_reports(repository: Repository, settings: Settings) -> list[UserReport]
     return [report for report in reports if report and report.stamp != Stamp.DONE]
 
 
-def read_report(repository: Repository, issue: GitHubIssue, settings: Settings) -> UserReport | None:
-    """The report that an issue is, if any. Ours are told by marker or title, since GitHub drops labels."""
+def is_report(repository: Repository, issue: GitHubIssue, settings: Settings) -> bool:
+    """Our own issues are told by marker or title, since GitHub drops labels."""
     if issue.pull_request is not None or not all(map(issue.has_label, settings.github.report_labels)):
-        return None
-    if _FILED_TITLE.match(issue.title) or repository.trusted_marker(issue, "issue"):
+        return False
+    return not (_FILED_TITLE.match(issue.title) or repository.trusted_marker(issue, "issue"))
+
+
+def read_report(repository: Repository, issue: GitHubIssue, settings: Settings) -> UserReport | None:
+    """The report that an issue is, if any."""
+    if not is_report(repository, issue, settings):
         return None
     comment = repository.find_comment(issue.number, Marker("report")) if issue.comments else None
     marker = comment.claimed_marker if comment else None

@@ -44,7 +44,8 @@ def test_the_manifests_build_and_fit_the_schema(tmp_path):
     assert spec["template"]["spec"]["securityContext"]["runAsNonRoot"]
     assert objects["Service"]["spec"]["selector"] == spec["template"]["metadata"]["labels"]
     (tmp_path / "pyproject.toml").write_text(objects["ConfigMap"]["data"]["pyproject.toml"])
-    assert load_settings(tmp_path / "cases").github.repository == "owner/name"
+    settings = load_settings(tmp_path / "cases")
+    assert (settings.github.repository, settings.results_dir.parent) == ("owner/name", Path("/state"))
     assert run("kubernetes-validate", "--strict", built).count(" passed for ") == 4
 
 
@@ -92,6 +93,14 @@ def test_the_gate_shows_conversations_only_where_allowed(pytester, private, publ
     pytester.makepyprojecttoml(f"[tool.replayer.github]\npublish_conversations = {publish}")
     gate_step("Read the settings", PRIVATE=private, GITHUB_OUTPUT="output")
     assert f"show={show}" in (pytester.path / "output").read_text().split()
+
+
+@pytest.mark.parametrize(("private", "kept"), [("true", "results"), ("", "results/evolver/attempts.json")])
+def test_the_loop_keeps_no_run_in_a_public_cache(pytester, monkeypatch, private, kept):
+    monkeypatch.setenv("PRIVATE", private)
+    monkeypatch.setenv("GITHUB_OUTPUT", "output")
+    exec(script_of("evolve", "Read the settings"), {})
+    assert (pytester.path / "output").read_text() == f"kept={pytester.path / kept}\n"
 
 
 @pytest.mark.parametrize("kind", ["http", "prometheus"])

@@ -3,6 +3,7 @@
 Every reply is built from GitHub's published schema and every request is checked against it.
 """
 
+import datetime
 import hashlib
 import hmac
 import itertools
@@ -21,6 +22,7 @@ NAME = "acme/agent"
 TOKEN = "stand-in-token-7f3a9c"
 REPORT_LABELS = ("diagnosis", "auto-created")
 MAX_BODY, MAX_TITLE = 65_536, 256
+ID_BASE = 5_000  # an issue's id is not its number
 
 _ROUTES = []
 
@@ -53,6 +55,7 @@ class GitHub:
         self.private = True
         self.push_access = True
         self.permissions = {"maintainer": "write", "owner": "admin", "reader": "read"}
+        self.knows_duplicates = True  # an older Enterprise Server has no such reason for a closing
         self.remote = None  # a bare git repository
         self.clone_url = ""
         self.items = {}  # issues and pull requests, by number
@@ -79,6 +82,18 @@ class GitHub:
             {"id": next(self._comment_ids), "number": number, "body": body, "author": author}
         )
         return self.comments[-1]
+
+    def close(self, number, reason="completed", by="maintainer", at=None):
+        """Somebody closes an issue. A merged pull request that says "Fixes #N" does so as completed."""
+        at = at or datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
+        self.items[number].update(state="closed", state_reason=reason, closed_by=by, closed_at=at)
+
+    def reopen(self, number):
+        self.items[number].update(state="open", state_reason="reopened", closed_at=None)
+
+    def remove(self, number, how="deleted"):
+        """An issue is deleted, or else `transferred` to another repository."""
+        self.items[number]["gone"] = how
 
     def fail(self, method, path_end, reply, *, after=False, times=1):
         """Answer such requests with `reply`, or what it returns; with `after`, once they took effect."""
@@ -150,11 +165,15 @@ class GitHub:
                 given = dict(parse_qsl(parts.query)) if method == "GET" else request.json
                 if schema:
                     check_request(schema, given)
-                if len(given.get("body", "")) > MAX_BODY or len(given.get("title", "")) > MAX_TITLE:
+                if len(given.get("body") or "") > MAX_BODY or len(given.get("title", "")) > MAX_TITLE:
                     return refusal(422, "Validation Failed: too long")
                 arguments = [int(part) if part.isdecimal() else unquote(part) for part in found.groups()]
                 if re.search(r"/(issues|pulls)/\d", parts.path) and arguments[0] not in self.items:
                     return refusal(404, "Not Found")
+                if re.search(rf"{NAME}/issues/\d", parts.path) and (
+                    gone := self.items[arguments[0]].get("gone")
+                ):
+                    return self._gone(self.items[arguments[0]], gone)
                 reply = handler(self, given, *arguments)
                 if isinstance(reply, tuple):
                     return self._page(parts.path, given, *reply)
@@ -162,6 +181,13 @@ class GitHub:
                     self.writes.append((time.monotonic(), method, parts.path))
                 return reply
         return refusal(404, "Not Found")
+
+    def _gone(self, item, how):
+        if how == "deleted":
+            return refusal(410, "This issue was deleted")
+        return refusal(
+            301, "Moved Permanently", location=f"{self.url}/repos/acme/other/issues/{item['number']}"
+        )
 
     def _page(self, path, query, items, show):
         size, page = min(int(query.get("per_page", 30)), 100), int(query.get("page", 1))
@@ -208,12 +234,39 @@ class GitHub:
             item
             for item in self.items.values()
             if state in ("all", item["state"]) and labels <= set(map(str.lower, item["labels"]))
+            if "gone" not in item
         ]
         return items if query.get("direction") == "asc" else items[::-1], self._show_issue
 
     @route("GET", r"~/issues/(\d+)")
     def _issue(self, query, number):
-        return self._show_issue(self.items[number])
+        item = self.items[number]
+        # Only here: the listing has long left it out.
+        return self._show_issue(item, closed_by=user(item["closed_by"]) if "closed_by" in item else None)
+
+    @route("GET", r"/repos/acme/other/issues/(\d+)")
+    def _transferred_issue(self, query, number):
+        return self._show_issue(self.items[number]) | {"html_url": f"{self.url}/acme/other/issues/{number}"}
+
+    @route("PATCH", r"~/issues/(\d+)", "ReposOwnerRepoIssuesIssueNumberPatchBody")
+    def _edit_issue(self, body, number):
+        item = self.items[number]
+        if not (self.push_access or item["author"] == self.login):
+            return refusal(403, "Must have push access to edit this issue.")
+        if body.get("state_reason") == "duplicate" and not self.knows_duplicates:
+            return refusal(422, "Validation Failed")
+        if (
+            body.get("state", item["state"]) != item["state"]
+        ):  # the reason is ignored unless the state changes
+            if body["state"] == "open":
+                self.reopen(number)
+            else:
+                self.close(number, body.get("state_reason") or "completed", self.login)
+                item["duplicate_of"] = body.get("duplicate_issue_id", ID_BASE) - ID_BASE
+        item.update({key: body[key] for key in ("title", "body") if key in body})
+        if "labels" in body and self.push_access:
+            item["labels"] = body["labels"]
+        return self._show_issue(item)
 
     @route("POST", "~/issues", "ReposOwnerRepoIssuesPostBody")
     def _create_issue(self, body):
@@ -234,6 +287,8 @@ class GitHub:
 
     @route("POST", r"~/issues/(\d+)/comments", "ReposOwnerRepoIssuesIssueNumberCommentsPostBody")
     def _create_comment(self, body, number):
+        if self.items[number].get("locked"):
+            return refusal(403, "Unable to create comment because issue is locked.")
         return Reply(self._show_comment(self.add_comment(number, body["body"], self.login)), 201)
 
     @route("PATCH", r"~/issues/comments/(\d+)", "ReposOwnerRepoIssuesCommentsCommentIdPatchBody")
@@ -274,8 +329,12 @@ class GitHub:
         fields = {key: item[key] for key in ("number", "title", "body", "state")}
         return fields | {"user": user(item["author"]), "html_url": link}
 
-    def _show_issue(self, item):
-        more = {"pull_request": build("IssuePropPullRequest")} if "head" in item else {}
+    def _show_issue(self, item, **more):
+        more |= {"pull_request": build("IssuePropPullRequest")} if "head" in item else {}
+        more |= {
+            "id": ID_BASE + item["number"],
+            **{key: item.get(key) for key in ("state_reason", "closed_at")},
+        }
         comments = sum(comment["number"] == item["number"] for comment in self.comments)
         labels = [{"name": name} for name in item["labels"]]
         return build("Issue", **self._common(item), labels=labels, comments=comments, **more)
