@@ -25,14 +25,14 @@ from pytest_replayer.settings import Settings
 from pytest_replayer.transcripts.model import Transcript
 from pytest_replayer.transcripts.prepare import prepared
 
-_LANGUAGE_NAMES: dict[Language, str] = {"en": "English", "zh": "Chinese (中文)"}
+_LANGUAGE_NAMES: dict[Language, str] = {"en": "English", "zh": "Chinese"}
 
 
 class TrialScorer:
     def __init__(self, model: ConfiguredModel | None, settings: Settings) -> None:
         self._model, self._settings = model, settings
         self.model_name = model.name if model else ""
-        self.model_hash = digest(model.identity, _instructions(), _request()) if model else ""
+        self.model_hash = digest(model.identity, _instructions()) if model else ""
 
     def score(self, trial: Trial, case: Case | None, stored: TrialScores | None) -> TrialScores:
         """`stored` itself, if it still holds. Raises ReplayerError if the model gives no usable reply."""
@@ -64,10 +64,10 @@ class TrialScorer:
         if self._model is None or not first.last_words:
             return None
         text, _ = material.render(first, self._settings.judge_max_chars)
-        # The cause goes first: a small model quotes whatever it read last.
-        shown = f"True root cause: {material.defuse(cause) or 'not given'}\n\n{text}\n{material.END}"
-        request = _request().format(language=_LANGUAGE_NAMES[language])
-        return ask(self._model, _shape(*map(field_of, names)), _instructions(), shown, request)
+        request = f"True root cause: {cause or 'not given'}\n"
+        request += f"Write each reason in {_LANGUAGE_NAMES[language]}."
+        shape = _shape(*map(field_of, names))
+        return ask(self._model, shape, _instructions(), f"{text}\n{material.END}", material.defuse(request))
 
 
 def sources_of(case: Case) -> list[str]:
@@ -90,8 +90,3 @@ def _instructions() -> str:
     sections = re.split(r"(?m)^(?=## )", packaged_text("postmortem/prompts/critique.md"))
     (scale,) = (section.strip() for section in sections if section.startswith("## Scores"))
     return packaged_text("postmortem/prompts/scores.md").replace("{scale}", scale)
-
-
-@cache
-def _request() -> str:
-    return packaged_text("postmortem/prompts/scores_ask.md")
