@@ -44,11 +44,9 @@ def take_decisions(registry: Registry, repository: Repository, author: Author, r
                 change.set(link.entry.id, **_fields_after(link))
     for link in unseen:
         if (status := status_in(link.record.status.value)) != link.status:
-            act, verb = (
-                "closed" if link.issue.is_closed else "reopened",
-                "would be" if repository.dry_run else "is",
-            )
-            result.done.append(f"{link.entry.id} {verb} {status}, since #{link.issue.number} was {act}.")
+            act = "closed" if link.issue.is_closed else "reopened"
+            verb = "would become" if repository.dry_run else "became"
+            result.done.append(f"#{link.issue.number} was {act}, so {link.entry.id} {verb} {status}.")
 
 
 def _fields_after(link: Link) -> dict[str, str]:

@@ -176,7 +176,7 @@ def test_a_keeper_that_took_over_the_link_keeps_the_issue_open(desk):
 )
 def test_a_persons_closing_and_reopening_come_back_and_never_as_fixed(desk, github, reason, by, status):
     github.close(ISSUE, reason, by)
-    assert f"ISS-0001 is {status}, since #2 was closed." in desk.sync()
+    assert f"#2 was closed, so ISS-0001 became {status}." in desk.sync()
     assert (desk.status, desk.state()) == (status, ("closed", reason))
     github.reopen(ISSUE)
     desk.sync()
@@ -318,7 +318,7 @@ def test_a_dry_run_says_both_directions_and_writes_nothing(desk, github):
     desk.registry.update("ISS-0001", status="wontfix")
     before = desk.text, len(github.writes)
     lines = desk.replayer("issues", "file", "--dry-run").out.splitlines()
-    assert {"ISS-0002 would be to_verify, since #3 was closed.", "Would close #2"} < set(lines)
+    assert {"#3 was closed, so ISS-0002 would become to_verify.", "Would close #2"} < set(lines)
     assert (desk.text, len(github.writes)) == before
 
 
