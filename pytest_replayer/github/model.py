@@ -2,7 +2,9 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import ValidatorFunctionWrapHandler, WrapValidator
 
 from pytest_replayer.base.validation import Validated
 
@@ -82,11 +84,16 @@ class PullHead(Validated):
     sha: str = ""  # once it is closed, the last commit that it held
 
 
+def _head_if_given(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    """A plain server may give back only the branch's name."""
+    return validate(value) if isinstance(value, dict) else PullHead()
+
+
 class Pull(Post):
     number: int = 0
     state: str = "open"
     merged_at: str | None = None
-    head: PullHead = PullHead()
+    head: Annotated[PullHead, WrapValidator(_head_if_given)] = PullHead()
 
 
 class RepositoryInfo(Validated):

@@ -156,8 +156,8 @@ class Repository:
         made = self._create(
             what, "issues", body, GitHubIssue, lambda: self._ours(self._all_issues()).get(marker.key)
         )
-        if not self.dry_run:
-            self.listed[made.number] = self.filed[marker.key] = made
+        if not self.dry_run and "listed" in vars(self):  # a later listing has it anyway
+            self.listed[made.number] = made
         return made
 
     def update_issue(self, what: str, number: int, **fields: Any) -> None:

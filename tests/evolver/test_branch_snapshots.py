@@ -9,7 +9,7 @@ from pytest_replayer.evolver import branch_snapshots
 from pytest_replayer.evolver.evolve import evolve
 from pytest_replayer.github.connect import open_repository
 from pytest_replayer.settings import load_settings
-from tests.evolver.test_evolve import apply
+from tests.support.github_evolver import tell_bot
 from tests.support.github_fixtures import git
 from tests.support.servers import Reply
 
@@ -74,7 +74,7 @@ def test_a_snapshot_that_failed_is_a_warning_and_the_next_run_takes_it(
     team.agent.script = works
     ran = replayer("evolve")
     assert (ran.status, len(recordings(team))) == (0, 1), ran.out
-    assert "- `GH-1` has one.\n\n" in pull["body"]
+    assert ("`replayer show GH-1 --snapshot`" in pull["body"], "it is down" in pull["body"]) == (True, False)
     assert (tmp_path / "prepared").exists()
     assert [path.name for path in (team.folder / "cases").glob("[!_]*")] == ["conftest.py"]
     state = team.refs, len(github.writes), len(team.agent.workspaces)
@@ -88,7 +88,7 @@ def test_a_snapshot_that_failed_is_a_warning_and_the_next_run_takes_it(
     git(tmp_path / "work", "commit", "-q", "-m", "Too private")
     git(tmp_path / "work", "push", "-q")
     assert (replayer("evolve").status, recordings(team)) == (0, [])
-    assert "has none.\n  While the telemetry exists, run `replayer snapshot GH-1`." in pull["body"]
+    assert "It has no snapshot. While the telemetry exists, run `replayer snapshot GH-1`." in pull["body"]
 
 
 def test_a_kill_or_the_time_limit_loses_no_postmortem_and_a_public_repository_gets_no_snapshot(
@@ -100,7 +100,7 @@ def test_a_kill_or_the_time_limit_loses_no_postmortem_and_a_public_repository_ge
     with monkeypatch.context() as patch:
         patch.setattr(branch_snapshots, "take_first_snapshot", killed)
         assert replayer("evolve").status == 137
-    assert "`GH-1` has none." in github.pulls[0]["body"]
+    assert "It has no snapshot." in github.pulls[0]["body"]
     assert "**Score:**" in github.said_on(report)[0]
 
     settings = load_settings()
@@ -112,12 +112,12 @@ def test_a_kill_or_the_time_limit_loses_no_postmortem_and_a_public_repository_ge
     assert (recordings(team), len(team.agent.workspaces)) == ([], 1)
 
     github.private = True
-    apply(github, report, "The root cause is a failed disk.")
-    assert (team.branches[-1], len(recordings(team))) == (f"evolver/issue-{report}", 1)
+    tell_bot(github, report, "The root cause is a failed disk.")
+    assert (len(team.branches), len(recordings(team))) == (1, 1)
 
 
 def test_a_snapshot_that_git_ignores_is_not_called_taken(github, team, replayer, report):
     team.push("main", {".gitignore": "*.gz\n"})
     ran = replayer("evolve")
     assert (ran.status, recordings(team)) == (0, [])
-    assert "has none.\n  The snapshot failed: git would not keep it." in github.pulls[0]["body"]
+    assert "`replayer snapshot GH-1`. The snapshot failed: git would not keep it." in github.pulls[0]["body"]

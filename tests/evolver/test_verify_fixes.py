@@ -78,9 +78,6 @@ def loop(github, team, replayer, tmp_path):
 
 
 def test_a_fix_is_verified_for_the_fewest_turns_and_a_reopening_is_not_overruled(loop, github, team):
-    assert (loop.evolve(), loop.asked) == ("not_fixed", ["OWN"])
-    assert (loop.evolve(), loop.asked) == ("tried_before", [])
-
     loop.push({"SKILL.md": "scaled"})
     assert (loop.evolve(), loop.entry["status"]) == ("not_fixed", "open")
     assert "OTHER failed" in loop.told["verification"][0]["text"]
@@ -100,15 +97,26 @@ def test_a_fix_is_verified_for_the_fewest_turns_and_a_reopening_is_not_overruled
         (team.folder / "results/evolver/attempts.json").write_text("damaged")
 
 
-def test_a_closing_that_the_run_belies_is_reopened_unless_it_was_as_a_duplicate(loop, github, replayer):
-    loop.evolve("--no-verify")
+def test_a_closing_that_the_run_belies_is_reopened_unless_it_was_as_a_duplicate(
+    loop, github, replayer, serve, monkeypatch
+):
+    said = {"role": "assistant", "content": "memory"}
+    deployed = serve(lambda request: {"choices": [{"message": said, "finish_reason": "stop"}]})
+    monkeypatch.setenv("REPLAYER_AGENT", f"openai:{deployed.url}/v1")
+    replayer("issues", "file")
+    git(loop.team.folder, "commit", "-qam", "Link the issue")
+    git(loop.team.folder, "push", "-q", "origin", "main")
     github.close(loop.issue["number"])
     assert (loop.evolve(), loop.entry["status"], loop.issue["state"]) == ("reopened", "open", "open")
     assert f"In run `{loop.told['verification'][0]['run']}`" in loop.said[0]
-    assert replayer("evolve").out == "Nothing to do.\n"
+    assert (replayer("evolve").out, len(deployed.requests)) == ("Nothing to do.\n", 1)
+    with monkeypatch.context() as patch:  # nothing tells when the agent is deployed anew
+        later = attempts.today() + datetime.timedelta(attempts.RETRY_DAYS)
+        patch.setattr(attempts, "today", lambda: later)
+        assert "Would run OWN" in replayer("evolve", "--dry-run").out
 
     github.close(loop.issue["number"], "duplicate")
-    assert (loop.evolve(), loop.asked, loop.issue["state"]) == ("waiting", ["OWN"], "closed")
+    assert (loop.evolve(), len(deployed.requests), loop.issue["state"]) == ("waiting", 2, "closed")
     assert "ISS-0001: closed, but not fixed in run" in replayer("evolve").out
 
 
@@ -145,20 +153,6 @@ def test_an_agent_that_breaks_is_a_note_and_reopens_nothing(loop, github):
     assert (loop.evolve(), loop.issue["state"]) == ("not_run", "closed")
     assert ("could not be verified" in loop.told["notes"][0], CANARY in str(loop.told)) == (True, False)
     assert not (loop.team.folder / "results/evolver").exists()  # so tomorrow it is tried again
-
-
-def test_a_deployed_agent_of_unknown_revision_is_tried_again_after_a_week(loop, team, serve, monkeypatch):
-    deployed = serve(
-        lambda request: {
-            "choices": [{"message": {"role": "assistant", "content": "memory"}, "finish_reason": "stop"}]
-        }
-    )
-    settings = team.folder / "pyproject.toml"
-    settings.write_text(SETTINGS.replace("python:my_agent:answer", f"openai:{deployed.url}/v1"))
-    assert [loop.evolve(), loop.evolve("--dry-run")] == ["not_fixed", "tried_before"]
-    later = attempts.today() + datetime.timedelta(attempts.RETRY_DAYS)
-    monkeypatch.setattr(attempts, "today", lambda: later)
-    assert loop.evolve("--dry-run") == "not_run"
 
 
 def test_drift_is_assessed_once_on_the_runs_that_there_are(loop, github, team, replayer, pytester):
