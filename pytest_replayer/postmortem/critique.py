@@ -4,7 +4,7 @@ from typing import Literal
 
 from pytest_replayer.base.files import packaged_text
 from pytest_replayer.base.language import Language, Phrases
-from pytest_replayer.base.text import fold, one_line
+from pytest_replayer.base.text import fold, one_line, shorten
 from pytest_replayer.issues.faults import telling_words
 from pytest_replayer.issues.model import IssueType, Severity
 from pytest_replayer.judging import material
@@ -15,6 +15,8 @@ from pytest_replayer.postmortem.root_cause import Cause
 from pytest_replayer.transcripts.model import Transcript
 
 MAX_FINDINGS = 5
+MAX_EVIDENCE_CALLS = 10
+EVIDENCE_CHARS = 2_000
 MAX_SIGN_BYTES = 100  # it stands in a title
 
 
@@ -45,11 +47,11 @@ class NamedSign(Shaped):
 
 
 class Critique(Shaped):
+    signs: list[NamedSign] = []
     root_cause: _ModelScore
     evidence: _ModelScore
     causal_chain: _ModelScore
     actionability: _ModelScore
-    signs: list[NamedSign] = []
     findings: list[ProposedFault]
 
 
@@ -67,8 +69,10 @@ def ask_for_critique(
     """
     say = Phrases("postmortem", language)
     text, shortened = material.render(transcript, limit)
+    first = transcript.rounds()[0]
     request = (
         f"True root cause: {cause.text if cause and not cause.suggested else 'not given'}\n"
+        f"Evidence before the first answer:\n{_evidence_of(first)}\n"
         f"Already found: {'; '.join(known) or 'nothing'}\n"
         f"Write in: {say('critique_language')}"
     )
@@ -84,16 +88,28 @@ def ask_for_critique(
     notes = [say("critique_note_shortened", limit=limit)] if shortened else []
     if dropped := len(critique.findings) - len(kept):
         notes.append(say("critique_note_dropped", n=dropped, kept=MAX_FINDINGS))
-    return critique.replace(findings=kept, signs=_borne_out(critique.signs, transcript.rounds()[0])), notes
+    return critique.replace(findings=kept, signs=_borne_out(critique.signs, first)), notes
+
+
+def _evidence_of(first: Transcript) -> str:
+    """The start of what the agent had read. Without it, a small model quotes what was found after help."""
+    calls = [call for call in first.calls if call.succeeded and call.result][:MAX_EVIDENCE_CALLS]
+    share = EVIDENCE_CHARS // max(len(calls), 1)
+    return "\n".join(f"- {_unquoted(shorten(call.result or '', share))}" for call in calls) or "none"
 
 
 def _borne_out(signs: list[NamedSign], first: Transcript) -> list[NamedSign]:
     """The signs that the agent had before it when it first answered."""
-    seen = [fold(first.prompt), *(fold(call.result or "") for call in first.calls)]
+    seen = [fold(_unquoted(text)) for text in (first.prompt, *(call.result or "" for call in first.calls))]
     kept = []
     for named in signs:
-        quote, sign = fold(named.quote).strip(" .。"), one_line(named.sign).strip(' .。“”"')
+        quote, sign = named.quote.strip(" .。"), one_line(named.sign).strip(' .。“”"')
         fits = telling_words(sign) and len(sign.encode()) <= MAX_SIGN_BYTES
-        if fits and telling_words(quote) and any(quote in text for text in seen):
-            kept.append(named.replace(quote=named.quote.strip(" .。"), sign=sign))
+        if fits and telling_words(quote) and any(fold(_unquoted(quote)) in text for text in seen):
+            kept.append(named.replace(quote=quote, sign=sign))
     return kept
+
+
+def _unquoted(text: str) -> str:
+    """A model that copies JSON into its own JSON leaves the quotation marks out, or stops at the first."""
+    return text.replace('\\"', "").replace('"', "")

@@ -74,13 +74,15 @@ class FindingWriter:
 
     def with_signs(self, findings: dict[str, Finding], critique: Critique) -> dict[str, Finding]:
         """The findings, in which a skipped source has the sign that the model named for it, if it did."""
-        signs = {fold(named.source): named for named in reversed(critique.signs)}
-
-        def signed(finding: Finding) -> Finding:
-            named = signs.get(fold(finding.data_source)) if finding.fault == "skipped" else None
-            return self._with_sign(finding, named) if named else finding
-
-        return {key: signed(finding) for key, finding in findings.items()}
+        skipped = {key: finding for key, finding in findings.items() if finding.fault == "skipped"}
+        signed = {}
+        for key, finding in skipped.items():
+            signs = [named for named in critique.signs if fold(named.source) == fold(finding.data_source)]
+            if not signs and len(skipped) == 1:  # a model may name the source in which it saw the sign
+                signs = critique.signs
+            if signs:
+                signed[key] = self._with_sign(finding, signs[0])
+        return findings | signed
 
     def _with_sign(self, finding: Finding, named: NamedSign) -> Finding:
         say, source, sign = self._say, finding.data_source, named.sign

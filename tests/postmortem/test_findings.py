@@ -171,6 +171,7 @@ def test_one_fault_is_one_issue_in_whichever_language_it_is_written(filed, suite
     ("quote", "title"),
     [
         ('"disk_busy": 97', "Agent does not check logs on seeing “disks are busy”"),
+        ("cpu: 86, disk_busy: 97", "Agent does not check logs on seeing “disks are busy”"),
         ("writes to cluster 7 slow", "Agent does not check logs when told “disks are busy”"),
         ("full backup started", "Agent does not check logs when told “writes slow”"),  # seen only after help
         ("Traffic has grown", "Agent does not check logs when told “writes slow”"),  # the agent's own words
@@ -189,7 +190,7 @@ def test_a_revision_that_words_the_sign_anew_stays_with_its_issue(filed, suite, 
     turns = incident(PROMPT, WRONG[-1], CORRECTED[2])
     filed("A", turns)
     suite().issues.update("ISS-0001", status="in_progress")
-    script, sign = replies(), {"source": "logs", "quote": '"disk_busy": 97', "sign": "busy disks"}
+    script, sign = replies(), {"source": "metrics", "quote": '"disk_busy": 97', "sign": "busy disks"}
     judge(lambda text: script(text) | {"signs": [sign]} if "Already found:" in text else script(text))
     filed("A", turns)
     (issue,) = suite().issues.issues()
