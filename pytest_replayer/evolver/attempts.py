@@ -1,4 +1,4 @@
-"""`results/evolver/attempts.json`: the last try at verifying each issue, so that none is paid for twice.
+"""`results/.evolver/attempts.json`: the last try at verifying each issue, so that none is paid for twice.
 
 It holds only ids and hashes, and to lose it costs only agent turns.
 """
@@ -37,7 +37,7 @@ class _AttemptsFile(Stored):
 
 def state_dir(home: Settings) -> Path:
     """Where the daily job keeps what it has tried and assessed, beside the runs that this is about."""
-    return home.results_dir / "evolver"
+    return home.results_dir / ".evolver"
 
 
 class Attempts:

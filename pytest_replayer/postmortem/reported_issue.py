@@ -5,7 +5,6 @@ from collections.abc import Collection
 from pytest_replayer.base.language import Phrases
 from pytest_replayer.base.masking import mask
 from pytest_replayer.base.text import shorten
-from pytest_replayer.cases.suite import Suite
 from pytest_replayer.issues.finding import Finding
 from pytest_replayer.issues.model import FoundIn
 from pytest_replayer.issues.triage import Triaged, triage
@@ -37,7 +36,5 @@ def triage_report(
 
 
 def taken_issue_ids(project: Project, reserved: Collection[str]) -> set[str]:
-    """The reserved ids and those that cases name, since a case may outlive its issue's entry."""
-    suite = Suite(project.settings)
-    cases = (suite.load(case_id, patterns=False) for case_id in suite.ids())
-    return {*reserved, *(issue for case in cases for box in case.checkboxes for issue in box.issues)}
+    """The reserved ids, and those that cases name."""
+    return {*reserved, *project.issues_in_cases}

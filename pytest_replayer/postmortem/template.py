@@ -1,9 +1,10 @@
 """`postmortem.md`, from the built-in template or a team's own."""
 
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from jinja2 import TemplateError
+from jinja2 import Template, TemplateError
 
 from pytest_replayer.base import markdown
 from pytest_replayer.base.errors import InputError
@@ -18,13 +19,18 @@ from pytest_replayer.settings import Settings
 def report_text(postmortem: Postmortem, settings: Settings) -> str:
     own = settings.postmortem_template
     path = settings.root / own if own else Path(__file__).parent / "templates" / REPORT_FILE
-    environment = markdown.template_environment(keep_trailing_newline=True)
-    environment.filters["block"] = lambda text: markdown.SafeMarkdown(markdown.block(str(text)))
     try:
-        return environment.from_string(read_text(path, MB)).render(_variables(postmortem))
+        return _compiled(read_text(path, MB)).render(_variables(postmortem))
     except (TemplateError, TypeError, ValueError, ArithmeticError, KeyError) as error:
         problem = f"the template cannot be filled in: {error}. docs/postmortems.md lists its variables."
         raise InputError(path, getattr(error, "lineno", None), problem) from None
+
+
+@lru_cache(maxsize=1)  # compiling takes longer than all the rest of a postmortem
+def _compiled(text: str) -> Template:
+    environment = markdown.template_environment(keep_trailing_newline=True)
+    environment.filters["block"] = lambda text: markdown.SafeMarkdown(markdown.block(str(text)))
+    return environment.from_string(text)
 
 
 def _variables(postmortem: Postmortem) -> dict[str, Any]:

@@ -95,7 +95,7 @@ def test_the_gate_shows_conversations_only_where_allowed(pytester, private, publ
     assert f"show={show}" in (pytester.path / "output").read_text().split()
 
 
-@pytest.mark.parametrize(("private", "kept"), [("true", "results"), ("", "results/evolver/attempts.json")])
+@pytest.mark.parametrize(("private", "kept"), [("true", "results"), ("", "results/.evolver/attempts.json")])
 def test_the_loop_keeps_no_run_in_a_public_cache(pytester, monkeypatch, private, kept):
     monkeypatch.setenv("PRIVATE", private)
     monkeypatch.setenv("GITHUB_OUTPUT", "output")

@@ -94,7 +94,7 @@ def test_a_fix_is_verified_for_the_fewest_turns_and_a_reopening_is_not_overruled
     github.reopen(loop.issue["number"])
     for _ in range(2):
         assert (loop.evolve(), loop.asked, loop.issue["state"]) == ("tried_before", [], "open")
-        (team.folder / "results/evolver/attempts.json").write_text("damaged")
+        (team.folder / "results/.evolver/attempts.json").write_text("damaged")
 
 
 def test_a_closing_that_the_run_belies_is_reopened_unless_it_was_as_a_duplicate(
@@ -152,7 +152,7 @@ def test_an_agent_that_breaks_is_a_note_and_reopens_nothing(loop, github):
     github.private = False
     assert (loop.evolve(), loop.issue["state"]) == ("not_run", "closed")
     assert ("could not be verified" in loop.told["notes"][0], CANARY in str(loop.told)) == (True, False)
-    assert not (loop.team.folder / "results/evolver").exists()  # so tomorrow it is tried again
+    assert not (loop.team.folder / "results/.evolver").exists()  # so tomorrow it is tried again
 
 
 def test_drift_is_assessed_once_on_the_runs_that_there_are(loop, github, team, replayer, pytester):

@@ -52,7 +52,7 @@ jobs:
 
           settings = load_settings()
           keeps_runs = os.environ["PRIVATE"] == "true" or settings.github.publish_conversations
-          kept = settings.results_dir if keeps_runs else settings.results_dir / "evolver" / "attempts.json"
+          kept = settings.results_dir if keeps_runs else settings.results_dir / ".evolver" / "attempts.json"
           with open(os.environ["GITHUB_OUTPUT"], "a") as output:
               print(f"kept={kept}", file=output)
               if any(source.kind == "prometheus" for source in settings.sources.values()):
