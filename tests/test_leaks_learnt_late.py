@@ -9,12 +9,7 @@ from contextlib import contextmanager
 import pytest
 
 from pytest_replayer.base import masking
-from pytest_replayer.evolver.apply_correction import apply_correction
-from pytest_replayer.evolver.corrections import read_correction
-from pytest_replayer.github.connect import open_repository
-from pytest_replayer.github.model import Comment, User
-from pytest_replayer.settings import load_settings
-from tests.support.github import NAME
+from tests.support.github_evolver import tell_bot
 from tests.support.github_fixtures import git, github, pauses, team  # noqa: F401
 from tests.support.servers import Reply
 from tests.support.stand_ins import call, chat_messages, citing, verdict
@@ -266,12 +261,7 @@ def test_a_correction_s_secret_is_masked_in_the_conversation(github, team, repla
     assert replayer("evolve").status == 0
     if expired:
         team.agent.workspaces.clear()
-    comment = github.add_comment(report, f"@evolver-bot The root cause is that a job has {SHOWN}")
-    correction = read_correction(
-        NAME, report, Comment(**comment, user=User(login="maintainer")), "evolver-bot"
-    )
-    settings = load_settings()
-    assert not apply_correction(settings, open_repository(settings), correction).problems
-    stored = team.read(f"evolver/issue-{report}", "cases/TCOC-5141/postmortem.json")
+    tell_bot(github, report, f"The root cause is that a job has {SHOWN}")
+    stored = team.read(team.branches[0], "cases/TCOC-5141/postmortem.json")
     assert MASKED in stored
     assert SECRET not in stored

@@ -264,13 +264,14 @@ def test_the_evolver_takes_up_its_queue(project, posted, tmp_path):
     assert (ended["event"], ended["job"]) == ("job done", "comment-9005")
 
     def pushed(path):
-        return git(posted.remote, "show", f"evolver/issue-1:{path}")
+        return git(posted.remote, "show", f"{posted.pulls[-1]['head'].partition(':')[2]}:{path}")
 
     # Each is rewritten only if its stored hash shows that no person has edited it.
     for path in ("TCOC-5140/expected.md", "TCOC-5140/postmortem.md", "cases.yaml"):
         assert "a full log volume（日志盘）" in pushed(f"cases/{path}")
     assert "a full log volume" in pushed("issues/ISS-0007/plan.md")
     progress = json.loads(pushed("issues/reports/1.json"))
-    assert (progress["corrections"], progress["warnings"]) == ([9002, 9005], [])
+    assert progress["corrections"] == [9002, 9005]
+    assert not [warning for warning in progress["warnings"] if "left as it is" in warning]
     [revision] = posted.said_on(6)
     assert "a full log volume" in revision

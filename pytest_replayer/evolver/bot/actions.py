@@ -15,6 +15,7 @@ from pytest_replayer.evolver.bot.thread import Diagnosis, Thread
 from pytest_replayer.evolver.branch import Branch
 from pytest_replayer.evolver.job_result import JobResult
 from pytest_replayer.evolver.progress import ReportProgress, save_progress
+from pytest_replayer.evolver.publish import learn_statuses
 from pytest_replayer.evolver.report_steps import handle_report, read_conversation_of
 from pytest_replayer.evolver.texts import render
 from pytest_replayer.github.model import Marker
@@ -100,7 +101,9 @@ class Actions:
             return
         with conversation(report.secrets):
             self._learn_secrets()
+        learn_statuses(self._branch, result)
         handle_report(self._branch, report, result, read_conversation=True)
+        self._branch.push()
         if not self._branch.progress_of(report.number).case:
             raise ReplayerError(f"#{report.number} has no postmortem, so there is no cause to correct.")
 

@@ -5,14 +5,14 @@ reply is written last. So after a kill, the next try finds either nothing or all
 """
 
 import math
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from pytest_replayer.base import markdown
 from pytest_replayer.base.errors import ServiceError, SettingsError
 from pytest_replayer.base.language import Language, Phrases
 from pytest_replayer.base.markdown import SafeMarkdown
-from pytest_replayer.base.text import one_line, shorten
+from pytest_replayer.base.text import one_line
 from pytest_replayer.evolver.bot.actions import Actions
 from pytest_replayer.evolver.bot.commands import Command, DeclinedError, read_commands
 from pytest_replayer.evolver.bot.free_text import map_free_text
@@ -82,7 +82,8 @@ def _record_of(
     actions.carry_out(commands, result)
     record = actions.record
     if not typed:
-        command = _as_typed(commands[0], record.language)
+        # The cause follows as the case has it, masked of its conversation's secrets.
+        command = _as_typed(replace(commands[0], cause="…"), record.language)
         record.said.insert(0, Phrases("evolver", record.language).markdown("bot_read_as", command=command))
     if not actions.changes:
         return record, False
@@ -115,7 +116,7 @@ def _read_by_model(branch: Branch, thread: Thread, mention: Mention, result: Job
 
 
 def _as_typed(command: Command, language: Language, address: str = "") -> SafeMarkdown:
-    values = asdict(command) | {"severity": command.severity[:2], "cause": shorten(command.cause, 300)}
+    values = asdict(command) | {"severity": command.severity[:2]}
     typed = Phrases("evolver", language)(f"bot_typed_{command.action}", **values)
     return SafeMarkdown(markdown.code(one_line(address + typed)))
 

@@ -75,6 +75,12 @@ def issues_named(text: str) -> list[str]:
     return list(dict.fromkeys(map(_issue_name, found)))
 
 
+def issues_kept(text: str) -> list[str]:
+    """Those that stand after a word such as "into" or "keep"."""
+    found = _pattern("<kept> ?(<ref>)").findall(plain(text))
+    return list(dict.fromkeys(map(_issue_name, found)))
+
+
 def severities_named(text: str) -> list[str]:
     found = re.findall(rf"(?<![A-Za-z0-9]){_expand('<level>')}(?![A-Za-z0-9])", plain(text), re.IGNORECASE)
     return list(dict.fromkeys(map(_severity, found)))

@@ -3,12 +3,19 @@
 from typing import Literal
 
 from pytest_replayer.base.files import packaged_text
-from pytest_replayer.evolver.bot.commands import Command, cases_named, issues_named, severities_named
-from pytest_replayer.evolver.bot.doubt import is_reserved, names_a_cause, sentences
+from pytest_replayer.evolver.bot.commands import (
+    Command,
+    cases_named,
+    issues_kept,
+    issues_named,
+    severities_named,
+)
+from pytest_replayer.evolver.bot.doubt import is_hearsay, is_reserved, names_a_cause
 from pytest_replayer.evolver.bot.mention import lines_of
 from pytest_replayer.evolver.bot.thread import Thread
 from pytest_replayer.llm.base import ConfiguredModel
 from pytest_replayer.llm.shapes import Shaped, ask
+from pytest_replayer.postmortem.root_cause import sentences
 
 MAX_CHARS = 4_000  # anything longer is pasted data, and a part of it could read otherwise than the whole
 
@@ -24,7 +31,7 @@ class _Reading(Shaped):
 def map_free_text(model: ConfiguredModel, text: str, thread: Thread) -> tuple[Command | None, bool]:
     """The command that the text asks for, if any, and whether it may be carried out without being typed."""
     prose = "\n".join(line for line, is_code in lines_of(text) if not is_code)
-    said = sentences(prose)
+    said = list(sentences(prose))
     if not said or len(prose) > MAX_CHARS:
         return None, False
     material = "\n".join(f"{number}. {sentence}" for number, sentence in enumerate(said, 1))
@@ -34,10 +41,14 @@ def map_free_text(model: ConfiguredModel, text: str, thread: Thread) -> tuple[Co
     command = _command(reading, prose, said, thread)
     if command is None or command.action in ("explain", "help"):
         return command, True
-    if reading.kind not in ("request", "statement", "question"):
-        return None, False
-    is_firm = reading.kind != "question" and (command.action == "cause" or not is_reserved(prose))
-    return command, is_firm and command.action != "approve"  # an approval is a named person's own act
+    if command.action == "approve":  # a named person's own act
+        return command, False
+    if command.action == "cause":
+        return command, reading.kind == "statement" and not is_hearsay(prose)
+    # Small models get a merge's direction wrong, so the comment's own words must show the same one.
+    if command.action == "merge" and not issues_kept(prose) == issues_named(reading.keep) == [command.keep]:
+        return command, False
+    return command, reading.kind in ("request", "statement") and not is_reserved(prose)
 
 
 def _command(reading: _Reading, prose: str, said: list[str], thread: Thread) -> Command | None:
@@ -45,7 +56,7 @@ def _command(reading: _Reading, prose: str, said: list[str], thread: Thread) -> 
     match reading.action:
         case "merge":
             pair = list(dict.fromkeys([*issues, thread.issue_id] if len(issues) == 1 else issues))
-            keep = issues_named(reading.keep)
+            keep = issues_kept(prose) or issues_named(reading.keep)
             if len(pair) == 2 and all(pair) and len(keep) == 1 and keep[0] in pair:
                 pair.remove(keep[0])
                 return Command("merge", issue=pair[0], keep=keep[0])
@@ -55,7 +66,7 @@ def _command(reading: _Reading, prose: str, said: list[str], thread: Thread) -> 
                 return Command("severity", issue="".join(issues), severity=levels[0])
         case "cause":
             picked = [sentence for number, sentence in enumerate(said, 1) if number in reading.sentences]
-            cause = "\n".join(picked)
+            cause = " ".join(picked)
             if names_a_cause(cause) and len(cases) <= 1:
                 return Command("cause", case="".join(cases), cause=cause)
         case "approve" | "explain" | "help" if len(cases) <= 1:

@@ -101,7 +101,7 @@ class Thread:
         return read_report(self._repository, item, self._branch.settings) if item else None
 
     def language(self, comment: str, *named: Diagnosis) -> Language:
-        """The setting; else the language of the cases' conversations, if they share one; else the comment's."""
+        """The setting, else the language that the cases' conversations share, else the comment's."""
         settings = self._branch.settings
         if settings.language == "auto":
             languages = {self._language_of(each) for each in named or self._own_diagnoses()} - {None}

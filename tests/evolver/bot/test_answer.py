@@ -1,6 +1,6 @@
+import json
 import subprocess
 
-import pytest
 import yaml
 
 from pytest_replayer.github.git import Clone
@@ -53,7 +53,9 @@ def test_six_mentions_leave_one_pull_request_that_merges(github, team, replayer,
     reply = tell_bot(github, report, "The root cause is a failed disk on tikv-3.")
     assert "**Root cause:** a failed disk on tikv-3." in reply
     assert f"/pull/{pull['number']}" in reply
-    tell_bot(github, feedback["number"], "cause: a full disk\non tikv-4")
+    reply = tell_bot(github, feedback["number"], "cause: a full disk\r\non tikv-4")
+    assert "**Root cause:** a full disk on tikv-4\n" in reply
+    assert f"/issues/{feedback['number']} · wrong diagnosis\n" in reply
     assert "draft: true" in on_pull(github, team, DRAFT)
     for path in (DRAFT, "cases/TCOC-5140/postmortem.md"):
         assert "a full disk" in on_pull(github, team, path)
@@ -113,7 +115,7 @@ def test_a_case_is_left_out_only_where_there_is_one(github, team, replayer, repo
     assert "Say which issue" in declined(github, team, pull, "severity P1")
     assert "no case TCOC-5149" in declined(github, team, report, "cause TCOC-5149 a failed disk")
 
-    # In the conversation's language, whatever the comment's. A refusal takes back the comment's other commands.
+    # In the conversation's language, whatever the comment's. A refusal takes back the other commands.
     assert "无法批准" in declined(github, team, chinese_report, "severity ISS-1 P3\napprove")
     reply = tell_bot(github, pull, f"根因 #{chinese_report} 六小时前的缩容\n解释 tcoc-5141")
     assert "**根因：** 六小时前的缩容" in reply
@@ -168,10 +170,7 @@ class Killed(BaseException):
     pass
 
 
-@pytest.mark.parametrize(
-    "text", ["cause a failed disk\nseverity ISS-50 P0", "merge ISS-51 into ISS-50"], ids=["cause", "merge"]
-)
-def test_a_kill_after_each_write_loses_nothing(github, team, replayer, report, monkeypatch, text):
+def test_a_kill_after_each_write_loses_nothing(github, team, replayer, report, monkeypatch):
     team.push("main", {"issues/issues.yaml": BY_HAND})
     replayer("evolve")
     team.merge(github.pulls[0])
@@ -189,7 +188,10 @@ def test_a_kill_after_each_write_loses_nothing(github, team, replayer, report, m
 
     for owner, name in ((Clone, "push"), (Repository, "_create"), (Repository, "_change")):
         monkeypatch.setattr(owner, name, then_killed(getattr(owner, name)))
-    comment, kills = mention(github, report, text), 0
+    comment, kills = (
+        mention(github, report, "cause a failed disk\nmerge ISS-51 into ISS-50\nseverity ISS-50 P0"),
+        0,
+    )
     while True:
         try:
             assert not answer(comment).problems
@@ -203,7 +205,10 @@ def test_a_kill_after_each_write_loses_nothing(github, team, replayer, report, m
     reply = reply_to(github, comment)
     assert f"/pull/{github.pulls[1]['number']}" in reply
     assert "not filed" not in reply
-    assert ("after your correction" in reply and "(it was P2-medium)" in reply) or "is merged into" in reply
+    for said in ("after your correction", "ISS-0051 is merged into", "(it was P2-medium)"):
+        assert said in reply
+    assert filed_as(github, "ISS-0051")["state"] == "closed"
+    assert "P0" in filed_as(github, "ISS-0050")["labels"]
 
 
 def test_a_public_repository_gets_no_word_of_a_conversation(github, team, replayer, report):
@@ -219,6 +224,12 @@ def test_a_public_repository_gets_no_word_of_a_conversation(github, team, replay
 
     github.private = True
     replayer("evolve")
+    path = "cases/TCOC-5140/postmortem.json"
+    stored = json.loads(on_pull(github, team, path))
+    stored["analysis"]["scores"][0].update(value=1, reason=f"It blames {CANARY}.", quote=f"ask @{CANARY}")
+    team.push(team.branches[0], {path: json.dumps(stored)})
+    explained = tell_bot(github, report, "explain")
+    assert f"- **Root cause: 1/5.** It blames {CANARY}.\n  > ask @\u200b{CANARY}\n" in explained
     github.private = False
     explained = tell_bot(github, report, "explain")
-    assert ("Efficiency: 5/5" in explained, "intervention" in explained) == (True, False)
+    assert ("Root cause: 1/5" in explained, CANARY in explained) == (True, False)

@@ -52,7 +52,8 @@ def cause(text, case=""):
     ],
 )
 def test_a_command_is_read_as_people_type_it(command, spellings):
-    assert {typed: read_commands(typed, CASES) for typed in spellings} == dict.fromkeys(spellings, [command])
+    for typed in spellings:
+        assert read_commands(typed, CASES) == [command], typed
 
 
 @pytest.mark.parametrize(
@@ -72,7 +73,9 @@ def test_a_command_is_read_as_people_type_it(command, spellings):
         "大概是六小时前的缩容，如果没记错",
         "不是内存，是缩容",
         "未加索引",
-        "as follows:\n1. a scale-in\n2. Merge operations stalled\nEXPLAIN shows a full scan\n```\napprove\n```",
+        "在查询高峰执行了 DDL",
+        "不对称路由",
+        "as follows:\n1. a scale-in\n2. Merge tasks hung\nEXPLAIN shows a full scan\n```\napprove\n```",
     ],
 )
 def test_a_cause_keeps_all_of_its_words(text):

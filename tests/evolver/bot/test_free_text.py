@@ -28,7 +28,7 @@ def reads(model, action, **picks):
 def test_a_reading_is_followed_and_told(github, team, model, report, monkeypatch):
     thread = filed_as(github, "ISS-0051")["number"]
     reads(model, "merge", keep="iss-50")
-    reply = tell_bot(github, thread, "same thing as iss-50, fold it in there")
+    reply = tell_bot(github, thread, "same fault, so fold this into iss-50")
     assert reply.startswith("A model read your comment as `merge ISS-0051 into ISS-0050`")
     assert issues(github, team)["ISS-0051"]["merged_into"] == "ISS-0050"
 
@@ -42,7 +42,7 @@ def test_a_reading_is_followed_and_told(github, team, model, report, monkeypatch
     monkeypatch.setattr(actions, "revise_postmortem", revise)
     reads(model, "cause", kind="statement", sentences=[2, 3, 9])
     tell_bot(github, report, "I had a look. A disk failed. Its replicas moved. Off to lunch.")
-    assert given == ["A disk failed.\nIts replicas moved."]
+    assert given == ["A disk failed. Its replicas moved."]
     assert "Its replicas moved." in on_pull(github, team, DRAFT)
 
 
@@ -50,10 +50,18 @@ def test_a_model_only_picks_and_never_approves(github, team, model, report):
     for text, action, picks, said in [
         ("looks good to me", "approve", {}, "`@evolver-bot approve`"),
         ("ISS-51 repeats ISS-50", "merge", {"keep": "ISS-0052"}, "no command"),
+        (
+            "Fold ISS-51 into ISS-50",
+            "merge",
+            {"keep": "ISS-51"},
+            "`@evolver-bot merge ISS-0051 into ISS-0050`",
+        ),
+        ("ISS-51 and ISS-50 are one", "merge", {"keep": "ISS-51"}, "If you want"),
         ("ISS-50 is urgent", "severity", {"severity": "P0"}, "no command"),
         ("ISS-50 is P0 if it recurs", "severity", {"severity": "P0"}, "`@evolver-bot severity ISS-0050 P0`"),
         ("Was it the disk?", "cause", {"sentences": [1]}, "no command"),
-        ("They say it was the disk", "cause", {"kind": "doubt", "sentences": [1]}, "no command"),
+        ("They say it was the disk", "cause", {"kind": "statement", "sentences": [1]}, "If you want"),
+        ("Compaction, I reckon", "cause", {"kind": "doubt", "sentences": [1]}, "If you want"),
     ]:
         reads(model, action, **picks)
         assert said in declined(github, team, report, text)

@@ -87,15 +87,13 @@ def test_the_daily_run_and_a_correction_end_to_end(github, team, start, hang, ch
 
     assert [evolver.ended(n)["event"] for n in (1, 2)] == ["job done"] * 2
     assert evolver.health() == {"status": "ok", "session_busy": False, "waiting": 0, "unconfirmed": 0}
-    daily, corrected = team.branches
-    assert corrected == f"evolver/issue-{report}"
-    assert "failed disk" not in team.read(daily, "cases/TCOC-5140/expected.md")
-    assert "failed disk" in team.read(corrected, "cases/TCOC-5140/expected.md")
+    [branch], [pull] = team.branches, github.pulls
+    assert "failed disk" in team.read(branch, "cases/TCOC-5140/expected.md")
     reply, comment = github.said_on(report)
-    assert f"/pull/{github.pulls[1]['number']}" in reply
+    assert f"/pull/{pull['number']}" in reply
     assert all(f"/issues/{issue['number']}" in reply + comment for issue in github.filed)
     [summary] = chat.requests
-    assert f"/pull/{github.pulls[0]['number']}" in summary.json["text"]
+    assert f"/pull/{pull['number']}" in summary.json["text"]
     times = [moment for moment, _, _ in github.writes]
     assert min(later - earlier for earlier, later in pairwise(times)) >= 1
     assert evolver.stop() == 0
