@@ -128,7 +128,7 @@ class Drafter:
         )
         faults = critique.findings if critique else []
         if cause and not (copied and cause.of_case):
-            self._add_cause(cause, faults, prover, has_judge=judge is not None)
+            self._add_cause(cause, given[0].value, faults, prover, has_judge=judge is not None)
         for fault in faults:
             self._add_proposed(fault, prover)
         return Analysis(
@@ -164,7 +164,7 @@ class Drafter:
         self._rubric.append((Checkbox(text, 0, [check], [hint]), [key], proof.met_by))
 
     def _add_cause(
-        self, cause: Cause, faults: list[ProposedFault], prover: Prover, *, has_judge: bool
+        self, cause: Cause, score: int | None, faults: list[ProposedFault], prover: Prover, *, has_judge: bool
     ) -> None:
         """With no judge, a `judge:` line would get the whole draft skipped; code must then do alone."""
         say = self._say
@@ -173,10 +173,12 @@ class Drafter:
         if by_judge.flaw:
             self._note_dropped("draft_check_of_cause", by_judge)
         if has_judge:
-            self._answer_was_right = by_judge.flaw == "passes_wrong"
+            # A model that passes the answer and also scores it as wrong has shown nothing.
+            self._answer_was_right = by_judge.flaw == "passes_wrong" and score not in (1, 2)
         else:
             self._answer_was_right = _has_every_word(self._facts.first_answer, cause, self._identifiers)
         if self._answer_was_right:
+            self._unchecked = say("draft_cause_unproved")
             return
         named, by_code = self._proved_identifier(prover)
         checks: list[Check] = []

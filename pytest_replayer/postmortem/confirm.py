@@ -11,7 +11,13 @@ from pytest_replayer.base.rewrite import rewrite_text
 from pytest_replayer.cases.expected import MAX_CASE_BYTES, parse_case
 from pytest_replayer.cases.model import Case
 from pytest_replayer.postmortem.create_or_revise import redrafted
-from pytest_replayer.postmortem.draft import caveats, checkbox_text, draft_text, evidence_chain
+from pytest_replayer.postmortem.draft import (
+    caveats,
+    checkbox_text,
+    draft_text,
+    evidence_chain,
+    what_is_proved,
+)
 from pytest_replayer.postmortem.root_cause import stated
 from pytest_replayer.postmortem.saving import PostmortemSaver
 from pytest_replayer.postmortem.stored import Postmortem, load_postmortem
@@ -28,8 +34,7 @@ class Confirmation:
         self._typed = read_text(case.path, MAX_CASE_BYTES)
         cause = earlier.analysis.cause
         assert cause
-        drafted = parse_case(draft_text(earlier), case.path, project.suite.keys).root_cause
-        self._is_edited = case.root_cause.split() != drafted.split()
+        self._is_edited = _has_another_cause(case, earlier, project)
         if self._is_edited:
             fenced = _FENCED.fullmatch(case.root_cause)
             cause = stated(mask(fenced[2] if fenced else case.root_cause), earlier.say("draft_from_reviewer"))
@@ -44,15 +49,22 @@ class Confirmation:
                 f"{case.id} cannot be approved yet. Its checkbox was drafted for the replaced cause, "
                 f"and code cannot check the new one. Write a checkbox for that in {place(case.path)}."
             )
+        analysis, reviewed = self._postmortem.analysis, {box.text for box in self._boxes}
+        if boxes := [box for box in analysis.boxes if box.text in reviewed]:
+            self._postmortem.check, _ = what_is_proved(analysis.replace(boxes=boxes))
 
     @classmethod
     def due_for(cls, project: Project, case: Case) -> "Confirmation | None":
         earlier = load_postmortem(case.path.parent)
         if not earlier or not earlier.analysis.cause or not case.root_cause or case.problems:
             return None
+        if earlier.analysis.cause.suggested or earlier.is_being_approved:
+            return cls(project, case, earlier)
+        # A draft that a person had edited was left as it was when its cause was confirmed in another way.
+        was_left = earlier.say("draft_suggested") in read_text(case.path, MAX_CASE_BYTES)
         return (
             cls(project, case, earlier)
-            if earlier.analysis.cause.suggested or earlier.is_being_approved
+            if was_left and not _has_another_cause(case, earlier, project)
             else None
         )
 
@@ -102,6 +114,11 @@ class Confirmation:
                 f"{' ' * margin}  - issue: {issue}" for issue in issues if issue not in box.issues
             ]
         return "\n".join(lines)
+
+
+def _has_another_cause(case: Case, postmortem: Postmortem, project: Project) -> bool:
+    drafted = parse_case(draft_text(postmortem), case.path, project.suite.keys)
+    return case.root_cause.split() != drafted.root_cause.split()
 
 
 def _margin(line: str) -> int:

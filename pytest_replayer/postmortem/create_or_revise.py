@@ -131,9 +131,10 @@ def revise_postmortem(
 
 
 def redrafted(project: Project, earlier: Postmortem, cause: Cause) -> Postmortem:
-    """The postmortem with that cause, and with no model: none may add to what a person has reviewed."""
+    """The postmortem with that cause. A model that it did not have may not add to what was reviewed."""
     inputs = earlier.inputs.masked().replace(corrected=cause)
-    new = _drafted(project, earlier.transcript, inputs, earlier, earlier.date, with_model=False)
+    had_model = bool(earlier.analysis.model)
+    new = _drafted(project, earlier.transcript, inputs, earlier, earlier.date, with_model=had_model)
     return new.replace(case=earlier.case)
 
 

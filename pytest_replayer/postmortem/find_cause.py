@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import takewhile
+from typing import Literal
 
 from pytest_replayer.base.files import packaged_text
 from pytest_replayer.base.text import fold, is_chinese, is_unspaced, one_line
@@ -26,6 +27,11 @@ class _Picks(Shaped):
     numbers: list[int]
 
 
+class _Kind(Shaped):
+    fault: str
+    kind: Literal["no_cause", "agreement", "doubted", "cause"]
+
+
 def picked_cause(remarks: Sequence[Remark], model: ConfiguredModel, limit: int) -> Cause | None:
     """The sentences that the model takes for a statement of the cause. `remarks` is oldest first."""
     offered = _latest(
@@ -39,7 +45,25 @@ def picked_cause(remarks: Sequence[Remark], model: ConfiguredModel, limit: int) 
     if not picked:
         return None
     # Whole sentences are kept, since a part of one could say the opposite.
-    return _cause([sentence for sentence, _ in picked], picked[-1][1].where)
+    remark = picked[-1][1]
+    return _on_second_look(_cause([sentence for sentence, _ in picked], remark.where), remark.answer, model)
+
+
+def _on_second_look(cause: Cause, answer: str, model: ConfiguredModel) -> Cause | None:
+    """Asked to pick, a small model takes "That's wrong" sooner than nothing. Asked what that is, it knows.
+
+    Where the model and the wording disagree, the cause is only suggested.
+    """
+    instructions = packaged_text("postmortem/prompts/kind_of_statement.md")
+    shown = f"{_agent_line(answer)}\nPerson: {_quoted(cause.text)}"
+    kind = ask(model, _Kind, instructions, shown, "Which kind is the person's text?").kind
+    reads_as_none = phrased("not_their_claim", cause.text) or phrased("names_nothing", cause.core)
+    if kind == "cause":
+        return replace(cause, suggested=reads_as_none)
+    is_explicit = cause.core != cause.text and not _repeats(cause, answer)
+    return (
+        replace(cause, suggested=True) if not reads_as_none and (is_explicit or kind == "doubted") else None
+    )
 
 
 def suggested_cause(remarks: Sequence[Remark], first_answer: str) -> Cause | None:
@@ -77,15 +101,23 @@ def _latest(offered: list[tuple[str, Remark]], limit: int) -> list[tuple[str, Re
 
 
 def _numbered(offered: list[tuple[str, Remark]]) -> str:
-    """The exchange as the model reads it. The quotes keep any text from passing for another line."""
+    """The exchange as the model reads it."""
     lines, shown = [], ""
     for number, (sentence, remark) in enumerate(offered, 1):
         if remark.answer != shown:
             shown = remark.answer
-            answer = one_line(without_middle(shown, SHOWN_ANSWER_CHARS))
-            lines.append(f"Agent: {json.dumps(answer, ensure_ascii=False)}")
-        lines.append(f"Person [{number}]: {json.dumps(sentence, ensure_ascii=False)}")
+            lines.append(_agent_line(shown))
+        lines.append(f"Person [{number}]: {_quoted(sentence)}")
     return "\n".join(lines)
+
+
+def _agent_line(answer: str) -> str:
+    return f"Agent: {_quoted(one_line(without_middle(answer, SHOWN_ANSWER_CHARS)))}"
+
+
+def _quoted(text: str) -> str:
+    """The quotes keep any text from passing for another line."""
+    return json.dumps(text, ensure_ascii=False)
 
 
 def _statement(opening: str, rest_of_line: list[str], below: list[list[str]]) -> list[str]:

@@ -29,14 +29,23 @@ def picks(text, *words):
     return {"reason": "scripted", "numbers": found}
 
 
-def replies(*findings, cause="a backup with no rate limit", quote="Traffic has grown", wrong=None):
+def replies(
+    *findings,
+    cause="a backup with no rate limit",
+    quote="Traffic has grown",
+    wrong=None,
+    kind="cause",
+    score=2,
+):
     """As a judge, it fails the answer that has `wrong`, by default the `quote`, and passes any other."""
-    mark = {"quote": quote, "reason": "scripted", "score": 2}
+    mark = {"quote": quote, "reason": "scripted", "score": score}
     review = dict.fromkeys(("root_cause", "evidence", "causal_chain", "actionability"), mark)
 
     def script(text):
         if "Which sentences state" in text:
             return picks(text, cause)
+        if "Which kind is" in text:
+            return {"fault": cause, "kind": kind}
         if "New finding:" in text:
             return {"reason": "scripted", "duplicate_of": ""}
         if "Already found:" in text:

@@ -237,7 +237,7 @@ def test_a_model_scores_and_finds_only_what_it_can_quote(replayer, suite, chat, 
 
 @pytest.mark.parametrize("picked", ["A backup saturates the disks", "check the logs"])
 def test_a_model_cannot_supply_the_cause_or_a_score_without_evidence(replayer, suite, chat, judge, picked):
-    judge(replies(finding("Agent guesses"), cause=picked, quote="A backup saturates"))
+    judge(replies(finding("Agent guesses"), cause=picked, quote="A backup saturates", kind="no_cause"))
     source = chat(PROMPT, WRONG, "check the logs", RIGHT)
     result = replayer("postmortem", source, "--case", "T-1", "--json").json
     assert (result["root_cause"], [s["value"] for s in result["scores"]]) == ("", [None, 1, None, None, 5])

@@ -59,19 +59,21 @@ def test_a_cause_in_prose_is_the_judges_alone(drafted, outcome, judge):
 
 
 @pytest.mark.parametrize(
-    ("reply", "note", "useless"),
+    ("reply", "score", "note", "useless"),
     [
-        (lambda text: verdict("not_met"), "no right answer met it", False),
-        (lambda text: citing("yes", " ")(text), "the first answer meets it", True),
-        (lambda text: verdict("unknown"), "could not be decided", False),
+        (lambda text: verdict("not_met"), 2, "no right answer met it", False),
+        (citing("yes", " "), 5, "the first answer meets it", True),
+        (citing("yes", " "), 2, "the first answer meets it", False),
+        (lambda text: verdict("unknown"), 2, "could not be decided", False),
     ],
 )
-def test_a_judged_check_that_fails_either_way_is_dropped(drafted, judge, reply, note, useless):
-    script = replies(finding("Agent guesses"))
+def test_a_judged_check_that_fails_either_way_is_dropped(drafted, judge, files, reply, score, note, useless):
+    script = replies(finding("Agent guesses"), score=score)
     judge(lambda text: reply(text) if "<checkbox>" in text else script(text))
     result, checks = drafted(PROMPT, WRONG, cause="A backup with no rate limit")
     assert (checks, result["useless"]) == ([], useless)
     assert sum(note in warning for warning in result["warnings"]) == 2
+    assert "> The root cause is not checked" in files()["cases/T-1/expected.md"]
 
 
 def test_an_identifier_replaces_a_judged_check_that_no_right_answer_meets(drafted, judge):

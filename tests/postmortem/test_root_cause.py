@@ -56,6 +56,7 @@ def postmortem(replayer, suite, chat):
         ("Root cause: 1. A backup. 2. A paused compaction. Thanks.", "A backup. A paused compaction."),
         ("不对，根因是备份占满了磁盘。顺便说一下，上周的告警是探针导致的。", "备份占满了磁盘。"),
         ("@evolver-bot 根本原因：缺少索引", "缺少索引"),
+        ("根因是缓存失效，请求全打到了库上", "缓存失效，请求全打到了库上"),
         ("根因是没有索引", "没有索引"),
         ("根因是大概三百个连接泄漏，如果超时就不释放", "大概三百个连接泄漏，如果超时就不释放"),
         ("根因是备份任务，你再看看日志是不是这样？", "备份任务"),
@@ -130,6 +131,33 @@ def test_a_model_sees_every_sentence_and_may_pick_several(postmortem, judge):
     assert all(part in asked[0] for part in (WRONG[1], '[1]: "不对。"', '[4]: "周五的例会改期了。"'))
 
 
+@pytest.mark.parametrize(
+    ("said", "kind", "taken"),
+    [
+        ("A backup ate the I/O.", "cause", "confirmed"),
+        ("A backup ate the I/O.", "doubted", "suggested"),
+        ("The root cause is a backup.", "no_cause", "suggested"),
+        ("That's wrong.", "no_cause", None),
+        ("So it is traffic.", "agreement", None),
+        *((said, "doubted", None) for said in NO_CAUSE),
+        (NO_CAUSE[2], "cause", "suggested"),
+    ],
+)
+def test_a_pick_counts_only_if_a_second_look_bears_it_out(postmortem, judge, said, kind, taken):
+    judge(replies(cause=said, kind=kind))
+    result = postmortem(said)
+    assert (result["root_cause"], result["is_suggested"]) == (said if taken else "", taken == "suggested")
+    assert (bool(result["issues"]), bool(result["scores"][0]["value"])) == (taken == "confirmed",) * 2
+
+
+def test_approving_a_models_doubtful_pick_scores_it_and_files_its_issue(postmortem, judge, suite):
+    judge(replies(cause="backup", kind="doubted"))
+    postmortem("A backup ate the I/O.")
+    case, _ = approve(suite(), "T-1", "on-call")
+    assert ([box.issues for box in case.checkboxes], case.judged) == ([["ISS-0001"]], True)
+    assert "| Root cause | 2 |" in (case.path.parent / "postmortem.md").read_text()
+
+
 def test_a_number_that_no_sentence_has_gives_no_cause(postmortem, judge):
     script = replies()
     judge(
@@ -192,12 +220,18 @@ def test_a_checkbox_of_the_replaced_cause_cannot_be_approved(postmortem, replaye
     assert (ran.status, "drafted for the replaced cause" in ran.err, files()) == (2, True, before)
 
 
-def test_a_checkbox_that_the_reviewer_wrote_for_the_cause_gets_its_issue(postmortem, suite, pytester):
+@pytest.mark.parametrize("corrected", [False, True])
+def test_a_checkbox_that_the_reviewer_wrote_for_the_cause_gets_its_issue(
+    postmortem, suite, pytester, corrected
+):
     postmortem("The root cause is a backup.")
     with (pytester.path / "cases/T-1/expected.md").open("a") as file:
         file.write("* [ ] Blame the backup\n    * concludes: backup")
+    if corrected:
+        revise_postmortem(suite(), "T-1", "The root cause is a backup.")
     case, _ = approve(suite(), "T-1", "on-call")
     assert (case.problems, [box.issues for box in case.checkboxes]) == ([], [["ISS-0001"]])
+    assert "suggested" not in case.path.read_text()
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
