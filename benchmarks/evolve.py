@@ -31,7 +31,7 @@ def main() -> int:
     for name, faults in (("one fault", 1), ("twenty faults", 20), ("each its own fault", 10**9)):
         some, twice = measure(reports, faults), measure(2 * reports, faults)
         print(
-            f"{name}: {reports} reports {some:.1f} s, {2 * reports} reports {twice:.1f} s ({twice / some:.2f} times)"
+            f"{name}: {reports} reports {some:.1f} s; twice as many {twice:.1f} s, {twice / some:.2f} times"
         )
         is_met &= some <= MAX_SECONDS * reports / REPORTS and twice <= MAX_GROWTH * some
     return int(not is_met)

@@ -42,6 +42,12 @@ def block(text: str) -> str:
     return f"{fence}text\n{text}\n{fence}"
 
 
+def unfenced(text: str) -> str:
+    """What stands in the fence, if the text is one block; otherwise the text."""
+    fenced = re.fullmatch(r"(`{3,})\w*\n(.*)\n\1", text, re.DOTALL)
+    return fenced[2] if fenced else text
+
+
 class SafeMarkdown(str):
     """Text that a template prints as it is."""
 

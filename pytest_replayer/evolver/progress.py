@@ -14,8 +14,8 @@ class ReportProgress(Stored):
     feedback_issue: str = ""  # the issue that the title's feedback became
     case: str = ""
     language: Language = "en"  # in which to write about it
-    corrections: list[int] = []  # the comments that were applied
-    revised: list[str] = []  # the issues that those reworded
+    corrections: list[int] = []  # the comments that corrected or approved its case
+    revised: list[str] = []  # the issues that those reworded. Only 0.1 wrote this
     warnings: list[str] = []  # of the latest postmortem or revision
     has_snapshot: bool = False  # the loop took one
     snapshot_failures: int = 0

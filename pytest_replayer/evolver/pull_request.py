@@ -59,11 +59,15 @@ def keep_pull(branch: Branch, result: JobResult) -> None:
         conflicts=branch.conflicts,
         **shown,
     )
-    say = Phrases("evolver", language)
-    title = say(
-        "pull_title", cases=say("pull_cases", n=len(case_ids)), issues=say("pull_issues", n=len(changes))
-    )
+    title = _title(Phrases("evolver", language), len(case_ids), len(changes))
     result.pull_request = repository.keep_pull(branch.clone.branch, title, text).html_url
+
+
+def _title(say: Phrases, cases: int, issues: int) -> str:
+    parts = [say("pull_cases", n=cases)] if cases else []
+    if issues or not cases:
+        parts.append(say("pull_issues", n=issues))
+    return say("pull_title", what=say("pull_and").join(parts))
 
 
 def _to_review(project: Project, case_id: str, progress: ReportProgress | None) -> CaseToReview:

@@ -54,6 +54,7 @@ def _environment() -> Environment:
         "link": _link,
         "score": score_text,
         "counted": count,
+        "unfenced": markdown.unfenced,
         "shortened": shorten,
     }
     environment.globals["publish_setting"] = SafeMarkdown(PUBLISH_SETTING)

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from pytest_replayer.base.errors import ReplayerError, place
 from pytest_replayer.base.files import all_or_none, locked, read_text
+from pytest_replayer.base.markdown import unfenced
 from pytest_replayer.base.masking import mask
 from pytest_replayer.base.rewrite import rewrite_text
 from pytest_replayer.cases.expected import MAX_CASE_BYTES, parse_case
@@ -23,8 +24,6 @@ from pytest_replayer.postmortem.saving import PostmortemSaver
 from pytest_replayer.postmortem.stored import Postmortem, load_postmortem
 from pytest_replayer.run.project import Project
 
-_FENCED = re.compile(r"(`{3,})\w*\n(.*)\n\1", re.DOTALL)
-
 
 class Confirmation:
     """The draft's cause as a person left it. They may have edited the file, so changes are spliced in."""
@@ -36,8 +35,7 @@ class Confirmation:
         assert cause
         self._is_edited = _has_another_cause(case, earlier, project)
         if self._is_edited:
-            fenced = _FENCED.fullmatch(case.root_cause)
-            cause = stated(mask(fenced[2] if fenced else case.root_cause), earlier.say("draft_from_reviewer"))
+            cause = stated(mask(unfenced(case.root_cause)), earlier.say("draft_from_reviewer"))
         self._postmortem = redrafted(project, earlier, replace(cause, suggested=False))
         self._postmortem.is_being_approved = True
         self.text = self._with_new_parts(earlier)  # still a draft, and without the waiting `issue:` lines

@@ -9,10 +9,9 @@ from pytest_replayer.base.files import create_folder, digest, read_text, remove_
 from pytest_replayer.base.rewrite import rewrite_text
 from pytest_replayer.base.text import shorten
 from pytest_replayer.base.validation import write_record
-from pytest_replayer.base.yaml_edit import editing
 from pytest_replayer.base.yaml_read import MAX_YAML_BYTES, key_in
 from pytest_replayer.cases import layout
-from pytest_replayer.cases.suite import Suite, case_entries, case_entry
+from pytest_replayer.cases.suite import Suite
 from pytest_replayer.issues.finding import Finding
 from pytest_replayer.issues.model import Fault, FoundIn, Issue
 from pytest_replayer.issues.triage import Triaged, found_again, triage
@@ -95,13 +94,10 @@ class PostmortemSaver:
         postmortem, path = self._postmortem, Suite(self._settings).registry_path
         found = postmortem.analysis.cause
         cause = shorten(found.text, 300) if found and not found.suggested else ""
-        with editing(path) as data:
-            entries = case_entries(data, path)
-            entry = case_entry(entries, postmortem.case)
-            if entry is None:
+        with self._project.case_entries.editing(postmortem.case) as entry:
+            if not entry:
                 prompt, added = postmortem.analysis.facts.prompt, str(postmortem.date)
-                entry = {"issue_id": postmortem.case, "prompt": prompt, "date_added": added}
-                entries.append(entry)
+                entry |= {"issue_id": postmortem.case, "prompt": prompt, "date_added": added}
                 self.written.append(path)
             key = key_in(entry, "expected_root_cause")
             if not cause or entry.get(key) == cause:
