@@ -42,11 +42,10 @@ def measure(reports: int, faults: int, command: str = COMMAND) -> float:
     api, agent_server = Server(github), Server(agent)
     github.url = api.url
     for number in range(reports):
-        symptom, complaint = words(number % faults)
-        agent.workspaces[f"ws-{number}"] = conversation(number, symptom, SOURCES[1 + number % faults % 4])
-        github.add_report(
-            f"[Agent] OPS-{1000 + number}: wrong diagnosis, {complaint}", f"Workspace: ws-{number}"
-        )
+        fault = number % faults
+        agent.workspaces[f"ws-{number}"] = conversation(number, fault)
+        title = f"[Agent] OPS-{1000 + number}: wrong diagnosis, {words('complaint', fault)}"
+        github.add_report(title, f"Workspace: ws-{number}")
     with tempfile.TemporaryDirectory() as scratch:
         folder, github.remote = Path(scratch, "team"), Path(scratch, "remote.git")
         folder.mkdir()
@@ -71,27 +70,23 @@ def measure(reports: int, faults: int, command: str = COMMAND) -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def words(seed: int) -> tuple[str, str]:
-    """Made-up words, so that faults resemble each other no more than real ones do."""
-    dice = random.Random(seed)
-    made = ["".join(dice.choice("bdfgklmnprstvz") + dice.choice("aeiou") for _ in range(3)) for _ in range(6)]
-    return " ".join(made[:3]), " ".join(made[3:])
+def words(part: str, fault: int) -> str:
+    """Three made-up words, so that faults resemble each other no more than real ones do."""
+    dice = random.Random(f"{part} {fault}")
+    syllables = [dice.choice("bdfgklmnprstvz") + dice.choice("aeiou") for _ in range(9)]
+    return " ".join("".join(syllables[start : start + 3]) for start in (0, 3, 6))
 
 
-def conversation(number: int, symptom: str, source: str) -> list[dict]:
-    cluster = {"cluster": 10_000 + number}
+def conversation(number: int, fault: int) -> list[dict]:
+    """A wrong diagnosis that skipped a data source, and a person's correction."""
+    cluster, source, cause = 10_000 + number, SOURCES[1 + fault % 4], words("cause", fault)
     rows = "\n".join(f"09:{minute:02} qps={900 + minute} p99={20 + minute}ms" for minute in range(60))
+    prompt = f"The {words('symptom', fault)} rose on cluster {cluster} at 2026-04-20 09:12 UTC."
     return [
-        {
-            "role": "user",
-            "content": f"The {symptom} rose on cluster {cluster['cluster']} at 2026-04-20 09:12 UTC.",
-        },
-        *chat_messages([call("metrics", cluster, rows), "The nodes ran out of memory. Add more."]),
-        {
-            "role": "user",
-            "content": f"No. The root cause is an operator's ScaleResourcePool request. Check {source}.",
-        },
-        *chat_messages([call(source, cluster, "09:10 ScaleResourcePool"), "It was ScaleResourcePool."]),
+        {"role": "user", "content": prompt},
+        *chat_messages([call("metrics", {"cluster": cluster}, rows), f"It is {words('guess', fault)}."]),
+        {"role": "user", "content": f"No. The root cause is {cause}. Check {source}."},
+        *chat_messages([call(source, {"cluster": cluster}, f"09:10 {cause}"), f"It was {cause}."]),
     ]
 
 

@@ -12,6 +12,7 @@ from pytest_replayer.cases.layout import recording_files
 from pytest_replayer.cases.model import Case
 from pytest_replayer.cli.options import AgentOption, By, Json, JudgeOption, open_project
 from pytest_replayer.cli.output import say, say_aside, say_json, say_table
+from pytest_replayer.issues.triage import possible_duplicates
 from pytest_replayer.postmortem.approve_draft import approve as approve_case
 from pytest_replayer.postmortem.conversation import conversation_for_prompt
 from pytest_replayer.postmortem.create_or_revise import PostmortemResult, check_case_id, run_postmortem
@@ -70,6 +71,9 @@ def postmortem(
             project, prompt, case_id, adds_cause=adds_cause, tell=say_aside
         )
     result = run_postmortem(project, conversation, case_id, root_cause=root_cause, report=reported)
+    for triaged in result.issues:
+        if triaged.action == "new" and not project.model:
+            triaged.suggestions = possible_duplicates(project.issues, triaged.issue)
     if conversation.trial and conversation.trial.unrecorded:
         lacking = count(len(conversation.trial.unrecorded), "request")
         result.warnings.append(f"The trial's snapshot lacked {lacking}. A finding may come from that.")

@@ -17,9 +17,15 @@ _MEASUREMENT = re.compile(r"(?<![a-z_\d])\d+(?:\.\d+)? ?(?:%|(?!xx)[a-z]{1,3}(?!
 _DENIALS = frozenset({"no", "not", "never", "without", "没", "不", "未", "无"})
 
 
+@lru_cache(maxsize=4_096)
+def kind_of(seen: Fault) -> tuple[str, str]:
+    # A person who adds `data_source` and `sign` to an issue of theirs need not know our word for it.
+    return fold(seen.fault or "skipped"), fold(seen.data_source)
+
+
 def may_be_same(one: Fault, other: Fault) -> bool:
     """Whether the agent did the same thing wrong, with the same data source, whatever the occasion."""
-    return _key(one.fault, one.data_source) == _key(other.fault, other.data_source)
+    return kind_of(one) == kind_of(other)
 
 
 def is_same(one: Fault, other: Fault, causes: tuple[str, str] = ("", "")) -> bool:
@@ -58,12 +64,6 @@ def telling_words(text: str) -> tuple[str, ...]:
 def _is_telling(one: Fault, other: Fault) -> bool:
     """Signs with no telling word, such as the error `?`, are the same only to the letter."""
     return bool(_terms(one.sign)) or fold(one.sign) == fold(other.sign)
-
-
-@lru_cache(maxsize=4_096)
-def _key(fault: str, data_source: str) -> tuple[str, str]:
-    # A person who adds `data_source` and `sign` to an issue of theirs need not know our word for it.
-    return fold(fault or "skipped"), fold(data_source)
 
 
 def _overlap(one: str, other: str, symptoms: str) -> float | None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pytest_replayer.base.errors import InputError, ReplayerError, did_you_mean, place
 from pytest_replayer.base.files import (
@@ -25,6 +25,8 @@ from pytest_replayer.issues.model import CHOICES, Issue, id_for, number_of, plai
 from pytest_replayer.issues.similar import Index
 from pytest_replayer.issues.standing import IssueStanding
 
+T = TypeVar("T")
+
 _PLAN_PATH = re.compile(r"\S+\.(?:md|markdown|txt)|(?:\.{1,2}|~)?[/\\]\S+", re.IGNORECASE)
 _ID_LINE = re.compile(r"(?im)^[\s#-]*id: *[\"']?ISS-(\d{1,9})\b")  # also of an entry that is commented out
 
@@ -43,6 +45,7 @@ class Registry:
         self.last_id_path = folder / "last-id.txt"
         self._read: tuple[str, dict[str, Issue]] = "", {}
         self._index: Index | None = None
+        self._derived: dict[object, dict[str, tuple[Issue, Any]]] = {}
         self.holds = False
         self._held: list[Change] = []
 
@@ -69,6 +72,14 @@ class Registry:
             self._index = Index(())
         self._index.update(self.issues())
         return self._index
+
+    def derived(self, derive: Callable[[Issue], T]) -> list[tuple[Issue, T]]:
+        """Each entry with what `derive` makes of it, which is kept until the entry changes."""
+        known = self._derived.setdefault(derive, {})
+        for issue_id, issue in (entries := self.entries()).items():
+            if issue_id not in known or known[issue_id][0] is not issue:
+                known[issue_id] = issue, derive(issue)
+        return [known[issue_id] for issue_id in entries]
 
     def statuses(self) -> dict[str, str]:
         """A merged id has the status of the issue that took it in, so cases that name it stay valid."""

@@ -1,5 +1,6 @@
 """The registered issues that a finding may repeat, from the surest to the faintest likeness."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from functools import cached_property, lru_cache
 from itertools import islice
@@ -23,7 +24,19 @@ _wording = lru_cache(maxsize=16_384)(wording)  # each finding is compared with e
 
 
 def has_title(issue: Issue, title: str) -> bool:
-    return _wording(title) in map(_wording, issue.titles)
+    return _wording(title) in _wordings(issue)
+
+
+def _wordings(issue: Issue) -> set[str]:
+    return set(map(_wording, issue.titles))
+
+
+def _sightings_by_kind(issue: Issue) -> dict[tuple[str, str], list[_Sighting]]:
+    """A merged issue has none: they are the kept one's."""
+    sightings = defaultdict(list)
+    for fault, case in [] if issue.merged_into else issue.faults:
+        sightings[faults.kind_of(fault)].append((issue, fault, case))
+    return sightings
 
 
 class RelatedIssues:
@@ -53,11 +66,11 @@ class RelatedIssues:
         matches = self._registry.index().nearest(finding.title, NEAREST, finding.affects)
         return [match for match in matches if not self._is_other_kind(entries[match.id])]
 
-    def shortlist(self, nearest: list[Match]) -> list[Issue]:
+    def shortlist(self) -> list[Issue]:
         """The issues among which a model may choose. It gets none that it could join only by a title."""
         entries, signless = self._registry.entries(), {issue.id for issue in self._signless}
         # A title in another language is not near, so the latest issues about the same source get a place too.
-        ids = dict.fromkeys([*(match.id for match in nearest), *(issue.id for issue in reversed(self._akin))])
+        ids = dict.fromkeys([*(match.id for match in self.nearest()), *(i.id for i in reversed(self._akin))])
         issues = [entries[id_] for id_ in ids if id_ not in signless]
         if self._finding.title_only:
             issues = [issue for issue in issues if issue.status not in CLOSED_AS_FIXED]
@@ -72,10 +85,9 @@ class RelatedIssues:
     @cached_property
     def _sightings(self) -> list[_Sighting]:
         """Those in which the agent did the same thing wrong, on this occasion or another."""
-        issues = self._registry.issues() if self._finding.fault else []
-        return [
-            (issue, fault, case) for issue in issues for fault, case in issue.faults if self._is_akin(fault)
-        ]
+        kind = faults.kind_of(self._fault)
+        by_kind = self._registry.derived(_sightings_by_kind) if self._finding.fault else []
+        return [sighting for _, sightings in by_kind for sighting in sightings.get(kind, ())]
 
     @cached_property
     def _with_same_sign(self) -> list[_Sighting]:
@@ -105,7 +117,8 @@ class RelatedIssues:
         ]
 
     def _titled(self, title: str) -> list[Issue]:
-        named = (entry for entry in self._registry.entries().values() if has_title(entry, title))
+        wanted = _wording(title)
+        named = (entry for entry, wordings in self._registry.derived(_wordings) if wanted in wordings)
         return [self._registry.get(entry.id) if entry.merged_into else entry for entry in named]
 
     def _is_akin(self, fault: Fault) -> bool:

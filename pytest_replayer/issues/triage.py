@@ -19,8 +19,6 @@ from pytest_replayer.issues.similar import Match
 from pytest_replayer.llm.base import ConfiguredModel
 from pytest_replayer.llm.shapes import Shaped, ask
 
-__all__ = ["Finding", "Triaged", "cleaned", "found_again", "triage"]
-
 WORTH_SUGGESTING = 0.35
 
 
@@ -28,8 +26,7 @@ WORTH_SUGGESTING = 0.35
 class Triaged:
     issue: Issue
     action: Literal["new", "merged", "reopened", "revised", "unchanged"]  # revised: by a corrected postmortem
-    # Possible duplicates of a new issue, where no model decided.
-    suggestions: list[Match] = field(default_factory=list)
+    suggestions: list[Match] = field(default_factory=list)  # its `possible_duplicates`, where they are shown
 
 
 class _DuplicateReply(Shaped):
@@ -54,19 +51,20 @@ def triage(
         related = RelatedIssues(registry, finding)
         if same := related.with_this_sighting(source) or related.surely_same(cause_of):
             return _join(registry, same, source, finding)
-        # With no model the nearest are only suggested, and nobody sees that for a report's title.
-        nearest = related.nearest() if model or not finding.title_only else []
-        if model and (same := _ask_which(model, finding, related.shortlist(nearest))):
+        if model and (same := _ask_which(model, finding, related.shortlist())):
             return _join(registry, same, source, finding)
-        resembled = related.resembled()
-        issue = _new_issue(finding, source, resembled)
-        issue = registry.add(issue, None if finding.simple else finding.plan, reserved)
-    if model:
-        return Triaged(issue, "new")
-    suggestions = [match for match in nearest[:3] if match.score >= WORTH_SUGGESTING]
-    if resembled and resembled.id not in (match.id for match in suggestions):
-        suggestions.append(Match(resembled.id, WORTH_SUGGESTING, resembled.title))
-    return Triaged(issue, "new", suggestions)
+        issue = _new_issue(finding, source, related.resembled())
+        return Triaged(registry.add(issue, None if finding.simple else finding.plan, reserved), "new")
+
+
+def possible_duplicates(registry: Registry, issue: Issue) -> list[Match]:
+    """The older issues that a person should compare with a new one, where no model has."""
+    finding = Finding(title=issue.title, type=issue.type, affects=issue.affects, **asdict(Fault.of(issue)))
+    older = [match for match in RelatedIssues(registry, finding).nearest() if match.id < issue.id]
+    matches = [match for match in older[:3] if match.score >= WORTH_SUGGESTING]
+    if issue.resembles and issue.resembles not in (match.id for match in matches):
+        matches.append(Match(issue.resembles, WORTH_SUGGESTING, registry.get(issue.resembles).title))
+    return matches
 
 
 def found_again(registry: Registry, issue: Issue, source: FoundIn) -> Triaged:

@@ -1,7 +1,10 @@
 """`postmortem.json`: what a postmortem rests on, concluded and wrote, for finishing or revising it."""
 
 import datetime
+import os
+import re
 from dataclasses import replace
+from itertools import chain, count
 from pathlib import Path
 
 from pytest_replayer.base.files import digest
@@ -138,18 +141,21 @@ def stored_score(project: Project, case_id: str) -> float | None:
 
 def find_postmortem(cases_dir: Path, ticket: str, source: Source) -> tuple[str, Postmortem | None]:
     """The id and postmortem that this conversation has already; or else the ticket's next free id."""
-    names = {path.name.lower(): path.name for path in cases_dir.glob("*")}
-    ticket = names.get(ticket.lower(), ticket)  # some file systems take `a-1` and `A-1` for one folder
-    ids = [ticket, *(f"{ticket}-ws{number}" for number in range(2, len(names) + 2))]
-    ids = [names.get(case_id.lower(), case_id) for case_id in ids]
-    for case_id in ids:
-        if case_id.lower() in names and (earlier := load_postmortem(cases_dir / case_id)):
+    # Some file systems take `a-1` and `A-1` for one folder.
+    present = os.listdir(cases_dir) if cases_dir.is_dir() else []  # noqa: PTH208 (paths are slow to make)
+    names = {name.lower(): name for name in present if name.lower().startswith(ticket.lower())}
+    ticket = names.get(ticket.lower(), ticket)
+    for name in sorted(names, key=lambda name: (len(name), name)):
+        is_its_own = re.fullmatch(r"(?:-ws\d+)?", name.removeprefix(ticket.lower()))
+        if is_its_own and (earlier := load_postmortem(cases_dir / names[name])):
             old = earlier.inputs
             may_have_grown = old.workspace and old.workspace == mask(source.workspace)
             may_be_same = may_have_grown or old.messages == len(source.real.messages)
             if may_be_same and earlier.is_continued_by(source):
-                return case_id, earlier
-    return next(case_id for case_id in ids if _is_free(cases_dir / case_id)), None
+                return names[name], earlier
+    ids = chain([ticket], (f"{ticket}-ws{number}" for number in count(2)))
+    as_named = (names.get(case_id.lower(), case_id) for case_id in ids)
+    return next(case_id for case_id in as_named if _is_free(cases_dir / case_id)), None
 
 
 def _is_free(folder: Path) -> bool:

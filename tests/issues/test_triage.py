@@ -7,7 +7,7 @@ from pytest_replayer.issues import sightings
 from pytest_replayer.issues.finding import Finding
 from pytest_replayer.issues.model import Affected, FoundIn, Issue
 from pytest_replayer.issues.registry import Registry
-from pytest_replayer.issues.triage import found_again, triage
+from pytest_replayer.issues.triage import found_again, possible_duplicates, triage
 from tests.support.judging import model_named
 from tests.support.servers import Reply
 
@@ -56,7 +56,10 @@ def test_a_near_identical_finding_merges_once(registry):
 )
 def test_with_no_model_anything_else_is_only_suggested(registry, title, file):
     result = found(registry, title, affects=[Affected(file=file)])
-    assert (result.action, [match.id for match in result.suggestions]) == ("new", ["ISS-0001"])
+    assert (result.action, [match.id for match in possible_duplicates(registry, result.issue)]) == (
+        "new",
+        ["ISS-0001"],
+    )
 
 
 @pytest.mark.parametrize(
@@ -80,7 +83,10 @@ def test_an_equal_title_reopens_nothing_but_a_checkbox_that_names_the_issue_does
     issue = registry.update("ISS-0001", status=status, verified_by=["Z"])
     result = found(registry, TITLE)
     assert (result.action, result.issue.resembles) == ("new", "ISS-0001")
-    assert (result.suggestions[0].id, registry.get("ISS-0001").status) == ("ISS-0001", status)
+    assert (possible_duplicates(registry, result.issue)[0].id, registry.get("ISS-0001").status) == (
+        "ISS-0001",
+        status,
+    )
     again = [found_again(registry, issue, FoundIn("C")) for _ in range(2)]
     assert ([each.action for each in again], again[1].issue.verified_by) == (["reopened", "unchanged"], ["Z"])
 
