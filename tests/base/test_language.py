@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 from string import Formatter
 
@@ -20,5 +21,6 @@ def test_every_phrase_stands_in_both_languages_with_the_same_values(feature):
         assert {"en", "zh"} <= forms.keys() <= {"en", "en_one", "zh"}, key
         assert values_of(forms["en"]) - {"n"} == values_of(forms["zh"]) - {"n"}, key
         assert values_of(forms.get("en_one", "")) <= values_of(forms["en"]) | {"n"}, key
-        assert not forms["zh"].isascii() or forms["zh"] == "", key
+        own_words = re.sub(r"\{.*?\}|Agent|\W", "", forms["zh"])  # Chinese teams say "Agent"
+        assert not own_words or any(map(is_cjk, own_words)), key
         assert not any(map(is_cjk, forms["en"])), key
