@@ -14,6 +14,7 @@ from pytest_replayer.checks.values import as_pattern
 from pytest_replayer.llm.base import ConfiguredModel
 from pytest_replayer.llm.shapes import Shaped, ask
 from pytest_replayer.postmortem.facts import without_middle
+from pytest_replayer.postmortem.no_cause import names_no_cause
 from pytest_replayer.postmortem.phrasings import pattern, phrased
 from pytest_replayer.postmortem.root_cause import Cause, Remark, sentences, sentences_by_line
 
@@ -57,7 +58,7 @@ def _on_second_look(cause: Cause, answer: str, model: ConfiguredModel) -> Cause 
     instructions = packaged_text("postmortem/prompts/kind_of_statement.md")
     shown = f"{_agent_line(answer)}\nPerson: {_quoted(cause.text)}"
     kind = ask(model, _Kind, instructions, shown, "Which kind is the person's text?").kind
-    reads_as_none = phrased("not_their_claim", cause.text) or phrased("names_nothing", cause.core)
+    reads_as_none = phrased("passes_on", cause.text) or names_no_cause(cause.core)
     if kind == "cause":
         return replace(cause, suggested=reads_as_none)
     is_explicit = cause.core != cause.text and not _repeats(cause, answer)
@@ -72,12 +73,12 @@ def suggested_cause(remarks: Sequence[Remark], first_answer: str) -> Cause | Non
         lines = sentences_by_line(remark.text)
         for row, line in enumerate(lines):
             for place, sentence in enumerate(line):
-                if not pattern("states").search(sentence) or phrased("not_their_claim", sentence):
+                if not pattern("states").search(sentence) or phrased("passes_on", sentence):
                     continue
                 statement = _statement(sentence, line[place + 1 :], lines[row + 1 : row + 21])
                 cause = _cause(statement, remark.where)
                 is_copied = not any(_is_own(each, remark) for each in statement)
-                if not (is_copied or phrased("names_nothing", cause.core) or _repeats(cause, first_answer)):
+                if not (is_copied or names_no_cause(cause.core) or _repeats(cause, first_answer)):
                     return replace(cause, suggested=True)
     return None
 
