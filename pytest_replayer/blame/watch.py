@@ -8,7 +8,7 @@ from typing import Literal
 from pytest_replayer.base.masking import mask
 from pytest_replayer.blame.belief import Tally
 from pytest_replayer.gate.baseline import within
-from pytest_replayer.gate.levels import LEAST_RATE
+from pytest_replayer.gate.levels import LEAST_RATE, FixLevel
 from pytest_replayer.gate.requirements import Requirement
 from pytest_replayer.results.records import TrialHead
 
@@ -54,7 +54,9 @@ def watches_of(requirements: Sequence[Requirement], max_follow_ups: int) -> list
     watches = []
     for required in requirements:
         key, text, record = required.box.key, mask(required.box.text), required.record
-        if record and required.weighed:
+        if required.steady and isinstance(required.steady[0], FixLevel):
+            watches.append(Watch(key, text))  # a record from before the fix would allow help
+        elif record and required.weighed:
             for level in required.weighed:
                 if within(record.rounds, level.follow_ups) >= LEAST_RATE * len(record.rounds):
                     met = tuple(n is not None and n <= level.follow_ups for n in record.rounds)

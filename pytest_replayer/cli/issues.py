@@ -82,6 +82,12 @@ def show(issue_id: Annotated[str, typer.Argument(metavar="ID")], as_json: Json =
     ]
     if issue.github_issue:
         lines.append(f"GitHub: {issue.github_issue}")
+    if issue.resembles:
+        lines.append(f"Resembles: {issue.resembles}. If it is that fault, merge the two.")
+    if issue.verified_in:
+        lines.append(f"Verified in: run {issue.verified_in}")
+    if issue.verified_by:
+        lines.append(f"Held to the fix: {', '.join(issue.verified_by)}")
     for label, rows in (("Affects", issue.affects), ("Found in", issue.found_in)):
         for row in map(without_defaults, rows):
             lines.append(f"{label}: " + ", ".join(f"{key} {value}" for key, value in row.items()))

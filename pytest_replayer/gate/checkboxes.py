@@ -55,7 +55,16 @@ def decide_checkbox(required: Requirement, seen: Seen, info: RunInfo) -> Checkbo
         if outcome.needs_whole_trials:
             seen = [(trial, check) for trial, check in seen if not trial.cut_short or check.forbidden]
         outcome.streaks = [weigh(level, seen, info) for level in required.steady]
+        if required.fixes and _is_lost_on_both_sides(outcome.streaks[0]):
+            outcome.streaks[0].state = "confirmed"
         outcome.failed = outcome.streak("confirmed") is not None
     elif not required.excuse:
         outcome.failed = None in rounds
     return outcome
+
+
+def _is_lost_on_both_sides(unaided: Streak) -> bool:
+    """A duel may show that a fix's misses were chance. That the control lacks the fix too is no excuse."""
+    if unaided.state != "survived" or unaided.duel is None:
+        return False
+    return not (unaided.met or unaided.duel.change_met)

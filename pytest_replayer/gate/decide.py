@@ -1,6 +1,6 @@
 """The gate: whether a case can run, which trials it needs, and how it ended. `WholeRun` weighs them all."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from pytest_replayer.base.errors import place
@@ -78,7 +78,21 @@ class Gate:
                 f"{place(case.path)}: this draft cannot run, and it has steady checkboxes or showed a fix. "
                 f"{' '.join(case.gaps) or 'Name a judge.'} Or remove `draft: true`."
             )
-        return found
+        return found + list(self._lost_protection(case))
+
+    def _lost_protection(self, case: Case) -> Iterator[str]:
+        """A new name must not turn the case that showed a fix into one that the reopened issue excuses."""
+        cases = case.path.parent.parent
+        for issue in dict.fromkeys(
+            i for box in case.checkboxes for i in self._approved.open_issues(case, box)
+        ):
+            for lost in self._approved.issues.lost_cases(
+                case.id, issue, lambda name: (cases / name).is_dir()
+            ):
+                yield (
+                    f"{place(case.path)}: {issue} has {lost} under `verified_by`, and there is no such case. "
+                    "In issues/issues.yaml, put its new id there, or take it out if it was deleted."
+                )
 
     def without_running(self, case: Case) -> CaseResult | None:
         """The result of a case that cannot or need not be put to the agent."""

@@ -26,6 +26,11 @@ class Level:
 
 
 @dataclass(frozen=True)
+class FixLevel(Level):
+    """What a verified fix is held to until it has a steady record of unaided trials."""
+
+
+@dataclass(frozen=True)
 class RecordedLevel(Level):
     record: tuple[int, int]  # in how many approved trials that was so, and of how many
     forecast: Forecast

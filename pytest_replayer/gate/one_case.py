@@ -126,9 +126,11 @@ class CaseEvidence:
             shown, result.reason = undecided
             return shown
         if unfinished := self._streaks("pending") + self._streaks("duelling"):
-            text = next(c.text for c in whole[0].checks if c.key == unfinished[0][0].required.box.key)
+            required = unfinished[0][0].required
+            text = next(check.text for check in whole[0].checks if check.key == required.box.key)
+            held_to = f"the fix of {', '.join(required.fixes)}" if required.fixes else "the baseline"
             result.reason = (
-                f'"{text}" fell short of the baseline, and its trials can neither confirm nor clear that. '
+                f'"{text}" fell short of {held_to}, and its trials can neither confirm nor clear that. '
                 "Run the case again."
             )
             return whole[0]

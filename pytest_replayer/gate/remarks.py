@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from pytest_replayer.base.text import count
 from pytest_replayer.gate.checkboxes import CheckboxOutcome
-from pytest_replayer.gate.levels import RecordedLevel
+from pytest_replayer.gate.levels import FixLevel
 from pytest_replayer.gate.streaks import Streak
 from pytest_replayer.results.records import Change
 
@@ -64,7 +64,7 @@ def explain(outcome: CheckboxOutcome) -> tuple[Change, str]:
 def _of_streak(outcome: CheckboxOutcome, streak: Streak) -> tuple[Change, str]:
     required = outcome.required
     now = f"now {level_in_words(streak.level.follow_ups, streak.met, streak.trials)}"
-    is_for_a_fix = bool(required.fixes) and not isinstance(streak.level, RecordedLevel)
+    is_for_a_fix = isinstance(streak.level, FixLevel)
     if is_for_a_fix:
         counts = f"{_fix_in_words(required.fixes)}, so it must be met unaided; {now}"
     elif required.why_no_record or required.record is None:
@@ -81,6 +81,8 @@ def _of_streak(outcome: CheckboxOutcome, streak: Streak) -> tuple[Change, str]:
         return "unconfirmed", counts
     if is_for_a_fix:
         return "regressed", counts
+    if required.fixes:
+        counts += f"; {_fix_in_words(required.fixes)}"
     if required.open_issues:
         counts += f"; {', '.join(required.open_issues)} cannot excuse a steady checkbox"
     return _confirmed(outcome, streak, counts)

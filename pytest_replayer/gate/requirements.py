@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pytest_replayer.base.text import count
 from pytest_replayer.cases.model import Case, Checkbox
 from pytest_replayer.gate.baseline import Baseline, CaseBaseline, Record, prompt_hash
-from pytest_replayer.gate.levels import SHORTEST_STREAK, Level, Levels, RecordedLevel
+from pytest_replayer.gate.levels import SHORTEST_STREAK, FixLevel, Level, Levels, RecordedLevel
 from pytest_replayer.issues.standing import IssueStanding
 from pytest_replayer.results.records import RunInfo
 
@@ -72,7 +72,7 @@ class AgentBaseline:
             # A steady record of unaided trials knows better how many misses are chance.
             if all(level.follow_ups for level in recorded):
                 streak = 1 if self.info.kind == "check" else SHORTEST_STREAK  # `check` has no fresh trials
-                required.steady = [Level(0, streak), *recorded]
+                required.steady = [FixLevel(0, streak), *recorded]
         return required
 
     def _by_baseline(self, case: Case, box: Checkbox) -> Requirement:

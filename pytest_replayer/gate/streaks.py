@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 from pytest_replayer.gate.duel import LEAST_GAP, Duel, gap
-from pytest_replayer.gate.levels import Level, RecordedLevel
+from pytest_replayer.gate.levels import SHORTEST_STREAK, FixLevel, Level, RecordedLevel
 from pytest_replayer.gate.trials import has_met
 from pytest_replayer.results.records import CheckResult, RunInfo, TrialHead
 
 MOST_PAIRS = 40
+# Of five planned trials or more. A fix that holds four times in five falls below it in under 2% of runs.
+LEAST_SHARE_OF_A_FIX = 1 / 3
 
 Seen = Sequence[tuple[TrialHead, CheckResult]]  # one checkbox in each trial
 State = Literal[
@@ -52,10 +54,14 @@ def weigh(level: Level, seen: Seen, info: RunInfo) -> Streak:
 
 def _planned_trials_fell(level: Level, shown: list[tuple[TrialHead, bool | None]], planned: int) -> bool:
     """Many planned trials can show a drop that is not to zero. They are looked at once, when all are in."""
+    results = [met for trial, met in shown if met is not None and trial.purpose == "planned"]
+    if len(results) < planned:
+        return False
+    if isinstance(level, FixLevel):
+        return planned >= SHORTEST_STREAK and sum(results) < LEAST_SHARE_OF_A_FIX * len(results)
     if not isinstance(level, RecordedLevel) or planned <= (level.streak or 0):
         return False
-    results = [met for trial, met in shown if met is not None and trial.purpose == "planned"]
-    return len(results) >= planned and level.chance(sum(results), len(results)) <= level.allowed
+    return level.chance(sum(results), len(results)) <= level.allowed
 
 
 def _duel(streak: Streak, level: RecordedLevel, seen: Seen) -> None:

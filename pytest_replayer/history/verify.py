@@ -40,11 +40,20 @@ def verify(project: Project, issue_ids: Sequence[str], run_name: str | None) -> 
         unfixed = (issue for issue in project.issues.issues() if issue.status in UNSOLVED)
         issues = [issue for issue in unfixed if verifier.boxes(issue)]
     results = [verifier.verify(issue) for issue in issues]
-    if fixed := [r for r in results if r.fixed and project.issues.get(r.id).status != "fixed"]:
+    shown = [(issue, result) for issue, result in zip(issues, results, strict=True) if result.fixed]
+    if changes := {issue.id: fields for issue, result in shown if (fields := _news(issue, result))}:
         with project.issues.changing() as change:
-            for result in fixed:
-                change.set(result.id, status="fixed", verified_in=result.run, verified_by=result.cases)
+            for issue_id, fields in changes.items():
+                change.set(issue_id, **fields)
     return results
+
+
+def _news(issue: Issue, result: Verification) -> dict[str, object]:
+    """The fields to set. An issue that is fixed already keeps its run, and more cases may show its fix."""
+    if issue.status != "fixed" or not issue.verified_in:
+        return {"status": "fixed", "verified_in": result.run, "verified_by": result.cases}
+    cases = list(dict.fromkeys([*issue.verified_by, *result.cases]))
+    return {} if cases == issue.verified_by else {"verified_by": cases}
 
 
 def _chosen_run(project: Project, name: str | None) -> Run:
@@ -118,6 +127,8 @@ class _Verifier:
     def _own_misses(self, issue: Issue, boxes: list[tuple[Case, Checkbox]]) -> Iterator[str]:
         if not boxes:
             yield f"No checkbox of a case that can run has the line `issue: {issue.id}`. Add it to one."
+        if issue.status != "fixed" and self._summary.run <= issue.verified_in:
+            yield f"It was reopened after run {issue.verified_in}, so only a later run can show a fix."
         checks = {(case.id, check.key): check for case in self._summary.cases for check in case.checks}
         for case, box in boxes:
             check = checks.get((case.id, box.key))

@@ -9,6 +9,7 @@ from pytest_replayer.base.masking import mask_data
 from pytest_replayer.base.validation import without_defaults
 from pytest_replayer.base.yaml_read import key_in
 from pytest_replayer.issues.model import CHOICES, Issue, choice, plain_id
+from pytest_replayer.issues.our_keys import PREFIX, names_of_the_team
 
 
 @dataclass(frozen=True)
@@ -52,13 +53,13 @@ def change_entries(entries: list[Any], changes: Iterable[Change]) -> None:
             by_id[change.issue_id] = {}
             entries.append(by_id[change.issue_id])
         entry = by_id[change.issue_id]
+        taken = names_of_the_team(entry)
         for name, value in change.fields.items():
-            key = key_in(entry, name)
-            present = (entry.get(key) or []) if change.how == "extend" else None
-            if present is None:
-                entry[key] = value
-            else:
+            key = key_in(entry, PREFIX + name if name in taken else name)
+            if change.how == "extend" and (present := entry.get(key)):
                 entry[key] = [*(present if isinstance(present, list) else [present]), *value]
+            else:
+                entry[key] = value
 
 
 def changed_issues(issues: dict[str, Issue], changes: Iterable[Change]) -> dict[str, Issue]:
@@ -67,10 +68,11 @@ def changed_issues(issues: dict[str, Issue], changes: Iterable[Change]) -> dict[
     for change in changes:
         old = issues.get(change.issue_id, Issue())
         read = Issue.model_validate({name: value for name, value in change.fields.items() if value})
-        fields = {name: getattr(read, name) for name in change.fields}
+        fields = {name: getattr(read, name) for name in change.fields if name in Issue.model_fields}
         if change.how == "extend":
             fields = {name: [*getattr(old, name), *rows] for name, rows in fields.items()}
-        issues[change.issue_id] = old.replace(**fields)
+        extra = {name: value for name, value in change.fields.items() if name not in fields}
+        issues[change.issue_id] = old.replace(**fields, extra=old.extra | extra)
     return issues
 
 

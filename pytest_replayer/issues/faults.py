@@ -19,8 +19,7 @@ _DENIALS = frozenset({"no", "not", "never", "without", "没", "不", "未", "无
 
 @lru_cache(maxsize=4_096)
 def kind_of(seen: Fault) -> tuple[str, str]:
-    # A person who adds `data_source` and `sign` to an issue of theirs need not know our word for it.
-    return fold(seen.fault or "skipped"), fold(seen.data_source)
+    return fold(seen.fault), fold(seen.data_source)
 
 
 def may_be_same(one: Fault, other: Fault) -> bool:
@@ -36,12 +35,20 @@ def is_same(one: Fault, other: Fault, causes: tuple[str, str] = ("", "")) -> boo
         return bool(one.sign) and _terms(one.sign) == _terms(other.sign) and _is_telling(one, other)
     # Unrelated incidents have one symptom, and an agent has one favourite guess. So neither is enough.
     symptoms = f"{one.sign}. {other.sign}"
-    same_cause = _overlap(*causes, symptoms)
-    if same_cause == 0:
+    blame, cause = _overlap(one.blamed, other.blamed, symptoms), _overlap(*causes, symptoms)
+    if cause is not None and cause < AGREEING_SHARE:
         return False
-    overlaps = (_overlap(one.blamed, other.blamed, symptoms), same_cause)
-    agreeing = [overlap for overlap in overlaps if overlap is not None and overlap >= AGREEING_SHARE]
-    return len(agreeing) >= (1 if same_symptom(one.sign, other.sign) else 2)
+    # Half of a short cause is one word, which leaves it open.
+    is_same_cause = cause is not None and cause > AGREEING_SHARE
+    is_same_blame = blame is not None and blame >= AGREEING_SHARE
+    return sum((same_symptom(one.sign, other.sign), is_same_blame, is_same_cause)) >= 2
+
+
+def supports(one: Fault, other: Fault, causes: tuple[str, str]) -> bool:
+    """Whether code sees a likeness beyond the title, where a model takes two sightings for one fault."""
+    if (cause := _overlap(*causes, "")) is not None:
+        return cause >= AGREEING_SHARE
+    return may_be_same(one, other) and (_overlap(one.sign, other.sign, "") or 0) >= AGREEING_SHARE
 
 
 def same_symptom(one: str, other: str) -> bool:
@@ -69,10 +76,11 @@ def _is_telling(one: Fault, other: Fault) -> bool:
 def _overlap(one: str, other: str, symptoms: str) -> float | None:
     """The share of the shorter explanation's terms that the other has too. None if they cannot be compared.
 
-    Any two explanations may repeat the symptoms, or a cluster's number, so those do not count.
+    Any two may share the symptoms, a cluster's number or a word like "node", so those do not count.
     """
     given = _terms(symptoms, run=2)
-    terms, others = ({t for t in _terms(text, run=2) - given if not t.isdigit()} for text in (one, other))
+    specific = (_terms(_generic().sub(" ", fold(text)), run=2) for text in (one, other))
+    terms, others = ({term for term in each - given if not term.isdigit()} for each in specific)
     if not (terms and others):
         return None
     share = len(terms & others) / min(len(terms), len(others))
@@ -96,3 +104,9 @@ def _filler() -> tuple[frozenset[str], re.Pattern[str]]:
     words = packaged_text("issues/filler.txt").split()
     chinese = sorted((word for word in words if is_cjk(word[0])), key=len, reverse=True)
     return frozenset(words), re.compile("|".join(chinese))
+
+
+@cache
+def _generic() -> re.Pattern[str]:
+    words = sorted(packaged_text("issues/generic.txt").split(), key=len, reverse=True)
+    return re.compile("|".join(word if is_cjk(word[0]) else rf"\b{word}s?\b" for word in words), re.ASCII)

@@ -18,6 +18,7 @@ from pytest_replayer.base.errors import InputError, did_you_mean
 from pytest_replayer.base.text import fold
 from pytest_replayer.base.yaml_model import YamlModel
 from pytest_replayer.base.yaml_read import YamlMap, plain_key
+from pytest_replayer.issues.our_keys import as_names, split_keys
 
 IssueType = Literal["FLOW", "UX", "TOOLING", "KNOWLEDGE", "REASONING", "CROSS-REF", "TEMPLATE"]
 Severity = Literal["P0-critical", "P1-high", "P2-medium", "P3-low"]
@@ -118,16 +119,12 @@ def _as_plan(value: Any) -> Any:
     return value
 
 
-def _as_names(value: Any) -> Any:
-    return re.findall(r"[^\s,，、]+", value) if isinstance(value, str) else value
-
-
 def _rows(short_for: str) -> WrapValidator:
     """Reads a list of rows or a lone one. A row that is a bare name gives the key `short_for`."""
 
     def as_row(item: Any) -> Any:
         if isinstance(item, dict):
-            return {plain_key(key): value or "" for key, value in item.items()}
+            return {plain_key(key): value or "" for key, value in split_keys(item)[0].items()}
         return {short_for: item} if isinstance(item, str) else item
 
     def read(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
@@ -163,7 +160,7 @@ class Issue(YamlModel):
     found_in: Annotated[list[FoundIn], _rows("case")] = []
     merged_into: _Id = ""
     verified_in: _Text = ""  # the run that showed the fix
-    verified_by: Annotated[list[_Text], BeforeValidator(_as_names)] = []  # that run's cases; never excused
+    verified_by: Annotated[list[_Text], BeforeValidator(as_names)] = []  # that run's cases; never excused
     extra: dict[str, Any] = {}  # a team's own keys
     line: int = 0
 
@@ -183,14 +180,18 @@ class Issue(YamlModel):
     def faults(self) -> list[tuple[Fault, str]]:
         """What its entry and its sightings say that the fault is, each with its case."""
         seen = [(Fault.of(source), source.case) for source in self.found_in if source.fault]
-        if self.fault or self.data_source:
+        if self.fault:
             seen.insert(0, (Fault.of(self), self.found_in[0].case if self.found_in else ""))
         return seen[1:] if seen[:1] == seen[1:2] else seen  # the entry mostly repeats its first sighting
 
 
 def read_issue(entry: YamlMap, path: Path) -> Issue:
     """The issue of one entry."""
-    issue = Issue.from_yaml(entry, path)
+    ours, theirs = split_keys(entry)
+    mapping = YamlMap(ours)
+    mapping.line, mapping.lines, mapping.cuts = entry.line, entry.lines, entry.cuts
+    issue = Issue.from_yaml(mapping, path)
+    issue.extra.update(theirs)
     for name in ("id", "title"):
         if not getattr(issue, name):
             raise InputError(path, entry.line, f"this issue has no {name}. Add a line `{name}: …`.")

@@ -89,11 +89,13 @@ class Registry:
     def standing(self) -> IssueStanding:
         """What the gate goes by. A merge takes no case's protection away."""
         entries = self.entries()
-        verified_by = {issue.id: set(issue.verified_by) for issue in entries.values()}
-        for merged in (issue for issue in entries.values() if issue.merged_into):
-            kept = _survivor(merged, entries, self.path)
-            verified_by[merged.id] = {*verifying_cases(merged), *kept.verified_by}
-        return IssueStanding(self.statuses(), verified_by)
+        verified_by, found_in = {}, {}
+        for issue in entries.values():
+            *merged, kept = _merges_from(issue, entries, self.path)
+            verified_by[issue.id] = set(kept.verified_by).union(*map(verifying_cases, merged))
+            if kept.status != "fixed" and any(each.verified_in for each in (*merged, kept)):
+                found_in[issue.id] = {source.case for source in kept.found_in}
+        return IssueStanding(self.statuses(), verified_by, found_in)
 
     def plan(self, issue: Issue) -> str:
         path = self.plan_path(issue)
@@ -131,21 +133,27 @@ class Registry:
             self._write([])
 
     def _hold(self, changes: list[Change]) -> None:
-        issues, before, count = self.entries(), self._read, len(self._held)
-        self._read = before[0], changed_issues(issues, changes)
+        issues = changed_issues(self.entries(), changes)
+        self._keep_for_a_refusal()
+        self._read = self._read[0], issues
         self._held += changes
-
-        def take_back() -> None:
-            self._read, self._held = before, self._held[:count]
-
-        on_refusal(take_back)
 
     def _write(self, changes: list[Change]) -> None:
         from pytest_replayer.base.yaml_edit import editing  # every run reads the registry, and none edits it
 
         with editing(self.path) as data:
             change_entries(_issue_entries(data, self.path), [*self._held, *changes])
+        self._keep_for_a_refusal()
         self._held = []
+
+    def _keep_for_a_refusal(self) -> None:
+        """A failed step loses its own changes, and none that waited, even if it had written those too."""
+        read, held, count = self._read, self._held, len(self._held)
+
+        def take_back() -> None:
+            self._read, self._held = read, held[:count]
+
+        on_refusal(take_back)
 
     def add(
         self, issue: Issue, plan: Callable[[str], str] | None = None, reserved: Collection[str] = ()
@@ -245,12 +253,15 @@ def read_entries(text: str, path: Path) -> dict[str, Issue]:
 
 
 def _survivor(issue: Issue, entries: dict[str, Issue], path: Path) -> Issue:
-    """The issue at the end of a chain of merges."""
-    seen = {issue.id}
+    return _merges_from(issue, entries, path)[-1]
+
+
+def _merges_from(issue: Issue, entries: dict[str, Issue], path: Path) -> list[Issue]:
+    """The issue, the one that it was merged into, and so on to the one that stands."""
+    chain = {issue.id: issue}
     while target := issue.merged_into:
-        if target not in entries or target in seen:
+        if target not in entries or target in chain:
             problem = f"`merged_into: {target}` leads to no issue that stands. Correct it or remove it."
             raise InputError(path, issue.line, problem)
-        seen.add(target)
-        issue = entries[target]
-    return issue
+        issue = chain[target] = entries[target]
+    return list(chain.values())

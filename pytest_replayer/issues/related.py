@@ -76,6 +76,15 @@ class RelatedIssues:
             issues = [issue for issue in issues if issue.status not in CLOSED_AS_FIXED]
         return issues[:SHORTLIST]
 
+    def has_support(self, issue: Issue, cause_of: CauseOf) -> bool:
+        """Whether more than a model's word ties the finding to the issue."""
+        cause = self._finding.incident_cause
+        seen = issue.faults or [(Fault(), source.case) for source in issue.found_in]
+        return any(
+            faults.supports(self._fault, fault, (cause, cause_of(case) if cause and case else ""))
+            for fault, case in seen[-CASES_READ:]
+        )
+
     def resembled(self) -> Issue | None:
         """The issue with which a person should compare a new one, since only words connect the two."""
         closed = (issue for issue in self._namesakes if issue.status in CLOSED_AS_FIXED)

@@ -1,6 +1,6 @@
 """What the registry means for a checkbox that names issues: excused from a miss, or held to a fix."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from pytest_replayer.issues.model import UNSOLVED
@@ -12,6 +12,7 @@ EXCUSING = (*UNSOLVED, "wontfix")
 class IssueStanding:
     statuses: Mapping[str, str] = field(default_factory=dict)
     verified_by: Mapping[str, Collection[str]] = field(default_factory=dict)  # the cases that showed a fix
+    found_in: Mapping[str, Collection[str]] = field(default_factory=dict)  # only of reopened issues
 
     @property
     def has_fixes(self) -> bool:
@@ -33,3 +34,9 @@ class IssueStanding:
             return []
         verified = self.verified(case_id, issues)
         return [issue for issue in issues if issue in verified or self.statuses.get(issue) == "fixed"]
+
+    def lost_cases(self, case_id: str, issue: str, exists: Callable[[str], bool]) -> list[str]:
+        """The cases that showed a reopened issue's fix and are gone, if this may be one of them renamed."""
+        if issue not in self.found_in or case_id in self.found_in[issue]:
+            return []
+        return sorted(case for case in self.verified_by[issue] if not exists(case))

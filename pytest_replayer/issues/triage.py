@@ -51,9 +51,10 @@ def triage(
         related = RelatedIssues(registry, finding)
         if same := related.with_this_sighting(source) or related.surely_same(cause_of):
             return _join(registry, same, source, finding)
-        if model and (same := _ask_which(model, finding, related.shortlist())):
-            return _join(registry, same, source, finding)
-        issue = _new_issue(finding, source, related.resembled())
+        chosen = _ask_which(model, finding, related.shortlist()) if model else None
+        if chosen and (chosen.status not in CLOSED_AS_FIXED or related.has_support(chosen, cause_of)):
+            return _join(registry, chosen, source, finding)
+        issue = _new_issue(finding, source, chosen or related.resembled())
         return Triaged(registry.add(issue, None if finding.simple else finding.plan, reserved), "new")
 
 

@@ -4,9 +4,13 @@ import json
 
 import pytest
 
+from pytest_replayer.blame.watch import watches_of
+from pytest_replayer.gate.requirements import AgentBaseline
+from tests.gate.scripts import CONTROL, ISSUES, approved, make_case, make_gate, make_info, play
 from tests.support.stand_ins import call, chat_messages
 from tests.support.suites import PROMPT, case_records, outcomes, write_case
 
+FIXED = make_case(issue="ISS-4")
 RUBRIC = """
 ## Root cause
 A backup with no rate limit.
@@ -126,3 +130,40 @@ def test_check_fails_a_conversation_that_needed_help_with_a_fixed_issue(verified
     for messages, status in (unaided, 0), (list(chat_messages("A slow disk.")), 1):
         (pytester.path / "talk.json").write_text(json.dumps([asked, *messages]))
         assert replayer("check", "A", "talk.json").status == status
+
+
+@pytest.mark.parametrize(
+    ("trials", "outcome"), [("0----", "failed"), ("11101", "failed"), ("00-10", "passed")]
+)
+def test_one_lucky_trial_among_many_does_not_clear_a_reverted_fix(trials, outcome):
+    assert play(make_gate(planned_trials=5), FIXED, trials).outcome == outcome
+
+
+@pytest.mark.parametrize(("now", "control", "outcome"), [("1", "1", "failed"), ("---0", "0", "passed")])
+def test_a_control_clears_chance_and_does_not_excuse_a_lost_fix(now, control, outcome):
+    assert play(make_gate((FIXED, "0"), control=CONTROL), FIXED, now, control).outcome == outcome
+
+
+def test_blame_holds_a_fix_to_unaided_though_its_record_had_help():
+    baseline = AgentBaseline(approved((FIXED, "1")).baseline, ISSUES, make_info(), 0.02)
+    assert [watch.follow_ups for watch in watches_of(baseline.requirements(FIXED), 3)] == [0]
+
+
+def test_the_run_that_verified_an_issue_cannot_close_it_again_nor_a_new_name_excuse_it(verified, replayer):
+    verified.reopen()
+    again = replayer("issues", "verify")
+    assert (again.status, "only a later run" in again.out) == (1, True)
+    folder = verified.registry.parent.parent / "cases"
+    (folder / "A").rename(folder / "B")
+    ran = verified.run(False)
+    assert (ran.ret, verified.trials) == (1, 0)
+    ran.stdout.fnmatch_lines(["*ISS-0001 has A under `verified_by`, and there is no such case*"])
+
+
+def test_an_issue_that_was_fixed_by_hand_gets_its_cases_and_keeps_them_through_merges(story, replayer):
+    others = "- id: ISS-0002\n  title: B\n  status: fixed\n- id: ISS-0003\n  title: C\n"
+    story.registry.write_text(f"- id: ISS-0001\n  title: A\n  merged_into: ISS-0002\n{others}")
+    story.run(True)
+    assert replayer("issues", "verify", "ISS-0002").status == 0
+    assert replayer("issues", "merge", "ISS-0003", "ISS-0002").status == 0
+    story.run(False).assert_outcomes(failed=1)

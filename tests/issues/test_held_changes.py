@@ -56,3 +56,17 @@ def test_held_changes_equal_written_ones_and_a_failed_step_leaves_none(steps):
         holding.write_held()
         assert state(Registry(holding.folder)) == state(plain)
         assert holding.path.read_text().startswith("# Ours\n- ID: iss-7\n")
+
+
+def test_a_failed_step_that_wrote_the_waiting_changes_leaves_them_waiting(tmp_path):
+    registry = Registry(tmp_path)
+    registry.path.write_text(START)
+    registry.holds = True
+    registry.update("ISS-0007", severity="P1", github_seen="status 1")
+    registry.holds = False
+    with suppress(KeyError), all_or_none((KeyError,)):
+        registry.update("ISS-0007", status="fixed")
+        raise KeyError
+    registry.write_held()
+    issue = Registry(tmp_path).get("ISS-0007")
+    assert (issue.severity, issue.status, issue.extra) == ("P1-high", "open", {"github_seen": "status 1"})

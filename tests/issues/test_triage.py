@@ -12,6 +12,7 @@ from tests.support.judging import model_named
 from tests.support.servers import Reply
 
 TITLE = "Agent concludes on a latency alert without first reading the TopSQL view of each TiKV node"
+RUN = "20270101-020000-000-aaaa"
 BUSY_DISK = {"fault": "skipped", "data_source": "logs", "sign": "disk_busy above 90%"}
 
 
@@ -80,7 +81,7 @@ def test_only_a_new_source_reopens_a_fixed_issue(registry, status, case, action,
 
 @pytest.mark.parametrize("status", ["fixed", "to_verify"])
 def test_an_equal_title_reopens_nothing_but_a_checkbox_that_names_the_issue_does(registry, status):
-    issue = registry.update("ISS-0001", status=status, verified_by=["Z"])
+    issue = registry.update("ISS-0001", status=status, verified_in=RUN, verified_by=["Z"])
     result = found(registry, TITLE)
     assert (result.action, result.issue.resembles) == ("new", "ISS-0001")
     assert (possible_duplicates(registry, result.issue)[0].id, registry.get("ISS-0001").status) == (
@@ -115,18 +116,48 @@ def test_the_fields_decide_whatever_the_title(registry, one, other, same):
 
 
 def test_a_person_can_give_their_own_issue_a_sign(registry):
-    registry.update("ISS-0001", data_source="Logs", sign="disk_busy above 90%", status="fixed")
+    registry.update(
+        "ISS-0001", fault="Skipped", data_source="Logs", sign="disk_busy above 90%", status="fixed"
+    )
     assert found(registry, "Skips logs", **BUSY_DISK).action == "reopened"
 
 
-def test_a_model_sees_the_signs_and_may_reopen_but_not_across_sources(registry, model):
+@pytest.mark.parametrize(
+    ("sign", "cause", "action"),
+    [
+        ("the disk_busy gauge is high", "", "reopened"),
+        ("磁盘繁忙", "备份没有限速", "reopened"),
+        ("磁盘繁忙", "", "new"),
+        ("the disk_busy gauge is high", "证书过期", "new"),
+    ],
+)
+def test_a_model_sees_the_signs_and_reopens_only_with_support(registry, model, sign, cause, action):
     found(registry, "Skips logs", description="It blamed traffic.", **BUSY_DISK)
     found(registry, "Skips topsql", **BUSY_DISK | {"data_source": "topsql"})
     registry.update("ISS-0002", status="fixed")
     judge, asked = model({"reason": "same", "duplicate_of": "ISS-0002"})
-    assert found(registry, "没有查日志", "C", judge, **BUSY_DISK | {"sign": "磁盘繁忙"}).action == "reopened"
-    shown = ("It blamed traffic.", "disk_busy above 90%", "磁盘繁忙", "ISS-0003")
+    finding = Finding(title="没有查日志", type="FLOW", incident_cause=cause, **BUSY_DISK | {"sign": sign})
+    result = triage(registry, finding, FoundIn("C"), judge, cause_of=lambda case: "全量备份没有限速")
+    assert (result.action, result.issue.resembles) == (action, "ISS-0002" if action == "new" else "")
+    shown = ("It blamed traffic.", "disk_busy above 90%", sign, "ISS-0003")
     assert [text in asked[0] for text in shown] == [True, True, True, False]
+
+
+@pytest.mark.parametrize(
+    ("cause", "later_cause", "later_blame", "action"),
+    [
+        ("A backup job has no rate limit", "A cron job holds a row lock", "Traffic growth", "new"),
+        ("The DNS config was changed", "The JVM heap config was changed", "A bad deploy", "new"),
+        ("DNS 配置错误", "JVM 配置错误", "发布问题", "new"),
+        ("统计信息过期", "证书过期", "Traffic growth", "new"),
+        ("长事务卡住了 GC", "GC 被一个长事务阻塞", "热点", "merged"),
+    ],
+)
+def test_true_causes_must_share_more_than_a_word(registry, cause, later_cause, later_blame, action):
+    found(registry, "One title", "B", **BUSY_DISK | symptom("slow writes"))
+    fields = BUSY_DISK | symptom("slow writes", later_blame)
+    finding = Finding(title="One title", type="FLOW", incident_cause=later_cause, **fields)
+    assert triage(registry, finding, FoundIn("C"), None, cause_of=lambda case: cause).action == action
 
 
 @pytest.fixture
