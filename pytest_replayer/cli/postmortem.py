@@ -131,6 +131,8 @@ def _say_ending(result: PostmortemResult, draft: Case) -> None:
         say("\nWrote " + ", ".join(map(place, result.written)))
         task = "completes" if draft.gaps else "reviews"
         say(f"Next, a person {task} {place(draft.path)} and runs: replayer approve {draft.id} --by NAME")
+        if result.is_suggested:
+            say("To give another root cause, run this again with --root-cause TEXT.")
     else:
         say("\nNothing changed.")
 

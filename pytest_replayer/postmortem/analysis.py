@@ -96,8 +96,13 @@ class Drafter:
         self._unchecked, self._answer_was_right = "", False
 
     def analyse(
-        self, model: ConfiguredModel | None, judge: Judge | None, copied: Sequence[CopiedCheckbox] = ()
+        self,
+        model: ConfiguredModel | None,
+        judge: Judge | None,
+        copied: Sequence[CopiedCheckbox] = (),
+        of_case: Sequence[str] | None = None,
     ) -> Analysis:
+        """`of_case` are the sources that a stored trial's case asks for. They alone score its evidence."""
         cause, transcript, say = self._cause, self._transcript, self._say
         said = [each.text for each in (*self._remarks, cause) if each]
         needed = needed_sources(transcript, said, self._settings, self._language)
@@ -106,7 +111,7 @@ class Drafter:
         pointed = pointers(self._remarks, needed.sources, cause_text, self._settings)
         prover = Prover(transcript, cause_text, chain_text(pointed, read, cause, say), judge)
         for checkbox in copied:
-            self._add_copied(checkbox.box, checkbox.reason)
+            self._add_copied(checkbox.box, checkbox.reason, prover)
         if not copied:
             for source in needed.skipped:
                 self._add_source(source, prover)
@@ -123,8 +128,15 @@ class Drafter:
             self._findings = self._write.with_signs(self._findings, critique)
             self._notes += notes
         has_cause = self._confirmed is not None
+        scored = needed.sources if of_case is None else of_case
         given = scores(
-            self._facts, self._first, critique, needed.sources, self._language, has_cause=has_cause
+            self._facts,
+            self._first,
+            critique,
+            scored,
+            self._language,
+            has_cause=has_cause,
+            only_needed=of_case is not None,
         )
         faults = critique.findings if critique else []
         if cause and not (copied and cause.of_case):
@@ -234,21 +246,27 @@ class Drafter:
         hints = [hint] if re.search(r"\w", hint) else []
         self._rubric.append((Checkbox(text, 0, [Judged(text)], hints), [_key(fault)], proof.met_by))
 
-    def _add_copied(self, box: Checkbox, why_missed: str | None) -> None:
+    def _add_copied(self, box: Checkbox, why_missed: str | None, prover: Prover) -> None:
         if why_missed is None:
             self._rubric.append((replace(box, issues=[]), [], None))
             return
         findings = {}
-        if not box.issues:
+        if self._cause and self._cause.suggested and _is_drafted_for_cause(box):
+            box = replace(box, issues=[])  # its miss rests on that cause, so it files and reopens nothing
+        elif not box.issues:
             tools = [c.tool for c in box.checks if isinstance(c, Calls) and c.value == c.tool and not c.never]
             skipped = [tool for tool in tools if not calls_of(tool, self._first)]
             findings = {f"source {tool}": self._write.skipped_source(tool) for tool in skipped}
             findings = findings or {f"checkbox {box.key}": self._write.missed_checkbox(box.text, why_missed)}
         self._findings |= findings
-        self._rubric.append((box, list(findings), "copied"))
+        self._rubric.append((box, list(findings), prover.met_by_for(box) or "copied"))
 
     def _note_dropped(self, check: str, proof: Proof) -> None:
         self._notes.append(self._say(f"draft_dropped_{proof.flaw}", check=self._say(check)))
+
+
+def _is_drafted_for_cause(box: Checkbox) -> bool:
+    return any(box.text == Phrases("postmortem", language)("draft_name_cause") for language in ("en", "zh"))
 
 
 def _has_every_word(answer: str, cause: Cause, identifiers: Sequence[str]) -> bool:

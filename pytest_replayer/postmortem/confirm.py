@@ -1,4 +1,4 @@
-"""Approving a draft confirms its suggested cause, and so files the issues that waited for that."""
+"""Approving a draft confirms the cause that stands in it. Its checkbox and the issues must follow."""
 
 import re
 from collections.abc import Collection
@@ -10,7 +10,8 @@ from pytest_replayer.base.markdown import unfenced
 from pytest_replayer.base.masking import mask
 from pytest_replayer.base.rewrite import rewrite_text
 from pytest_replayer.cases.expected import MAX_CASE_BYTES, parse_case
-from pytest_replayer.cases.model import Case
+from pytest_replayer.cases.model import Case, Checkbox
+from pytest_replayer.postmortem.analysis import Analysis
 from pytest_replayer.postmortem.create_or_revise import redrafted
 from pytest_replayer.postmortem.draft import (
     caveats,
@@ -19,9 +20,9 @@ from pytest_replayer.postmortem.draft import (
     evidence_chain,
     what_is_proved,
 )
-from pytest_replayer.postmortem.root_cause import stated
+from pytest_replayer.postmortem.root_cause import Cause, stated
 from pytest_replayer.postmortem.saving import PostmortemSaver
-from pytest_replayer.postmortem.stored import Postmortem, load_postmortem
+from pytest_replayer.postmortem.stored import REPORT_FILE, Postmortem, load_postmortem
 from pytest_replayer.run.project import Project
 
 
@@ -31,40 +32,34 @@ class Confirmation:
     def __init__(self, project: Project, case: Case, earlier: Postmortem) -> None:
         self._project, self._case = project, case
         self._typed = read_text(case.path, MAX_CASE_BYTES)
-        cause = earlier.analysis.cause
-        assert cause
-        self._is_edited = _has_another_cause(case, earlier, project)
-        if self._is_edited:
-            cause = stated(mask(unfenced(case.root_cause)), earlier.say("draft_from_reviewer"))
-        self._postmortem = redrafted(project, earlier, replace(cause, suggested=False))
-        self._postmortem.is_being_approved = True
-        self.text = self._with_new_parts(earlier)  # still a draft, and without the waiting `issue:` lines
+        cause = _approved_cause(case, earlier, project)
+        self._postmortem = redrafted(project, earlier, cause)
+        self._postmortem.is_being_approved, self._postmortem.left_in_draft = True, None
+        # Still a draft, and without the waiting `issue:` lines.
+        suggestion = f"> {earlier.say('draft_suggested')}"
+        self.text = _without_paragraph(self._typed.removesuffix("\n") + "\n", suggestion)
+        if not _has_cause_of(earlier.in_draft, case, earlier, project):
+            self.text = self._with_new_parts(earlier)
         if not self._typed.endswith("\n"):
             self.text = self.text.removesuffix("\n")
         self._boxes = parse_case(self.text, case.path, project.suite.keys).checkboxes
-        if not self._boxes:
-            raise ReplayerError(
-                f"{case.id} cannot be approved yet. Its checkbox was drafted for the replaced cause, "
-                f"and code cannot check the new one. Write a checkbox for that in {place(case.path)}."
-            )
         analysis, reviewed = self._postmortem.analysis, {box.text for box in self._boxes}
         if boxes := [box for box in analysis.boxes if box.text in reviewed]:
             self._postmortem.check, _ = what_is_proved(analysis.replace(boxes=boxes))
 
     @classmethod
     def due_for(cls, project: Project, case: Case) -> "Confirmation | None":
+        """None if the draft has the cause that was confirmed when it was written."""
         earlier = load_postmortem(case.path.parent)
-        if not earlier or not earlier.analysis.cause or not case.root_cause or case.problems:
+        if not earlier or not case.root_cause or case.problems:
             return None
-        if earlier.analysis.cause.suggested or earlier.is_being_approved:
+        cause = earlier.in_draft.cause
+        if not cause or cause.suggested or cause != earlier.analysis.cause or earlier.is_being_approved:
             return cls(project, case, earlier)
-        # A draft that a person had edited was left as it was when its cause was confirmed in another way.
-        was_left = earlier.say("draft_suggested") in read_text(case.path, MAX_CASE_BYTES)
-        return (
-            cls(project, case, earlier)
-            if was_left and not _has_another_cause(case, earlier, project)
-            else None
-        )
+        # Checkboxes that were copied from a case do not follow from the words of the cause.
+        if cause.of_case or _has_cause_of(earlier.analysis, case, earlier, project):
+            return None
+        return cls(project, case, earlier)
 
     def carry_out(self, reserved: Collection[str]) -> str:
         """Revises the postmortem and files its issues. Gives the draft's text with their `issue:` lines."""
@@ -77,23 +72,30 @@ class Confirmation:
         return self._with_issues()
 
     def _with_new_parts(self, earlier: Postmortem) -> str:
-        """The file without the word of a suggestion. What was drafted from a replaced cause is redrafted."""
-        old, new, text = earlier.analysis, self._postmortem.analysis, self._typed.removesuffix("\n") + "\n"
-        if not self._is_edited:
-            return text.replace(f"> {earlier.say('draft_suggested')}\n\n", "", 1)
-        for caveat in caveats(old):
-            text = text.replace(f"{caveat}\n\n", "", 1)
-        heading = f"\n## {earlier.say('draft_cause_heading')}\n"
-        text = text.replace(heading, "".join(f"\n{caveat}\n" for caveat in caveats(new)) + heading, 1)
+        """The text in which what was drafted from the replaced cause is drafted again."""
+        old, new, text = earlier.in_draft, self._postmortem.analysis, self.text
+        # The new parts are already there after an approval that was killed.
+        for caveat in (*caveats(old), *caveats(new)):
+            text = _without_paragraph(text, caveat)
         text = text.replace(f"\n{evidence_chain(old)}\n", f"\n{evidence_chain(new)}\n", 1)
-        title = earlier.say("draft_name_cause")
-        for box in old.boxes:
+        title, removed = earlier.say("draft_name_cause"), 0
+        for box in (*old.boxes, *new.boxes):
             if box.text == title:
-                drafted = re.escape(checkbox_text(box, earlier.issues_of(box)))
-                text = re.sub(rf"(?m)^{drafted}\n(?![ \t]+\S)", "", text)
-        if f"] {title}\n" not in text:
-            text += "".join(f"{checkbox_text(box, [])}\n" for box in new.boxes if box.text == title)
-        return text
+                drafted = re.escape(checkbox_text(box, []))
+                text, n = re.subn(rf"(?m)^{drafted}\n(?:  - issue: .*\n)*(?![ \t]+\S)", "", text)
+                removed += n
+        left = parse_case(text, self._case.path, self._project.suite.keys).checkboxes
+        ours = {box.text for box in old.boxes} - {title}
+        if any(box.text == title or (box.text not in ours and _checks_a_cause(box)) for box in left):
+            return text
+        added = "".join(f"{checkbox_text(box, [])}\n" for box in new.boxes if box.text == title)
+        if removed and not added:
+            raise ReplayerError(
+                f"{self._case.id} cannot be approved yet. “{title}” was drafted for the replaced cause, and "
+                f"no check holds for the new one. Edit or delete that checkbox in {place(self._case.path)}."
+            )
+        heading = f"\n## {earlier.say('draft_cause_heading')}\n"
+        return text.replace(heading, "".join(f"\n{each}\n" for each in caveats(new)) + heading, 1) + added
 
     def _with_issues(self) -> str:
         postmortem, lines = self._postmortem, self.text.split("\n")
@@ -104,7 +106,7 @@ class Confirmation:
         for box in reversed(self._boxes):
             issues = wanted.get(box.text, [])
             if cause_issue and is_unclaimed and box.text not in wanted and not box.issues:
-                issues = [cause_issue] if any(c.kind in ("concludes", "judge") for c in box.checks) else []
+                issues = [cause_issue] if _checks_a_cause(box) else []
             margin, end = _margin(lines[box.line - 1]), box.line
             while end < len(lines) and lines[end].strip() and _margin(lines[end]) > margin:
                 end += 1
@@ -114,9 +116,32 @@ class Confirmation:
         return "\n".join(lines)
 
 
-def _has_another_cause(case: Case, postmortem: Postmortem, project: Project) -> bool:
-    drafted = parse_case(draft_text(postmortem), case.path, project.suite.keys)
-    return case.root_cause.split() != drafted.root_cause.split()
+def _approved_cause(case: Case, earlier: Postmortem, project: Project) -> Cause:
+    stored = earlier.analysis.cause
+    if stored and _has_cause_of(earlier.analysis, case, earlier, project):
+        return replace(stored, suggested=False)
+    if stored and not stored.suggested and _has_cause_of(earlier.in_draft, case, earlier, project):
+        raise ReplayerError(
+            f"{case.id} cannot be approved yet. Its root cause was corrected, but {place(case.path)} "
+            f"had been edited and still has the old one. Copy the new one from {REPORT_FILE} into it."
+        )
+    return stated(mask(unfenced(case.root_cause)), earlier.say("draft_from_reviewer"))
+
+
+def _has_cause_of(analysis: Analysis, case: Case, postmortem: Postmortem, project: Project) -> bool:
+    """Whether the case has the root cause as it was drafted, however its lines are wrapped."""
+    drafted = parse_case(draft_text(postmortem.replace(analysis=analysis)), case.path, project.suite.keys)
+    return "".join(case.root_cause.split()) == "".join(drafted.root_cause.split())
+
+
+def _checks_a_cause(box: Checkbox) -> bool:
+    return any(check.kind in ("concludes", "judge") for check in box.checks)
+
+
+def _without_paragraph(text: str, quote: str) -> str:
+    """The text without that block quote, which an editor may have wrapped."""
+    letters = (re.escape(letter) for letter in quote if not letter.isspace())
+    return re.sub(r"(?m)^" + r"[\s>]*".join(letters) + r" *\n\n?", "", text, count=1)
 
 
 def _margin(line: str) -> int:

@@ -30,6 +30,7 @@ from pytest_replayer.postmortem.stored import (
     load_postmortem,
     masked_cause,
 )
+from pytest_replayer.postmortem.trial_scorer import sources_of
 from pytest_replayer.run.project import Project
 from pytest_replayer.run.sources import Source
 from pytest_replayer.transcripts.model import Transcript
@@ -75,7 +76,9 @@ def run_postmortem(
     )
     say = _phrases_for(transcript, project)
     if source.trial and source.trial.case in project.suite.ids():
-        inputs.add_case_of(source.trial, project, say)
+        case = project.suite.load(source.trial.case)
+        inputs.add_case(case, source.trial, project.settings.cases_dir, say)
+        inputs.sources = [mask(tool) for tool in sources_of(case)]
     if root_cause.strip():
         inputs.given = stated(mask(root_cause), say("draft_from_option"))
 
@@ -172,7 +175,7 @@ def _carry_out(
     project.suite = Suite(project.settings)  # the old one has read the registry without this case
     case, cause = project.suite.load(case_id), postmortem.analysis.cause
     if case.gaps:
-        warnings.append(_gaps_warning(case, postmortem.say, from_github=bool(postmortem.inputs.report_url)))
+        warnings.append(_gaps_warning(case, postmortem))
     return PostmortemResult(
         case_id=case_id,
         workspace=postmortem.inputs.workspace,
@@ -189,11 +192,12 @@ def _carry_out(
     )
 
 
-def _gaps_warning(case: Case, say: Phrases, *, from_github: bool) -> str:
+def _gaps_warning(case: Case, postmortem: Postmortem) -> str:
+    say = postmortem.say
     parts = {"cause": case.root_cause, "prompt": case.prompt.strip(), "checkbox": case.checkboxes}
     missing = [say(f"draft_lacks_{name}") for name, present in parts.items() if not present]
     warning = say("draft_lacks", parts=say("draft_lacks_and").join(missing))
-    if not case.root_cause and not from_github:
+    if not case.root_cause and not postmortem.inputs.report_url:  # on GitHub, the bot says how
         warning += say("draft_give_cause")
     return warning
 
@@ -240,20 +244,30 @@ def _drafted(
     ]
     cause = inputs.corrected or _cause_of_comment(inputs, earlier) or inputs.given
     if cause is None and model:
-        cause = picked_cause(remarks, model, project.settings.judge_max_chars)
+        cause = picked_cause(remarks, first_answer, model, project.settings.judge_max_chars)
     elif cause is None:
-        cause = suggested_cause(remarks, first_answer)
-    analysis = Drafter(transcript, cause, remarks, project.settings).analyse(model, judge, inputs.missed)
+        cause = _unless_known(suggested_cause(remarks, first_answer), earlier)
+    drafter = Drafter(transcript, cause, remarks, project.settings)
+    analysis = drafter.analyse(model, judge, inputs.missed, inputs.sources)
     new = Postmortem(
         case="", date=today(), inputs=inputs, analysis=analysis, transcript=abridged(whole), asked_at=time
     )
     if earlier:
         new.date, new.expires = earlier.date, earlier.expires
         new.links, new.written = earlier.links, earlier.written
+        new.left_in_draft = earlier.in_draft
     else:
         new.expires = inputs.expires or expiry(transcript.prompt, day, project.settings.retention_days)
     new.check, new.useless = what_is_proved(analysis)
     return new
+
+
+def _unless_known(suggested: Cause | None, earlier: Postmortem | None) -> Cause | None:
+    """A rerun with no model must not lose the cause that a model or an earlier release had found."""
+    known = masked_cause(earlier.analysis.cause) if earlier else None
+    if known and not known.suggested and (not suggested or suggested.core in known.text):
+        return known
+    return suggested
 
 
 def _cause_of_comment(inputs: PostmortemInputs, earlier: Postmortem | None) -> Cause | None:

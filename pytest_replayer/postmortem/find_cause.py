@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import takewhile
 from typing import Literal
@@ -19,6 +19,7 @@ from pytest_replayer.postmortem.phrasings import pattern, phrased
 from pytest_replayer.postmortem.root_cause import Cause, Remark, sentences, sentences_by_line
 
 SHOWN_ANSWER_CHARS = 1_200  # an answer's conclusion is at its start or its end
+MAX_ITEMS = 20  # of a list of causes
 
 _FULL_STOPS = ".。!！;；:：,，"
 
@@ -33,7 +34,9 @@ class _Kind(Shaped):
     kind: Literal["no_cause", "agreement", "doubted", "cause"]
 
 
-def picked_cause(remarks: Sequence[Remark], model: ConfiguredModel, limit: int) -> Cause | None:
+def picked_cause(
+    remarks: Sequence[Remark], first_answer: str, model: ConfiguredModel, limit: int
+) -> Cause | None:
     """The sentences that the model takes for a statement of the cause. `remarks` is oldest first."""
     offered = _latest(
         [(s, each) for each in remarks for s in sentences(each.text) if _is_own(s, each)], limit
@@ -47,49 +50,67 @@ def picked_cause(remarks: Sequence[Remark], model: ConfiguredModel, limit: int) 
         return None
     # Whole sentences are kept, since a part of one could say the opposite.
     remark = picked[-1][1]
-    return _on_second_look(_cause([sentence for sentence, _ in picked], remark.where), remark.answer, model)
+    cause = _cause([sentence for sentence, _ in picked], remark.where)
+    return _on_second_look(cause, remark, first_answer, model)
 
 
-def _on_second_look(cause: Cause, answer: str, model: ConfiguredModel) -> Cause | None:
+def _on_second_look(cause: Cause, remark: Remark, first_answer: str, model: ConfiguredModel) -> Cause | None:
     """Asked to pick, a small model takes "That's wrong" sooner than nothing. Asked what that is, it knows.
 
     Where the model and the wording disagree, the cause is only suggested.
     """
     instructions = packaged_text("postmortem/prompts/kind_of_statement.md")
-    shown = f"{_agent_line(answer)}\nPerson: {_quoted(cause.text)}"
-    kind = ask(model, _Kind, instructions, shown, "Which kind is the person's text?").kind
-    reads_as_none = phrased("passes_on", cause.text) or names_no_cause(cause.core)
-    if kind == "cause":
-        return replace(cause, suggested=reads_as_none)
-    is_explicit = cause.core != cause.text and not _repeats(cause, answer)
-    return (
-        replace(cause, suggested=True) if not reads_as_none and (is_explicit or kind == "doubted") else None
-    )
+    # The first answer, since to agree with a corrected one is to give the cause.
+    shown = f"{_agent_line(first_answer)}\nPerson: {_quoted(cause.text)}"
+    reply = ask(model, _Kind, instructions, shown, "Which kind is the person's text?")
+    reads_as_none = _reads_as_none(cause, remark, first_answer)
+    if reply.kind == "cause":
+        return replace(cause, suggested=reads_as_none or _concludes(first_answer, reply.fault))
+    is_explicit = cause.core != cause.text
+    if not reads_as_none and (is_explicit or reply.kind == "doubted"):
+        return replace(cause, suggested=True)
+    return None
 
 
 def suggested_cause(remarks: Sequence[Remark], first_answer: str) -> Cause | None:
     """The cause in the latest remark that gives one in an explicit form, such as "The root cause is …"."""
     for remark in reversed(remarks):
-        lines = sentences_by_line(remark.text)
-        for row, line in enumerate(lines):
-            for place, sentence in enumerate(line):
-                if not pattern("states").search(sentence) or phrased("passes_on", sentence):
-                    continue
-                statement = _statement(sentence, line[place + 1 :], lines[row + 1 : row + 21])
-                cause = _cause(statement, remark.where)
-                is_copied = not any(_is_own(each, remark) for each in statement)
-                if not (is_copied or names_no_cause(cause.core) or _repeats(cause, first_answer)):
-                    return replace(cause, suggested=True)
+        for statement in _explicit_statements(remark.text):
+            cause = _cause(statement, remark.where)
+            is_own = any(_is_own(sentence, remark) for sentence in statement)
+            if is_own and not _reads_as_none(cause, remark, first_answer):
+                return replace(cause, suggested=True)
     return None
+
+
+def _explicit_statements(text: str) -> Iterator[list[str]]:
+    """The sentences of each one that the next sentence does not take back."""
+    lines = sentences_by_line(text)
+    for row, line in enumerate(lines):
+        for place, sentence in enumerate(line):
+            if pattern("states").search(sentence):
+                rest, below = line[place + 1 :], lines[row + 1 : row + 1 + MAX_ITEMS]
+                following = rest or (below[0] if below else [""])
+                if not phrased("takes_back", following[0]):
+                    yield _statement(sentence, rest, below)
+
+
+def _reads_as_none(cause: Cause, remark: Remark, first_answer: str) -> bool:
+    """Whether its wording names no cause, passes on another's, or agrees with the first answer."""
+    if names_no_cause(cause.core) or phrased("passes_on", cause.text) or _concludes(first_answer, cause.core):
+        return True
+    lead_in = cause.text.removesuffix(cause.core)
+    is_assent = phrased("assents", cause.text) and not phrased("differs", lead_in or cause.text)
+    return is_assent and remark.answer == first_answer
 
 
 def _is_own(sentence: str, remark: Remark) -> bool:
     return fold(sentence) not in fold(remark.answer)
 
 
-def _repeats(cause: Cause, answer: str) -> bool:
-    words = cause.core.rstrip(_FULL_STOPS)
-    found = conclusion(words, answer) if as_pattern(words) is None else None
+def _concludes(answer: str, words: str) -> bool:
+    words = words.strip().rstrip(_FULL_STOPS)
+    found = conclusion(words, answer) if words and as_pattern(words) is None else None
     return bool(found and found[1])
 
 
@@ -126,6 +147,8 @@ def _statement(opening: str, rest_of_line: list[str], below: list[list[str]]) ->
     named = _after_form(opening)
     if not named and rest_of_line:
         return [opening, rest_of_line[0], *takewhile(_is_item, rest_of_line[1:])]
+    if pattern("denies").match(named) and rest_of_line and pattern("contrasts").match(rest_of_line[0]):
+        return [opening, rest_of_line[0]]  # "The root cause is not X. It's Y."
     statement = [opening, *takewhile(_is_item, rest_of_line)]
     opens_list = not named or named.endswith((":", "：")) or _is_item(named)
     if opens_list and below and not below[0][0].startswith("#"):

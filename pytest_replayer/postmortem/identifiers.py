@@ -19,7 +19,7 @@ _NAME = re.compile(
     """,
     re.VERBOSE,
 )
-_INSTANCE = re.compile(r"(?!(?:utf|sha|aes|tls|http|top|tier|layer|level)-)[a-z]{2,}(?:-[a-z]+)*-\d[a-z\d-]*")
+_TABLE = re.compile(r"(?ai)(?:\bindex on |\btable |表 ?)\w+\b(?!\.\w)|\b\w+(?: table\b| ?表)")
 # These need the data's word for it: `ScaleIn` looks like `ClickHouse`, and `wal.size` like a missing space.
 _TWO_WORDS = re.compile(r"[A-Z]+[a-z]*(?:[A-Z][a-z]+)+")
 _DOTTED = re.compile(r"[a-z]{2,}(?:\.[a-z][a-z\d]{2,})+")
@@ -27,15 +27,18 @@ _FIELD_OF_EVENT = r"(?i:operation|op|action|event|reason|state|status|error|exce
 
 
 def identifiers_in(cause: str, data: str) -> list[str]:
-    """The cause's identifiers, best first: those in `data`, the tools' output, and a what before a where."""
-    tokens = dict.fromkeys(_TOKEN.findall(plain(cause.replace(MASK, " "))))
+    """The cause's identifiers, best first: those in `data`, the tools' output.
+
+    The name of a host or a table is none: an answer that blames something else in that place has it too.
+    """
+    tokens = dict.fromkeys(_TOKEN.findall(_TABLE.sub(" ", plain(cause.replace(MASK, " ")))))
     found = [token.lstrip("#") for token in tokens if len(token) <= 100 and _is_identifier(token, data)]
-    found.sort(key=lambda name: (name not in data, bool(_INSTANCE.fullmatch(name))))
+    found.sort(key=lambda name: name not in data)
     return found[:MAX_IDENTIFIERS]
 
 
 def _is_identifier(token: str, data: str) -> bool:
-    if _NAME.fullmatch(token) or _INSTANCE.fullmatch(token):
+    if _NAME.fullmatch(token):
         return True
     if token not in data:
         return False

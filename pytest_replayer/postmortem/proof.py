@@ -11,6 +11,7 @@ from pytest_replayer.base.mentions import find_words
 from pytest_replayer.cases.model import Case, Checkbox
 from pytest_replayer.checks.calls import Calls
 from pytest_replayer.checks.check import Check
+from pytest_replayer.checks.judged import Judged
 from pytest_replayer.checks.says import Concludes
 from pytest_replayer.judging.judge import Judge
 from pytest_replayer.postmortem.phrasings import narrow, phrased
@@ -64,12 +65,21 @@ class Prover:
         """A later answer may still be wrong, so one that misses leaves it to the person's statement."""
         if flaw := self._flaw_on_first(check):
             return Proof(flaw=flaw)
+        met_by = self.met_by_for(Checkbox(check.value, 0, [check]))
+        return Proof(met_by) if met_by else Proof(flaw="fails_right")
+
+    def met_by_for(self, box: Checkbox) -> MetBy | None:
+        """The right answer that meets all of the checkbox, if one does."""
+        if self._judge is None and any(isinstance(check, Judged) for check in box.checks):
+            return None
         later = "\n\n".join([answer for _, answer in self._later if _has_substance(answer)][-2:])
-        if later and self._status(check, self._answering(later, self._calls)) == "met":
-            return Proof("corrected_answer")
-        if self._status(check, self._answering(self._cause)) == "met":
-            return Proof("statement")
-        return Proof(flaw="fails_right")
+        if later and self._box_status(box, self._answering(later, self._calls)) == "met":
+            return "corrected_answer"
+        wanted = [check for check in box.checks if isinstance(check, Calls) and not check.never]
+        stated = self._answering(self._cause, [ToolCall(check.tool, {}, "") for check in wanted])
+        if self._box_status(box, stated) != "met":
+            return None
+        return "requested_call" if wanted == box.checks else "statement"
 
     def _answers_knowing(self, identifiers: Sequence[str]) -> list[str]:
         """The agent's answers from the turn on in which it, or a person, named a part of the cause."""
@@ -95,11 +105,12 @@ class Prover:
         return Transcript([Message("user", self._transcript.prompt), *work, Message("assistant", answer)])
 
     def _status(self, check: Check, conversation: Transcript) -> str:
-        box = Checkbox(check.value, 0, [check])
+        return self._box_status(Checkbox(check.value, 0, [check]), conversation)
+
+    def _box_status(self, box: Checkbox, conversation: Transcript) -> str:
         card = Scorecard(Case("", Path(), conversation.prompt, [box], self._cause, self._chain), self._judge)
-        card.add_round(
-            conversation, conversation
-        )  # also where a person stepped in before there was an answer
+        # As one round, also where a person stepped in before there was an answer.
+        card.add_round(conversation, conversation)
         [result] = card.results
         if result.status == "error":
             raise ServiceError(f"the draft could not be tried: {result.reason}")

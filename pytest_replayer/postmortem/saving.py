@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Collection
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 
 from pytest_replayer.base.files import create_folder, digest, read_text, remove_leftovers, write_atomic
@@ -12,12 +13,13 @@ from pytest_replayer.base.validation import write_record
 from pytest_replayer.base.yaml_read import MAX_YAML_BYTES, key_in
 from pytest_replayer.cases import layout
 from pytest_replayer.cases.suite import Suite
+from pytest_replayer.issues.faults import supports
 from pytest_replayer.issues.finding import Finding
 from pytest_replayer.issues.model import Fault, FoundIn, Issue
 from pytest_replayer.issues.triage import Triaged, found_again, triage
 from pytest_replayer.postmortem.draft import draft_text
 from pytest_replayer.postmortem.reported_issue import taken_issue_ids
-from pytest_replayer.postmortem.stored import REPORT_FILE, STORED_FILE, Postmortem
+from pytest_replayer.postmortem.stored import REPORT_FILE, STORED_FILE, Postmortem, has_suggested_cause
 from pytest_replayer.postmortem.template import report_text
 from pytest_replayer.run.project import Project
 
@@ -79,16 +81,18 @@ class PostmortemSaver:
         for name in names:
             text, existing = self._text(name), self._existing(name)
             present = read_text(existing, MAX_YAML_BYTES) if existing else None
-            if present == text:
-                continue
-            if existing and not self._is_ours(name, present):
+            if existing and present != text and not self._is_ours(name, present):
                 self._warn("draft_left_file", file=f"{self._postmortem.case}/{name}")
                 continue
-            self._remember(name, text)
-            self._save()
-            path = existing or self._folder / name
-            rewrite_text(path, present or "", text)
-            self.written.append(path)
+            if present != text:
+                self._remember(name, text)
+                self._save()
+                path = existing or self._folder / name
+                rewrite_text(path, present or "", text)
+                self.written.append(path)
+            if name == layout.FILE and self._postmortem.left_in_draft:
+                self._postmortem.left_in_draft = None
+                self._save()
 
     def _write_entry(self) -> None:
         postmortem, path = self._postmortem, Suite(self._settings).registry_path
@@ -136,9 +140,8 @@ class PostmortemSaver:
             if linked.issue.title == finding.title or self._is_ours(key, finding.title):
                 postmortem.written[key] = [digest(finding.title)]
                 return linked
-        triaged = triage(
-            registry, finding, source, self._project.model, reserved=reserved, cause_of=self._cause_of
-        )
+        cause_of = partial(self._cause_of, finding)
+        triaged = triage(registry, finding, source, self._project.model, reserved=reserved, cause_of=cause_of)
         postmortem.links[key], postmortem.written[key] = triaged.issue.id, [digest(finding.title)]
         present = self._present_text(triaged.issue)
         if present == self._wanted_text(triaged.issue, finding):
@@ -146,8 +149,14 @@ class PostmortemSaver:
         self._save()
         return triaged
 
-    def _cause_of(self, case_id: str) -> str:
-        return self._project.suite.load(case_id, patterns=False).root_cause
+    def _cause_of(self, finding: Finding, case_id: str) -> str:
+        """Another case's cause, to compare. A suggested one may keep two incidents apart, but joins none."""
+        case, own = self._project.suite.load(case_id, patterns=False), self._postmortem.analysis.cause
+        fault = Fault.of(finding)
+        may_join = supports(fault, fault, (finding.incident_cause, case.root_cause))
+        if may_join and ((own and own.suggested) or has_suggested_cause(case)):
+            return ""
+        return case.root_cause
 
     def _tied_issues(self) -> list[Issue]:
         """The registered issues that the checkboxes of a stored trial's case already named."""

@@ -7,11 +7,13 @@ from dataclasses import replace
 from itertools import chain, count
 from pathlib import Path
 
+from pytest_replayer.base.errors import ReplayerError
 from pytest_replayer.base.files import digest
 from pytest_replayer.base.language import Phrases
 from pytest_replayer.base.masking import mask
 from pytest_replayer.base.validation import Stored, Validated, read_record
 from pytest_replayer.cases import layout
+from pytest_replayer.cases.model import Case
 from pytest_replayer.postmortem.abridged import begins_with_copy
 from pytest_replayer.postmortem.analysis import Analysis, CopiedCheckbox, DraftCheckbox
 from pytest_replayer.postmortem.root_cause import Cause, stated
@@ -41,6 +43,7 @@ class PostmortemInputs(Validated):
     missed: list[CopiedCheckbox] = []
     tags: list[str] = []
     expires: datetime.date | None = None  # of the case that a stored trial ran, whose telemetry it shares
+    sources: list[str] | None = None  # those that the same case asks for, by which evidence is scored
 
     def combined_with(self, later: "PostmortemInputs") -> "PostmortemInputs":
         """These inputs with what a rerun adds. What the rerun leaves out is not forgotten."""
@@ -50,7 +53,7 @@ class PostmortemInputs(Validated):
             report=later.report or self.report,
             report_url=self.report_url or later.report_url,
         )
-        if later.given and not (self.given and self.given.text == later.given.text):
+        if later.given and not _is_known(later.given, self.given):
             return combined.replace(given=later.given, corrections=[], corrected=None)
         return combined
 
@@ -64,12 +67,12 @@ class PostmortemInputs(Validated):
             missed=[replace(each, reason=each.reason and mask(each.reason)) for each in self.missed],
         )
 
-    def add_case_of(self, trial: Trial, project: Project, say: Phrases) -> None:
+    def add_case(self, case: Case, trial: Trial, cases_dir: Path, say: Phrases) -> None:
         """Take the root cause and the missed checkboxes, which are a person's, from a stored trial's case."""
-        case = project.suite.load(trial.case)
         if case.root_cause:
-            self.given = stated(mask(case.root_cause), say("draft_from_case", case=case.id), of_case=True)
-        labels = load_labels(project.settings.cases_dir)
+            given = stated(mask(case.root_cause), say("draft_from_case", case=case.id), of_case=True)
+            self.given = replace(given, suggested=has_suggested_cause(case))
+        labels = load_labels(cases_dir)
         overruled = {label.checkbox_id for label in labels if label.false_miss}
         first_misses = {
             check.key: check.first_miss
@@ -81,6 +84,11 @@ class PostmortemInputs(Validated):
         # A trial that missed nothing gets the whole rubric, which then shows the draft to be useless.
         self.missed = missed or [CopiedCheckbox(box, None) for box, _ in graded]
         self.tags, self.expires = case.tags, case.expires
+
+
+def _is_known(cause: Cause, known: Cause | None) -> bool:
+    """To give a suggested cause again is to confirm it, which is news."""
+    return known is not None and known.text == cause.text and (cause.suggested or not known.suggested)
 
 
 def masked_cause(cause: Cause | None) -> Cause | None:
@@ -109,6 +117,12 @@ class Postmortem(Stored):
     transcript: StoredTranscript  # abridged
     asked_at: str = ""  # the time that a harness gave with the prompt, which the abridged copy may lack
     is_being_approved: bool = False  # an approval confirmed its cause, and may not have got to sign the draft
+    left_in_draft: Analysis | None = None  # an earlier one, whose draft a person edited and so still has
+
+    @property
+    def in_draft(self) -> Analysis:
+        """The analysis from which expected.md was written."""
+        return self.left_in_draft or self.analysis
 
     @property
     def say(self) -> Phrases:
@@ -131,6 +145,16 @@ def load_postmortem(folder: Path) -> Postmortem | None:
     path = folder / STORED_FILE
     # A person may have renamed the case since.
     return read_record(path, Postmortem).replace(case=folder.name) if path.is_file() else None
+
+
+def has_suggested_cause(case: Case) -> bool:
+    """Whether the case is a draft whose root cause no person has confirmed."""
+    try:
+        postmortem = load_postmortem(case.path.parent) if case.draft else None
+    except ReplayerError:  # another case's damaged file stops nothing, and confirms nothing
+        return True
+    cause = postmortem.in_draft.cause if postmortem else None
+    return bool(cause and cause.suggested)
 
 
 def stored_score(project: Project, case_id: str) -> float | None:

@@ -4,6 +4,7 @@ import pytest
 
 from pytest_replayer.run.project import Project
 from pytest_replayer.settings import load_settings
+from tests.postmortem.incident import PROMPT, WRONG
 from tests.support.stand_ins import chat_messages
 
 
@@ -40,3 +41,11 @@ def files(pytester):
         return {str(path.relative_to(pytester.path)): path.read_text() for path in seen}
 
     return read
+
+
+@pytest.fixture
+def postmortem(replayer, suite, chat):
+    """`postmortem(what a person replied, *options)` gives the result for case T-1."""
+    return lambda said, *options: (
+        replayer("postmortem", chat(PROMPT, WRONG, said, "OK"), "--case", "T-1", "--json", *options).json
+    )

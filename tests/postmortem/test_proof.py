@@ -109,10 +109,10 @@ def test_an_identifier_stays_only_if_the_right_answer_has_it(drafted, answer, me
 @pytest.mark.parametrize(
     ("prompt", "first", "cause", "value"),
     [
-        (PROMPT, "tikv-2 is hot.", "tikv-2 ran weekly_backup", "weekly_backup"),
-        (PROMPT, "tikv-2 is hot.", "tikv-2 ran a backup", None),
-        ("Why is tikv-2 slow?", "Traffic.", "tikv-2 ran a backup", None),
-        (PROMPT, "Traffic.", "It was not max_connections. A backup ran on tikv-2.", "tikv-2"),
+        (PROMPT, "io_limit is low.", "io_limit let weekly_backup run", "weekly_backup"),
+        (PROMPT, "io_limit is low.", "io_limit let a backup run", None),
+        ("Is io_limit too low?", "Traffic.", "io_limit let a backup run", None),
+        (PROMPT, "Traffic.", "It was not max_connections. It was weekly_backup.", "weekly_backup"),
         (PROMPT, "Traffic.", "A backup, as slow_queries shows", None),
     ],
 )
@@ -129,8 +129,9 @@ def test_a_name_that_tells_nothing_gives_way_to_the_next(drafted, prompt, first,
         ("TiDB TiKV MySQL PostgreSQL HAProxy ClickHouse gRPC macOS Node.js", "ClickHouse TiDB HAProxy", []),
         ("a scale-in, e.g. of read-only nodes.then 六小时前缩容", "scale-in", []),
         ("ScaleIn", "", []),
-        ("tikv-2 于ScaleIn后变慢", '"operation": "ScaleIn"', ["ScaleIn", "tikv-2"]),
-        ("ｔｉｋｖ－２ hit `raftstore.apply-pool-size`.", "", ["raftstore.apply-pool-size", "tikv-2"]),
+        ("tikv-2 于ScaleIn后变慢", '"operation": "ScaleIn"', ["ScaleIn"]),
+        ("ｉｏ＿ｍａｘ hit `raftstore.apply-pool-size`.", "", ["io_max", "raftstore.apply-pool-size"]),
+        ("tikv-2 in us-east-1 has no index on order_items, t_order表缺索引", "tikv-2 t_order", []),
         ("bug #66096, 5d21aa08 on orders.ref_no", "5d21aa08", ["5d21aa08", "66096", "orders.ref_no"]),
     ],
 )  # fmt: skip

@@ -1,20 +1,13 @@
 """A cause comes from a person: picked by a model, or suggested by its wording until somebody confirms it."""
 
-import itertools
-import json
-import shutil
-
 import pytest
 
 from pytest_replayer.postmortem.approve_draft import approve
-from pytest_replayer.postmortem.create_or_revise import revise_postmortem
 from pytest_replayer.postmortem.find_cause import suggested_cause
 from pytest_replayer.postmortem.root_cause import Remark
-from tests.postmortem.incident import CORRECTED, PROMPT, WRONG, picks, replies
-from tests.postmortem.test_saving import killed_at
+from tests.postmortem.incident import WRONG, picks, replies
 
 FIRST_ANSWER = "**Root cause: Traffic growth.** The workload has outgrown the cluster."
-NAMED = "The root cause is a ScaleResourcePool request."
 NO_CAUSE = [
     "The root cause is hard to say",
     "Root cause: pending investigation",
@@ -25,14 +18,6 @@ NO_CAUSE = [
 def suggestion(*texts):
     cause = suggested_cause([Remark(text, "a person", FIRST_ANSWER) for text in texts], FIRST_ANSWER)
     return cause and cause.core
-
-
-@pytest.fixture
-def postmortem(replayer, suite, chat):
-    """`postmortem(what a person replied, *options)` gives the result for case T-1."""
-    return lambda said, *options: (
-        replayer("postmortem", chat(PROMPT, WRONG, said, "OK"), "--case", "T-1", "--json", *options).json
-    )
 
 
 @pytest.mark.parametrize(
@@ -57,6 +42,14 @@ def postmortem(replayer, suite, chat):
         ("不对，根因是备份占满了磁盘。顺便说一下，上周的告警是探针导致的。", "备份占满了磁盘。"),
         ("@evolver-bot 根本原因：缺少索引", "缺少索引"),
         ("根因是缓存失效，请求全打到了库上", "缓存失效，请求全打到了库上"),
+        ("The root cause is DNS. No, scratch that. The root cause is a bad NIC.", "a bad NIC."),
+        ("The root cause is not load. It's an expired token.", "not load. It's an expired token."),
+        ("Yes, CPU is high, but the root cause is a backup, see the logs", "a backup"),
+        ("根因是备份。客户说是网络，我不信。", "备份。"),
+        ("错了 根因是不对称路由，看下日志", "不对称路由"),
+        ("【根因】内存泄漏", "内存泄漏"),
+        ("这个问题的根因不是磁盘，是证书过期", "不是磁盘，是证书过期"),
+        ("根因有两点：\n一、上游大事务\n二、并发太低", "上游大事务；并发太低"),
         ("根因是没有索引", "没有索引"),
         ("根因是大概三百个连接泄漏，如果超时就不释放", "大概三百个连接泄漏，如果超时就不释放"),
         ("根因是备份任务，你再看看日志是不是这样？", "备份任务"),
@@ -91,6 +84,11 @@ def test_an_explicit_form_suggests_a_cause(text, named):
         "I need the root cause: keep digging.",
         "你说根因是流量增长，不对",
         "客户说，根因是网络抖动",
+        "Root cause is packet loss according to the customer. I don't buy it.",
+        "Yes, the root cause is the growing load, good catch.",
+        "根因是网络抖动。这是客户的说法，我不信。",
+        "对，根因就是流量涨了",
+        "根因为何没有写在报告里",
         "根因是啥",
         "根因：待排查",
         "根因是备份吧",
@@ -141,6 +139,7 @@ def test_a_model_sees_every_sentence_and_may_pick_several(postmortem, judge):
         ("So it is traffic.", "agreement", None),
         *((said, "doubted", None) for said in NO_CAUSE),
         (NO_CAUSE[2], "cause", "suggested"),
+        ("嗯，那就是流量涨了，谢谢。", "cause", "suggested"),
     ],
 )
 def test_a_pick_counts_only_if_a_second_look_bears_it_out(postmortem, judge, said, kind, taken):
@@ -148,6 +147,14 @@ def test_a_pick_counts_only_if_a_second_look_bears_it_out(postmortem, judge, sai
     result = postmortem(said)
     assert (result["root_cause"], result["is_suggested"]) == (said if taken else "", taken == "suggested")
     assert (bool(result["issues"]), bool(result["scores"][0]["value"])) == (taken == "confirmed",) * 2
+
+
+def test_a_rerun_with_no_model_keeps_the_cause_that_a_model_found(postmortem, judge, pytester, monkeypatch):
+    judge(replies(cause="backup"))
+    postmortem("A backup ate the I/O.")
+    monkeypatch.delenv("REPLAYER_JUDGE")
+    result = postmortem("A backup ate the I/O.", "--report", pytester.makefile(".txt", "It was useless."))
+    assert (result["root_cause"], result["is_suggested"]) == ("A backup ate the I/O.", False)
 
 
 def test_approving_a_models_doubtful_pick_scores_it_and_files_its_issue(postmortem, judge, suite):
@@ -164,98 +171,3 @@ def test_a_number_that_no_sentence_has_gives_no_cause(postmortem, judge):
         lambda text: {"reason": "A backup", "numbers": [0, 9]} if "Which sentences" in text else script(text)
     )
     assert postmortem("Wrong.")["root_cause"] == ""
-
-
-def test_a_suggestion_is_shown_as_one_and_files_nothing(replayer, suite, chat, files):
-    ran = replayer("postmortem", chat(PROMPT, WRONG, NAMED, "OK"), "--case", "T-1")
-    assert f"Suggested root cause, not confirmed: {NAMED}" in ran.out
-    assert all("only suggested" in files()[f"cases/T-1/{name}"] for name in ("expected.md", "postmortem.md"))
-    assert (suite().issues.issues(), "ScaleResourcePool" in files()["cases/cases.yaml"]) == ([], False)
-
-
-@pytest.mark.parametrize("how", ["option", "correction", "approval"])
-def test_confirming_it_files_the_issue_that_waited(postmortem, replayer, suite, files, how):
-    postmortem(NAMED)
-    if how == "option":
-        postmortem(NAMED, "--root-cause", NAMED)
-    elif how == "correction":
-        revise_postmortem(suite(), "T-1", NAMED)
-    else:
-        assert "ISS-0001 (new)" in replayer("approve", "T-1", "--by", "on-call").out
-    case, [issue] = suite().suite.case("T-1"), suite().issues.issues()
-    assert (issue.severity, case.checkboxes[0].issues) == ("P1-high", [issue.id])
-    assert (case.draft, case.extra["expected_root_cause"]) == (how != "approval", NAMED)
-    assert not any("suggested" in text for name, text in files().items() if name.endswith(".md"))
-    assert replayer("lint", "--strict").status == 0
-
-
-def test_a_skipped_source_is_filed_at_once_and_weighs_more_once_the_cause_is_confirmed(replayer, suite, chat):
-    replayer("postmortem", chat(*CORRECTED), "--case", "T-1")
-    assert [issue.severity for issue in suite().issues.issues()] == ["P2-medium"]
-    assert "no rate limit" not in suite().issues.plan(suite().issues.get("ISS-0001"))
-    replayer("approve", "T-1", "--by", "on-call")
-    assert [issue.severity for issue in suite().issues.issues()] == ["P1-high"]
-    assert suite().suite.case("T-1").checkboxes[0].issues == ["ISS-0001"]
-
-
-def test_the_cause_that_the_reviewer_wrote_wins_and_their_checkbox_stays(postmortem, suite, pytester):
-    postmortem(NAMED)
-    path, own = pytester.path / "cases/T-1/expected.md", "- [ ] Stay brief\n  - at most: 9 calls\n"
-    edited = path.read_text().replace(NAMED, "max_connections was set to 10.") + own
-    path.write_bytes(edited.replace("\n", "\r\n").encode())
-    case, _ = approve(suite(), "T-1", "on-call", reserved_issue_ids=["ISS-0041"])
-    assert [([*map(str, box.checks)], box.issues) for box in case.checkboxes] == [
-        (["at most: 9 calls"], []),
-        (["concludes: max_connections"], ["ISS-0042"]),
-    ]
-    assert "max_connections" in suite().issues.get("ISS-0042").title
-    assert case.evidence_chain.startswith("1. The root cause above comes from the person who approved")
-
-
-def test_a_checkbox_of_the_replaced_cause_cannot_be_approved(postmortem, replayer, pytester, files):
-    postmortem(NAMED)
-    path = pytester.path / "cases/T-1/expected.md"
-    path.write_text(path.read_text().replace(NAMED, "A backup."))
-    before, ran = files(), replayer("approve", "T-1", "--by", "on-call")
-    assert (ran.status, "drafted for the replaced cause" in ran.err, files()) == (2, True, before)
-
-
-@pytest.mark.parametrize("corrected", [False, True])
-def test_a_checkbox_that_the_reviewer_wrote_for_the_cause_gets_its_issue(
-    postmortem, suite, pytester, corrected
-):
-    postmortem("The root cause is a backup.")
-    with (pytester.path / "cases/T-1/expected.md").open("a") as file:
-        file.write("* [ ] Blame the backup\n    * concludes: backup")
-    if corrected:
-        revise_postmortem(suite(), "T-1", "The root cause is a backup.")
-    case, _ = approve(suite(), "T-1", "on-call")
-    assert (case.problems, [box.issues for box in case.checkboxes]) == ([], [["ISS-0001"]])
-    assert "suggested" not in case.path.read_text()
-
-
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_an_approval_that_is_killed_at_any_write_is_finished_by_the_next(postmortem, suite, files, pytester):
-    postmortem(NAMED)
-    path = pytester.path / "cases/T-1/expected.md"
-    path.write_text(path.read_text().replace(NAMED, "max_connections was set to 10."))
-    shutil.copytree(pytester.path / "cases", pytester.path / "drafted")
-
-    def job():
-        approve(suite(), "T-1", "on-call")
-
-    def visible():
-        return {name: text for name, text in files().items() if not name.endswith(".json")}
-
-    job()
-    whole = visible()
-    for step in itertools.count():
-        for name in ("cases", "issues"):
-            shutil.rmtree(pytester.path / name, ignore_errors=True)
-        shutil.copytree(pytester.path / "drafted", pytester.path / "cases")
-        if not killed_at(step, job):
-            break
-        job()
-        assert visible() == whole, step
-    assert step > 6
-    assert json.loads(files()["cases/T-1/postmortem.json"])["finished"]

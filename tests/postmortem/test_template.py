@@ -13,7 +13,8 @@ TEMPLATE = """\
 {{ case }} | {{ date }} | {{ workspace }} | {{ model }}
 {{ prompt | block }}
 {{ first_answer }} | {{ last_answer }} | {{ report }}
-{{ root_cause }} | {{ root_cause_from }}
+{{ root_cause }} | {{ root_cause_from }} | {{ root_cause_suggested }}
+{{ language }} | {{ say("draft_cause_heading") }} | {{ scores[0].label }}
 {% for score in scores %}
 {{ score.name }} | {{ score.value }} | {{ score.reason }} | {{ score.quote }}.
 {% endfor %}
@@ -41,7 +42,8 @@ Why were <writes> slow
 in the last hour?
 ```
 Traffic has grown. Add nodes. | A backup saturates the disks. | It was \*useless\*.
-The root cause is a failed disk. | a later correction
+The root cause is a failed disk. | a later correction | False
+en | Root cause | Root cause
 Root cause | 2 | scripted | Traffic has grown.
 Evidence | 1 | Read 1 of the 2 data sources that matter, unaided. Not read: logs. | .
 Causal chain | 2 | scripted | Traffic has grown.

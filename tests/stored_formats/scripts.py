@@ -16,8 +16,6 @@ def unchanged(said):
 
 
 def model(asked):
-    if "Which words state" in asked:
-        return {"quote": next(c for c in ("a full log", "a failed disk", "a backup", "") if c in asked)}
     if "New finding:" in asked or "Already found:" in asked:
         return replies(finding("Agent blames traffic without comparing it"))(asked)
     if "leaders moved" in asked:
