@@ -144,6 +144,7 @@ def test_the_gate_has_no_control_that_shares_the_change(pytester, monkeypatch, c
     commit_all(pytester.path, {"agent.py": "code", ".gitignore": "output"})
     monkeypatch.setenv("BASE", base := git(pytester.path, "rev-parse", "HEAD").strip())
     monkeypatch.setenv("GITHUB_OUTPUT", "output")
+    monkeypatch.setenv("NEVER_READ", '["README.md"]')
 
     def chosen(files):
         commit_all(pytester.path, files)

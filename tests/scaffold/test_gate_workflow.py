@@ -74,6 +74,7 @@ def test_only_a_plain_no_skips_the_cases_and_then_nothing_is_installed():
 @pytest.mark.parametrize("event", ["pull_request", "merge_group"])
 def test_an_unrelated_change_runs_no_case(pulls, capsys, event):
     files = ["README.md", "docs/安装 指南.md", "docs/a/b.png", ".github/workflows/lint.yml"]
+    files += ["README.zh-CN.md", ".github/ISSUE_TEMPLATE/bug.yml", ".github/pull_request_template.md"]
     assert pulls.changes(dict.fromkeys(files, "new"), event=event)["related"] == "false"
     assert "::notice::No case was run" in capsys.readouterr().out
 
@@ -102,6 +103,9 @@ def test_any_other_change_runs_them(pulls, files):
     [
         {"rules/a.md": "Before you answer, read docs/faq.md."},
         {"rules/faq.md": Path("../docs/faq.md")},
+        {"pyproject.toml": "[tool.replayer]", "agent/SKILL.md": "先读 docs/faq.md。"},
+        {"CLAUDE.md": "@docs/faq.md"},
+        {"conftest.py": "PROMPT = Path('docs/faq.md')"},
         {"pyproject.toml": '[tool.Replayer]\r\nSkill-Paths = ["./docs"]'},
         {"pyproject.toml": '[tool.replayer]\nskill_paths = ["."]'},
         {"pyproject.toml": '[tool.replayer]\nskill_paths = ["kb/faq.md"]', "kb": Path("docs")},
@@ -112,6 +116,11 @@ def test_any_other_change_runs_them(pulls, files):
 def test_a_listed_file_is_related_once_the_skill_or_the_settings_lead_to_it(pulls, earlier):
     pulls.start({"docs/faq.md": "old", **earlier})
     assert pulls.changes({"docs/faq.md": "new"})["related"] == "true"
+
+
+def test_so_is_one_that_is_listed_by_a_pattern(pulls):
+    pulls.start({"rules/a.md": "The runbook is in README.zh-CN.md."})
+    assert pulls.changes({"README.zh-CN.md": "new"})["related"] == "true"
 
 
 @pytest.mark.parametrize("event", ["pull_request", "merge_group"])

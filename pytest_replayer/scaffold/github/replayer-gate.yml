@@ -49,8 +49,9 @@ jobs:
           from pathlib import Path
 
           # Add the files that make no difference to your agent. A change of any other file runs the cases.
-          never_read = ["README.md", "CHANGELOG.md", "CONTRIBUTING.md", "LICENSE", "docs/",
-                        ".github/workflows/", ".github/ISSUE_TEMPLATE/", ".github/dependabot.yml"]
+          never_read = ["README*.md", "CHANGELOG*.md", "CONTRIBUTING*.md", "SECURITY.md", "CODE_OF_CONDUCT.md",
+                        "LICENSE*", "docs/", ".editorconfig", ".pre-commit-config.yaml", ".github/workflows/",
+                        ".github/*_TEMPLATE*", ".github/*_template*", ".github/CODEOWNERS", ".github/dependabot.yml"]
 
           def git(*arguments, among=()):
               globs = [f":(glob){path.rstrip('/')}{below}" for path in among for below in ("", "/**")]
@@ -68,13 +69,15 @@ jobs:
           always_read = [*skill, "**/SKILL.md", cases, os.path.normpath(f"{cases}/../issues"),
                          ".github/workflows/replayer-gate.yml"]
 
-          # The agent may well read what its skill or the settings point to.
+          # The agent may well read what its instructions, its start or the settings point to.
+          pointing = [*skill, "**/SKILL.md", "**/AGENTS.md", "**/CLAUDE.md", "conftest.py", f"{cases}/conftest.py"]
           texts = [json.dumps(settings, default=str, ensure_ascii=False)]
-          for file in map(Path, git("ls-files", among=skill) if skill else ()):
+          for file in map(Path, git("ls-files", among=pointing)):
               texts += [os.readlink(file) + "/"] if file.is_symlink() else []
               texts += [file.read_text("utf-8", "replace")] if file.is_file() else []
           text = re.sub(r"https?://[!-~]+", "", "\n".join(texts))
-          never_read = [path for path in never_read if path not in text]
+          never_read = [path for path in never_read
+                        if not re.search(r"\S*".join(map(re.escape, re.split(r"\*\*/|\*+", path.lstrip("*/")))), text)]
 
           # The branch counts too: a queue may merge earlier entries with this one, and a pull request may
           # get another base with no new run.
@@ -156,7 +159,7 @@ jobs:
           import subprocess
           from pytest_replayer.settings import load_settings
 
-          never_read = json.loads(os.environ.get("NEVER_READ", '["README.md"]'))
+          never_read = json.loads(os.environ["NEVER_READ"])
           base, settings = os.environ["BASE"], load_settings()
           suite = [settings.cases_dir / "*" / "*", settings.cases_dir.parent / "cases.yaml",
                    settings.issues_dir, settings.patterns_dir]
