@@ -2,12 +2,14 @@
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from pytest_replayer.base import markdown
 from pytest_replayer.base.errors import ReplayerError, ServiceError, place
 from pytest_replayer.base.language import Phrases
 from pytest_replayer.base.markdown import SafeMarkdown
 from pytest_replayer.base.masking import conversation, learn
+from pytest_replayer.base.programs import run_program
 from pytest_replayer.evolver.bot.commands import Command, DeclinedError
 from pytest_replayer.evolver.bot.mention import Mention
 from pytest_replayer.evolver.bot.record import MentionRecord
@@ -18,6 +20,7 @@ from pytest_replayer.evolver.progress import ReportProgress, save_progress
 from pytest_replayer.evolver.publish import learn_statuses
 from pytest_replayer.evolver.report_steps import handle_report, read_conversation_of
 from pytest_replayer.evolver.texts import render
+from pytest_replayer.github.git import GIT_SECONDS
 from pytest_replayer.github.model import Marker
 from pytest_replayer.github.repository import PUBLISH_SETTING
 from pytest_replayer.postmortem.approve_draft import approve
@@ -47,7 +50,7 @@ class Actions:
             if command.action == "cause":
                 self._catch_up(self._thread.diagnosis(command.case), result)
         named = [self._thread.diagnosis(command.case) for command in commands if command.case]
-        self.record.language = self._thread.language(self._mention.text, *named)
+        self.record.language = self._thread.language(self._mention.words, *named)
         for command in sorted(commands, key=lambda command: _ORDER.index(command.action)):
             match command.action:
                 case "cause":
@@ -126,11 +129,11 @@ class Actions:
         if postmortem.written:
             self.record.causes.append(diagnosis.case)
             self.record.newest_comment = self._newest_comment(diagnosis)
-            self.record.reworded += [
-                each.issue.id
+            self.record.reworded |= {
+                each.issue.id: diagnosis.case
                 for each in postmortem.issues
                 if each.action == "revised" and each.issue.github_issue
-            ]
+            }
             self._note_change(progress, f"the cause of {diagnosis.case} is corrected")
         self.record.issues += [issue.id for issue in self._thread.issues_of(diagnosis)]
         case = branch.project.suite.load(diagnosis.case)
@@ -162,8 +165,11 @@ class Actions:
         if case_id in self.record.causes:
             self._say("bot_read_it_first", case=name)
             return
-        if branch.project.suite.load(case_id).draft and self._is_unseen(diagnosis):
+        case = branch.project.suite.load(case_id)
+        if case.draft and (self._is_unseen(diagnosis) or self._was_edited_since(case.path)):
             raise DeclinedError("bot_changed_since", case=name)
+        if case.draft and case.gaps and not case.problems:
+            raise DeclinedError("bot_incomplete" if case.root_cause else "bot_needs_cause", case=name)
         branch.reserve_ids()
         try:
             _, was_draft = approve(
@@ -196,6 +202,15 @@ class Actions:
         revisions = [record.newest_comment for record in self._earlier if diagnosis.case in record.causes]
         told = self._repository.find_comment(diagnosis.report, Marker("report")) if diagnosis.report else None
         return self._mention.comment <= max([told.id if told else 0, *revisions])
+
+    def _was_edited_since(self, path: Path) -> bool:
+        """Whether a person or a job committed to that file while the comment waited in the queue."""
+        folder = self._branch.clone.folder
+        log = ["git", "--git-dir=.git", "log", "-1", "--format=%ct", "--", str(path.relative_to(folder))]
+        status, seconds, error = run_program("`git log`", log, cwd=folder, timeout=GIT_SECONDS)
+        if status:
+            raise ServiceError(f"`git log` failed: {error}")
+        return self._mention.received is not None and int(seconds or 0) > self._mention.received
 
     def _newest_comment(self, diagnosis: Diagnosis) -> int:
         """Among the threads in which people review that case."""

@@ -47,16 +47,16 @@ def answer_mention(
     with open_branch(settings, repository, scratch, result) as branch:
         thread = Thread(branch, item)
         try:
-            record, has_changes = _record_of(branch, thread, mention, result)
+            record, is_due = _record_of(branch, thread, mention, result)
         except DeclinedError as declined:
             branch.clone.discard()
-            language = thread.language(mention.text)
+            language = thread.language(mention.words)
             reason = Phrases("evolver", language).markdown(declined.phrase, **declined.values)
             text = render("declined", language, reason=reason, bot=settings.github.bot_name)
             repository.keep_comment(mention.issue, mention.marker("done"), text)
             result.done.append(f"#{mention.issue}: nothing was changed, and the reply says why.")
             return result
-        if has_changes:
+        if is_due:
             reports = map(thread.report_of, record.reports)
             publish(branch, [report for report in reports if report], result)
             _tell_reworded_issues(branch, record)
@@ -69,14 +69,14 @@ def answer_mention(
 def _record_of(
     branch: Branch, thread: Thread, mention: Mention, result: JobResult
 ) -> tuple[MentionRecord, bool]:
-    """What the comment did, now or before a kill, and whether that changed anything."""
+    """What the comment did, now or before a kill, and whether GitHub may have yet to hear of it."""
     issues_dir = branch.project.settings.issues_dir
     records = load_records(issues_dir)
     if mention.comment in records:
         return records[mention.comment], True
     if not thread.is_ours:
         raise DeclinedError("bot_not_our_thread")
-    typed = read_commands(mention.text or "help", thread.case_names)
+    typed = read_commands(mention.text or "help", thread.case_names, mention.aside)
     commands = typed or [_read_by_model(branch, thread, mention, result)]
     actions = Actions(branch, thread, mention, records.values())
     actions.carry_out(commands, result)
@@ -86,7 +86,8 @@ def _record_of(
         command = _as_typed(replace(commands[0], cause="…"), record.language)
         record.said.insert(0, Phrases("evolver", record.language).markdown("bot_read_as", command=command))
     if not actions.changes:
-        return record, False
+        # A job that failed after its push asks for the comment again, which then finds its work done.
+        return record, branch.is_ahead and any(each.action not in ("explain", "help") for each in commands)
     save_record(issues_dir, record)
     changes = "; ".join(actions.changes)
     if not branch.commit(f"Follow {mention.author}'s comment on #{mention.issue}\n\n{changes}"):
@@ -100,7 +101,7 @@ def _read_by_model(branch: Branch, thread: Thread, mention: Mention, result: Job
     if (model := branch.project.model) is None:
         raise DeclinedError("bot_no_command")
     try:
-        command, may_act = map_free_text(model, mention.text, thread)
+        command, may_act = map_free_text(model, mention.words, thread)
     except ServiceError as error:
         result.problems.append(JobProblem(str(error), f"the model, reading the comment on #{mention.issue}"))
         raise DeclinedError("bot_model_failed") from None
@@ -108,7 +109,7 @@ def _read_by_model(branch: Branch, thread: Thread, mention: Mention, result: Job
         raise DeclinedError("bot_no_command")
     if not may_act:
         bot = f"@{branch.settings.github.bot_name} "
-        typed = _as_typed(command, thread.language(mention.text), bot)
+        typed = _as_typed(command, thread.language(mention.words), bot)
         raise DeclinedError(
             "bot_type_approve" if command.action == "approve" else "bot_type_it", command=typed
         )
@@ -122,12 +123,17 @@ def _as_typed(command: Command, language: Language, address: str = "") -> SafeMa
 
 
 def _tell_reworded_issues(branch: Branch, record: MentionRecord) -> None:
-    """Post each issue's new wording as a comment, since people may have edited its text on GitHub."""
+    """Post what is new in each issue as a comment, since people may have edited its text on GitHub."""
     project, repository = branch.project, branch.repository
     for issue in project.issues.issues():
         if issue.id in record.reworded and (filed := repository.filed.get(issue.id)):
             text = render(
-                "revised", record.language, issue=issue, body=issue_body(project, repository, issue)
+                "revised",
+                record.language,
+                issue=issue,
+                cause=project.suite.load(record.reworded[issue.id]).root_cause,
+                is_retitled=issue.title not in filed.title,
+                body=issue_body(project, repository, issue),
             )
             repository.keep_comment(filed.number, Marker("revision"), text)
 

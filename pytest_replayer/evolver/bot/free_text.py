@@ -3,18 +3,21 @@
 from typing import Literal
 
 from pytest_replayer.base.files import packaged_text
+from pytest_replayer.base.text import plain
 from pytest_replayer.evolver.bot.commands import (
     Command,
     cases_named,
+    is_reserved,
     issues_kept,
     issues_named,
     severities_named,
 )
-from pytest_replayer.evolver.bot.doubt import is_hearsay, is_reserved, names_a_cause
-from pytest_replayer.evolver.bot.mention import lines_of
+from pytest_replayer.evolver.bot.forms import has_sign
+from pytest_replayer.evolver.bot.own_words import lines_of
 from pytest_replayer.evolver.bot.thread import Thread
 from pytest_replayer.llm.base import ConfiguredModel
 from pytest_replayer.llm.shapes import Shaped, ask
+from pytest_replayer.postmortem.no_cause import names_no_cause
 from pytest_replayer.postmortem.root_cause import sentences
 
 MAX_CHARS = 4_000  # anything longer is pasted data, and a part of it could read otherwise than the whole
@@ -44,7 +47,7 @@ def map_free_text(model: ConfiguredModel, text: str, thread: Thread) -> tuple[Co
     if command.action == "approve":  # a named person's own act
         return command, False
     if command.action == "cause":
-        return command, reading.kind == "statement" and not is_hearsay(prose)
+        return command, reading.kind == "statement" and not has_sign("hearsay", plain(prose))
     # Small models get a merge's direction wrong, so the comment's own words must show the same one.
     if command.action == "merge" and not issues_kept(prose) == issues_named(reading.keep) == [command.keep]:
         return command, False
@@ -67,7 +70,7 @@ def _command(reading: _Reading, prose: str, said: list[str], thread: Thread) -> 
         case "cause":
             picked = [sentence for number, sentence in enumerate(said, 1) if number in reading.sentences]
             cause = " ".join(picked)
-            if names_a_cause(cause) and len(cases) <= 1:
+            if not names_no_cause(cause) and len(cases) <= 1:
                 return Command("cause", case="".join(cases), cause=cause)
         case "approve" | "explain" | "help" if len(cases) <= 1:
             return Command(reading.action, case="".join(cases))

@@ -1,15 +1,15 @@
 """A comment that is addressed to the bot."""
 
 import re
-from collections.abc import Iterator
+import time
 
 from pytest_replayer.base.masking import mask
-from pytest_replayer.base.text import printable
 from pytest_replayer.base.validation import Validated
+from pytest_replayer.evolver.bot.own_words import own_lines
 from pytest_replayer.github.model import Comment, Marker
 from pytest_replayer.github.repository import Repository
 
-_FENCE = re.compile(r" {0,3}(`{3,}|~{3,})")
+_TO_ANOTHER = re.compile(r"\s*(?:(?:/?cc\b|抄送)[:：\s]*)?[@＠][A-Za-z0-9]", re.IGNORECASE)
 
 
 class Mention(Validated):
@@ -19,7 +19,13 @@ class Mention(Validated):
     issue: int
     comment: int
     author: str
-    text: str  # without the bot's name, and without the quotations of a reply
+    text: str  # what is said to the bot, without its name
+    aside: str = ""  # what is said before that, or to other people
+    received: float | None = None  # in seconds since 1970
+
+    @property
+    def words(self) -> str:
+        return f"{self.aside}\n{self.text}".strip()
 
     def marker(self, stamp: str = "-") -> Marker:
         """The marker of the one reply, which first says `queued` and then what was done."""
@@ -40,28 +46,28 @@ def read_mention(repository: str, issue: int, comment: Comment, bot_name: str) -
     address = re.compile(
         rf"(`[^`\n]*`)|(?<![\w/.-])[@＠]{re.escape(name)}(?![\w/-])(?:\[bot\])?[:：,，]? ?", re.I | re.ASCII
     )
-    kept, addressed = [], False
-    for line, is_code in lines_of(printable(comment.body or "")):
-        if not is_code:
-            if line.lstrip().startswith(">"):
-                continue
-            without_address = address.sub(lambda found: found[1] or "", line)  # a code span stays
-            if without_address != line:
-                line, addressed = without_address, True
-        kept.append(line)
-    if not addressed:
+    to_bot: list[str] = []
+    aside: list[str] = []
+    listener = aside
+    # Masked as a whole, since one line may show that a word of another is a secret.
+    for line, is_code in own_lines(mask(comment.body or "")):
+        without_address = address.sub(lambda found: found[1] or "", line)  # a code span stays
+        if not is_code and without_address != line:
+            line, listener = without_address, to_bot
+        elif not is_code and _TO_ANOTHER.match(line):
+            listener = aside
+        listener.append(line)
+    if not to_bot:
         return None
-    text = mask("\n".join(kept).strip())
-    return Mention(repository=repository, issue=issue, comment=comment.id, author=user.login, text=text)
-
-
-def lines_of(text: str) -> Iterator[tuple[str, bool]]:
-    """Each line, and whether it belongs to a fenced block."""
-    fence = ""
-    for line in text.split("\n"):
-        edge = _FENCE.match(line)
-        if edge and edge[1].startswith(fence):
-            fence = "" if fence else edge[1]
-            yield line, True
-        else:
-            yield line, bool(fence)
+    text, others = "\n".join(to_bot).strip(), "\n".join(aside).strip()
+    if not text:  # the bot's name closes the comment
+        text, others = others, ""
+    return Mention(
+        repository=repository,
+        issue=issue,
+        comment=comment.id,
+        author=user.login,
+        text=text,
+        aside=others,
+        received=time.time(),
+    )

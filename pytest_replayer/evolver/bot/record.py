@@ -17,7 +17,7 @@ class MentionRecord(Stored):
     reports: list[int] = []  # whose cases it changed
     causes: list[str] = []  # the cases whose cause it gave
     severities: list[str] = []  # the issues whose severity it set
-    reworded: list[str] = []  # issues that were filed under their earlier wording
+    reworded: dict[str, str] = {}  # issues that were filed under their earlier wording, each with its case
     # GitHub numbers comments in order. Those up to this one were typed before these changes could be seen.
     newest_comment: int = 0
 

@@ -69,7 +69,9 @@ class Thread:
     def issue(self, name: str) -> Issue:
         """The one that a command names, or else the thread's only one; after any merges."""
         if not name and not self.issue_id:
-            own = self.own_issues
+            own = self.issues_of(*self._own_diagnoses())
+            if self.report and not own:
+                raise DeclinedError("bot_no_issue_yet", report=self.number)
             if len(own) != 1:
                 phrase = "bot_which_issue" if own else "bot_name_issue"
                 raise DeclinedError(phrase, choices=_choices([issue.id for issue in own]))
@@ -78,12 +80,6 @@ class Thread:
         if issue_id not in self._registry.entries():
             raise DeclinedError("bot_unknown_issue", issue=issue_id or name)
         return self._registry.get(issue_id)
-
-    @property
-    def own_issues(self) -> list[Issue]:
-        if self.issue_id:
-            return [self._registry.get(self.issue_id)] if self.issue_id in self._registry.entries() else []
-        return self.issues_of(*self._own_diagnoses())
 
     def issues_of(self, *diagnoses: Diagnosis) -> list[Issue]:
         cases = {each.case for each in diagnoses if each.case}

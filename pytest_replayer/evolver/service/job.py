@@ -23,7 +23,7 @@ from pytest_replayer.settings import load_settings
 
 # In the scratch folder. On stdout, a team's own agent or judge could print into the reply.
 REQUEST_FILE, REPLY_FILE = "request.json", "reply.json"
-_SHARE_FOR_SNAPSHOTS = 0.8  # of a job's time limit. The rest is for pushing them, so that none fails the job
+_SHARE_FOR_TRIALS = 0.8  # of a job's time limit. The rest is for pushing what snapshots and verification gave
 
 
 class JobRequest(Validated):
@@ -84,7 +84,7 @@ def _run(request: JobRequest, scratch: Path) -> JobResult:
     from pytest_replayer.evolver.bot.answer import answer_mention
     from pytest_replayer.evolver.evolve import evolve
 
-    deadline = time.monotonic() + _SHARE_FOR_SNAPSHOTS * (request.seconds or math.inf)
+    deadline = time.monotonic() + _SHARE_FOR_TRIALS * (request.seconds or math.inf)
     settings = load_settings(agent=request.agent, judge=request.judge)
     repository = require_repository(settings, dry_run=request.dry_run)
     if request.job.mention:

@@ -15,6 +15,7 @@ from pytest_replayer.evolver.service.notify import notify
 from pytest_replayer.evolver.service.queue import Job, JobState, Queue
 from pytest_replayer.evolver.texts import render
 from pytest_replayer.github.connect import require_repository
+from pytest_replayer.github.model import Marker
 from pytest_replayer.github.repository import Repository
 from pytest_replayer.settings import Settings
 
@@ -166,7 +167,7 @@ class Service:
         try:
             repository = self._repository()
             if not mention.is_answered(repository):
-                language = self.settings.language_for(mention.text)  # only a job sees the case
+                language = self.settings.language_for(_sample_of_thread(repository, mention))
                 text = render(template, language, repository=repository, **values)
                 repository.keep_comment(mention.issue, mention.marker(template), text)
         except ReplayerError as error:
@@ -179,3 +180,11 @@ class Service:
     def _repository(self) -> Repository:
         """A fresh repository each time, since tokens, permissions and visibility all change."""
         return require_repository(self.settings, dry_run=self.config.dry_run)
+
+
+def _sample_of_thread(repository: Repository, mention: Mention) -> str:
+    """Text in the language of the thread's case. Only a job sees the case, but our own posts follow it."""
+    if told := repository.find_comment(mention.issue, Marker("report")):
+        return told.body or ""
+    item = repository.issue(mention.issue)
+    return item.title if item.claimed_marker else f"{item.title}\n{mention.words}"

@@ -1,12 +1,14 @@
 import json
 import subprocess
 
+import pytest
 import yaml
 
 from pytest_replayer.github.git import Clone
 from pytest_replayer.github.repository import Repository
 from tests.support.github_evolver import answer, reply_to, tell_bot
 from tests.support.github_fixtures import CANARY
+from tests.support.servers import Reply
 
 DRAFT = "cases/TCOC-5140/expected.md"
 LIST = "`merge ISS-A into ISS-B`"
@@ -46,11 +48,15 @@ def declined(github, team, number, text):
     return reply
 
 
-def test_six_mentions_leave_one_pull_request_that_merges(github, team, replayer, report):
+@pytest.mark.parametrize("after_a_squash", [False, True])
+def test_six_mentions_leave_one_pull_request_that_merges(github, team, replayer, report, after_a_squash):
     team.push("main", {"issues/issues.yaml": BY_HAND})
     replayer("evolve")
-    [pull], feedback = github.pulls, github.filed[-1]
+    feedback = github.filed[-1]
+    if after_a_squash:
+        team.merge(github.pulls[0])
     reply = tell_bot(github, report, "The root cause is a failed disk on tikv-3.")
+    pull = github.pulls[-1]
     assert "**Root cause:** a failed disk on tikv-3." in reply
     assert f"/pull/{pull['number']}" in reply
     reply = tell_bot(github, feedback["number"], "cause: a full disk\r\non tikv-4")
@@ -85,14 +91,14 @@ def test_six_mentions_leave_one_pull_request_that_merges(github, team, replayer,
     assert "approved by owner" in tell_bot(github, pull["number"], "/approve", "owner")
     assert "approved_by: owner" in on_pull(github, team, DRAFT)
     assert "is approved, and I change only drafts" in declined(github, team, report, "cause OOM")
-    assert (len(github.pulls), len(team.branches)) == (1, 1)
+    assert len(github.pulls) == len(team.branches) == 1 + after_a_squash
     team.merge(pull)
     assert "no faults" in replayer("lint").out
 
 
 def test_anything_else_gets_the_commands_and_changes_nothing(github, team, replayer, report):
     for text, why in [
-        ("this duplicates ISS-0050", "name the issue"),
+        ("this duplicates ISS-0050", "has no issue yet"),
         ("approve", "has no case yet"),
         ("it was OOM, wasn't it", "no command"),
         ("The root cause is hard to say", "what caused the incident"),
@@ -116,7 +122,7 @@ def test_a_case_is_left_out_only_where_there_is_one(github, team, replayer, repo
     assert "no case TCOC-5149" in declined(github, team, report, "cause TCOC-5149 a failed disk")
 
     # In the conversation's language, whatever the comment's. A refusal takes back the other commands.
-    assert "无法批准" in declined(github, team, chinese_report, "severity ISS-1 P3\napprove")
+    assert "还没有根因，暂时无法批准" in declined(github, team, chinese_report, "severity ISS-1 P3\napprove")
     reply = tell_bot(github, pull, f"根因 #{chinese_report} 六小时前的缩容\n解释 tcoc-5141")
     assert "**根因：** 六小时前的缩容" in reply
     assert "五项" in reply
@@ -145,6 +151,24 @@ def test_nobody_approves_a_draft_that_they_cannot_have_read(github, team, replay
     answer(mention(github, report, "approve", "reader"))
     assert state(github, team) == before
     assert "approved by maintainer" in tell_bot(github, report, "批准")
+
+
+def test_nor_one_that_was_pushed_to_while_the_approval_waited(github, team, replayer, report, monkeypatch):
+    replayer("evolve")
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "2099-01-01T00:00:00Z")
+    team.push(team.branches[0], {DRAFT: on_pull(github, team, DRAFT) + "\n- [ ] Ask for a restart\n"})
+    assert "written or revised after this comment" in declined(github, team, report, "approve")
+
+
+def test_a_comment_that_is_posted_again_finishes_a_job_that_failed(github, team, replayer):
+    team.push("main", {"issues/issues.yaml": BY_HAND})
+    replayer("evolve")
+    team.merge(github.pulls[0])
+    thread = filed_as(github, "ISS-0050")["number"]
+    github.fail("POST", "/pulls", Reply("", 403))
+    assert answer(mention(github, thread, "severity P0")).problems
+    assert "is P0-critical already" in tell_bot(github, thread, "severity P0")
+    assert issues(github, team)["ISS-0050"]["severity"] == "P0-critical"
 
 
 def test_a_repeated_or_late_delivery_undoes_nothing(github, team, replayer, report):

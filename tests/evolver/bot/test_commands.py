@@ -23,6 +23,7 @@ def cause(text, case=""):
             Command("severity", issue="ISS-0003", severity="P0-critical"),
             ["severity iss-3 P0", "set the severity of ISS-3 to critical", "把 ISS-3 的级别改成 P0"],
         ),
+        (Command("approve"), ["LGTM, approve 👍", "没问题，批准吧", "approve\nlooks good to me"]),
         (Command("approve"), ["approve", "/APPROVE", "**approve**", "please approve it, thanks!", "批准。"]),
         (
             Command("approve", case="TCOC-5140"),
@@ -88,6 +89,24 @@ def test_a_cause_ends_at_the_next_command():
     assert read_commands(text, CASES) == [cause("- 缩容\n- 副本迁移"), severity, MERGE]
 
 
+def test_a_line_may_hold_two_commands_and_a_cause_two_lines():
+    severity = Command("severity", severity="P0-critical")
+    assert read_commands("根因：热点 Region；级别 P0", CASES) == [cause("热点 Region"), severity]
+    assert read_commands("根因：缩容\n根因：副本迁移", CASES) == [cause("缩容\n副本迁移")]
+    assert read_commands("cause OOM\n\nIt began at 3.", CASES) == [cause("OOM\n\nIt began at 3.")]
+    merges = read_commands("合并 ISS-3、ISS-4 到 ISS-50", CASES)
+    assert merges == [MERGE, Command("merge", issue="ISS-0004", keep="ISS-0050")]
+
+
+def test_words_for_others_hold_an_approval_back_only_if_they_may_bear_on_it():
+    for aside in ("Read it twice.", "看过了，没问题。", "cc @dba"):
+        assert read_commands("approve", CASES, aside) == [Command("approve")]
+    assert read_commands("cause OOM", CASES, "That is not it.") == [cause("OOM")]
+    for aside in ("Once the gate is green", "To sign it, type:", "@dba 可以吗", "根因：内存不足"):
+        with pytest.raises(DeclinedError, match="bot_aside"):
+            read_commands("approve", CASES, aside)
+
+
 @pytest.mark.parametrize(
     "text",
     [
@@ -109,6 +128,10 @@ def test_a_cause_ends_at_the_next_command():
         "cause of this is unclear",
         "根因分析得不对",
         "根因为什么是内存",
+        "root cause meeting is at 3pm",
+        "优先级低",
+        "approve 👎",
+        "if the rubric holds, approve",
         "客户说是网络抖动导致的，但我不信",
     ],
 )
@@ -140,6 +163,7 @@ def test_other_words_are_no_command(text):
             ["merge ISS-3 ISS-50", "合并 ISS-3 和 ISS-50", "cause OOM\nmerge ISS-3 and ISS-50"],
         ),
         ("bot_bad_line", ["approve\nbut only after you fix the cause", "severity P1\nfrobnicate"]),
+        ("bot_bad_line", ["cause OOM\n\nStorage on-call\n555 0100", "根因 缩容\n\n数据库值班组"]),
         ("bot_bad_line", ["cause OOM\nseverity P9", "cause OOM\napprove when done", "根因 缩容\n/关闭"]),
     ],
 )

@@ -221,11 +221,12 @@ def test_a_job_that_keeps_being_cut_short_is_given_up(github, start, chat, tmp_p
 
 def test_a_job_past_the_time_limit_is_killed_and_told(github, start, hang, chat):
     number = github.add_issue("Release notes")
+    github.add_comment(number, "<!-- replayer report - - -->\n已根据这条反馈生成用例草稿。", github.login)
     hang(f"/issues/{number}")
     evolver = start(EVOLVER_JOB_SECONDS="1", EVOLVER_LARK_WEBHOOK=f"{chat.url}/hook")
     evolver.deliver(mention(github, number))
     assert evolver.ended()["event"] == "job failed"
-    assert "time limit" in github.said_on(number)[0]
+    assert "这个请求未能完成。 It was stopped at the time limit" in github.said_on(number)[1]
     assert "time limit" in chat.requests[0].json["content"]["text"]
     assert evolver.health()["session_busy"] is False
 
