@@ -10,6 +10,7 @@ from pytest_replayer.base.errors import ReplayerError, place
 from pytest_replayer.base.files import write_atomic
 from pytest_replayer.base.paths import relative_path
 from pytest_replayer.base.programs import ProgramTimeoutError
+from pytest_replayer.cases.layout import recording_files
 from pytest_replayer.evolver.branch import Branch
 from pytest_replayer.results.records import Summary
 from pytest_replayer.results.store import Results, Run
@@ -46,6 +47,8 @@ def run_cases(branch: Branch, ids: Sequence[str], deadline: float, *, follow_ups
     if (seconds := deadline - time.monotonic()) <= 0:
         raise ReplayerError(_OUT_OF_TIME)
     _require_room(home)
+    snapshots = [path for case_id in ids for path in recording_files(settings.cases_dir / case_id)]
+    branch.clone.fetch_large_files(snapshots)
     # Without the `results` setting, pytest stores a run beside its cases.
     results = Results(settings.replace(results=home.results).results_dir)
     earlier = {run.id for run in results.runs()}

@@ -6,13 +6,14 @@ from typing import Any
 from pytest_replayer.base.errors import InputError
 from pytest_replayer.base.yaml_edit import edited_yaml
 from pytest_replayer.base.yaml_layout import comments_of
-from pytest_replayer.base.yaml_read import entries_under, key_in, parse_yaml
+from pytest_replayer.base.yaml_read import entries_under, key_in, parse_yaml, plain_key
 from pytest_replayer.base.yaml_splices import as_read
 from pytest_replayer.github.git import Conflict
 from pytest_replayer.issues.model import id_for, number_of
 
 _ID_KEYS = ("id", "issue_id")
 _SAYS_WHICH = ("title", "prompt")  # two new entries with one id are the same thing only if these agree
+_STATES = ("status", "severity", "verified_in", "reopened_in", "github_seen", "github_issue")
 
 
 class _ForAPersonError(Exception):
@@ -22,13 +23,13 @@ class _ForAPersonError(Exception):
 def resolved(conflict: Conflict) -> str | None:
     """The file's text with the changes of both sides, or None if a person must decide."""
     path = Path(conflict.path)
-    if not (conflict.ours and conflict.theirs):
+    if not (conflict.ours and conflict.theirs) or "\ufffd" in conflict.ours + conflict.theirs:  # not UTF-8
         return None
     if path.name == "last-id.txt":
         names = f"{conflict.ours} {conflict.theirs}".split()
         return f"{id_for(max((number_of(name) or 0 for name in names), default=0))}\n"
     if path.name == "plan.md":
-        return _both_additions(conflict)
+        return _both_additions(conflict.base, conflict.ours, conflict.theirs)
     if path.stem.lower() in ("issues", "cases") and path.suffix.lower() in (".yaml", ".yml"):
         try:
             return _merged_registry(conflict, path)
@@ -37,21 +38,24 @@ def resolved(conflict: Conflict) -> str | None:
     return None
 
 
-def _both_additions(conflict: Conflict) -> str | None:
+def _both_additions(base: str, ours: str, theirs: str) -> str | None:
     """Sightings are added at a plan's end."""
-    if conflict.base and conflict.ours.startswith(conflict.base):
-        return conflict.theirs + conflict.ours.removeprefix(conflict.base)
-    return None
+    if not (base and ours.startswith(base)):
+        return None
+    added = ours.removeprefix(base)
+    return theirs if added in theirs else theirs + added
 
 
 def _merged_registry(conflict: Conflict, path: Path) -> str:
-    """The default branch's text, with our changes made to it entry by entry."""
+    """Their text, with our changes made to it entry by entry."""
     bom = "\ufeff" if conflict.theirs.startswith("\ufeff") else ""
     texts = [text.removeprefix("\ufeff") for text in (conflict.base, conflict.ours, conflict.theirs)]
     old_comments, our_comments, their_comments = ({found[0] for found in comments_of(t)} for t in texts)
     if our_comments - old_comments - their_comments:  # a reviewer's, which would be lost
         raise _ForAPersonError
     base, ours, theirs = (parse_yaml(text, path) for text in texts)
+    if _beside_entries(ours, path) not in (_beside_entries(base, path), _beside_entries(theirs, path)):
+        raise _ForAPersonError
     wanted = as_read(theirs) or []
     entries = _entries(wanted, path)
     old, their_entries = _by_id(_entries(base, path)), _by_id(entries)
@@ -69,7 +73,7 @@ def _merged_registry(conflict: Conflict, path: Path) -> str:
 
 
 def _merge_entry(old: dict[str, Any] | None, ours: dict[str, Any], theirs: dict[str, Any]) -> None:
-    """Changes `theirs`. Where both sides changed one value, a person's on the default branch stands."""
+    """Changes `theirs`. Where both sides changed a state, theirs stands: it is a person's."""
     if old is None and any(ours.get(name) != theirs.get(name) for name in _SAYS_WHICH):
         raise _ForAPersonError
     old = old or {}
@@ -82,8 +86,23 @@ def _merge_entry(old: dict[str, Any] | None, ours: dict[str, Any], theirs: dict[
         elif their_value == before:
             theirs[key] = our_value
         elif isinstance(our_value, list) and isinstance(their_value, list):
-            known = [*their_value, *(before if isinstance(before, list) else [before])]
-            their_value += [row for row in our_value if row not in known]
+            earlier = before if isinstance(before, list) else [before]
+            kept = [row for row in their_value if row in our_value or row not in earlier]
+            theirs[key] = kept + [row for row in our_value if row not in (*their_value, *earlier)]
+        elif plain_key(key) == "fix_plan" and all(
+            isinstance(v, str) for v in (before, our_value, their_value)
+        ):
+            if (plan := _both_additions(str(before), str(our_value), str(their_value))) is None:
+                raise _ForAPersonError
+            theirs[key] = plan
+        elif plain_key(key) not in _STATES:  # words that a reviewer may have written
+            raise _ForAPersonError
+
+
+def _beside_entries(document: Any, path: Path) -> dict[str, Any]:
+    """A team's own keys at the top of the file."""
+    keys = document if isinstance(document, dict) else {}
+    return {key: value for key, value in keys.items() if plain_key(key) != path.stem.lower()}
 
 
 def _entries(document: Any, path: Path) -> list[Any]:

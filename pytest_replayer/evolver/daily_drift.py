@@ -55,10 +55,7 @@ def _told(assessment: Assessment, finding: DriftFinding, is_new: bool, *, quotes
     if finding.signals:
         text += " To propose new patterns, run `replayer patterns drift`, then `expand`."
     # A hypothesis is written from conversations, and a public repository's log is public.
-    signals = [
-        f"{count(len(signal.runs), 'run')}, new" + (f": {one_line(signal.hypothesis)}" if quotes else "")
-        for signal in finding.signals
-    ]
+    signals = [(len(each.runs), one_line(each.hypothesis) if quotes else "") for each in finding.signals]
     return DriftCheck(finding.status, text, is_new, signals)
 
 

@@ -9,8 +9,10 @@ from pathlib import Path
 
 from pytest_replayer.evolver.branch import open_branch
 from pytest_replayer.evolver.daily_drift import check_drift
+from pytest_replayer.evolver.feedback_issues import settle_feedback
 from pytest_replayer.evolver.job_result import JobResult
 from pytest_replayer.evolver.publish import learn_statuses, publish, publish_snapshots, publish_statuses
+from pytest_replayer.evolver.pull_request import keep_checks_comment
 from pytest_replayer.evolver.report_steps import handle_report
 from pytest_replayer.evolver.user_reports import find_reports
 from pytest_replayer.evolver.verify_fixes import verify_fixes
@@ -40,7 +42,9 @@ def evolve(
             )
         publish(branch, reports, result)
         publish_snapshots(branch, result, deadline)  # their telemetry will not wait, and a fix will
-        if verify and verify_fixes(branch, result, deadline):
+        has_verified = verify and verify_fixes(branch, result, deadline)
+        if settle_feedback(branch, result) or has_verified:
             publish_statuses(branch, result)
         result.drift = check_drift(branch)
+        keep_checks_comment(branch, result)
     return result

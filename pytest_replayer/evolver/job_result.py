@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from pytest_replayer.base.errors import AuthError, ReplayerError
-from pytest_replayer.base.text import one_line
+from pytest_replayer.base.text import count, one_line
 from pytest_replayer.github.client import RateLimitError
 from pytest_replayer.github.repository import PUBLISH_SETTING, Repository
 from pytest_replayer.reports.wording import named
@@ -39,7 +39,8 @@ class DriftCheck:
     status: Literal["stable", "drift", "abstain", "not_run"]
     text: str
     is_news: bool = False
-    signals: list[str] = field(default_factory=list)  # failures that no approved pattern explains
+    # What no approved pattern explains: how many runs, and the hypothesis if it may be shown.
+    new_failures: list[tuple[int, str]] = field(default_factory=list)
 
 
 @dataclass
@@ -65,7 +66,9 @@ class JobResult:
         # First, since a chat's message is cut short.
         told = self._verification_lines()
         if self.drift and self.drift.is_news:
-            told += [self.drift.text, *(f"  {signal}" for signal in self.drift.signals)]
+            told.append(self.drift.text)
+            for runs, hypothesis in self.drift.new_failures:
+                told.append(f"  {count(runs, 'run')}, new" + (f": {hypothesis}" if hypothesis else ""))
         told += self.done
         if self.dry_run:
             told += [f"Would {write}" for write in self.writes]

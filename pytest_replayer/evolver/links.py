@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from pytest_replayer.base.markdown import code
-from pytest_replayer.evolver.filing import issue_marker, reports_of
+from pytest_replayer.evolver.filing import issue_marker, reports_of, severity_label
 from pytest_replayer.evolver.job_result import JobResult
 from pytest_replayer.evolver.sync_record import (
     SOLVED,
@@ -22,7 +22,7 @@ from pytest_replayer.github.repository import Repository
 from pytest_replayer.issues.model import CHOICES, Issue
 from pytest_replayer.issues.registry import Registry
 
-_SEVERITY_LINE = re.compile(rf"^- \*\*[^*\n]+\*\* ({'|'.join(CHOICES['severity'])})\s*$", re.MULTILINE)
+_SEVERITY_LINE = re.compile(rf"(?m)^(- \*\*[^*\n]+\*\* )({'|'.join(CHOICES['severity'])})(?=\s*$)")
 
 
 @dataclass
@@ -49,6 +49,33 @@ class Link:
         if told.by != "person" or changes_seen(self.entry)["status"] >= told.changes:
             return False
         return not (self.status in SOLVED and told.is_new(status_value(self.entry)))
+
+    @property
+    def relabelled_as(self) -> str:
+        """The severity that a person has given it by a label since its record was written, if any."""
+        labelled = {each for each in CHOICES["severity"] if self.issue.has_label(severity_label(each))}
+        others = labelled - {self.record.severity.value}  # the old label is often left on
+        return others.pop() if len(others) == 1 else ""
+
+    @property
+    def has_unseen_severity(self) -> bool:
+        """Whether a person's label has yet to reach the entry. A severity that is newer still beats it."""
+        told = self.record.severity
+        is_unseen = told.by == "person" and changes_seen(self.entry)["severity"] < told.changes
+        return is_unseen and not told.is_new(self.entry.severity)
+
+
+def with_severity(body: str, severity: str) -> str:
+    """An issue's text, with that in its line for the severity."""
+    head, rule, plan = body.partition("\n---")
+    return _SEVERITY_LINE.sub(rf"\g<1>{severity}", head, count=1) + rule + plan if severity else body
+
+
+def labels_with(issue: GitHubIssue, severity: str) -> list[str]:
+    """Its labels, with no other severity's."""
+    known = set(map(severity_label, CHOICES["severity"]))
+    others = [name for name in issue.label_names if name.upper() not in known]
+    return [*others, severity_label(severity)] if severity else others
 
 
 def find_links(registry: Registry, repository: Repository, result: JobResult) -> list[Link]:
@@ -87,7 +114,7 @@ def _number_of(entry: Issue, repository: Repository) -> int | None:
 def _first_record(entry: Issue, issue: GitHubIssue, repository: Repository) -> SyncRecord:
     """For an issue that an earlier release filed, or that a person linked."""
     head = (issue.body or "").partition("\n---")[0]
-    severity = found[1] if (found := _SEVERITY_LINE.search(head)) else entry.severity
+    severity = found[2] if (found := _SEVERITY_LINE.search(head)) else entry.severity
     record = SyncRecord(status=History(value="open"), severity=History(value=severity))
     if issue.state_reason == "reopened" and status_in(status_value(entry)) in SOLVED:
         # Nothing tells which came last, and to close it again might overrule a person.

@@ -42,7 +42,8 @@ def publish_statuses(branch: Branch, result: JobResult) -> None:
     branch.push()
     with _filing_lock(branch.repository):
         # After a conflict, the clone lacks what the last job may have told from the default branch.
-        tell_changes(branch.project, branch.repository, "job", result, is_current=not branch.conflicts)
+        is_current = not branch.history.conflicts
+        tell_changes(branch.project, branch.repository, "job", result, is_current=is_current)
     if branch.is_ahead:
         keep_pull(branch, result)
 

@@ -1,15 +1,20 @@
 """The one open pull request, and what it tells its reviewer."""
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 
+from pytest_replayer.base.errors import InputError
 from pytest_replayer.base.language import Language, Phrases
 from pytest_replayer.cases.model import Case
 from pytest_replayer.evolver.branch import Branch
 from pytest_replayer.evolver.job_result import JobResult
 from pytest_replayer.evolver.progress import ReportProgress
+from pytest_replayer.evolver.sync_record import fixed_with
 from pytest_replayer.evolver.texts import render
+from pytest_replayer.github.model import Marker
 from pytest_replayer.issues.model import Issue
 from pytest_replayer.postmortem.scores import mean
 from pytest_replayer.postmortem.stored import load_postmortem
@@ -17,6 +22,10 @@ from pytest_replayer.run.project import Project
 
 # GitHub takes 65,536 characters. The rest of them are for the lists around the cases and issues.
 ROOM_FOR_CASES, ROOM_FOR_ISSUES = 36_000, 14_000
+
+_CLOSING = re.compile(
+    r"(?i)\b(?:clo(?=se)|fi(?=x)|res(?=olve))(?=\w{1,5}:?\s+(?:[\w./-]*#|GH-|https?://\S+/issues/)\d)"
+)
 
 
 @dataclass
@@ -32,10 +41,12 @@ class CaseToReview:
 class IssueChange:
     issue: Issue
     before: Issue | None  # on the default branch
+    fixed_with: str
 
 
 def keep_pull(branch: Branch, result: JobResult) -> None:
-    branch.follow_merge()
+    branch.history.follow_merge()
+    branch.push()
     if not branch.is_ahead:
         return
     project, repository = branch.project, branch.repository
@@ -43,24 +54,50 @@ def keep_pull(branch: Branch, result: JobResult) -> None:
     by_case = {record.case: record for record in records}
     case_ids, changes = branch.unmerged_cases(), _issue_changes(branch)
     language, quotes = _language(branch, records, changes), repository.takes_conversations
-    cases = (_to_review(project, case_id, by_case.get(case_id)) for case_id in case_ids)
+    # Drafts come first, so that each approval makes room for one that did not fit.
+    in_order = sorted(
+        (project.suite.load(name, patterns=False) for name in case_ids), key=lambda c: not c.draft
+    )
+    cases = (_to_review(project, case, by_case.get(case.id)) for case in in_order)
     settings = project.settings
     shown = {"quotes": quotes, "needs_snapshots": bool(settings.sources), "bot": settings.github.bot_name}
     text = render(
         "pull",
         language,
         cases=_within(ROOM_FOR_CASES, (render("pull_case", language, **vars(c), **shown) for c in cases)),
-        case_count=len(case_ids),
+        case_ids=[case.id for case in in_order],
         issues=_within(
             ROOM_FOR_ISSUES, (render("pull_issue", language, **vars(c), **shown) for c in changes)
         ),
         issue_count=len(changes),
         reports=[record.report for record in records],
-        conflicts=branch.conflicts,
+        conflicts=branch.history.conflicts,
         **shown,
     )
     title = _title(Phrases("evolver", language), len(case_ids), len(changes))
-    result.pull_request = repository.keep_pull(branch.clone.branch, title, text).html_url
+    # A squash may make this a commit's message, where a code span does not keep "fixes #12" from closing it.
+    text = _CLOSING.sub("\\g<0>\u200b", text)
+    pull = repository.keep_pull(branch.clone.branch, title, text)
+    result.pull_request, branch.pull = pull.html_url, (pull.number, language)
+
+
+def keep_checks_comment(branch: Branch, result: JobResult) -> None:
+    """What verification and drift found. The body would lose it, since the bot's jobs write that too.
+
+    It is worded so that a day on which nothing has changed writes nothing.
+    """
+    if not branch.pull or not branch.pull[0]:  # a dry run opens none
+        return
+    (number, language), repository, marker = branch.pull, branch.repository, Marker("checks")
+    issues = defaultdict(list)
+    for check in result.verification or ():
+        if check.outcome != "fixed":  # the body has those
+            is_missed = check.outcome in ("reopened", "not_fixed", "tried_before")
+            issues["not_fixed" if is_missed else check.outcome].append(check.issue)
+    drift = result.drift if result.drift and result.drift.status != "not_run" else None
+    if issues or drift or repository.find_comment(number, marker):
+        text = render("checks", language, issues=sorted(issues.items()), drift=drift)
+        repository.keep_comment(number, marker, text)
 
 
 def _title(say: Phrases, cases: int, issues: int) -> str:
@@ -70,10 +107,13 @@ def _title(say: Phrases, cases: int, issues: int) -> str:
     return say("pull_title", what=say("pull_and").join(parts))
 
 
-def _to_review(project: Project, case_id: str, progress: ReportProgress | None) -> CaseToReview:
-    case, registry = project.suite.load(case_id, patterns=False), project.issues
+def _to_review(project: Project, case: Case, progress: ReportProgress | None) -> CaseToReview:
+    registry = project.issues
     review, issue_ids = CaseToReview(case, progress), [i for box in case.checkboxes for i in box.issues]
-    if postmortem := load_postmortem(case.path.parent):
+    postmortem = None
+    with suppress(InputError):  # a file that a reviewer has damaged must not stop every job
+        postmortem = load_postmortem(case.path.parent)
+    if postmortem:
         cause = postmortem.analysis.cause
         review.score, review.is_suggested = mean(postmortem.analysis.scores), bool(cause and cause.suggested)
         issue_ids += postmortem.links.values()
@@ -86,8 +126,9 @@ def _to_review(project: Project, case_id: str, progress: ReportProgress | None) 
 
 def _issue_changes(branch: Branch) -> list[IssueChange]:
     """Changes of known issues come first: they are the few that close or reopen something."""
-    before = branch.default_issues()
-    changes = [IssueChange(issue, before.get(issue.id)) for issue in branch.project.issues.entries().values()]
+    before = branch.issues_before()
+    issues = branch.project.issues.entries().values()
+    changes = [IssueChange(issue, before.get(issue.id), fixed_with(issue)) for issue in issues]
     changed = [c for c in changes if not c.before or c.issue.replace(line=0) != c.before.replace(line=0)]
     return sorted(changed, key=lambda change: change.before is None)
 

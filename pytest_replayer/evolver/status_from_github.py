@@ -1,4 +1,4 @@
-"""A person's closing or reopening on GitHub comes back into the registry, and never as `fixed`.
+"""A person's closing, reopening or severity on GitHub comes back into the registry, and never as `fixed`.
 
 It is noted in the issue's record first. So it reaches every copy of the registry that has not seen it: after
 a kill, after a rejected pull request, and in a checkout that is behind.
@@ -8,7 +8,7 @@ import datetime
 
 from pytest_replayer.base.errors import suppress_status
 from pytest_replayer.evolver.job_result import JobResult
-from pytest_replayer.evolver.links import Link, find_links
+from pytest_replayer.evolver.links import Link, find_links, labels_with, with_severity
 from pytest_replayer.evolver.sync_record import (
     SOLVED,
     Author,
@@ -20,7 +20,7 @@ from pytest_replayer.evolver.sync_record import (
     with_run,
 )
 from pytest_replayer.github.model import GitHubIssue
-from pytest_replayer.github.repository import Repository
+from pytest_replayer.github.repository import ACTIONS_LOGIN, Repository
 from pytest_replayer.issues.registry import Registry
 
 LONG_AGO = datetime.timedelta(days=14)  # a closing that is older at an issue's first sync is never undone
@@ -31,9 +31,9 @@ def take_decisions(registry: Registry, repository: Repository, author: Author, r
     unseen = []
     for link in find_links(registry, repository, result):
         with result.one_of_many(link.entry.id):
-            if not link.record.fits(link.issue):
+            if not link.record.fits(link.issue) or _new_severity(link, repository):
                 link = _note_change(link, repository, author, result)
-            if link.has_unseen_decision and not link.entry.merged_into:
+            if (link.has_unseen_decision or link.has_unseen_severity) and not link.entry.merged_into:
                 unseen.append(link)
     if not unseen:
         return
@@ -42,19 +42,36 @@ def take_decisions(registry: Registry, repository: Repository, author: Author, r
         with registry.changing() as change:
             for link in unseen:
                 change.set(link.entry.id, **_fields_after(link))
+    verb = "would become" if repository.dry_run else "became"
     for link in unseen:
-        if (status := status_in(link.record.status.value)) != link.status:
-            act = "closed" if link.issue.is_closed else "reopened"
-            verb = "would become" if repository.dry_run else "became"
-            result.done.append(f"#{link.issue.number} was {act}, so {link.entry.id} {verb} {status}.")
+        fields = _fields_after(link)
+        acts = {"status": "closed" if link.issue.is_closed else "reopened", "severity": "relabelled"}
+        for name in (name for name in acts if name in fields):
+            result.done.append(
+                f"#{link.issue.number} was {acts[name]}, so {link.entry.id} {verb} {fields[name]}."
+            )
 
 
 def _fields_after(link: Link) -> dict[str, str]:
-    told = link.record.status
-    fields = seen_field(link.entry, {"status": told.changes})
-    if status_in(told.value) != link.status:
-        fields["status"] = status_in(told.value)
-    return fields
+    fields, seen, record = {}, {}, link.record
+    if link.has_unseen_decision:
+        seen["status"] = record.status.changes
+        if status_in(record.status.value) != link.status:
+            fields["status"] = status_in(record.status.value)
+    if link.has_unseen_severity:
+        seen["severity"] = record.severity.changes
+        if record.severity.value != link.entry.severity:
+            fields["severity"] = record.severity.value
+    return seen_field(link.entry, seen) | fields
+
+
+def _new_severity(link: Link, repository: Repository) -> str:
+    """GitHub drops the labels of a token without push access, so an old label is then no person's word."""
+    if (severity := link.relabelled_as) and not link.entry.merged_into:
+        with suppress_status(403):  # the answer to such a token
+            repository.can_write(repository.login or ACTIONS_LOGIN)
+            return severity
+    return ""
 
 
 def _note_change(link: Link, repository: Repository, author: Author, result: JobResult) -> Link:
@@ -63,10 +80,15 @@ def _note_change(link: Link, repository: Repository, author: Author, result: Job
     if (issue := repository.refresh(link.issue.number)) is None:
         return link
     link = Link.of(link.entry, issue, repository)
+    before, fields = link.record, {}
     if not link.record.fits(issue):
         link.record = _record_after(link, repository, author, result)
-        body = link.record.written_into(issue.body or "")
-        repository.update_issue(f"note the state of #{issue.number}", issue.number, body=body)
+    if severity := _new_severity(link, repository):
+        link.record = link.record.replace(severity=link.record.severity.then(severity, "person"))
+        fields["labels"] = labels_with(issue, severity)
+    if link.record is not before:
+        body = link.record.written_into(with_severity(issue.body or "", severity))
+        repository.update_issue(f"note the state of #{issue.number}", issue.number, body=body, **fields)
     return link
 
 

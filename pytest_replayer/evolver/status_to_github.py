@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from pytest_replayer.base.errors import ServiceError
-from pytest_replayer.evolver.filing import language_of_report, report_numbers, severity_label
+from pytest_replayer.evolver.filing import language_of_report, report_numbers
 from pytest_replayer.evolver.job_result import JobResult
-from pytest_replayer.evolver.links import Link, find_links
+from pytest_replayer.evolver.links import Link, find_links, labels_with, with_severity
 from pytest_replayer.evolver.progress import load_progress
 from pytest_replayer.evolver.sync_record import (
     REOPENED_KEY,
@@ -19,6 +19,7 @@ from pytest_replayer.evolver.sync_record import (
     Author,
     SyncRecord,
     changes_seen,
+    fixed_with,
     mark_of,
     seen_field,
     status_in,
@@ -28,13 +29,12 @@ from pytest_replayer.evolver.texts import render
 from pytest_replayer.evolver.user_reports import is_report
 from pytest_replayer.github.model import Marker
 from pytest_replayer.github.repository import Repository
-from pytest_replayer.issues.model import CHOICES, FoundIn, Issue
+from pytest_replayer.issues.model import FoundIn, Issue
 from pytest_replayer.run.project import Project
 
 MAX_SIGHTINGS = 10  # in one comment
 
 _REASONS = {"fixed": "completed", "wontfix": "not_planned", "merged": "duplicate"}
-_SEVERITY_LABELS = [severity_label(severity) for severity in CHOICES["severity"]]
 
 
 @dataclass
@@ -104,7 +104,7 @@ class _Teller:
             return
         if news.event or news.sightings:
             self._comment(link, news)
-        if news.event == "fixed":
+        if news.event == "fixed" and not fixed_with(link.entry):  # else they have heard of each fix
             self._tell_reporters(link)
         self._update(link, news)
 
@@ -138,10 +138,9 @@ class _Teller:
 
     def _add_severity(self, link: Link, news: _News) -> None:
         told, severity = link.record.severity, link.entry.severity
-        if severity == told.value or link.entry.merged_into:
+        if severity == told.value or link.entry.merged_into or link.has_unseen_severity:
             return
-        is_labelled = link.issue.has_label(severity_label(severity))
-        if is_labelled or told.gives_way_to(severity, changes_seen(link.entry)["severity"], self._is_current):
+        if told.gives_way_to(severity, changes_seen(link.entry)["severity"], self._is_current):
             news.record.severity, news.has_new_severity = told.then(severity, self._author), True
         else:
             self._note_behind(link, severity or "without a severity", told.value or "without one")
@@ -163,6 +162,7 @@ class _Teller:
             issue=entry,
             event=news.event,
             broken_in=news.broken_in,
+            fixed_with=fixed_with(entry),
             kept=kept,
             kept_number=self._number_of(kept),
             sightings=[
@@ -212,8 +212,7 @@ class _Teller:
             ):
                 fields["duplicate_issue_id"] = kept.id
         if news.has_new_severity:
-            others = [name for name in issue.label_names if name.upper() not in _SEVERITY_LABELS]
-            fields["labels"] = [*others, *filter(None, [severity_label(link.entry.severity)])]
+            fields["labels"] = labels_with(issue, link.entry.severity)
             deeds.append("relabel")
         what = f"{' and '.join(deeds) or 'note the state of'} #{issue.number}"
         self._write(what, link, news.record, fields)
@@ -222,7 +221,7 @@ class _Teller:
 
     def _write(self, what: str, link: Link, record: SyncRecord, fields: dict[str, Any]) -> None:
         try:
-            body = record.written_into(link.issue.body or "")
+            body = record.written_into(with_severity(link.issue.body or "", record.severity.value))
             self._repository.update_issue(what, link.issue.number, body=body, **fields)
         except ServiceError as error:
             if error.status != 422 or fields.get("state_reason") != "duplicate":

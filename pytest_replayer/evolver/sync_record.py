@@ -20,6 +20,7 @@ Author = Literal["job", "files", "person"]
 
 SEEN_KEY = "github_seen"  # of an entry: the last change of each aspect that it is known to have seen
 REOPENED_KEY = "reopened_in"  # of an entry: the run that showed it unfixed after a person had closed it
+FIXED_WITH_KEY = "fixed_with"  # of a report's feedback: the findings whose fixes closed it
 SOLVED = ("fixed", "wontfix", "merged")
 
 # Only below the marker, or first where there is none: a plan that quotes such a line is nothing.
@@ -112,6 +113,11 @@ def status_in(value: str) -> str:
 
 def run_in(value: str) -> str:
     return value.partition("@")[2]
+
+
+def fixed_with(issue: Issue) -> str:
+    """Nothing once a case of its own has shown a fix."""
+    return "" if issue.verified_by else str(issue.extra.get(FIXED_WITH_KEY, ""))
 
 
 def mark_of(name: str) -> str:

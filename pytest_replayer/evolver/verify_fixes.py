@@ -75,6 +75,8 @@ class _Verifier:
         conftests = (folder / "conftest.py" for folder in (home.root, home.cases_dir.parent, home.cases_dir))
         if not (home.agent or any(conftest.is_file() for conftest in conftests)):
             raise ReplayerError("no agent is configured.")
+        if self._branch.history.conflicts:  # its cases and issues may be ones that people have since changed
+            raise ReplayerError("the pull request's conflicts must be resolved first.")
         require_default_skill(self._branch)
 
     def _is_due(self, candidate: Candidate, attempts: Attempts) -> bool:
@@ -146,6 +148,7 @@ class _Verifier:
             attempts.add(candidate, run, fixed=True)
             return
         first, *others = verification.obstacles
+        first = self._fit_to_show(first) if first in run.problems else first
         more = f" `replayer issues verify` names {count(len(others), 'other obstacle')}." if others else ""
         self._tell(candidate, "not_fixed", f"not verified, though run {run.run} met it: {first}{more}", run)
         if not (run.count("error") or run.problems):  # an outage may be over tomorrow

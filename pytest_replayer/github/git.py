@@ -15,8 +15,9 @@ from pytest_replayer.base.text import shorten
 
 PREFIX = "evolver/"
 GIT_SECONDS = 600
-DEEPENINGS = (8, 64, 512, 4_096, 32_768)  # commits more, in the search for where two branches parted
+DEEPENINGS = (8, 64, 512, 4_096, 32_768)  # depths to fetch, in the search for where two branches parted
 PATHS_AT_ONCE = 200  # a command line has a limit
+BASED_ON = "Based-on: "  # in a message: the default branch's commit that a branch starts from or takes in
 
 _HOSTED = re.compile(r"(?:(?:https?|ssh|git)://[^/]+/|[\w.-]+@[\w.-]+:)([^/]+/[^/]+?)(?:\.git)?/?")
 # git runs this when its one host asks, so the token is in no address, argument or file.
@@ -66,7 +67,7 @@ class Conflict:
     path: str
     base: str
     ours: str
-    theirs: str  # the default branch's
+    theirs: str  # what people have pushed meanwhile
 
 
 class Clone:
@@ -89,6 +90,7 @@ class Clone:
             "core.symlinks": "false",  # a link under cases/ must not lead a write out of it
             "core.autocrlf": "false",
             "gc.auto": "0",
+            "remote.origin.url": url,  # for Git LFS
         }
         if url.startswith(("http://", "https://")):
             config |= {"credential.helper": "", f"credential.{origin(url)}.helper": _HELPER}
@@ -111,56 +113,87 @@ class Clone:
         """The commit at a branch's tip, as it was fetched. None is our last commit."""
         return self._run("rev-parse", _tip(branch) if branch else "HEAD")
 
-    def fetch_default(self) -> None:
-        self._fetch("--depth=1", self.default_branch)
+    def fetch(self, branch: str) -> None:
+        self._fetch("--depth=1", branch)
+
+    def _fetch_commit(self, commit: str, depth: int) -> None:
+        """If the server gives it. A reviewer's last commit is on no branch once that is deleted."""
+        self._run("fetch", "--quiet", f"--depth={depth}", "--no-tags", "--", self._url, commit, check=False)
 
     def merge_base(self, commit: str = "") -> str:
         """Where our branch parted from that commit, or else from the default branch; nothing if nowhere."""
         theirs = commit or _tip(self.default_branch)
         for depth in DEEPENINGS:
-            if base := self._run("merge-base", "HEAD", theirs, check=False):
-                return base
-            self._fetch(f"--deepen={depth}", self.default_branch, f"{PREFIX}*")
+            if self._is_whole(theirs):
+                break
+            self._fetch(f"--depth={depth}", self.default_branch, f"{PREFIX}*")
+            if commit and not self._is_whole(commit):
+                self._fetch_commit(commit, depth)
         return self._run("merge-base", "HEAD", theirs, check=False)
 
-    def merge_default(self, base: str, resolve: Callable[[Conflict], str | None]) -> list[str]:
-        """Commit a merge of the default branch. If `resolve` has no text for some files, only name those."""
-        theirs, paths = _tip(self.default_branch), []
+    def _is_whole(self, theirs: str) -> bool:
+        """Whether both histories are here back to where they part.
+
+        A cut one may hide a later base, and to merge from an earlier one undoes reverts.
+        """
+        apart = self._run("rev-list", f"HEAD...{theirs}", check=False).split()
+        if not apart:  # they are one commit, or theirs is not here
+            return bool(self._run("merge-base", "HEAD", theirs, check=False))
+        return self._cut_commits().isdisjoint(apart)
+
+    def _cut_commits(self) -> set[str]:
+        """Those whose parents were not fetched."""
+        shallow = self.folder / ".git/shallow"
+        return set(shallow.read_text().split()) if shallow.is_file() else set()
+
+    def dropped_commit(self) -> str:
+        """The default branch's commit that we are based on, if a force-push has since taken it away."""
+        ours = f"{_tip(self.default_branch)}..HEAD"
+        messages = self._run("log", "--topo-order", "--format=%B", ours)
+        found = re.search(rf"(?m)^{BASED_ON}(\w+)$", messages)
+        if not (found and found[1] in self._run("rev-list", ours).split()):
+            return ""
+        if self._cut_commits():  # it may only lie beyond what was fetched of the default branch
+            self._fetch("--unshallow", self.default_branch, f"{PREFIX}*")
+        return found[1] if found[1] in self._run("rev-list", ours).split() else ""
+
+    def merge(
+        self, base: str, ours: str, theirs: str, resolve: Callable[[Conflict], str | None]
+    ) -> list[str]:
+        """Stage both sides' changes. If `resolve` has no text for some files, only name those."""
+        before, paths = self.commit_of(), []
+        self.reset(ours)
         try:
             self._run("merge-recursive", base, "--", "HEAD", theirs)  # `git merge` cannot be told a base
         except ServiceError:
             if not (paths := self._run("diff", "-z", "--name-only", "--diff-filter=U").split("\0")[:-1]):
                 raise
-        texts = {path: resolve(self._conflict(path, base)) for path in paths}
+        sides = base, ours, theirs
+        texts = {
+            path: resolve(Conflict(path, *(self.read_at(side, path) for side in sides))) for path in paths
+        }
         if unresolved := [path for path, text in texts.items() if text is None]:
-            self.discard()
+            self.reset(before)
             return unresolved
         for path, text in texts.items():
             (self.folder / path).write_bytes((text or "").encode())
             self._run("add", "--", path)
-        self._commit_index(f"Merge {self.default_branch} into {self.branch}", "HEAD", theirs)
         return []
 
-    def move_to(self, branch: str, message: str) -> None:
-        """Go on in a new branch, which has our files as one commit after the default branch's."""
-        self._commit_index(message, _tip(self.default_branch))
-        self.branch = branch
-
-    def _commit_index(self, message: str, *parents: str) -> None:
+    def commit_staged(self, message: str, *parents: str) -> None:
+        if (default := self.commit_of(self.default_branch)) in parents:
+            message += f"\n\n{BASED_ON}{default}"
         options = [part for parent in parents for part in ("-p", parent)]
-        commit = self._run("commit-tree", self._run("write-tree"), *options, "-m", message)
-        self._run("reset", "--quiet", "--hard", commit)
-
-    def _conflict(self, path: str, base: str) -> Conflict:
-        sides = (base, "HEAD", _tip(self.default_branch))
-        return Conflict(path, *(self._text(f"{side}:{path}") for side in sides))
+        self._run(
+            "reset", "--soft", self._run("commit-tree", self._run("write-tree"), *options, "-m", message)
+        )
 
     def read(self, branch: str, path: str) -> str:
-        """A file's text on a branch; nothing if it is not there."""
-        return self._text(f"{_tip(branch)}:{path}")
+        return self.read_at(_tip(branch), path)
 
-    def _text(self, name: str) -> str:
-        arguments = "cat-file", "blob", name
+    def read_at(self, commit: str, path: str) -> str:
+        """A file's text; nothing if it is not there."""
+        arguments = "cat-file", "blob", f"{commit}:{path}"
         return _output(self.folder, arguments, self._options, self._variables, check=False)
 
     def names(self, branch: str, folder: str) -> list[str]:
@@ -168,9 +201,9 @@ class Clone:
         listed = self._run("ls-tree", "-z", "--name-only", f"{_tip(branch)}:{folder}", check=False)
         return [name for name in listed.split("\0") if name]
 
-    def differing(self, folders: Sequence[str], base: str = "") -> list[str]:
-        """The files in which the default branch differs from that commit, or else from our last one."""
-        ends = _tip(self.default_branch), base or "HEAD"
+    def differing(self, folders: Sequence[str], one: str = "", other: str = "HEAD") -> list[str]:
+        """The files in which two commits differ: unless they are given, the default branch's and our last."""
+        ends = one or _tip(self.default_branch), other
         return self._run("diff", "-z", "--name-only", "--no-renames", *ends, "--", *folders).split("\0")[:-1]
 
     def commit(self, folders: Sequence[str], message: str) -> bool:
@@ -181,7 +214,7 @@ class Clone:
         for start in range(0, len(paths), PATHS_AT_ONCE):
             self._run("update-index", "--add", "--remove", "--", *paths[start : start + PATHS_AT_ONCE])
         if paths:
-            self._run("commit", "--quiet", "--message", message)
+            self.commit_staged(message.strip(), self.commit_of())
         return bool(paths)
 
     def ignores(self, path: Path) -> bool:
@@ -190,15 +223,27 @@ class Clone:
 
     def discard(self) -> None:
         """Back to the last commit."""
-        self._run("reset", "--quiet", "--hard")
+        self.reset("HEAD")
         self._run("clean", "--quiet", "--force", "-d")
+
+    def reset(self, commit: str) -> None:
+        self._run("reset", "--quiet", "--hard", commit)
+
+    def fetch_large_files(self, paths: Sequence[Path]) -> None:
+        """Put the content in place of those that are only pointers of Git LFS."""
+        if any(map(_is_lfs_pointer, paths)):
+            arguments = "lfs", "pull", "--include", ",".join({path.name for path in paths}), "origin"
+            variables = self._variables | {"GIT_LITERAL_PATHSPECS": "0"}  # it finds its files by a pattern
+            _output(self.folder, arguments, self._options, variables, check=True)
 
     def push(self) -> None:
         """Never forced, so what a person pushed meanwhile is not lost."""
+        if any((self.folder / ".git/lfs/objects").glob("*")):  # no hook runs here that would send them
+            self._run("lfs", "push", "origin", "HEAD")
         self._run("push", "--quiet", "--", self._url, f"HEAD:refs/heads/{self.branch}")
 
     def _fetch(self, depth: str, *branches: str) -> None:
-        wanted = (f"+refs/heads/{name}:{_tip(name)}" for name in branches)
+        wanted = [f"+refs/heads/{name}:{_tip(name)}" for name in branches]
         self._run("fetch", "--quiet", depth, "--no-tags", "--", self._url, *wanted)
 
     def _run(self, *arguments: str, check: bool = True) -> str:
@@ -207,6 +252,11 @@ class Clone:
 
 def _tip(branch: str) -> str:
     return f"refs/remotes/origin/{branch}"
+
+
+def _is_lfs_pointer(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(64).startswith(b"version https://git-lfs")
 
 
 def _output(

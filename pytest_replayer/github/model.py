@@ -15,7 +15,7 @@ _MARKER = re.compile(r"<!-- replayer (\w+) (\S+) (\S+) -->")
 class Marker:
     """The first line of all that we post. Only there does it count, so a quotation of it is nothing."""
 
-    kind: str  # issue, news, fixed, revision, report, reply, summary or pull
+    kind: str  # issue, news, fixed, revision, report, reply, summary, pull or checks
     key: str = "-"  # which one of its kind
     stamp: str = "-"  # what it said when it was written
 

@@ -5,6 +5,7 @@ import yaml
 
 from pytest_replayer.evolver import branch as branch_module
 from pytest_replayer.evolver import report_steps
+from pytest_replayer.github import git as git_module
 from tests.support.github_fixtures import git
 from tests.support.servers import Reply
 from tests.support.stand_ins import ScriptedModel
@@ -146,3 +147,85 @@ def test_slow_work_is_pushed_as_it_goes(github, team, evolve, monkeypatch):
     evolve("The page is blank")
     subjects = git(team.remote, "log", "--format=%s", f"main..{team.branches[0]}").splitlines()
     assert subjects.count("Learn from reports") == 2
+
+
+def test_work_that_was_carried_over_and_then_rejected_does_not_come_back(github, team, evolve):
+    evolve("The button is broken")
+    team.merge(github.pulls[0])
+    team.push(head(github.pulls[0]), {"cases/迟到的用例/expected.md": "- [ ] Explain it\n"})
+    evolve()
+    _, second = github.pulls
+    assert "`迟到的用例`" in second["body"]
+    second["state"] = "closed"
+    git(team.remote, "branch", "-D", head(second))
+    assert (evolve(), len(github.pulls)) == ("Nothing to do.\n", 2)
+
+
+@pytest.mark.parametrize("then", ["waits", "merges and deletes"])
+def test_a_reviewers_push_during_a_job_and_the_jobs_work_both_stay(github, team, evolve, then):
+    evolve("The button is broken")
+    [first] = github.pulls
+
+    def review():
+        text = team.read(head(first), REGISTRY).replace("title: The button", "title: The send button")
+        team.push(head(first), {REGISTRY: f"{text}\n"})
+        if then != "waits":
+            team.merge(first)
+            git(team.remote, "branch", "-D", head(first))
+
+    github.fail("GET", "/pulls", review, after=True)
+    evolve("The page is blank")
+    team.merge(github.pulls[-1])
+    assert [(issue["title"], "github_issue" in issue) for issue in issues_on(team, "main").values()] == [
+        ("The send button is broken", True),
+        ("The page is blank", True),
+    ]
+
+
+def commit_on(team, *parents, **files):
+    """A commit with the first parent's files and these."""
+    git(team.folder, "read-tree", parents[0])
+    for name, text in files.items():
+        (team.folder / name).write_text(text)
+        git(team.folder, "add", name)
+    options = [part for parent in parents for part in ("-p", parent)]
+    return git(team.folder, "commit-tree", git(team.folder, "write-tree"), *options, "-m", "By hand")
+
+
+def test_a_revert_on_the_default_branch_outlasts_a_history_that_hides_the_base(
+    github, team, evolve, monkeypatch
+):
+    evolve("The button is broken")
+    branch = head(github.pulls[0])
+    git(team.folder, "fetch", "-q")
+    start, tip = git(team.folder, "rev-parse", "main", f"origin/{branch}").split()
+    main = commit_on(team, start, skill="a bad rule")
+    updated = commit_on(team, tip, main, skill="a bad rule")  # "Update branch"
+    for number in range(4):
+        main = commit_on(team, main, notes=str(number))
+    git(team.folder, "rm", "-qf", "skill")
+    main = git(team.folder, "commit-tree", git(team.folder, "write-tree"), "-p", main, "-m", "Revert")
+    main = commit_on(team, main, commit_on(team, start))  # an old feature branch is a short way to the start
+    git(team.folder, "reset", "-q", "--hard", main)
+    git(team.folder, "push", "-q", "origin", "main", f"{updated}:refs/heads/{branch}")
+    monkeypatch.setattr(git_module, "DEEPENINGS", (3, 64))
+    team.push("main", {"cases/OWN/expected.md": "- [ ] Explain it\n"})
+    evolve("The page is blank")
+    assert "skill" not in team.changed(branch)
+
+
+def test_what_a_force_push_took_from_the_default_branch_is_not_proposed_again(github, team, evolve):
+    team.push("main", {"secret.txt": "by mistake"})
+    evolve("The button is broken")
+    git(team.remote, "update-ref", "refs/heads/main", "main^")
+    team.push("main", {"notes.txt": "new"})
+    evolve()
+    assert {path.partition("/")[0] for path in team.changed(head(github.pulls[0]))} == {"issues"}
+
+
+def test_one_id_twice_is_a_conflict_even_where_git_sees_none(github, team, evolve):
+    old = "- id: ISS-0001\n  title: Old\n  status: open\n"
+    team.push("main", {REGISTRY: old})
+    evolve("The button is broken")
+    team.push("main", {REGISTRY: "- id: ISS-0002\n  title: Mine\n\n" + old})
+    assert f"conflicts with main in {REGISTRY}" in evolve()

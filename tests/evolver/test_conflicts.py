@@ -35,11 +35,28 @@ def test_the_default_branchs_bom_line_ends_and_outer_key_stay():
         (BASE + "    - case: B\n", "[]\n"),
         (BASE + "    - case: B\n", ""),
         (BASE + "    - case: B\n", "<<<<<<< HEAD\n- id: [\n"),
+        (BASE.replace("Skips", "Never reads"), BASE.replace("logs", "audit log")),
+        ("owner: storage\nissues:\n" + BASE, BASE + "    - case: C\n"),
+        (BASE.replace("Skips", "\ufffd"), BASE + "    - case: C\n"),
         (BASE + "- title: No id\n", BASE + "    - case: C\n"),
     ],
 )
 def test_what_no_rule_decides_is_left_to_a_person(ours, theirs):
     assert merged(ours, theirs) is None
+
+
+def test_a_row_that_one_side_removed_or_reworded_does_not_come_back():
+    assert merged(BASE.replace("case: A", "case: A2"), BASE + "    - case: C\n") == (
+        BASE.replace("case: A", "case: C") + "    - case: A2\n"
+    )
+
+
+def test_a_plan_in_the_entry_keeps_both_sightings_once():
+    def entry(plan):
+        return f"{BASE}  fix_plan: {plan}\n"
+
+    assert merged(entry("Do it. B"), entry("Do it. C"), entry("Do it.")) == entry("Do it. C B")
+    assert merged(entry("Do it. B"), entry("Do it. B C"), entry("Do it.")) == entry("Do it. B C")
 
 
 def test_a_plan_keeps_both_sightings_and_other_files_are_a_persons():

@@ -133,9 +133,22 @@ def test_a_changed_severity_changes_only_its_label(desk, github):
     for severity in ("P0", "P1", "P0"):
         desk.set(severity=severity)
         assert github.items[ISSUE]["labels"] == ["replayer-triaged", "team/storage", severity]
-    github.items[ISSUE]["labels"] = ["P3"]  # a person's label is not fought over
+    assert ("**Severity:** P0-critical" in github.items[ISSUE]["body"], desk.said()) == (True, [])
+
+
+def test_a_persons_label_comes_back_unless_the_registry_has_a_newer_severity(desk, github):
+    issue, behind = github.items[ISSUE], desk.text
+    issue["labels"].append("p3")
+    assert "#2 was relabelled, so ISS-0001 became P3-low." in desk.sync()
+    desk.text = behind
     desk.sync()
-    assert (github.items[ISSUE]["labels"], desk.said()) == (["P3"], [])
+    assert ("severity: P3-low" in desk.text, issue["labels"][1:]) == (True, ["P3"])
+    issue["labels"] = ["P2"]
+    desk.set(severity="P0")
+    assert ("severity: P0-critical" in desk.text, issue["labels"]) == (True, ["P0"])
+    github.push_access = False  # so GitHub drops the new label, and the old one is nobody's word
+    desk.set(severity="P1")
+    assert ("severity: P1-high" in desk.text, issue["labels"]) == (True, ["P0"])
 
 
 @pytest.mark.parametrize(("knows_duplicates", "reason"), [(True, "duplicate"), (False, "not_planned")])
@@ -327,7 +340,7 @@ def test_a_chinese_report_and_its_issue_are_written_in_chinese(empty_desk, githu
     desk.fix()
     desk.see_again("A-2", sign="缩容")
     body = github.items[ISSUE]["body"]
-    assert ("- **严重程度：** P1-high" in body, reports_of(body)) == (True, [REPORT])
+    assert ("- **级别：** P1-high" in body, reports_of(body)) == (True, [REPORT])
     assert [text[:7] for text in desk.said(REPORT)] == ["Replaye", "你反馈的问题 "]
     assert "已完成复盘" in desk.said(REPORT)[0]
     assert desk.said()[1] == "问题再次出现，**重新打开**：\n\n- 反馈 #3、用例 `A-2`（线索：缩容）"

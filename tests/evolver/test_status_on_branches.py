@@ -9,6 +9,7 @@ from pytest_replayer.evolver.publish import publish
 from pytest_replayer.github.connect import open_repository
 from pytest_replayer.issues.registry import Registry
 from pytest_replayer.settings import load_settings
+from tests.support.github import NAME
 
 PATH = "issues/issues.yaml"
 RUN = "20270101-020000-000-aaaa"
@@ -103,3 +104,47 @@ def test_github_hears_of_nothing_that_was_not_pushed(github, team, issue):
     with pytest.raises(AssertionError, match="git push"):
         change_on_the_branch(status="wontfix")
     assert len(github.writes) == writes
+
+
+def test_a_branch_that_conflicts_undoes_nothing_and_shows_only_its_own_changes(github, team, replayer, issue):
+    change_on_the_branch(title="Slow, says the branch")
+    team.push("main", {PATH: team.read("main", PATH).replace("Slow", "Slower").replace("open", "wontfix")})
+    team.push("main", {"cases/OWN/expected.md": "- [ ] Explain it\n"})
+    github.close(issue["number"], "not_planned")
+    assert f"conflicts with main in {PATH}" in replayer("evolve").out
+    body = github.pulls[-1]["body"]
+    assert (issue["state"], "Reopened" in body, "OWN" in body) == ("closed", False, False)
+
+
+def test_feedback_is_fixed_with_the_findings_of_all_its_reports_and_a_reopening_stands(
+    github, team, replayer, evolve
+):
+    reports = [github.add_issue("[Agent] 诊断结论错误") for _ in range(2)]
+    one, two = (f"{github.url}/{NAME}/issues/{number}" for number in reports)
+    fixed = f"status: fixed, verified_in: {RUN}"
+    text = (
+        f"- {{id: ISS-0001, title: 没查日志, {fixed}, found_in: [{{case: A, report: '{one}'}}]}}\n"
+        f"- {{id: ISS-0002, title: 没查变更, status: open, found_in: [{{case: B, report: '{two}'}}]}}\n"
+        "- id: ISS-0003\n  title: 诊断结论错误\n  type: REASONING\n  status: open\n  fix_plan: 排查\n"
+        f"  found_in: [{{report: '{one}'}}, {{report: '{two}'}}]\n"
+        f"- {{id: ISS-0004, title: 手写的问题, type: REASONING, found_in: [{{report: '{one}'}}]}}\n"
+    )
+    team.push("main", {PATH: text})
+    replayer("evolve")
+    [feedback] = github.filed
+    assert feedback["state"] == "open"
+    team.push("main", {PATH: text.replace("status: open,", f"{fixed},")})
+    assert "ISS-0004 is fixed" not in evolve()
+    assert (feedback["state"], github.said_on(reports[0])) == ("closed", [])
+    assert "（ISS-0001, ISS-0002）都已验证修复" in github.said_on(feedback["number"])[0]
+    github.reopen(feedback["number"])
+    evolve()
+    assert feedback["state"] == "open"
+
+
+def test_a_squashed_description_closes_no_issue(github, team, replayer, issue):
+    change_on_the_branch(severity="P0")
+    rubric = "---\nprompt: P\n---\n## Rubric\n- [ ] Says it\n  - says: Fixes acme/agent#1\n"
+    team.push(team.branches[-1], {"cases/A/expected.md": rubric})
+    replayer("evolve")
+    assert "says: Fi\u200bxes acme/agent#1" in github.pulls[-1]["body"]

@@ -82,11 +82,14 @@ def test_a_fix_is_verified_for_the_fewest_turns_and_a_reopening_is_not_overruled
     assert (loop.evolve(), loop.entry["status"]) == ("not_fixed", "open")
     assert "OTHER failed" in loop.told["verification"][0]["text"]
     assert (loop.evolve(), loop.asked) == ("tried_before", [])
+    [checks] = github.said_on(github.pulls[0]["number"])
+    assert checks.endswith("- Not verified as fixed: ISS-0001")
 
     loop.push({"SKILL.md": "scaled, not memory"})
     assert (loop.evolve(), loop.asked) == ("fixed", ["OTHER", "OWN", "OWN"])
     run = loop.entry["verified_in"]
     assert (loop.entry["status"], loop.issue["state"], run in loop.said[0]) == ("fixed", "closed", True)
+    assert "ISS-0001" not in github.said_on(github.pulls[0]["number"])[0]
     assert "clone" not in (team.folder / "results" / run / "summary.json").read_text()
     state = team.refs, len(github.writes)
     assert (loop.evolve(), loop.asked, (team.refs, len(github.writes))) == ("", [], state)
@@ -144,6 +147,11 @@ def test_no_turn_is_spent_where_it_could_close_nothing(loop, github, team, repla
     assert "ISS-0001: closed, and no approved case can verify that." in replayer("evolve").out
     assert loop.entry["status"] == "to_verify"
 
+    team.push(team.branches[-1], case("OWN", "memory", "ISS-0001"))
+    loop.push(case("OWN", "a stricter word", "ISS-0001"))
+    assert (loop.evolve(), loop.asked) == ("not_run", [])
+    assert "conflicts must be resolved first" in loop.told["notes"][0]
+
 
 def test_an_agent_that_breaks_is_a_note_and_reopens_nothing(loop, github):
     loop.push({"SKILL.md": f"crash on {CANARY}"})
@@ -184,6 +192,10 @@ def test_drift_is_assessed_once_on_the_runs_that_there_are(loop, github, team, r
     assert "  1 run, new: " in first
     assert (second["status"], second["is_news"], team.refs) == ("drift", False, refs)
     assert git(team.folder, "status", "--porcelain", "patterns") == ""
+    assert "**Pattern drift:** no approved pattern" in github.said_on(github.pulls[0]["number"])[0]
+    github.private = False
+    assert drift()["new_failures"] == [[1, ""]]
+    assert github.said_on(github.pulls[0]["number"])[0].endswith("  - 1 run.")
 
     (team.folder / "results").rename(team.folder / "elsewhere")
     assert "results has no run of the agent" in drift()["text"]
