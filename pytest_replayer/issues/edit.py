@@ -79,4 +79,8 @@ def changed_issues(issues: dict[str, Issue], changes: Iterable[Change]) -> dict[
 def _stored(value: Any) -> Any:
     if isinstance(value, list):
         return [_stored(item) for item in value]
-    return mask_data(without_defaults(value))
+    stored = mask_data(without_defaults(value))
+    if not isinstance(stored, dict):
+        return stored
+    taken = names_of_the_team(stored)  # a sign with no fault would not read back as ours
+    return {PREFIX + name if name in taken else name: part for name, part in stored.items()}

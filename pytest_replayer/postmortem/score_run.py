@@ -15,7 +15,7 @@ from pytest_replayer.base.threads import together
 from pytest_replayer.base.validation import FORMAT
 from pytest_replayer.cases.model import Case
 from pytest_replayer.cases.suite import Suite
-from pytest_replayer.postmortem.stored import load_postmortem
+from pytest_replayer.postmortem.stored import has_suggested_cause
 from pytest_replayer.postmortem.trial_scorer import TrialScorer
 from pytest_replayer.reports.trial_words import caveats, purpose_words
 from pytest_replayer.results.masked import mask_remark
@@ -128,9 +128,7 @@ def _chosen(
 def _with_confirmed_cause(suite: Suite, case_id: str) -> Case:
     """The case, less a root cause that only somebody's wording suggested and nobody has confirmed."""
     case = suite.load(case_id)
-    postmortem = load_postmortem(suite.folder / case_id) if case.draft else None
-    cause = postmortem.analysis.cause if postmortem else None
-    return replace(case, root_cause="") if cause and cause.suggested else case
+    return replace(case, root_cause="") if has_suggested_cause(case) else case
 
 
 def _why_not_the_agents(trial: Trial) -> str:
