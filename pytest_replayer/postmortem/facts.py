@@ -17,11 +17,18 @@ KEPT_TEXT_CHARS = 20_000  # of one message
 CUT = " […] "
 
 _ABOUT_THE_RESULT = frozenset({"errors", "warnings", "columns", "meta", "metadata", "stats"})
+_ROWS = frozenset(
+    {"data", "result", "results", "rows", "items", "hits", "records", "entries", "series", "values"}
+)
+_STATUS = frozenset({"status", "code", "ok", "success", "msg", "message", "query", "took"})
+_COUNTS = ("count", "total")
 _NOTHING = re.compile(
-    r"(?i)\W*(?:(?:no|0|zero) (?:\w+ ){0,2}(?:results?|rows?|data|matches|records?|output|entries|logs?)"
+    r"(?i)\W*(?:(?:no|0|zero) (?:\w+ ){0,2}"
+    r"(?:results?|rows?|data|matches|records?|output|entries|logs?|queries|events)"
     r"(?: (?:found|returned|recorded|available))?"
     r"|empty(?: set| result)?(?: \([\d.]+ sec\))?|null|none"
-    r"|(?:暂?无|没有|未)(?:找到|查到|查询到)?(?:任何|相关|匹配的?|符合条件的)?(?:数据|结果|记录|日志)|(?:查询)?结果为空)?\W*"
+    r"|(?:暂?无|没有|未)(?:找到|查到|查询到)?(?:任何|相关|匹配的?|符合条件的)?(?:数据|结果|记录|日志)|(?:查询)?结果为空"
+    r"|共? ?0 ?[条行](?:数据|结果|记录|日志)?)?\W*"
 )
 
 CoverageState = Literal["read", "read, but empty", "only after help", "every call failed", "never called"]
@@ -129,10 +136,20 @@ def _hollow(data: Any) -> bool:
     if isinstance(data, str):
         return len(data.strip()) < 80 and bool(_NOTHING.fullmatch(data.strip()))
     if isinstance(data, dict):
-        # Beside an empty list of rows there is often a status, a count or an echo of the query.
-        values = [value for key, value in data.items() if key.lower() not in _ABOUT_THE_RESULT]
-        return all(map(_hollow, [value for value in values if isinstance(value, list | dict)] or values))
+        return _has_no_rows({key.lower(): value for key, value in data.items()})
     return data is None or data == []
+
+
+def _has_no_rows(data: dict[str, Any]) -> bool:
+    """Beside empty rows there is often an echo of the query. Beside `"tags": []`, the rest is the data."""
+    if any(isinstance(data.get(key), int) and data[key] > 0 for key in _COUNTS):
+        return False
+    parts = {key: value for key, value in data.items() if key not in _ABOUT_THE_RESULT}
+    if rows := [parts[key] for key in _ROWS & parts.keys()]:
+        nested = [value for value in parts.values() if isinstance(value, list | dict)]
+        return all(map(_hollow, [*rows, *nested]))
+    rest = [value for key, value in parts.items() if key not in _STATUS and key not in _COUNTS]
+    return all(map(_hollow, rest or parts.values()))
 
 
 def without_middle(text: str, limit: int = KEPT_TEXT_CHARS) -> str:

@@ -4,8 +4,10 @@ import pytest
 
 from pytest_replayer.base.language import load_phrases
 from pytest_replayer.issues.model import FoundIn, Issue
+from pytest_replayer.postmortem.facts import is_empty
 from pytest_replayer.postmortem.reported_issue import triage_report
 from pytest_replayer.postmortem.symptom import blame_in, symptom_in
+from pytest_replayer.transcripts.model import ToolCall
 from tests.postmortem.incident import CORRECTED, PROMPT, RIGHT, WRONG, replies
 from tests.support.stand_ins import call
 
@@ -287,3 +289,20 @@ def test_a_chinese_postmortem_and_its_plans_have_none_of_our_english(filed, conf
     english = [start for phrase in phrases if len(start := phrase["en"].partition("{")[0]) > 6]
     assert len(texts) == 3
     assert [start for start in english if any(start in text for text in texts)] == []
+
+
+@pytest.mark.parametrize(
+    ("result", "empty"),
+    [
+        ('{"cpu": 97, "labels": {}}', False),
+        ('{"state": "Down", "tags": []}', False),
+        ('{"count": 1532, "items": []}', False),
+        ('{"status": "success", "data": {"resultType": "matrix", "result": []}}', True),
+        ('{"code": 0, "msg": "ok", "data": null}', True),
+        ('{"status": "ok", "total": 0, "slow_queries": []}', True),
+        ("共 0 条记录", True),
+        ("No slow queries found.", True),
+    ],
+)
+def test_readings_beside_an_empty_list_are_data(result, empty):
+    assert is_empty(ToolCall("logs", result=result)) is empty
