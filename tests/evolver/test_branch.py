@@ -208,7 +208,7 @@ def test_a_revert_on_the_default_branch_outlasts_a_history_that_hides_the_base(
     main = commit_on(team, main, commit_on(team, start))  # an old feature branch is a short way to the start
     git(team.folder, "reset", "-q", "--hard", main)
     git(team.folder, "push", "-q", "origin", "main", f"{updated}:refs/heads/{branch}")
-    monkeypatch.setattr(git_module, "DEEPENINGS", (3, 64))
+    monkeypatch.setattr(git_module, "DEEPENINGS", (4, 64))
     team.push("main", {"cases/OWN/expected.md": "- [ ] Explain it\n"})
     evolve("The page is blank")
     assert "skill" not in team.changed(branch)

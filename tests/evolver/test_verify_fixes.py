@@ -1,4 +1,4 @@
-"""The daily job's verification and drift. Each run starts pytest, so few tests make many assertions."""
+"""The daily job's verification and drift. Each run is a pytest session, so few tests make many assertions."""
 
 import datetime
 
@@ -6,6 +6,8 @@ import pytest
 import yaml
 
 from pytest_replayer.evolver import attempts
+from pytest_replayer.run import inner_pytest
+from pytest_replayer.settings import ROOT_VARIABLE
 from tests.support.github_fixtures import CANARY, git
 
 AGENT = """
@@ -65,7 +67,13 @@ class Loop:
 
 
 @pytest.fixture
-def loop(github, team, replayer, tmp_path):
+def loop(github, team, replayer, tmp_path, pytester, monkeypatch):
+    def in_this_process(name, command, *, env, stdout, **options):  # test_story.py starts a real one
+        with monkeypatch.context() as patch:
+            patch.setenv(ROOT_VARIABLE, env[ROOT_VARIABLE])
+            stdout.write(pytester.runpytest_inprocess(*command[3:]).stdout.str().encode())
+
+    monkeypatch.setattr(inner_pytest, "run_process", in_this_process)
     loop = Loop(github, team, replayer, tmp_path / "asked")
     files = {
         "pyproject.toml": SETTINGS,

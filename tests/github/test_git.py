@@ -1,5 +1,6 @@
 import base64
 import os
+import shutil
 import subprocess
 from urllib.parse import urlsplit
 
@@ -116,3 +117,18 @@ def test_what_a_person_pushed_meanwhile_is_not_overwritten(team, clone):
     with pytest.raises(ReplayerError, match="`git push` failed"):
         made.push()
     assert team.read("evolver/x", "cases/A/expected.md") == "by hand"
+
+
+@pytest.mark.skipif(not shutil.which("git-lfs"), reason="needs git-lfs")
+def test_a_file_in_git_lfs_is_uploaded_and_can_be_read_again(team, clone):
+    git(team.folder, "lfs", "install")
+    team.push("main", {".gitattributes": "*.gz filter=lfs -text\n"})
+    made, path = clone(), "cases/A/snapshot/recording-1.json.gz"
+    write(made, path)
+    made.commit(["cases"], "Add A")
+    made.push()
+    shutil.rmtree(made.folder)
+    again = clone()
+    again.start("evolver/x", "evolver/x")
+    again.fetch_large_files([again.folder / path])
+    assert (team.read("evolver/x", path)[:7], (again.folder / path).read_text()) == ("version", "text")
