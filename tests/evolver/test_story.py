@@ -197,6 +197,8 @@ def test_from_a_report_to_a_reopened_issue(words, github, team, replayer, pytest
     pytester.runpytest("cases", "-p", "no:html")
     assert outcomes(team.folder)["OPS-101"] == "failed"
 
-    assert len({item["title"] for item in github.filed}) == len(github.filed) == 2
+    # The first report's feedback was closed with the fix. Its title alone reopens nothing.
+    filed = [(item["title"][1:9], item["state"]) for item in github.filed]
+    assert filed == [("ISS-0001", "open"), ("ISS-0002", "closed"), ("ISS-0003", "open")]
     assert [len(github.said_on(report)) for report in (first, second)] == [3, 1]
     assert story.kills > len(github.writes)

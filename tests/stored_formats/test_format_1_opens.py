@@ -154,7 +154,7 @@ def stored_jobs(path):
     with closing(sqlite3.connect(path)) as db:
         rows = db.execute("SELECT key, starts, correction FROM jobs WHERE state = 'queued' ORDER BY id")
         return {
-            "queued": [{"key": key, "starts": n, "correction": json.loads(text)} for key, n, text in rows],
+            "queued": [{"key": key, "starts": n, "mention": json.loads(text)} for key, n, text in rows],
             "done": db.execute("SELECT count(*) FROM jobs WHERE state = 'done'").fetchone()[0],
             "first_start": db.execute("SELECT first_start FROM service").fetchone()[0],
         }
