@@ -23,6 +23,7 @@ from pytest_replayer.cli.main import main
 from tests.support.approved import Approved
 from tests.support.browser import DESKTOP, PHONE, start_browser
 from tests.support.example_history import play_example
+from tests.support.forked_workers import forking_workers
 from tests.support.servers import Server
 from tests.support.stand_ins import SHORT_GRACE_SECONDS, ScriptedAgent, ScriptedModel
 
@@ -67,6 +68,12 @@ def _signals_as_in_a_terminal():
     """A background job ignores SIGINT, `nohup` ignores SIGHUP, and child processes would inherit that."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _forked_workers(_signals_as_in_a_terminal):
+    with forking_workers():
+        yield
 
 
 @pytest.fixture
