@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 from pytest_replayer.base import markdown
 from pytest_replayer.base.language import Language, Phrases
 from pytest_replayer.base.markdown import SafeMarkdown
-from pytest_replayer.base.text import count, one_line, printable, shorten
+from pytest_replayer.base.text import one_line, printable, shorten
 from pytest_replayer.github.repository import PUBLISH_SETTING
 
 
@@ -53,7 +53,6 @@ def _environment() -> Environment:
         "document": lambda text: SafeMarkdown(document(text)),
         "link": _link,
         "score": score_text,
-        "counted": count,
         "unfenced": markdown.unfenced,
         "shortened": shorten,
     }

@@ -17,11 +17,9 @@ from pytest_replayer.cases.model import Case
 from pytest_replayer.postmortem.abridged import begins_with_copy
 from pytest_replayer.postmortem.analysis import Analysis, CopiedCheckbox, DraftCheckbox
 from pytest_replayer.postmortem.root_cause import Cause, stated
-from pytest_replayer.postmortem.scores import mean
 from pytest_replayer.results.labels import load_labels
 from pytest_replayer.results.masked import masked_trial
 from pytest_replayer.results.records import StoredTranscript, Trial
-from pytest_replayer.run.project import Project
 from pytest_replayer.run.sources import Source
 from pytest_replayer.transcripts.model import Message
 
@@ -155,12 +153,6 @@ def has_suggested_cause(case: Case) -> bool:
         return True
     cause = postmortem.in_draft.cause if postmortem else None
     return bool(cause and cause.suggested)
-
-
-def stored_score(project: Project, case_id: str) -> float | None:
-    """The mean score of a case's postmortem, if it has one."""
-    found = load_postmortem(project.settings.cases_dir / case_id) if case_id in project.suite.ids() else None
-    return mean(found.analysis.scores) if found else None
 
 
 def find_postmortem(cases_dir: Path, ticket: str, source: Source) -> tuple[str, Postmortem | None]:

@@ -10,7 +10,8 @@ import pytest
 
 from pytest_replayer.postmortem.create_or_revise import revise_postmortem, run_postmortem
 from pytest_replayer.postmortem.reported_issue import triage_report
-from pytest_replayer.postmortem.stored import stored_score
+from pytest_replayer.postmortem.scores import mean
+from pytest_replayer.postmortem.stored import load_postmortem
 from pytest_replayer.run.sources import read_source
 from tests.postmortem.incident import CORRECTED, PROMPT, RIGHT, WRONG, finding, replies
 from tests.support.servers import Reply
@@ -29,7 +30,8 @@ def test_a_second_run_changes_nothing_whatever_the_model_would_say(replayer, sui
     replayer("postmortem", chat(*CORRECTED), "--case", "T-1")
     before, asked = files(), judge(replies(finding("Another fault"))).asked
     assert "Nothing changed." in replayer("postmortem", "chat.json", "--case", "t-1").out
-    assert (files(), asked, stored_score(suite(), "T-1")) == (before, [], 2.4)
+    stored = load_postmortem(suite().settings.cases_dir / "T-1")
+    assert (files(), asked, mean(stored.analysis.scores)) == (before, [], 2.4)
 
 
 def test_another_conversation_gets_its_own_id_and_reopens_a_fixed_issue(replayer, suite, chat, files):
