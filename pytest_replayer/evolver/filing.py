@@ -112,14 +112,6 @@ def has_feedback_issue(report: UserReport, progress: ReportProgress) -> bool:
     return bool(progress.feedback_issue) or report.stamp in (Stamp.FEEDBACK_RECORDED, Stamp.DONE)
 
 
-def issues_of(project: Project, report: UserReport, progress: ReportProgress) -> list[Issue]:
-    return _issues_in(_Sightings(project.issues.issues()).of(report, progress))
-
-
-def _issues_in(sightings: list[tuple[Issue, FoundIn]]) -> list[Issue]:
-    return list({issue.id: issue for issue, _ in sightings}.values())
-
-
 class _Sightings:
     """The registry's sightings by what ties one to a report, so that no report has to search them all."""
 
@@ -180,7 +172,7 @@ def _answer_report(
     own: list[tuple[Issue, FoundIn]],
     result: JobResult,
 ) -> None:
-    issues = _issues_in(own)
+    issues = list({issue.id: issue for issue, _ in own}.values())
     recorded = has_feedback_issue(report, progress)
     finished = recorded and bool(progress.case or (progress.feedback_issue and report.route == "title"))
     if not (finished or any(issue.github_issue or issue.id in result.filed for issue in issues)):

@@ -108,7 +108,6 @@ def _title(say: Phrases, cases: int, issues: int) -> str:
 
 
 def _to_review(project: Project, case: Case, progress: ReportProgress | None) -> CaseToReview:
-    registry = project.issues
     review, issue_ids = CaseToReview(case, progress), [i for box in case.checkboxes for i in box.issues]
     postmortem = None
     with suppress(InputError):  # a file that a reviewer has damaged must not stop every job
@@ -119,8 +118,7 @@ def _to_review(project: Project, case: Case, progress: ReportProgress | None) ->
         issue_ids += postmortem.links.values()
     if progress:
         issue_ids.append(progress.feedback_issue)
-    issues = (registry.get(issue_id) for issue_id in issue_ids if issue_id in registry.entries())
-    review.issues = list({issue.id: issue for issue in issues}.values())
+    review.issues = project.issues.get_known(issue_ids)
     return review
 
 

@@ -1,7 +1,7 @@
 """`issues/issues.yaml` and the plans beside it."""
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -66,6 +66,12 @@ class Registry:
             near = did_you_mean(wanted, entries)
             raise ReplayerError(f"{place(self.path)} has no issue `{issue_id}`.{near}")
         return _survivor(entries[wanted], entries, self.path)
+
+    def get_known(self, issue_ids: Iterable[str]) -> list[Issue]:
+        """What `get` gives for those of the ids that have an entry, each issue once."""
+        entries = self.entries()
+        issues = (_survivor(entries[each], entries, self.path) for each in issue_ids if each in entries)
+        return list({issue.id: issue for issue in issues}.values())
 
     def index(self) -> Index:
         if self._index is None:

@@ -83,7 +83,7 @@ class Drafter:
         self._transcript, self._cause, self._remarks, self._settings = transcript, cause, remarks, settings
         self._confirmed = cause if cause and not cause.suggested else None
         self._first = transcript.rounds()[0]
-        self._sources = [*settings.data_sources, *settings.tools]
+        self._sources = list(settings.source_names)
         self._facts = facts_of(transcript, settings)
         self._language = language = settings.language_for(transcript.prompt)
         self._say = Phrases("postmortem", language)

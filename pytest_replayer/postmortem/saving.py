@@ -58,7 +58,7 @@ class PostmortemSaver:
         postmortem, registry = self._postmortem, self._registry
         self._write_files([name for name in self._files if not self._existing(name)])
         if postmortem.finished:
-            known = [registry.get(id_) for id_ in postmortem.links.values() if id_ in registry.entries()]
+            known = registry.get_known(postmortem.links.values())
             return _each_once([Triaged(issue, "unchanged") for issue in (*known, *self._tied_issues())])
         remove_leftovers(self._folder)
         triaged = self._file_issues(taken_issue_ids(self._project, reserved))
@@ -161,7 +161,7 @@ class PostmortemSaver:
     def _tied_issues(self) -> list[Issue]:
         """The registered issues that the checkboxes of a stored trial's case already named."""
         ids = (issue_id for box in self._postmortem.analysis.boxes for issue_id in box.issues)
-        return [self._registry.get(issue_id) for issue_id in ids if issue_id in self._registry.entries()]
+        return self._registry.get_known(ids)
 
     def _revise_issue(self, issue: Issue, finding: Finding) -> Triaged:
         """Reword an issue that is still just as this postmortem filed it."""

@@ -139,13 +139,12 @@ def _tell_reworded_issues(branch: Branch, record: MentionRecord) -> None:
 
 
 def _reply(branch: Branch, mention: Mention, record: MentionRecord, result: JobResult) -> None:
-    registry, repository = branch.project.issues, branch.repository
-    standing = (registry.get(issue_id) for issue_id in record.issues if issue_id in registry.entries())
+    repository = branch.repository
     text = render(
         "answered",
         record.language,
         said=record.said,
-        issues=list({issue.id: issue for issue in standing}.values()),
+        issues=branch.project.issues.get_known(record.issues),
         quotes=repository.takes_conversations,
         pull_request=result.pull_request,
     )
